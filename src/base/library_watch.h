@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace convoy {
+
+// Counts the shared libraries that this process has ever loaded, so that a driver is looked for
+// only when it could have appeared.
+//
+// The public source of that count, dl_iterate_phdr, takes a lock and costs about 30 ns, which is
+// all that a host call may cost. So the watch finds the words in the loader's own state that equal
+// the count, and reads those. Where it finds none, it asks dl_iterate_phdr each time.
+class LibraryWatch {
+ public:
+  LibraryWatch();
+
+  // Differs from every earlier answer if a library has been loaded since. Never 0.
+  uint64_t stamp() const {
+    if (found_ == 0) return loads();
+    uint64_t stamp = 1;
+    for (size_t i = 0; i < found_; ++i) stamp += peek(words_[i]) << (16 * i);
+    return stamp;
+  }
+
+ private:
+  static uint64_t loads();
+  __attribute__((no_sanitize("thread"))) static uint64_t peek(const uint64_t* word) {
+    return __atomic_load_n(word, __ATOMIC_RELAXED);
+  }
+
+  std::array<const uint64_t*, 3> words_{};
+  size_t found_ = 0;
+};
+
+}  // namespace convoy

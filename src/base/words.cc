@@ -1,0 +1,80 @@
+#include "base/words.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <iomanip>
+
+#include "base/error.h"
+#include "base/numbers.h"
+
+namespace convoy {
+
+std::string tidy(std::string_view words) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  const size_t first = words.find_first_not_of(kBlanks);
+  if (first == std::string_view::npos) return {};
+  std::string result(words.substr(first, words.find_last_not_of(kBlanks) - first + 1));
+  // Not tolower: the program's locale must not change what a setting means.
+  for (char& c : result) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return result;
+}
+
+std::vector<std::string> split(std::string_view words, std::string_view separators) {
+  std::vector<std::string> parts;
+  for (size_t at = 0; at < words.size();) {
+    const size_t end = std::min(words.find_first_of(separators, at), words.size());
+    std::string part = tidy(words.substr(at, end - at));
+    if (!part.empty()) parts.push_back(std::move(part));
+    at = end + 1;
+  }
+  return parts;
+}
+
+bool parse_switch(std::string_view words) {
+  const std::string word = tidy(words);
+  if (word == "1" || word == "on" || word == "yes" || word == "true") return true;
+  if (word == "0" || word == "off" || word == "no" || word == "false") return false;
+  fail("'", words, "' is not one of 1, on, yes, true, 0, off, no, false");
+}
+
+uint64_t parse_number(std::string_view words) {
+  const std::string word = tidy(words);
+  const char* end = word.data() + word.size();
+  uint64_t number = 0;
+  const auto [stop, error] = std::from_chars(word.data(), end, number);
+  if (error == std::errc::result_out_of_range) fail("'", words, "' is too large");
+  if (error != std::errc() || stop != end) fail("'", words, "' is not a whole number");
+  return number;
+}
+
+uint64_t parse_bytes(std::string_view words) {
+  const std::string word = tidy(words);
+  const size_t digits = std::min(word.find_first_not_of("0123456789"), word.size());
+  const std::string unit = tidy(word.substr(digits));
+  uint64_t scale = 1;
+  for (const std::string prefix : {"", "k", "m", "g", "t"}) {
+    if (digits > 0 && (unit == prefix || unit == prefix + "b" || unit == prefix + "ib")) {
+      uint64_t bytes = 0;
+      if (__builtin_mul_overflow(parse_number(word.substr(0, digits)), scale, &bytes)) {
+        fail("'", words, "' is too large");
+      }
+      return bytes;
+    }
+    scale *= kKiB;
+  }
+  fail("'", words, "' is not a size such as 4096, 64K or 16 MiB");
+}
+
+std::string format_bytes(uint64_t bytes) {
+  constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB"};
+  size_t unit = 0;
+  uint64_t scale = 1;
+  for (; unit + 1 < kUnits.size() && bytes / scale >= kKiB; ++unit) scale *= kKiB;
+  return text(std::fixed, std::setprecision(bytes % scale == 0 ? 0 : 1),
+              static_cast<double>(bytes) / static_cast<double>(scale), " ", kUnits[unit]);
+}
+
+}  // namespace convoy
