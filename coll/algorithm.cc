@@ -1,0 +1,111 @@
+#include "coll/algorithm.h"
+
+#include <initializer_list>
+
+#include "base/error.h"
+#include "base/words.h"
+#include "coll/algorithms/algorithms.h"
+
+namespace convoy::coll {
+namespace {
+
+constexpr uint32_t set_of(std::initializer_list<Collective> families) {
+  uint32_t set = 0;
+  for (const Collective member : families) set |= 1U << static_cast<unsigned>(member);
+  return set;
+}
+
+struct Entry {
+  const char* name;
+  void (*plan)(const Problem&, const Choice&, Builder&);
+  uint32_t families;
+  size_t most_numbers;
+  uint64_t least_number;
+};
+
+using C = Collective;
+constexpr uint32_t kSymmetric = set_of({C::allreduce, C::reduce_scatter, C::allgather});
+
+constexpr std::array<Entry, kAlgorithms> kEntries = {{
+    {"bcube", plan_bcube, kSymmetric, Choice::kMostNumbers, 2},
+    {"ring", plan_ring, kSymmetric, 0, 0},
+    {"onestep", plan_onestep, set_of({C::allreduce, C::reduce, C::scan, C::exscan}), 0, 0},
+    {"tree", plan_tree, set_of({C::bcast, C::reduce}), 1, 1},
+    {"spread", plan_spread, set_of({C::bcast, C::reduce}), 0, 0},
+    {"pairwise", plan_pairwise, set_of({C::alltoall, C::gather, C::scatter}), 1, 1},
+    {"scan", plan_scan, set_of({C::scan, C::exscan}), 0, 0},
+}};
+
+const Entry& entry(Algorithm algorithm) { return kEntries[static_cast<size_t>(algorithm)]; }
+
+Algorithm parse_algorithm(const std::string& word) {
+  std::string names;
+  for (size_t i = 0; i < kEntries.size(); ++i) {
+    if (word == kEntries[i].name) return static_cast<Algorithm>(i);
+    names += text(i == 0 ? "" : ", ", kEntries[i].name);
+  }
+  fail("'", word, "' is not one of the algorithms ", names);
+}
+
+// On one rank every collective is a copy, or nothing.
+void plan_alone(const Problem& problem, Builder& b) {
+  b.cut_blocks(1);
+  b.step(0);
+  if (problem.in_place || problem.input.empty() || problem.output.empty()) return;
+  const Part all = b.block(0, problem.input[0]);
+  b.piece(all).from(b.input(all)).to(b.output(all));
+}
+
+}  // namespace
+
+const char* name(Algorithm algorithm) { return entry(algorithm).name; }
+
+Choice parse_choice(const std::string& words) {
+  constexpr uint64_t kLargestNumber = 1U << 20U;
+  const size_t open = words.find('(');
+  Choice choice;
+  choice.algorithm = parse_algorithm(tidy(words.substr(0, open)));
+  if (open == std::string::npos) return choice;
+
+  if (words.back() != ')') fail("'", words, "' lacks a closing bracket at its end");
+  const Entry& rules = entry(choice.algorithm);
+  const auto numbers = split(words.substr(open + 1, words.size() - open - 2), "x,");
+  if (numbers.size() > rules.most_numbers) {
+    fail(rules.name, " takes at most ", rules.most_numbers, " numbers, not ", numbers.size());
+  }
+  for (const std::string& word : numbers) {
+    const uint64_t number = parse_number(word);
+    if (number < rules.least_number || number > kLargestNumber) {
+      fail(rules.name, " takes numbers from ", rules.least_number, " to ", kLargestNumber, ", not ",
+           number);
+    }
+    choice.numbers[choice.count++] = static_cast<int>(number);
+  }
+  return choice;
+}
+
+bool serves(Algorithm algorithm, Collective collective) {
+  return (entry(algorithm).families & set_of({family(collective)})) != 0;
+}
+
+bool serves(const Choice& choice, Collective collective, int ranks) {
+  if (!serves(choice.algorithm, collective)) return false;
+  if (choice.count <= 1) return true;
+  // Several numbers are radices, which must multiply to the number of ranks.
+  for (int i = 0; i < choice.count; ++i) {
+    if (ranks % choice.numbers[i] != 0) return false;
+    ranks /= choice.numbers[i];
+  }
+  return ranks == 1;
+}
+
+void plan(const Problem& problem, const Choice& choice, Schedule& schedule) {
+  Builder builder(problem, schedule);
+  if (problem.ranks == 1) {
+    plan_alone(problem, builder);
+  } else {
+    entry(choice.algorithm).plan(problem, choice, builder);
+  }
+}
+
+}  // namespace convoy::coll

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "coll/problem.h"
+#include "coll/schedule.h"
+
+namespace convoy::coll {
+
+enum class Algorithm : uint8_t { bcube, ring, onestep, tree, spread, pairwise, scan };
+constexpr int kAlgorithms = 7;
+
+const char* name(Algorithm algorithm);
+
+// An algorithm with its numbers, such as bcube(2x4) or tree(2).
+struct Choice {
+  static constexpr size_t kMostNumbers = 16;
+
+  Algorithm algorithm = Algorithm::bcube;
+  std::array<int, kMostNumbers> numbers{};
+  int count = 0;
+
+  int number_or(int fallback) const { return count > 0 ? numbers[0] : fallback; }
+  bool operator==(const Choice& other) const {
+    return algorithm == other.algorithm && numbers == other.numbers;
+  }
+};
+
+// Reads a choice as written above, or throws an Error.
+Choice parse_choice(const std::string& words);
+
+bool serves(Algorithm algorithm, Collective collective);
+bool serves(const Choice& choice, Collective collective, int ranks);
+
+// Writes this rank's schedule. The choice must serve the problem.
+void plan(const Problem& problem, const Choice& choice, Schedule& schedule);
+
+}  // namespace convoy::coll

@@ -1,0 +1,136 @@
+#include "coll/builder.h"
+
+#include <numeric>
+
+#include "base/error.h"
+#include "base/numbers.h"
+
+namespace convoy::coll {
+namespace {
+
+template <class T>
+Range empty_range_at_end(const std::vector<T>& all) {
+  const auto size = static_cast<uint32_t>(all.size());
+  return {size, size};
+}
+
+}  // namespace
+
+Builder::Builder(const Problem& problem, Schedule& schedule)
+    : problem_(problem), schedule_(schedule) {
+  schedule.steps.clear();
+  schedule.pieces.clear();
+  schedule.operands.clear();
+  schedule.waits.clear();
+  schedule.sharers.clear();
+  schedule.borrowers.clear();
+}
+
+void Builder::choose_window(uint64_t block_bytes, int slots, int depth) {
+  const Pipeline& pipeline = problem_.pipeline;
+  uint64_t most = std::min(pipeline.lane_bytes / slots, pipeline.largest_window);
+  if (depth > 1) {
+    // Enough rounds that filling the pipeline is a small share of the time.
+    most = std::min(most, std::max(pipeline.smallest_window, block_bytes / (uint64_t{4} * depth)));
+  }
+  most = round_down(most, kWindowAlignment);
+  if (most == 0) fail("a scratch lane of ", pipeline.lane_bytes, " bytes lacks ", slots, " slots");
+  // Rounds of equal size keep all ranks busy in the last one too.
+  block_bytes = std::max<uint64_t>(block_bytes, 1);
+  window_ = round_up(divide_up(block_bytes, divide_up(block_bytes, most)), kWindowAlignment);
+}
+
+void Builder::cut_blocks(int slots, int depth) { cut_vector(1, slots, depth); }
+
+void Builder::cut_vector(int parts, int slots, int depth) {
+  choose_window(divide_up(problem_.largest_block, parts), slots, depth);
+  schedule_.stride = parts * window_;
+  schedule_.rounds = divide_up(problem_.largest_block, schedule_.stride);
+}
+
+Part Builder::segment_parts(int first, int count) const {
+  const uint64_t offset = std::min(first * window_, problem_.largest_block);
+  return {0, offset, problem_.largest_block - offset, count * window_};
+}
+
+Part Builder::part_of(int rank) const {
+  switch (family(problem_.collective)) {
+    case Collective::reduce_scatter:
+      return block(rank, problem_.input[rank]);
+    case Collective::allgather:
+      return block(rank, problem_.output[rank]);
+    default:
+      return segment_parts(rank);
+  }
+}
+
+Operand Builder::input(const Part& part) const {
+  return {Space::input, problem_.input.size() > 1 ? part.block : 0, part.offset};
+}
+
+Operand Builder::output(const Part& part) const {
+  return {Space::output, problem_.output.size() > 1 ? part.block : 0, part.offset};
+}
+
+void Builder::step(int id) {
+  schedule_.steps.push_back({static_cast<uint32_t>(id), empty_range_at_end(schedule_.pieces),
+                             empty_range_at_end(schedule_.waits),
+                             empty_range_at_end(schedule_.sharers)});
+}
+
+void Builder::wait(int rank, int step) {
+  if (rank == problem_.rank) return;
+  schedule_.waits.push_back({rank, static_cast<uint32_t>(step)});
+  ++schedule_.steps.back().waits.end;
+}
+
+void Builder::share(int rank) {
+  Range& sharers = schedule_.steps.back().sharers;
+  const bool just_added = sharers.end > sharers.begin && schedule_.sharers.back() == rank;
+  if (rank == problem_.rank || just_added) return;
+  schedule_.sharers.push_back(rank);
+  ++sharers.end;
+}
+
+void Builder::lend(int rank) {
+  share(rank);
+  if (rank != problem_.rank) schedule_.borrowers.push_back(rank);
+}
+
+Builder& Builder::piece(const Part& part) {
+  skipping_ = part.bytes == 0;
+  if (skipping_) return *this;
+  schedule_.pieces.push_back(
+      {part.bytes, part.window, static_cast<uint32_t>(schedule_.operands.size()), 0, 0});
+  ++schedule_.steps.back().pieces.end;
+  return *this;
+}
+
+Builder& Builder::from(const Operand& source) {
+  if (skipping_) return *this;
+  schedule_.operands.push_back(source);
+  ++schedule_.pieces.back().sources;
+  return *this;
+}
+
+Builder& Builder::to(const Operand& destination) {
+  if (skipping_) return *this;
+  schedule_.operands.push_back(destination);
+  ++schedule_.pieces.back().destinations;
+  if (destination.space == Space::scratch) share(destination.index);
+  return *this;
+}
+
+Operand Builder::save_own_part(const Part& part, int spare_slot) {
+  if (problem_.in_place && family(problem_.collective) == Collective::reduce_scatter) {
+    const uint64_t start = std::accumulate(problem_.input.begin(),
+                                           problem_.input.begin() + problem_.rank, uint64_t{0});
+    if (start > 0 && start < part.bytes) {
+      piece(part).from(input(part)).to(own_slot(spare_slot));
+      return own_slot(spare_slot);
+    }
+  }
+  return input(part);
+}
+
+}  // namespace convoy::coll

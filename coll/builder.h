@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+
+#include "coll/problem.h"
+#include "coll/schedule.h"
+
+namespace convoy::coll {
+
+// Windows are multiples of this, so that no element is split and scratch suits wide accesses.
+constexpr uint64_t kWindowAlignment = 128;
+
+// The data that a piece handles.
+struct Part {
+  int block;
+  uint64_t offset;
+  uint64_t bytes;
+  uint64_t window;
+};
+
+// The words in which algorithms write their schedules. Scratch is counted in slots of one window.
+// The builder reuses the schedule's storage, so that a warm call allocates nothing.
+class Builder {
+ public:
+  Builder(const Problem& problem, Schedule& schedule);
+
+  // An algorithm begins with one of these two. `slots` is the most scratch that any rank needs,
+  // and `depth` the number of ranks that data passes through one after another.
+  // Each round takes one window of every block.
+  void cut_blocks(int slots, int depth = 1);
+  // Each round takes a segment of the only block, made of `parts` windows.
+  void cut_vector(int parts, int slots, int depth = 1);
+
+  Part block(int index, uint64_t bytes) const { return {index, 0, bytes, window_}; }
+  Part segment_parts(int first, int count = 1) const;
+  // The part that `rank` owns in an allreduce, a reduce-scatter or an allgather.
+  Part part_of(int rank) const;
+
+  Operand input(const Part& part) const;
+  Operand output(const Part& part) const;
+  Operand slot(int rank, int index) const { return {Space::scratch, rank, index * window_}; }
+  Operand own_slot(int index) const { return slot(problem_.rank, index); }
+
+  void step(int id);
+  void wait(int rank, int step);
+  // `rank` will read this rank's scratch, where this step or another rank leaves something.
+  void lend(int rank);
+
+  // A piece is followed by its sources, and then by its destinations.
+  Builder& piece(const Part& part);
+  Builder& from(const Operand& source);
+  Builder& to(const Operand& destination);
+
+  // Where a later step finds this rank's contribution to its own part of a reduction. An in-place
+  // reduce-scatter may write its result across that, and then this step saves it to `spare_slot`.
+  Operand save_own_part(const Part& part, int spare_slot);
+
+ private:
+  void choose_window(uint64_t block_bytes, int slots, int depth);
+  void share(int rank);
+
+  const Problem& problem_;
+  Schedule& schedule_;
+  uint64_t window_ = 0;
+  bool skipping_ = false;  // the current piece is empty
+};
+
+}  // namespace convoy::coll

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+#include <vector>
+
+#include "coll/collective.h"
+
+namespace convoy::coll {
+
+// How a message is cut up. It is moved in rounds, each of which handles one window of every block
+// and uses one lane of the scratch. All ranks use the same values.
+struct Pipeline {
+  int lanes = 1;                 // rounds in flight
+  uint64_t lane_bytes = 0;       // scratch per rank and lane
+  uint64_t largest_window = 0;   // beyond this, caches or overlap suffer
+  uint64_t smallest_window = 0;  // below this, a round's fixed cost outweighs pipelining
+
+  auto tie() const { return std::tie(lanes, lane_bytes, largest_window, smallest_window); }
+};
+
+// One rank's view of a collective call.
+struct Problem {
+  Collective collective = Collective::allreduce;
+  int ranks = 1;
+  int rank = 0;
+  int root = 0;
+  // The input lies in the output buffer, where MPI_IN_PLACE puts it. Ranks may differ in this.
+  bool in_place = false;
+  // The bytes of this rank's blocks: one block, one for each rank, or none.
+  std::vector<uint64_t> input;
+  std::vector<uint64_t> output;
+  uint64_t largest_block = 0;  // of any rank
+  Pipeline pipeline;
+
+  bool operator==(const Problem& other) const {
+    const auto fields = [](const Problem& p) {
+      return std::tie(p.collective, p.ranks, p.rank, p.root, p.in_place, p.input, p.output,
+                      p.largest_block);
+    };
+    return fields(*this) == fields(other) && pipeline.tie() == other.pipeline.tie();
+  }
+};
+
+}  // namespace convoy::coll

@@ -1,0 +1,87 @@
+// What one rank does for one collective call.
+//
+// A schedule is a list of steps, run once per round. Its size does not depend on the message's.
+// Step s of round k starts when all of these hold:
+//   - the rank has started step s-1 of round k, step s of round k-1, and the last step of round
+//     k-lanes (a rank's steps take effect in the order in which it starts them);
+//   - each of the step's waits is complete in round k;
+//   - each of the step's sharers has finished round k-lanes, which used the same scratch.
+// A rank is done when its own rounds and those of its borrowers are complete.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+namespace convoy::coll {
+
+enum class Space : uint8_t { input, output, scratch };
+
+struct Operand {
+  Space space;
+  int index;  // a block of this rank's input or output, or the rank that owns the scratch
+  // In a block, where round 0 starts; each round moves on by the schedule's stride.
+  // In scratch, the place within the round's lane.
+  uint64_t offset;
+};
+
+// Combines its sources in order, and writes the result to every destination. A destination may
+// coincide with a source; otherwise the pieces of a step are independent.
+struct Piece {
+  uint64_t bytes;   // from the start of round 0 to the end of the block
+  uint64_t window;  // the most that one round takes
+  uint32_t first;   // in Schedule::operands: the sources, then the destinations
+  uint32_t sources;
+  uint32_t destinations;
+};
+
+struct Wait {
+  int rank;
+  uint32_t step;  // its id
+};
+
+struct Range {
+  uint32_t begin = 0;
+  uint32_t end = 0;
+};
+
+struct Step {
+  uint32_t id;  // rises along the schedule; other ranks wait for it by this number
+  Range pieces;
+  Range waits;
+  Range sharers;  // the other ranks that read the scratch which this step writes
+};
+
+template <class T>
+struct View {
+  const T* first;
+  const T* last;
+  const T* begin() const { return first; }
+  const T* end() const { return last; }
+};
+
+template <class T>
+View<T> view(const std::vector<T>& all, Range range) {
+  return {all.data() + range.begin, all.data() + range.end};
+}
+
+struct Schedule {
+  uint64_t rounds = 0;
+  uint64_t stride = 0;
+  std::vector<Step> steps;
+  std::vector<Piece> pieces;
+  std::vector<Operand> operands;
+  std::vector<Wait> waits;
+  std::vector<int> sharers;
+  std::vector<int> borrowers;  // the other ranks that read this rank's scratch
+
+  uint64_t bytes_in_round(const Piece& piece, uint64_t round) const {
+    const uint64_t passed = round * stride;
+    return passed < piece.bytes ? std::min(piece.window, piece.bytes - passed) : 0;
+  }
+  View<Operand> operands_of(const Piece& piece) const {
+    return view(operands, {piece.first, piece.first + piece.sources + piece.destinations});
+  }
+};
+
+}  // namespace convoy::coll

@@ -1,0 +1,111 @@
+#include "coll/selection.h"
+
+#include "base/error.h"
+#include "base/words.h"
+
+namespace convoy::coll {
+namespace {
+
+// The limits for link=gpu are estimates from the vendors' figures, not measurements: onestep saves
+// one host round trip, which is worth about 2 MB on NVLink and far less on PCIe.
+constexpr std::string_view kBuiltInRules = R"(
+  link=gpu, bytes<=256K, ranks<=8: onestep
+  link=gpu, bytes>256K, ranks>2: spread
+  reduce, ranks>2: spread
+  tree(256)
+  bcube(16)
+  pairwise
+  scan
+)";
+
+constexpr std::array kLinkNames = {"gpu", "pinned", "host"};
+
+template <class Member>
+uint32_t bit(Member member) {
+  return 1U << static_cast<unsigned>(member);
+}
+
+}  // namespace
+
+const char* name(Link link) { return kLinkNames[static_cast<size_t>(link)]; }
+
+void Selection::Interval::narrow(std::string_view comparison, uint64_t value) {
+  const bool below = comparison == "<" || comparison == "<=";
+  const bool above = comparison == ">" || comparison == ">=";
+  if (!below && !above && comparison != "=") {
+    fail("'", comparison, "' is not one of <, <=, =, >=, >");
+  }
+  const bool strict = comparison.back() != '=';
+  const bool impossible = strict && value == (below ? 0 : std::numeric_limits<uint64_t>::max());
+  if (!above) most = std::min(most, strict ? value - 1 : value);
+  if (!below) least = std::max(least, strict ? value + 1 : value);
+  if (impossible || least > most) fail("no call can meet these conditions");
+}
+
+void Selection::Rule::add_collective(const std::string& word) {
+  const std::string bare = word.rfind("mpi_", 0) == 0 ? word.substr(4) : word;
+  uint32_t named = 0;
+  for (size_t i = 0; i < kCollectives.size(); ++i) {
+    if (bare != kCollectives[i].name && bare != traits(kCollectives[i].family).name) continue;
+    if (!serves(choice.algorithm, static_cast<Collective>(i))) {
+      fail(name(choice.algorithm), " cannot do ", bare);
+    }
+    named |= bit(i);
+  }
+  if (named == 0) fail("'", word, "' is neither a collective nor a condition such as bytes<=1M");
+  collectives |= named;
+}
+
+void Selection::Rule::add_condition(const std::string& words) {
+  const size_t start = words.find_first_of("<=>");
+  if (start == std::string::npos) return add_collective(words);
+  const size_t end = std::min(words.find_first_not_of("<=>", start), words.size());
+  const std::string fact = tidy(words.substr(0, start));
+  const std::string comparison = words.substr(start, end - start);
+  const std::string value = tidy(words.substr(end));
+  if (fact == "bytes") return bytes.narrow(comparison, parse_bytes(value));
+  if (fact == "ranks") return ranks.narrow(comparison, parse_number(value));
+  if (fact != "link") fail("'", fact, "' is not one of bytes, ranks, link");
+  const auto* found = std::find(kLinkNames.begin(), kLinkNames.end(), value);
+  if (comparison != "=" || found == kLinkNames.end()) {
+    fail("'", words, "' is not one of link=gpu, link=pinned, link=host");
+  }
+  links |= bit(found - kLinkNames.begin());
+}
+
+bool Selection::Rule::matches(const Facts& facts) const {
+  return (collectives == 0 || (collectives & bit(facts.collective)) != 0) &&
+         (links == 0 || (links & bit(facts.link)) != 0) && bytes.holds(facts.bytes) &&
+         ranks.holds(facts.ranks) && serves(choice, facts.collective, facts.ranks);
+}
+
+Selection::Selection(std::string_view rules) {
+  add_rules(rules);
+  add_rules(kBuiltInRules);
+}
+
+void Selection::add_rules(std::string_view rules) {
+  for (const std::string& words : split(rules, ";\n")) {
+    try {
+      const size_t colon = words.find(':');
+      const bool conditional = colon != std::string::npos;
+      Rule rule;
+      rule.choice = parse_choice(tidy(conditional ? words.substr(colon + 1) : words));
+      for (const std::string& condition : split(words.substr(0, conditional ? colon : 0), ",")) {
+        rule.add_condition(condition);
+      }
+      rules_.push_back(rule);
+    } catch (const Error& error) {
+      fail("in the rule '", words, "', ", error.what());
+    }
+  }
+}
+
+const Choice& Selection::choose(const Facts& facts) const {
+  for (const Rule& rule : rules_) {
+    if (rule.matches(facts)) return rule.choice;
+  }
+  fail("no rule covers ", traits(facts.collective).name);
+}
+
+}  // namespace convoy::coll

@@ -1,0 +1,63 @@
+// Picks an algorithm from facts that all ranks share. docs/settings.md gives the syntax of rules.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string_view>
+#include <vector>
+
+#include "coll/algorithm.h"
+
+namespace convoy::coll {
+
+// What carries the data between the ranks.
+enum class Link : uint8_t {
+  gpu,     // each other's device memory
+  pinned,  // shared host memory, which at least one rank reaches from a GPU
+  host,    // shared host memory, between CPUs
+};
+
+const char* name(Link link);
+
+struct Facts {
+  Collective collective;
+  uint64_t bytes;
+  int ranks;
+  Link link;
+};
+
+class Selection {
+ public:
+  // `rules` come before the built-in ones. Throws an Error that quotes a bad rule.
+  explicit Selection(std::string_view rules);
+
+  // From the first rule that matches and whose algorithm can do the job.
+  const Choice& choose(const Facts& facts) const;
+
+ private:
+  struct Interval {
+    uint64_t least = 0;
+    uint64_t most = std::numeric_limits<uint64_t>::max();
+
+    void narrow(std::string_view comparison, uint64_t value);
+    bool holds(uint64_t value) const { return least <= value && value <= most; }
+  };
+
+  struct Rule {
+    uint32_t collectives = 0;  // sets; an empty one matches anything
+    uint32_t links = 0;
+    Interval bytes;
+    Interval ranks;
+    Choice choice;
+
+    void add_collective(const std::string& word);
+    void add_condition(const std::string& words);
+    bool matches(const Facts& facts) const;
+  };
+
+  void add_rules(std::string_view rules);
+
+  std::vector<Rule> rules_;
+};
+
+}  // namespace convoy::coll
