@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "gpu/device.h"
+
+namespace convoy::gpu {
+
+// What an address belongs to. Pinned memory counts as the host's, managed memory as a device's.
+struct Location {
+  Device* device = nullptr;  // null for host memory
+  uintptr_t begin = 0;       // of a device's allocation
+  uintptr_t end = 0;
+
+  bool holds(const void* address) const {
+    return begin <= reinterpret_cast<uintptr_t>(address) &&
+           reinterpret_cast<uintptr_t>(address) < end;
+  }
+};
+
+// One vendor's driver. It owns its devices.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Never initialises the driver.
+  virtual Location locate(const void* address) = 0;
+  // For tools, which have no program to do it: initialises the driver, and takes GPU number
+  // `choice` modulo their count.
+  virtual Attempt<Device*> start(int choice) = 0;
+  // No queue, region or lease of any device may be left.
+  virtual void release_devices() = 0;
+};
+
+// The back end for a driver that the process has loaded, or null. Cheap enough for every call.
+Backend* loaded_backend();
+
+// For tools: loads a driver, and starts a GPU.
+Attempt<Device*> start_gpu(int choice);
+
+inline Location locate(const void* address) {
+  Backend* backend = loaded_backend();
+  return backend == nullptr ? Location{} : backend->locate(address);
+}
+
+}  // namespace convoy::gpu

@@ -1,0 +1,120 @@
+#include "gpu/cuda/backend.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <map>
+
+#include "base/log.h"
+#include "gpu/cuda/cuda_device.h"
+
+namespace convoy::gpu::cuda {
+namespace {
+
+// Lets the kernel try the address, which cannot crash.
+bool host_can_read(const void* address) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+  const bool readable = write(ends[1], address, 1) == 1;
+  for (const int end : ends) close(end);
+  return readable;
+}
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(const Driver& driver) : driver_(driver) {}
+
+  Location locate(const void* address) override {
+    std::array attributes = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_CONTEXT,          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    unsigned type = 0;
+    unsigned managed = 0;
+    CUcontext context = nullptr;
+    int ordinal = 0;
+    CUdeviceptr start = 0;
+    size_t size = 0;
+    std::array<void*, 6> answers = {&type, &managed, &context, &ordinal, &start, &size};
+    const CUresult result = driver_.cuPointerGetAttributes(attributes.size(), attributes.data(),
+                                                           answers.data(), device_pointer(address));
+    // After a fault, a program may well make host calls to report it.
+    if (is_sticky(result) && !host_can_read(address))
+      driver_.check("cuPointerGetAttributes", result);
+    // Other failures mean that the driver is not running, so that it has no memory.
+    if (result != CUDA_SUCCESS || (type != CU_MEMORYTYPE_DEVICE && managed == 0)) return {};
+
+    const std::lock_guard lock(mutex_);
+    // Pool and VMM memory belongs to no context.
+    CudaDevice& device = context == nullptr ? primary(ordinal) : device_of(context, ordinal);
+    return {&device, start, start + size};
+  }
+
+  Attempt<Device*> start(int choice) override {
+    int count = 0;
+    std::string refusal = driver_.refusal("cuInit", driver_.cuInit(0));
+    if (refusal.empty()) driver_.check("cuDeviceGetCount", driver_.cuDeviceGetCount(&count));
+    if (count == 0) return {nullptr, refusal.empty() ? "the driver finds no GPU" : refusal};
+    const std::lock_guard lock(mutex_);
+    return {&primary(choice % count), {}};
+  }
+
+  void release_devices() override {
+    const std::lock_guard lock(mutex_);
+    current_.clear();
+    primaries_.clear();
+    devices_.clear();
+    for (const CUdevice gpu : retained_) driver_.cuDevicePrimaryCtxRelease_v2(gpu);
+    retained_.clear();
+  }
+
+ private:
+  CudaDevice& device_of(CUcontext context, int ordinal) {
+    CudaDevice*& device = current_[context];
+    if (device == nullptr || !device->alive()) {
+      device = devices_.emplace_back(std::make_unique<CudaDevice>(driver_, context, ordinal)).get();
+    }
+    return *device;
+  }
+
+  CudaDevice& primary(int ordinal) {
+    CudaDevice*& device = primaries_[ordinal];
+    if (device == nullptr || !device->alive()) {
+      CUdevice gpu = 0;
+      CUcontext context = nullptr;
+      driver_.check("cuDeviceGet", driver_.cuDeviceGet(&gpu, ordinal));
+      driver_.check("cuDevicePrimaryCtxRetain", driver_.cuDevicePrimaryCtxRetain(&context, gpu));
+      retained_.push_back(gpu);
+      device = &device_of(context, ordinal);
+    }
+    return *device;
+  }
+
+  const Driver driver_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<CudaDevice>> devices_;  // dead ones too, which others still point to
+  std::map<CUcontext, CudaDevice*> current_;
+  std::map<int, CudaDevice*> primaries_;
+  std::vector<CUdevice> retained_;
+};
+
+}  // namespace
+
+Attempt<std::unique_ptr<Backend>> connect(bool load) {
+  void* library = dlopen("libcuda.so.1", RTLD_LAZY | (load ? 0 : RTLD_NOLOAD));
+  Driver driver;
+  const char* missing = library == nullptr ? nullptr : driver.bind(library);
+  const char* complaint = dlerror();  // else the program would find it
+  if (library == nullptr) return {nullptr, complaint == nullptr ? "no libcuda.so.1" : complaint};
+  if (missing != nullptr) {
+    std::string refusal =
+        text("libcuda.so.1 lacks ", missing,
+             ", so GPU buffers go to MPI unchanged; Convoy needs CUDA 11 or later");
+    say_once(refusal);
+    return {nullptr, std::move(refusal)};
+  }
+  return {std::make_unique<CudaBackend>(driver), {}};
+}
+
+}  // namespace convoy::gpu::cuda

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <string>
+
+#include "base/error.h"
+
+// By their exact names: a name without its suffix would find an older ABI.
+// clang-format off
+#define CONVOY_CUDA_CALLS(X) \
+  X(cuInit) X(cuGetErrorName) X(cuPointerGetAttributes) \
+  X(cuDeviceGet) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
+  X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease_v2) \
+  X(cuCtxGetCurrent) X(cuCtxPushCurrent_v2) X(cuCtxPopCurrent_v2) \
+  X(cuThreadExchangeStreamCaptureMode) \
+  X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemcpyAsync) \
+  X(cuMemHostRegister_v2) X(cuMemHostUnregister) X(cuMemHostGetDevicePointer_v2) \
+  X(cuMemHostAlloc) X(cuMemFreeHost) \
+  X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle_v2) X(cuIpcCloseMemHandle) \
+  X(cuStreamCreate) X(cuStreamDestroy_v2) X(cuStreamWaitEvent) \
+  X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventRecord) X(cuEventQuery) \
+  X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)
+// clang-format on
+
+namespace convoy::gpu::cuda {
+
+// The entry points of libcuda.
+struct Driver {
+#define CONVOY_MEMBER(call) decltype(&::call) call = nullptr;  // NOLINT(bugprone-macro-parentheses)
+  CONVOY_CUDA_CALLS(CONVOY_MEMBER)
+#undef CONVOY_MEMBER
+  // The form that tells MIG instances apart, where the driver has it.
+  CUresult (*get_uuid)(CUuuid*, CUdevice) = nullptr;
+
+  // Returns the name of an entry point that the library lacks, or null.
+  const char* bind(void* library);
+
+  std::string describe(const char* call, CUresult result) const;
+  void check(const char* call, CUresult result) const {
+    if (result != CUDA_SUCCESS) fail(describe(call, result));
+  }
+  // For a call that may be refused: returns why it was, or nothing. Throws if the GPU has faulted.
+  std::string refusal(const char* call, CUresult result) const;
+};
+
+// Whether the process can no longer use CUDA.
+bool is_sticky(CUresult result);
+
+// Makes a context current for a while.
+class ContextScope {
+ public:
+  ContextScope(const Driver& driver, CUcontext context);
+  ~ContextScope();
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+
+ private:
+  const Driver& driver_;
+  bool pushed_ = false;
+  CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+inline CUdeviceptr device_pointer(const void* address) {
+  return reinterpret_cast<CUdeviceptr>(address);
+}
+
+}  // namespace convoy::gpu::cuda

@@ -1,0 +1,84 @@
+// Everything here is private to this file or always inlined: the linker must not hand code that was
+// compiled for a newer CPU to the rest of the library.
+#include "gpu/host/loops.h"
+
+#include <cstring>
+#include <type_traits>
+
+#include "gpu/kernels/ops.h"
+
+namespace convoy::gpu {
+namespace {
+
+#ifdef __AVX2__
+constexpr unsigned kVectorBytes = 32;
+#else
+constexpr unsigned kVectorBytes = 16;
+#endif
+
+template <class T>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(kVectorBytes)));  // NOLINT(modernize-use-using)
+};
+
+template <class T>
+T read(const char* address) {
+  T value;
+  if constexpr (type::Padding<T>::any) {
+    value = {read<decltype(T::value)>(address), read<decltype(T::index)>(address + sizeof(T) / 2)};
+  } else {
+    std::memcpy(&value, address, sizeof value);
+  }
+  return value;
+}
+
+template <class T>
+void write(char* address, T value) {
+  if constexpr (type::Padding<T>::any) {
+    write(address, value.value);
+    write(address + sizeof(T) / 2, value.index);
+  } else {
+    std::memcpy(address, &value, sizeof value);
+  }
+}
+
+// Handles as many groups of `Count` units as fit from byte `at` on, and returns where they end.
+template <class Op, class Unit, unsigned Count>
+uint64_t sweep(const HostPiece& piece, uint64_t at) {
+  const auto [operands, sources, destinations, bytes] = piece;
+  for (; at + Count * sizeof(Unit) <= bytes; at += Count * sizeof(Unit)) {
+    Unit result[Count];
+    const char* first = operands[0] + at;
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < Count; ++i) result[i] = read<Unit>(first + i * sizeof(Unit));
+    for (unsigned s = 1; s < sources; ++s) {
+      const char* source = operands[s] + at;
+#pragma GCC unroll 8
+      for (unsigned i = 0; i < Count; ++i) {
+        result[i] = Op::apply(result[i], read<Unit>(source + i * sizeof(Unit)));
+      }
+    }
+    for (unsigned d = 0; d < destinations; ++d) {
+      char* destination = operands[sources + d] + at;
+#pragma GCC unroll 8
+      for (unsigned i = 0; i < Count; ++i) write(destination + i * sizeof(Unit), result[i]);
+    }
+  }
+  return at;
+}
+
+template <class Op, class T>
+void combine(const HostPiece& piece) {
+  uint64_t done = 0;
+  if constexpr (std::is_arithmetic_v<T>) {
+    done = sweep<Op, typename VectorOf<T>::Type, 128 / kVectorBytes>(piece, 0);
+  }
+  sweep<Op, T, 1>(piece, done);
+}
+
+}  // namespace
+
+#define CONVOY_LOOP(O, T) combine<op::O, type::T>,
+const HostLoop CONVOY_LOOP_TABLE[] = {CONVOY_KERNELS(CONVOY_LOOP)};
+
+}  // namespace convoy::gpu

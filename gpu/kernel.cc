@@ -1,0 +1,44 @@
+#include "gpu/kernel.h"
+
+#include <array>
+
+namespace convoy::gpu {
+namespace {
+
+#define CONVOY_TRAITS(O, T)     \
+  {"convoy_" #O "_" #T,         \
+   Op::O,                       \
+   Type::T,                     \
+   sizeof(type::T),             \
+   alignof(type::T),            \
+   type::Padding<type::T>::any, \
+   type::Padding<type::T>::trailing},
+constexpr std::array<KernelTraits, kKernels> kTraits = {
+    {CONVOY_KERNELS(CONVOY_TRAITS){"convoy_move", Op::copy, Type::u8, 1, 1, false, 0}}};
+#undef CONVOY_TRAITS
+
+// The type whose kernel gives the same bits.
+constexpr Type stand_in(Op op, Type type) {
+  const bool integer = type <= Type::i64;
+  if (integer && (op == Op::band || op == Op::bor || op == Op::bxor)) return Type::u8;
+  if (integer && op != Op::min && op != Op::max) {
+    return static_cast<Type>(static_cast<int>(type) % static_cast<int>(Type::i8));
+  }
+  if (op == Op::sum && type == Type::c32) return Type::f32;
+  if (op == Op::sum && type == Type::c64) return Type::f64;
+  return type;
+}
+
+}  // namespace
+
+const KernelTraits& traits(Kernel kernel) { return kTraits[static_cast<size_t>(kernel)]; }
+
+std::optional<Kernel> kernel_for(Op op, Type type) {
+  type = stand_in(op, type);
+  for (size_t i = 0; i < kTraits.size(); ++i) {
+    if (kTraits[i].op == op && kTraits[i].type == type) return static_cast<Kernel>(i);
+  }
+  return std::nullopt;
+}
+
+}  // namespace convoy::gpu

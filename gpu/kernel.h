@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "gpu/kernels/ops.h"
+
+namespace convoy::gpu {
+
+enum class Op : uint8_t {
+  copy,
+  sum,
+  prod,
+  min,
+  max,
+  land,
+  lor,
+  lxor,
+  band,
+  bor,
+  bxor,
+  minloc,
+  maxloc
+};
+
+// clang-format off
+enum class Type : uint8_t {
+  u8, u16, u32, u64,
+  i8, i16, i32, i64,
+  f32, f64, c32, c64,
+  i16_i32, i32_i32, i64_i32, f32_i32, f64_i32, f32_f32, f64_f64,
+};
+// clang-format on
+
+enum class Kernel : uint8_t {
+#define CONVOY_NAME(op, type) op##_##type,
+  CONVOY_KERNELS(CONVOY_NAME)
+#undef CONVOY_NAME
+      move,  // copies between layouts; all the others combine
+};
+constexpr int kKernels = static_cast<int>(Kernel::move) + 1;
+
+struct KernelTraits {
+  const char* symbol;
+  Op op;
+  Type type;
+  unsigned size;       // of an element
+  unsigned alignment;  // that a GPU needs
+  bool padded;
+  unsigned trailing_padding;
+};
+
+const KernelTraits& traits(Kernel kernel);
+
+std::optional<Kernel> kernel_for(Op op, Type type);
+
+}  // namespace convoy::gpu

@@ -1,0 +1,158 @@
+// The bodies of the GPU kernels. The template parameter Gpu supplies what differs between vendors:
+//   item()     which piece or move this block works on (neighbouring blocks take different ones,
+//              so that all links are busy at once)
+//   thread()   this thread's number among those of its item
+//   threads()  how many those are
+//   load<T>(address), store(address, value)
+// No kernel waits for anything.
+#pragma once
+
+#include "gpu/kernels/ops.h"
+#include "gpu/kernels/parameters.h"
+
+#if defined(__CUDACC__) || defined(__CUDA__)
+#define CONVOY_KERNEL_PART __attribute__((device, always_inline)) inline
+#define CONVOY_UNROLL _Pragma("unroll")
+#else
+#define CONVOY_KERNEL_PART inline
+#define CONVOY_UNROLL
+#endif
+
+namespace convoy::gpu {
+
+// Elements that are moved in one access.
+template <class T, unsigned Bytes>
+struct alignas(Bytes) Pack {
+  T lanes[Bytes / sizeof(T)];
+};
+
+template <class Op, class T>
+CONVOY_KERNEL_PART T apply(T a, T b) {
+  return Op::apply(a, b);
+}
+
+template <class Op, class T, unsigned Bytes>
+CONVOY_KERNEL_PART Pack<T, Bytes> apply(Pack<T, Bytes> a, Pack<T, Bytes> b) {
+  CONVOY_UNROLL
+  for (unsigned i = 0; i < Bytes / sizeof(T); ++i) a.lanes[i] = Op::apply(a.lanes[i], b.lanes[i]);
+  return a;
+}
+
+template <class Gpu, class T>
+CONVOY_KERNEL_PART T read(const char* address) {
+  if constexpr (type::Padding<T>::any) {
+    return {Gpu::template load<decltype(T::value)>(address),
+            Gpu::template load<decltype(T::index)>(address + sizeof(T) / 2)};
+  } else {
+    return Gpu::template load<T>(address);
+  }
+}
+
+template <class Gpu, class T>
+CONVOY_KERNEL_PART void write(char* address, T element) {
+  if constexpr (type::Padding<T>::any) {
+    Gpu::store(address, element.value);
+    Gpu::store(address + sizeof(T) / 2, element.index);
+  } else {
+    Gpu::store(address, element);
+  }
+}
+
+// Handles as many whole units as fit from byte `start` on, and returns where they end.
+template <class Gpu, class Op, class Unit>
+CONVOY_KERNEL_PART uint64_t sweep(const CombineBatch& batch, const Piece& piece, uint64_t start) {
+  // Loads from peers take microseconds, so several are issued before any is used.
+  constexpr unsigned kInFlight = 4;
+  const uint64_t end = start + (piece.bytes - start) / sizeof(Unit) * sizeof(Unit);
+  const uint32_t sources_end = piece.first + piece.sources;
+  for (uint64_t at = start + Gpu::thread() * sizeof(Unit); at < end;
+       at += Gpu::threads() * sizeof(Unit)) {
+    Unit result = read<Gpu, Unit>(batch.operands[piece.first] + at);
+    for (uint32_t source = piece.first + 1; source < sources_end; source += kInFlight) {
+      Unit loaded[kInFlight] = {};
+      CONVOY_UNROLL
+      for (unsigned i = 0; i < kInFlight; ++i) {
+        if (source + i < sources_end) loaded[i] = read<Gpu, Unit>(batch.operands[source + i] + at);
+      }
+      CONVOY_UNROLL
+      for (unsigned i = 0; i < kInFlight; ++i) {
+        if (source + i < sources_end) result = apply<Op>(result, loaded[i]);
+      }
+    }
+    for (uint32_t i = 0; i < piece.destinations; ++i) {
+      write<Gpu>(batch.operands[sources_end + i] + at, result);
+    }
+  }
+  return end;
+}
+
+template <class Gpu, class Op, class T>
+CONVOY_KERNEL_PART void combine(const CombineBatch& batch) {
+  const Piece piece = batch.pieces[Gpu::item()];
+  uint64_t done = 0;
+  if constexpr (!type::Padding<T>::any) {
+    uint64_t address_bits = 0;
+    for (uint32_t i = 0; i < uint32_t{piece.sources} + piece.destinations; ++i) {
+      address_bits |= reinterpret_cast<uint64_t>(batch.operands[piece.first + i]);
+    }
+    if (address_bits % kWidestAccess == 0) {
+      done = sweep<Gpu, Op, Pack<T, kWidestAccess>>(batch, piece, 0);
+    } else if constexpr (sizeof(T) < 4) {
+      if (address_bits % 4 == 0) done = sweep<Gpu, Op, Pack<T, 4>>(batch, piece, 0);
+    }
+  }
+  sweep<Gpu, Op, T>(batch, piece, done);
+}
+
+// The address of the data byte that is `at` bytes into the move.
+template <class Gpu>
+CONVOY_KERNEL_PART char* address_of(const MoveEnd& end, uint64_t at) {
+  if (end.table == nullptr) return end.address + at;
+  const auto node_at = [&](uint32_t index) {
+    return Gpu::template load<LayoutNode>(reinterpret_cast<const char*>(end.table + index));
+  };
+  auto address = reinterpret_cast<uint64_t>(end.address);
+  at += end.packed;
+  for (LayoutNode node = node_at(0);;) {
+    const uint64_t repetition = at / node.bytes;
+    at -= repetition * node.bytes;
+    address += node.offset + repetition * node.stride;
+    if (node.children == 0) return reinterpret_cast<char*>(address + at);
+    uint32_t child = node.first;
+    for (uint32_t left = node.children; left > 1;) {
+      const uint32_t half = left / 2;
+      if (node_at(child + half).packed <= at) child += half;
+      left -= half;
+    }
+    node = node_at(child);
+    at -= node.packed;
+  }
+}
+
+template <class Gpu, class Unit>
+CONVOY_KERNEL_PART void move_units(const Move& move) {
+  for (uint64_t at = Gpu::thread() * sizeof(Unit); at < move.bytes;
+       at += Gpu::threads() * sizeof(Unit)) {
+    Gpu::store(address_of<Gpu>(move.to, at),
+               Gpu::template load<Unit>(address_of<Gpu>(move.from, at)));
+  }
+}
+
+template <class Gpu>
+CONVOY_KERNEL_PART void move(const MoveBatch& batch) {
+  const Move move = batch.moves[Gpu::item()];
+  switch (move.grain) {
+    case 16:
+      return move_units<Gpu, Pack<uint32_t, 16>>(move);
+    case 8:
+      return move_units<Gpu, uint64_t>(move);
+    case 4:
+      return move_units<Gpu, uint32_t>(move);
+    case 2:
+      return move_units<Gpu, uint16_t>(move);
+    default:
+      return move_units<Gpu, uint8_t>(move);
+  }
+}
+
+}  // namespace convoy::gpu

@@ -1,0 +1,62 @@
+// What the host hands to the kernels. Each batch travels as one kernel parameter.
+#pragma once
+
+#include <cstdint>
+
+namespace convoy::gpu {
+
+constexpr unsigned kThreadsPerBlock = 256;
+constexpr unsigned kWidestAccess = 16;
+
+// Combines its sources in order, and writes the result to each destination.
+struct Piece {
+  uint64_t bytes;
+  uint32_t first;  // among the operands: the sources, then the destinations
+  uint16_t sources;
+  uint16_t destinations;
+};
+
+struct CombineBatch {
+  static constexpr unsigned kPieces = 32;
+  static constexpr unsigned kOperands = 264;
+
+  Piece pieces[kPieces];
+  char* operands[kOperands];
+};
+
+// A node in the tree that describes a datatype: `count` repetitions, `stride` apart, of either one
+// run of bytes or a sequence of children.
+struct LayoutNode {
+  int64_t offset;   // in memory, from the parent's repetition
+  uint64_t packed;  // the data bytes before this node in the parent's repetition
+  uint64_t bytes;   // of data in one repetition
+  uint64_t count;
+  int64_t stride;
+  uint32_t first;  // child, in the table
+  uint32_t children;
+};
+
+struct MoveEnd {
+  char* address;
+  const LayoutNode* table;  // its root comes first; null for contiguous memory
+  uint64_t packed;          // the data bytes to skip
+};
+
+// A copy of which at least one end has gaps.
+struct Move {
+  MoveEnd to;
+  MoveEnd from;
+  uint64_t bytes;
+  uint64_t grain;  // a power of two that divides every address and length
+};
+
+struct MoveBatch {
+  static constexpr unsigned kMoves = 32;
+
+  Move moves[kMoves];
+};
+
+static_assert(sizeof(CombineBatch) <= 4096 && sizeof(MoveBatch) <= 4096,
+              "older drivers take no more than 4096 bytes of parameters");
+
+}  // namespace convoy::gpu

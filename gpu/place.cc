@@ -1,0 +1,37 @@
+#include "gpu/place.h"
+
+namespace convoy::gpu {
+
+std::optional<Place> survey_ends(const void* base, const Span& span) {
+  const Location first = locate(displace(base, span.begin));
+  const char* last = displace(base, span.end - 1);
+  const bool agree = first.device != nullptr ? first.holds(last) : locate(last).device == nullptr;
+  return agree ? std::optional(Place::of(first.device)) : std::nullopt;
+}
+
+Place survey(const Operand& data, uint64_t bytes) {
+  if (data.layout != nullptr && data.address != nullptr) {
+    if (const auto place = survey_ends(data.address, data.layout->span(data.packed, bytes))) {
+      return *place;
+    }
+  }
+  Place place;
+  Locator locator;
+  each_run(data, bytes,
+           [&](const char* run, uint64_t) { place.include(Place::of(locator.device_at(run))); });
+  return place;
+}
+
+Device* Locator::device_at(const void* address) {
+  if (last_.holds(address)) return last_.device;
+  last_ = locate(address);
+  if (last_.device == nullptr) {
+    // No page is part host and part device memory.
+    constexpr uintptr_t kSmallestPage = 4096;
+    last_.begin = round_down(reinterpret_cast<uintptr_t>(address), kSmallestPage);
+    last_.end = last_.begin + kSmallestPage;
+  }
+  return last_.device;
+}
+
+}  // namespace convoy::gpu

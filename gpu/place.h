@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+
+#include "gpu/backend.h"
+#include "gpu/layout.h"
+
+namespace convoy::gpu {
+
+// Where some data lives.
+struct Place {
+  Device* device = nullptr;  // one that holds some of it; null if it is all in host memory
+  bool on_host = false;      // some of it
+  bool on_several_devices = false;
+
+  static Place of(Device* device) { return {device, device == nullptr}; }
+
+  bool on_one_device() const { return device != nullptr && !on_host && !on_several_devices; }
+  void include(const Place& other) {
+    on_host |= other.on_host;
+    on_several_devices |= other.on_several_devices ||
+                          (device != nullptr && other.device != nullptr && device != other.device);
+    if (device == nullptr) device = other.device;
+  }
+};
+
+// Judges data with gaps by its two ends. Nothing if they lie in different allocations.
+std::optional<Place> survey_ends(const void* base, const Span& span);
+
+// Addresses relative to null (MPI_BOTTOM) are free to lie anywhere, so then every run is looked at.
+Place survey(const Operand& data, uint64_t bytes);
+
+// locate() for many nearby addresses.
+class Locator {
+ public:
+  Device* device_at(const void* address);
+
+ private:
+  Location last_;
+};
+
+}  // namespace convoy::gpu

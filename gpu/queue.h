@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "gpu/kernel.h"
+#include "gpu/kernels/parameters.h"
+#include "gpu/layout.h"
+
+namespace convoy::gpu {
+
+// Independent pieces, all for one kernel. Only copies may have operands with a layout.
+struct Work {
+  Kernel kernel = Kernel::copy_u8;
+  std::vector<Piece> pieces;
+  std::vector<Operand> operands;
+  // The whole call is too large for a CPU's caches, so results need not be kept there.
+  bool streaming = false;
+
+  void clear() {
+    pieces.clear();
+    operands.clear();
+  }
+  void add_copy(const Operand& to, const Operand& from, uint64_t bytes) {
+    pieces.push_back({bytes, static_cast<uint32_t>(operands.size()), 1, 1});
+    operands.push_back(from);
+    operands.push_back(to);
+  }
+};
+
+// A place in a queue.
+using Ticket = uint64_t;
+constexpr Ticket kAlreadyDone = 0;
+
+// Does work in the order in which it was given. For one thread at a time.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  virtual void run(const Work& work) = 0;
+  virtual Ticket mark() = 0;
+  // Whether all work before the mark is complete, and visible to every processor.
+  virtual bool reached(Ticket ticket) = 0;
+};
+
+}  // namespace convoy::gpu
