@@ -1,0 +1,74 @@
+#include "engine/device_scratch.h"
+
+namespace convoy::engine {
+namespace {
+
+// Drivers share memory in units of 2 MiB.
+constexpr uint64_t kSmallestBlock = 2 * kMiB;
+// Two lanes of 16 MiB: a host round trip is then a small share of a round.
+constexpr uint64_t kLargestBlock = 32 * kMiB;
+
+}  // namespace
+
+DeviceScratch::DeviceScratch(int owner, uint64_t cap)
+    : owner_(owner), budget_(cap, kSmallestBlock, kLargestBlock) {}
+
+void DeviceScratch::forget_dead_blocks() {
+  const size_t before = blocks_.size();
+  blocks_.remove_if([](const Block& block) { return !block.taken && !block.device->alive(); });
+  if (blocks_.size() != before) ++resets_;
+}
+
+Attempt<DeviceScratch::Block*> DeviceScratch::take(gpu::Device& device) {
+  const std::lock_guard lock(mutex_);
+  forget_dead_blocks();
+  Block* best = nullptr;
+  for (Block& block : blocks_) {
+    if (block.taken || block.device != &device) continue;
+    if (best == nullptr || block.card.bytes > best->card.bytes) best = &block;
+  }
+  if (best != nullptr) {
+    best->taken = true;
+    return {best, {}};
+  }
+
+  Budget::Grant grant = budget_.grant();
+  if (grant.bytes() == 0) return {};
+  gpu::RegionAttempt memory = device.allocate(grant.bytes());
+  if (!memory.value) return {nullptr, memory.refusal};
+  ScratchCard card{{}, device.uuid(), grant.bytes(), owner_, ++serials_, resets_};
+  std::string refusal = device.share(*memory.value, card.handle);
+  if (!refusal.empty()) return {nullptr, std::move(refusal)};
+  blocks_.push_back({&device, std::move(grant), std::move(memory.value), card});
+  return {&blocks_.back(), {}};
+}
+
+void DeviceScratch::give_back(Block& block) {
+  const std::lock_guard lock(mutex_);
+  block.taken = false;
+}
+
+Attempt<std::shared_ptr<gpu::Region>> DeviceScratch::open(gpu::Device& device,
+                                                          const ScratchCard& card) {
+  const std::lock_guard lock(mutex_);
+  // A stale mapping holds on to memory, and can make the driver refuse the block that replaces it.
+  for (auto entry = opened_.lower_bound({card.owner, 0, nullptr});
+       entry != opened_.end() && std::get<0>(entry->first) == card.owner;) {
+    entry = entry->second.resets < card.resets ? opened_.erase(entry) : std::next(entry);
+  }
+  const std::tuple key{card.owner, card.serial, &device};
+  if (const auto found = opened_.find(key); found != opened_.end())
+    return {found->second.memory, {}};
+
+  gpu::RegionAttempt attempt = device.open(card.handle, card.bytes);
+  const std::shared_ptr<gpu::Region> memory = std::move(attempt.value);
+  if (memory) opened_[key] = {memory, card.resets};
+  return {memory, attempt.refusal};
+}
+
+void DeviceScratch::close_all() {
+  const std::lock_guard lock(mutex_);
+  opened_.clear();
+}
+
+}  // namespace convoy::engine

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "coll/selection.h"
+#include "engine/ballot.h"
+#include "engine/executor.h"
+#include "engine/gpu_binding.h"
+#include "gpu/relay_queue.h"
+
+namespace convoy::engine {
+
+// One kernel combines a copy from every rank.
+constexpr int kMostRanks = 256;
+
+// What the engines of one process share.
+struct Resources {
+  Resources(int world_rank, uint64_t scratch_cap, const Policy& policy, std::string_view rules);
+
+  Policy policy;
+  coll::Selection selection;
+  Budget shared_scratch;
+  DeviceScratch device_scratch;
+};
+
+// Runs the calls of one armed communicator, one at a time: it votes, sets up what the decision
+// needs, and runs the schedule. Once it has thrown an Error on one rank, it does so on all.
+class Engine {
+ public:
+  Engine(Resources& resources, std::unique_ptr<transport::SharedSegment> segment, int rank,
+         int ranks, Budget::Grant shared_scratch);
+
+  // The task must last until the call is done.
+  void start(Task& task);
+  // Never waits for another rank. Returns whether anything happened.
+  bool advance();
+  bool done() const { return phase_ == Phase::done; }
+  // If the route is not the engine's, no data has moved, and the call is the caller's to make.
+  const Outcome& outcome() const { return outcome_; }
+
+  const Outcome& run(Task& task);
+
+  // For a failure outside the engine, which leaves this rank unable to take part.
+  void abandon();
+
+ private:
+  enum class Phase : uint8_t { voting, trading_cards, confirming_links, running, done };
+
+  void cast_ballot();
+  void bind(gpu::Device* device);
+  bool step();
+  void decide();
+  void open_links();
+  void confirm_links();
+  void launch();
+  gpu::Queue& prepare_shared_scratch();
+  void check_peers() const;
+
+  Resources& resources_;
+  Budget::Grant shared_scratch_;
+  transport::Node node_;
+  Executor executor_;
+
+  std::optional<GpuBinding> binding_;
+  uint32_t generation_ = 0;
+  uint64_t linked_generation_ = 0;  // the sum of all ranks' generations when IPC was last tried
+  bool linked_ = false;
+  std::string link_notice_;
+
+  Task* task_ = nullptr;
+  Phase phase_ = Phase::done;
+  Stance stance_ = Stance::idle;
+  std::vector<Ballot> ballots_;
+  std::vector<ScratchCard> cards_;
+  std::vector<char> link_failures_;
+  Decision decision_;
+  Outcome outcome_;
+
+  gpu::HostQueue host_queue_;
+  std::optional<gpu::RelayQueue> relay_queue_;
+  std::vector<char*> shared_addresses_;
+
+  // The last schedule, and what it was planned for.
+  coll::Schedule schedule_;
+  coll::Problem planned_problem_;
+  const coll::Choice* planned_choice_ = nullptr;
+};
+
+}  // namespace convoy::engine

@@ -1,0 +1,121 @@
+#include "engine/executor.h"
+
+namespace convoy::engine {
+namespace {
+
+constexpr unsigned kStepBits = 20;
+// A rank raises this in place of its last step's id, which its peers need not know.
+constexpr uint32_t kWholeRound = (1U << kStepBits) - 1;
+
+}  // namespace
+
+void Executor::start(const coll::Schedule& schedule, const Task& task,
+                     const std::vector<char*>& scratch, gpu::Queue& queue, bool perishable) {
+  schedule_ = &schedule;
+  task_ = &task;
+  scratch_ = &scratch;
+  queue_ = &queue;
+  perishable_ = perishable;
+  lanes_ = task.problem.pipeline.lanes;
+  rounds_before_ += rounds_;
+  rounds_ = schedule.rounds;
+  oldest_ = 0;
+  next_.fill(0);
+  work_.kernel = task.kernel;
+  done_ = false;
+}
+
+uint64_t Executor::flag_for(uint64_t round, uint32_t step) const {
+  return (rounds_before_ + round + 1) << kStepBits | step;
+}
+
+bool Executor::has_finished(int rank, uint64_t round) {
+  return node_.has_reached(rank, lane_of(round), flag_for(round, kWholeRound));
+}
+
+bool Executor::may_start(uint64_t round) {
+  const int lane = lane_of(round);
+  if (round > oldest_ && next_[lane] >= next_[lane_of(round - 1)]) return false;
+  const coll::Step& step = schedule_->steps[next_[lane]];
+  for (const coll::Wait& wait : view(schedule_->waits, step.waits)) {
+    if (!node_.has_reached(wait.rank, lane, flag_for(round, wait.step))) return false;
+  }
+  if (round < lanes_) return true;
+  const auto sharers = view(schedule_->sharers, step.sharers);
+  return std::all_of(sharers.begin(), sharers.end(),
+                     [&](int rank) { return has_finished(rank, round - lanes_); });
+}
+
+gpu::Operand Executor::resolve(const coll::Operand& operand, uint64_t round) const {
+  if (operand.space == coll::Space::scratch) {
+    return {(*scratch_)[operand.index] + lane_of(round) * task_->problem.pipeline.lane_bytes +
+            operand.offset};
+  }
+  const auto& blocks = operand.space == coll::Space::input ? task_->input : task_->output;
+  return blocks[operand.index].after(operand.offset + round * schedule_->stride);
+}
+
+void Executor::start_step(uint64_t round) {
+  const int lane = lane_of(round);
+  const coll::Step& step = schedule_->steps[next_[lane]];
+  work_.clear();
+  for (const coll::Piece& piece : view(schedule_->pieces, step.pieces)) {
+    const uint64_t bytes = schedule_->bytes_in_round(piece, round);
+    if (bytes == 0) continue;
+    work_.pieces.push_back({bytes, static_cast<uint32_t>(work_.operands.size()),
+                            static_cast<uint16_t>(piece.sources),
+                            static_cast<uint16_t>(piece.destinations)});
+    for (const coll::Operand& operand : schedule_->operands_of(piece)) {
+      work_.operands.push_back(resolve(operand, round));
+    }
+  }
+  gpu::Ticket ticket = gpu::kAlreadyDone;
+  if (!work_.pieces.empty()) {
+    queue_->run(work_);
+    ticket = queue_->mark();
+  }
+
+  // Rounds keep their order in every step, so only the oldest can be at its last.
+  const bool last = ++next_[lane] == schedule_->steps.size();
+  if (last) {
+    next_[lane] = 0;
+    ++oldest_;
+  }
+  const uint64_t flag = flag_for(round, last ? kWholeRound : step.id);
+  if (ticket == gpu::kAlreadyDone && pending_.empty()) {
+    node_.publish(lane, flag);
+  } else {
+    pending_.push_back({ticket, lane, flag});
+  }
+}
+
+bool Executor::retire() {
+  auto next = pending_.begin();
+  for (; next != pending_.end() && queue_->reached(next->ticket); ++next) {
+    node_.publish(next->lane, next->flag);
+  }
+  const bool any = next != pending_.begin();
+  pending_.erase(pending_.begin(), next);
+  return any;
+}
+
+bool Executor::borrowers_have_left() {
+  if (rounds_ == 0 || !perishable_) return true;
+  return std::all_of(schedule_->borrowers.begin(), schedule_->borrowers.end(),
+                     [&](int rank) { return has_finished(rank, rounds_ - 1); });
+}
+
+bool Executor::advance() {
+  bool moved = retire();
+  // One step of each round in flight, the newest first, which keeps the peers supplied.
+  const uint64_t oldest = oldest_;
+  for (uint64_t round = std::min(oldest + lanes_, rounds_); round-- > oldest;) {
+    if (!may_start(round)) continue;
+    start_step(round);
+    moved = true;
+  }
+  done_ = oldest_ == rounds_ && pending_.empty() && borrowers_have_left();
+  return moved || done_;
+}
+
+}  // namespace convoy::engine

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "coll/schedule.h"
+#include "engine/task.h"
+#include "gpu/queue.h"
+#include "transport/node.h"
+
+namespace convoy::engine {
+
+// Runs schedules, one at a time, by the rules in coll/schedule.h. It never waits.
+class Executor {
+ public:
+  explicit Executor(transport::Node& node) : node_(node) {}
+
+  // All ranks must have finished the schedule before. `scratch` has each rank's, as this rank's
+  // queue reaches it. The arguments must last until the schedule is done.
+  // Device scratch is `perishable`: a program may reset its GPU as soon as the call returns, so the
+  // rank must see its borrowers out. Shared host memory outlives any one rank.
+  void start(const coll::Schedule& schedule, const Task& task, const std::vector<char*>& scratch,
+             gpu::Queue& queue, bool perishable);
+
+  // Does what can be done now, and returns whether that was anything.
+  bool advance();
+  bool done() const { return done_; }
+
+ private:
+  // A step that the queue has been given, and the flag to raise when it is complete.
+  struct Pending {
+    gpu::Ticket ticket;
+    int lane;
+    uint64_t flag;
+  };
+
+  int lane_of(uint64_t round) const { return static_cast<int>(round % lanes_); }
+  uint64_t flag_for(uint64_t round, uint32_t step) const;
+  bool has_finished(int rank, uint64_t round);
+  bool may_start(uint64_t round);
+  void start_step(uint64_t round);
+  gpu::Operand resolve(const coll::Operand& operand, uint64_t round) const;
+  bool retire();
+  bool borrowers_have_left();
+
+  transport::Node& node_;
+  const coll::Schedule* schedule_ = nullptr;
+  const Task* task_ = nullptr;
+  const std::vector<char*>* scratch_ = nullptr;
+  gpu::Queue* queue_ = nullptr;
+  uint64_t lanes_ = 1;
+  bool perishable_ = false;
+
+  uint64_t rounds_before_ = 0;  // in earlier schedules, so that flags only rise
+  uint64_t rounds_ = 0;
+  uint64_t oldest_ = 0;                                     // round with a step yet to start
+  std::array<size_t, transport::Node::kMostLanes> next_{};  // step to start, in each lane
+  std::vector<Pending> pending_;
+  gpu::Work work_;
+  bool done_ = true;
+};
+
+}  // namespace convoy::engine

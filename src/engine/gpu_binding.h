@@ -1,0 +1,55 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/device_scratch.h"
+#include "engine/outcome.h"
+#include "transport/node.h"
+
+namespace convoy::engine {
+
+// What one communicator holds on the GPU that this rank's buffers are on.
+class GpuBinding {
+ public:
+  GpuBinding(gpu::Device& device, DeviceScratch& scratch, const transport::Node& node);
+  ~GpuBinding();
+  GpuBinding(const GpuBinding&) = delete;
+  GpuBinding& operator=(const GpuBinding&) = delete;
+
+  gpu::Device& device() const { return device_; }
+  gpu::GpuQueue& queue() const { return *queue_; }
+
+  // Why this rank cannot be reached by IPC, and what to tell the user about it.
+  Reason trouble() const { return trouble_; }
+  const std::string& notice() const { return notice_; }
+
+  uint64_t scratch_bytes() const;
+  ScratchCard card() const { return block_ == nullptr ? ScratchCard{} : block_->card; }
+
+  // Opens the peers' scratch. Returns what to tell the user if that fails, or nothing.
+  std::string link(const std::vector<ScratchCard>& cards);
+  // Each rank's device scratch, once linked.
+  const std::vector<char*>& device_scratch() const { return addresses_; }
+
+  // The node's shared scratch as kernels see it, or null if it cannot be pinned.
+  char* pinned_scratch();
+
+  // After a failure, peers may still write to the scratch, so nobody else may have it.
+  void withhold_scratch() { block_ = nullptr; }
+
+ private:
+  gpu::Device& device_;
+  DeviceScratch& scratch_;
+  const transport::Node& node_;
+  Pool<gpu::GpuQueue>::Lease queue_;
+  DeviceScratch::Block* block_ = nullptr;
+  Reason trouble_ = Reason::none;
+  std::string notice_;
+  std::vector<std::shared_ptr<gpu::Region>> opened_;
+  std::vector<char*> addresses_;
+  bool pinning_tried_ = false;
+  std::unique_ptr<gpu::Region> pinned_;
+};
+
+}  // namespace convoy::engine

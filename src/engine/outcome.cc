@@ -1,0 +1,65 @@
+#include "engine/outcome.h"
+
+#include "base/error.h"
+
+namespace convoy::engine {
+
+const char* name(Route route) {
+  constexpr std::array kNames = {"pass", "stage", "engine"};
+  return kNames[static_cast<size_t>(route)];
+}
+
+const char* describe(Reason reason) {
+  switch (reason) {
+    case Reason::none:
+      return "";
+    case Reason::host_memory:
+      return "host memory";
+    case Reason::small:
+      return "small";
+    case Reason::user_op:
+      return "user-defined op";
+    case Reason::no_kernel:
+      return "no kernel for this op and type";
+    case Reason::invalid_arguments:
+      return "invalid arguments";
+    case Reason::intercommunicator:
+      return "intercommunicator";
+    case Reason::outside_world:
+      return "ranks outside MPI_COMM_WORLD";
+    case Reason::several_nodes:
+      return "several nodes";
+    case Reason::too_many_ranks:
+      return "too many ranks";
+    case Reason::not_armed:
+      return "not armed yet";
+    case Reason::no_shared_memory:
+      return "no shared memory";
+    case Reason::scratch_cap:
+      return "scratch cap reached";
+    case Reason::ranks_disagree:
+      return "the ranks' arguments do not match";
+    case Reason::mixed_memory:
+      return "mixed memory";
+    case Reason::misaligned:
+      return "misaligned buffer";
+    case Reason::no_kernel_image:
+      return "kernels did not load";
+    case Reason::no_device_scratch:
+      return "no device scratch";
+    case Reason::ipc_refused:
+      return "IPC refused";
+  }
+  return "";
+}
+
+std::string describe(const Outcome& outcome) {
+  std::string words = name(outcome.route);
+  if (outcome.route == Route::engine) {
+    words += text(" ", name(outcome.algorithm), " over ", name(outcome.link));
+  }
+  if (outcome.reason != Reason::none) words += text(": ", describe(outcome.reason));
+  return words;
+}
+
+}  // namespace convoy::engine

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "coll/selection.h"
+
+namespace convoy::engine {
+
+enum class Route : uint8_t { pass, stage, engine };
+
+// Why a call did not take the engine, or took a slower way through it.
+enum class Reason : uint8_t {
+  none,
+  host_memory,
+  small,
+  user_op,
+  no_kernel,
+  invalid_arguments,
+  intercommunicator,
+  outside_world,
+  several_nodes,
+  too_many_ranks,
+  not_armed,
+  no_shared_memory,
+  scratch_cap,
+  ranks_disagree,
+  mixed_memory,
+  misaligned,
+  no_kernel_image,
+  no_device_scratch,
+  ipc_refused,
+};
+
+// What became of a call.
+struct Outcome {
+  Route route = Route::pass;
+  Reason reason = Reason::none;
+  coll::Algorithm algorithm{};  // these two only on the engine
+  coll::Link link{};
+};
+
+const char* name(Route route);
+const char* describe(Reason reason);
+// Such as "engine bcube over gpu" or "stage: small".
+std::string describe(const Outcome& outcome);
+
+}  // namespace convoy::engine

@@ -1,0 +1,28 @@
+#include "transport/node.h"
+
+namespace convoy::transport {
+
+uint64_t Node::segment_bytes(int ranks, uint64_t scratch_bytes) {
+  return ranks * (scratch_bytes + sizeof(Desk)) + kApart;
+}
+
+Node::Node(std::unique_ptr<SharedSegment> segment, int rank, int ranks, uint64_t scratch_bytes)
+    : segment_(std::move(segment)),
+      rank_(rank),
+      ranks_(ranks),
+      scratch_bytes_(scratch_bytes),
+      desks_(reinterpret_cast<Desk*>(segment_->data() + ranks * scratch_bytes)),
+      abandoned_(reinterpret_cast<std::atomic<int>*>(desks_ + ranks)),
+      seen_(static_cast<size_t>(ranks) * kMostLanes) {}
+
+void Node::abandon() {
+  int nobody = 0;
+  abandoned_->compare_exchange_strong(nobody, rank_ + 1);
+}
+
+std::optional<int> Node::abandoned_by() const {
+  const int mark = abandoned_->load(std::memory_order_relaxed);
+  return mark == 0 ? std::nullopt : std::optional(mark - 1);
+}
+
+}  // namespace convoy::transport
