@@ -1,0 +1,41 @@
+// Where the shim enters the core.
+#include <cstring>
+
+#include "base/log.h"
+#include "config.h"
+#include "mpi/collectives.h"
+#include "mpi/real.h"
+#include "mpi/router.h"
+#include "mpi/world.h"
+
+namespace convoy::mpi {
+namespace {
+
+template <shim::Function function, class... Arguments>
+int init(Arguments... arguments) {
+  const int result = real<function>(arguments...);
+  if (result != MPI_SUCCESS) return result;
+  try {
+    World::start();
+  } catch (const std::exception& error) {
+    say(text("MPI_Init: ", error.what()));
+    return PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+  }
+  return MPI_SUCCESS;
+}
+
+}  // namespace
+
+extern "C" __attribute__((visibility("default"))) bool convoy_core_connect(
+    const char* version, shim::Connection* offered) {
+  if (std::strcmp(version, PACKAGE_VERSION) != 0) return false;
+  connection = offered;
+  offered->served[shim::kInit] = reinterpret_cast<shim::Entry>(&init<shim::kInit, int*, char***>);
+  offered->served[shim::kInit_thread] =
+      reinterpret_cast<shim::Entry>(&init<shim::kInit_thread, int*, char***, int, int*>);
+  serve_collectives(*offered);
+  offered->last_route = describe_last_route;
+  return true;
+}
+
+}  // namespace convoy::mpi

@@ -1,0 +1,60 @@
+#include "mpi/datatype.h"
+
+#include "base/immortal.h"
+#include "mpi/flatten.h"
+#include "mpi/real.h"
+
+namespace convoy::mpi {
+namespace {
+
+struct Registry {
+  std::mutex mutex;  // threads may meet a new type at the same time
+  int key = MPI_KEYVAL_INVALID;
+};
+
+}  // namespace
+
+Datatype::Datatype(MPI_Datatype handle) : handle_(handle) {
+  const Measures measures = measure(handle);
+  size_ = measures.size;
+  extent_ = measures.extent;
+  span_ = measures.span;
+  const int combiner = combiner_of(handle);
+  plain_ = is_predefined(combiner) && static_cast<int64_t>(size_) == extent_;
+  if (is_predefined(combiner)) element_ = element_of(handle, combiner, static_cast<int64_t>(size_));
+}
+
+const Datatype* Datatype::look_up(MPI_Datatype handle) {
+  if (handle == MPI_DATATYPE_NULL || handle == MPI_Datatype{}) return nullptr;
+  auto& registry = immortal<Registry>();
+  const std::lock_guard lock(registry.mutex);
+  if (registry.key == MPI_KEYVAL_INVALID) {
+    check(PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget, &registry.key, nullptr),
+          "MPI_Type_create_keyval");
+  }
+  Datatype* type = nullptr;
+  int found = 0;
+  check(PMPI_Type_get_attr(handle, registry.key, static_cast<void*>(&type), &found),
+        "MPI_Type_get_attr");
+  if (found == 0) {
+    std::unique_ptr<Datatype> made(new Datatype(handle));
+    check(PMPI_Type_set_attr(handle, registry.key, made.get()), "MPI_Type_set_attr");
+    type = made.release();
+  }
+  cache_.offer(handle, type);
+  return type;
+}
+
+int Datatype::forget(MPI_Datatype /*handle*/, int /*key*/, void* attribute, void* /*extra*/) {
+  const std::unique_ptr<Datatype> type(static_cast<Datatype*>(attribute));
+  cache_.forget(type->handle_, type.get());
+  return MPI_SUCCESS;
+}
+
+gpu::Operand Datatype::operand(const void* base, uint64_t count) const {
+  if (plain_ || count * size_ == 0) return {displace(base, 0)};
+  std::call_once(flattened_, [this] { layout_ = flatten(handle_); });
+  return layout_->operand(base, count * size_);
+}
+
+}  // namespace convoy::mpi

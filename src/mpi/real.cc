@@ -1,0 +1,26 @@
+#include "mpi/real.h"
+
+#include <array>
+
+#include "base/error.h"
+
+namespace convoy::mpi {
+
+void check(int result, const char* call) {
+  if (result == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> message{};
+  int length = 0;
+  PMPI_Error_string(result, message.data(), &length);
+  fail(call, " failed: ", message.data());
+}
+
+void combine_across(MPI_Comm comm, MPI_Op op, int64_t* values, int count) {
+  check(real<shim::kAllreduce>(MPI_IN_PLACE, values, count, MPI_INT64_T, op, comm),
+        "MPI_Allreduce");
+}
+
+void broadcast_bytes(MPI_Comm comm, void* data, int bytes) {
+  check(real<shim::kBcast>(data, bytes, MPI_BYTE, 0, comm), "MPI_Bcast");
+}
+
+}  // namespace convoy::mpi

@@ -1,0 +1,123 @@
+#include "mpi/world.h"
+
+#include <sched.h>
+
+#include <numeric>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/waiter.h"
+#include "mpi/communicator.h"
+#include "mpi/handshake.h"
+#include "mpi/real.h"
+#include "mpi/report.h"
+
+namespace convoy::mpi {
+namespace {
+
+bool ranks_outnumber_cores(MPI_Comm node) {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) std::memset(&cores, 0xff, sizeof cores);
+  combine_across(node, MPI_BOR, reinterpret_cast<int64_t*>(&cores), sizeof cores / sizeof(int64_t));
+  int ranks = 0;
+  PMPI_Comm_size(node, &ranks);
+  return ranks > CPU_COUNT(&cores);
+}
+
+bool contains(MPI_Group whole, MPI_Group part) {
+  int whole_size = 0;
+  int size = 0;
+  PMPI_Group_size(whole, &whole_size);
+  PMPI_Group_size(part, &size);
+  if (size > whole_size) return false;
+  std::vector<int> ranks(size);
+  std::vector<int> translated(size);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  check(PMPI_Group_translate_ranks(part, size, ranks.data(), whole, translated.data()),
+        "MPI_Group_translate_ranks");
+  return std::count(translated.begin(), translated.end(), MPI_UNDEFINED) == 0;
+}
+
+}  // namespace
+
+void World::start() {
+  const bool wants_report = shake_hands();
+  if (settings().disable) return;
+  int rank = 0;
+  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  instance_ = new World(rank);
+  if (wants_report) start_report();
+
+  // MPI_Finalize begins by deleting MPI_COMM_SELF's attributes, the oldest last. So this runs after
+  // the program's own destructors, which may still make collective calls.
+  int key = MPI_KEYVAL_INVALID;
+  check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, finish, &key, nullptr),
+        "MPI_Comm_create_keyval");
+  check(PMPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr), "MPI_Comm_set_attr");
+  PMPI_Comm_free_keyval(&key);
+  Communicator::of(MPI_COMM_SELF);  // for the same reason, and since it may not be set meanwhile
+}
+
+World::World(int rank)
+    : resources_(rank, settings().scratch, {settings().threshold, settings().host},
+                 settings().algorithm) {
+  check(PMPI_Comm_dup(MPI_COMM_WORLD, &own_), "MPI_Comm_dup");
+  PMPI_Comm_group(own_, &everyone_);
+  find_node();
+}
+
+World::~World() {
+  PMPI_Group_free(&node_);
+  PMPI_Group_free(&everyone_);
+  PMPI_Comm_free(&own_);
+}
+
+void World::find_node() {
+  MPI_Comm node = MPI_COMM_NULL;
+  check(PMPI_Comm_split_type(own_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node),
+        "MPI_Comm_split_type");
+  PMPI_Comm_group(node, &node_);
+  set_wait_policy({keep_mpi_going, ranks_outnumber_cores(node), settings().timeout});
+  PMPI_Comm_free(&node);
+}
+
+void World::keep_mpi_going() {
+  int found = 0;
+  PMPI_Iprobe(MPI_ANY_SOURCE, 0, instance_->own_, &found, MPI_STATUS_IGNORE);
+}
+
+engine::Reason World::obstacle_for(MPI_Comm comm) const {
+  MPI_Group group = MPI_GROUP_NULL;
+  check(PMPI_Comm_group(comm, &group), "MPI_Comm_group");
+  int size = 0;
+  PMPI_Group_size(group, &size);
+  engine::Reason reason = engine::Reason::none;
+  if (!contains(node_, group)) {
+    // Only the name of the reason is at stake, and the search may take quadratic time.
+    const bool outside = size <= engine::kMostRanks && !contains(everyone_, group);
+    reason = outside ? engine::Reason::outside_world : engine::Reason::several_nodes;
+  } else if (size > engine::kMostRanks) {
+    reason = engine::Reason::too_many_ranks;
+  }
+  PMPI_Group_free(&group);
+  return reason;
+}
+
+int World::finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/) {
+  try {
+    finish_report(instance_->own_);
+    Communicator::disarm_all();
+    instance_->resources_.device_scratch.close_all();
+    // Device memory may be freed only when no peer has it open.
+    PMPI_Barrier(instance_->own_);
+    set_wait_policy({});
+    delete std::exchange(instance_, nullptr);
+    if (gpu::Backend* backend = gpu::loaded_backend()) backend->release_devices();
+    return MPI_SUCCESS;
+  } catch (const std::exception& error) {
+    say(text("MPI_Finalize: ", error.what()));
+    return MPI_ERR_OTHER;
+  }
+}
+
+}  // namespace convoy::mpi

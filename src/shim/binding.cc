@@ -1,0 +1,132 @@
+// Uses libc alone, since the shim is loaded into every process of a job, MPI or not.
+#include "shim/binding.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "config.h"
+
+namespace convoy::shim {
+
+Targets targets;
+
+namespace {
+
+#define CONVOY_NAME(name, arguments) "PMPI_" #name,
+constexpr const char* kNames[] = {CONVOY_FUNCTIONS(CONVOY_NAME)};
+#undef CONVOY_NAME
+
+// In every MPI, and not in the shim.
+constexpr const char* kLandmark = "PMPI_Comm_rank";
+
+Connection connection;
+char own_folder[PATH_MAX];
+
+Dl_info object_of(const void* address) {
+  Dl_info info{};
+  dladdr(address, &info);
+  return info;
+}
+
+// At load time, because the path may be relative and the program may change directory.
+__attribute__((constructor)) void find_own_folder() {
+  if (own_folder[0] != '\0' || realpath(object_of(&targets).dli_fname, own_folder) == nullptr)
+    return;
+  *std::strrchr(own_folder, '/') = '\0';
+}
+
+// Copies the name of the loaded object with this index, and returns whether there is one.
+bool name_of_object(int index, char (&name)[PATH_MAX]) {
+  struct Query {
+    int skip;
+    char* name;
+  } query{index, name};
+  const auto visit = [](dl_phdr_info* info, size_t, void* data) {
+    auto& wanted = *static_cast<Query*>(data);
+    if (wanted.skip-- > 0) return 0;
+    std::snprintf(wanted.name, PATH_MAX, "%s", info->dlpi_name);
+    return 1;
+  };
+  return dl_iterate_phdr(visit, &query) != 0;
+}
+
+// An MPI that was opened RTLD_LOCAL becomes global, for the core to link to.
+void* open_mpi_library() {
+  void* landmark = dlsym(RTLD_NEXT, kLandmark);
+  char name[PATH_MAX];
+  for (int index = 0; landmark == nullptr && name_of_object(index, name); ++index) {
+    void* object = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+    if (object == nullptr) continue;
+    landmark = dlsym(object, kLandmark);
+    dlclose(object);
+  }
+  if (landmark == nullptr) return nullptr;
+  return dlopen(object_of(landmark).dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+}
+
+const char* family_of(void* mpi) {
+  if (dlsym(mpi, "ompi_mpi_comm_world") != nullptr) return "openmpi";
+  // Part of the ABI that MPICH shares with Intel MPI, MVAPICH and Cray's.
+  if (dlsym(mpi, "MPIR_Dup_fn") != nullptr) return "mpich";
+  return nullptr;
+}
+
+// Returns why there is no core, or null.
+const char* load_core(void* mpi) {
+  const char* family = family_of(mpi);
+  if (family == nullptr) return "this MPI is neither Open MPI nor of MPICH's family";
+  find_own_folder();
+  char path[PATH_MAX + 32];
+  std::snprintf(path, sizeof path, "%s/libconvoy-%s.so", own_folder, family);
+  void* core = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+  if (core == nullptr) return dlerror();
+  auto* connect = reinterpret_cast<Connect*>(dlsym(core, kConnectSymbol));
+  if (connect == nullptr || !connect(PACKAGE_VERSION, &connection)) {
+    return "libconvoy.so and the core beside it are of different versions";
+  }
+  return nullptr;
+}
+
+void bind_all() {
+  void* mpi = open_mpi_library();
+  if (mpi == nullptr) return;
+  for (int i = 0; i < kFunctions; ++i) {
+    connection.served[i] = connection.real[i] = reinterpret_cast<Entry>(dlsym(mpi, kNames[i]));
+  }
+  if (const char* trouble = load_core(mpi)) {
+    std::fprintf(stderr, "convoy: passing every call to MPI unchanged: %s\n", trouble);
+  }
+
+  targets.last_route = connection.last_route;
+  const void* mpi_base = object_of(dlsym(mpi, kLandmark)).dli_fbase;
+  for (int i = 0; i < kFunctions; ++i) {
+    // A profiling tool that comes after the shim gets the call first, and hands it back through
+    // PMPI_. So in either order, a tool sees the program's calls once and none of Convoy's.
+    void* next = dlsym(RTLD_NEXT, kNames[i] + 1);
+    const bool tool = next != nullptr && object_of(next).dli_fbase != mpi_base;
+    __atomic_store_n(&targets.pmpi[i], connection.served[i], __ATOMIC_RELEASE);
+    __atomic_store_n(&targets.mpi[i], tool ? reinterpret_cast<Entry>(next) : connection.served[i],
+                     __ATOMIC_RELEASE);
+  }
+  dlerror();
+}
+
+}  // namespace
+
+Entry bind(const Entry& target) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, bind_all);
+  if (target != nullptr) return target;
+  const bool profiling = &target >= targets.pmpi;
+  const char* name = profiling ? kNames[&target - targets.pmpi] : kNames[&target - targets.mpi] + 1;
+  std::fprintf(stderr, "convoy: the program called %s, which no loaded MPI library has\n", name);
+  std::abort();
+}
+
+}  // namespace convoy::shim

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "shim/functions.h"
+
+namespace convoy::shim {
+
+struct Targets {
+  Entry mpi[kFunctions];   // where each MPI_ function leads
+  Entry pmpi[kFunctions];  // and each PMPI_ function
+  const char* (*last_route)();
+};
+
+// All null until the first MPI call.
+extern Targets targets;
+
+// Finds the MPI, loads its core, and returns what `target` then holds.
+Entry bind(const Entry& target);
+
+}  // namespace convoy::shim
