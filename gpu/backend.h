@@ -1,9 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 
+#include "base/immortal.h"
+#include "base/library_watch.h"
 #include "gpu/device.h"
+#include "gpu/host_ranges.h"
 
 namespace convoy::gpu {
 
@@ -33,15 +37,30 @@ class Backend {
   virtual void release_devices() = 0;
 };
 
+class BackendSearch {
+ public:
+  Backend* loaded() {
+    if (found_ == nullptr && searched_at_ != watch_.stamp()) look(false);
+    return found_;
+  }
+  // Returns why nothing was found, if so.
+  std::string look(bool load);
+
+ private:
+  LibraryWatch watch_;
+  std::atomic<uint64_t> searched_at_ = 0;
+  std::atomic<Backend*> found_ = nullptr;
+};
+
 // The back end for a driver that the process has loaded, or null. Cheap enough for every call.
-Backend* loaded_backend();
+inline Backend* loaded_backend() { return immortal<BackendSearch>().loaded(); }
 
 // For tools: loads a driver, and starts a GPU.
 Attempt<Device*> start_gpu(int choice);
 
 inline Location locate(const void* address) {
   Backend* backend = loaded_backend();
-  return backend == nullptr ? Location{} : backend->locate(address);
+  return backend == nullptr || HostRanges::hold(address) ? Location{} : backend->locate(address);
 }
 
 }  // namespace convoy::gpu

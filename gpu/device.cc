@@ -14,6 +14,15 @@ const std::string& Device::kernel_trouble() {
   return kernel_trouble_;
 }
 
+bool Device::has_faulted() {
+  try {
+    if (alive()) lease_queue()->drain();
+    return false;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 Pool<GpuQueue>::Lease Device::lease_queue() {
   return queues_.lease([this] { return make_queue(); });
 }

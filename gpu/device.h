@@ -63,6 +63,8 @@ class Device {
   // Loads the kernels on first use. Returns why they cannot run, or nothing.
   const std::string& kernel_trouble();
 
+  bool has_faulted();
+
   Pool<GpuQueue>::Lease lease_queue();
   // Pinned, unless it is very large or pinning is refused.
   Pool<HostBuffer>::Lease lease_host_buffer(uint64_t bytes);

@@ -66,7 +66,9 @@ unsigned long long CudaDevice::buffer_id(CUdeviceptr address) const {
   CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_BUFFER_ID;
   unsigned long long id = 0;
   void* answer = &id;
-  return driver_.cuPointerGetAttributes(1, &attribute, &answer, address) == CUDA_SUCCESS ? id : 0;
+  const CUresult result = driver_.cuPointerGetAttributes(1, &attribute, &answer, address);
+  // A fault does not destroy the context.
+  return result == CUDA_SUCCESS ? id : is_sticky(result) ? canary_id_ : 0;
 }
 
 bool CudaDevice::alive() {

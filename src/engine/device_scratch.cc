@@ -1,5 +1,7 @@
 #include "engine/device_scratch.h"
 
+#include <set>
+
 namespace convoy::engine {
 namespace {
 
@@ -66,9 +68,19 @@ Attempt<std::shared_ptr<gpu::Region>> DeviceScratch::open(gpu::Device& device,
   return {memory, attempt.refusal};
 }
 
-void DeviceScratch::close_all() {
+bool DeviceScratch::close_all() {
   const std::lock_guard lock(mutex_);
+  std::set<gpu::Device*> devices;
+  for (const auto& [key, opened] : opened_) devices.insert(std::get<gpu::Device*>(key));
   opened_.clear();
+  return std::none_of(devices.begin(), devices.end(),
+                      [](gpu::Device* device) { return device->has_faulted(); });
+}
+
+void DeviceScratch::leave_allocated() {
+  const std::lock_guard lock(mutex_);
+  // NOLINTNEXTLINE(bugprone-unused-return-value)
+  for (Block& block : blocks_) static_cast<void>(block.memory.release());
 }
 
 }  // namespace convoy::engine

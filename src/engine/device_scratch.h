@@ -42,8 +42,10 @@ class DeviceScratch {
 
   Attempt<std::shared_ptr<gpu::Region>> open(gpu::Device& device, const ScratchCard& card);
 
-  // Every process must have done this before any is destroyed.
-  void close_all();
+  // Every process must have done this before any is destroyed. It fails on a GPU that has faulted.
+  bool close_all();
+  // If it failed anywhere: leaves the blocks for the end of the process to free.
+  void leave_allocated();
 
  private:
   struct Opened {

@@ -3,6 +3,7 @@
 
 #include "mpi/real.h"
 #include "mpi/router.h"
+#include "mpi/shortcut.h"
 
 namespace convoy::mpi {
 namespace {
@@ -10,13 +11,8 @@ namespace {
 using coll::Collective;
 using shim::Function;
 
-// Routes a call whose first two arguments are the buffers, and then the rest.
-template <Function function, class... Rest>
-int route_call(const Arguments& arguments, Rest... rest) {
-  return route(arguments, [&](const void* send, void* receive) {
-    return real<function>(send, receive, rest...);
-  });
-}
+using shortcut::is_small;
+using shortcut::needs_no_question;
 
 BufferArguments varied(const void* address, const int* counts, const int* displacements,
                        MPI_Datatype type) {
@@ -24,61 +20,86 @@ BufferArguments varied(const void* address, const int* counts, const int* displa
 }
 
 int bcast(void* buffer, int count, MPI_Datatype type, int root, MPI_Comm comm) {
-  return route(
-      {Collective::bcast, {}, {buffer, count, type}, {}, root, comm},
-      [&](const void*, void* b) { return real<shim::kBcast>(b, count, type, root, comm); });
+  const auto call = [=](const void*, void* b) {
+    return real<shim::kBcast>(b, count, type, root, comm);
+  };
+  if (is_small(MPI_IN_PLACE, buffer, count, type)) return call(nullptr, buffer);
+  return route({Collective::bcast, {}, {buffer, count, type}, {}, root, comm}, call);
 }
 
 int reduce(const void* send, void* receive, int count, MPI_Datatype type, MPI_Op op, int root,
            MPI_Comm comm) {
-  return route_call<shim::kReduce>(
-      {Collective::reduce, {send, count, type}, {receive, count, type}, op, root, comm}, count,
-      type, op, root, comm);
+  const auto call = [=](const void* s, void* r) {
+    return real<shim::kReduce>(s, r, count, type, op, root, comm);
+  };
+  if (is_small(send, receive, count, type)) return call(send, receive);
+  return route({Collective::reduce, {send, count, type}, {receive, count, type}, op, root, comm},
+               call);
 }
 
 // Allreduce, Reduce_scatter_block, Scan and Exscan
 template <Function function, Collective collective>
 int reduction(const void* send, void* receive, int count, MPI_Datatype type, MPI_Op op,
               MPI_Comm comm) {
-  return route_call<function>(
-      {collective, {send, count, type}, {receive, count, type}, op, 0, comm}, count, type, op,
-      comm);
+  const auto call = [=](const void* s, void* r) {
+    return real<function>(s, r, count, type, op, comm);
+  };
+  if (collective == Collective::reduce_scatter_block ? is_small(send, receive, count, type, comm)
+                                                     : is_small(send, receive, count, type)) {
+    return call(send, receive);
+  }
+  return route({collective, {send, count, type}, {receive, count, type}, op, 0, comm}, call);
 }
 
 int reduce_scatter(const void* send, void* receive, const int* counts, MPI_Datatype type, MPI_Op op,
                    MPI_Comm comm) {
-  return route_call<shim::kReduce_scatter>({Collective::reduce_scatter,
-                                            {send},
-                                            varied(receive, counts, nullptr, type),
-                                            op,
-                                            0,
-                                            comm,
-                                            counts == nullptr},
-                                           counts, type, op, comm);
+  const auto call = [=](const void* s, void* r) {
+    return real<shim::kReduce_scatter>(s, r, counts, type, op, comm);
+  };
+  if (is_small(send, receive, counts, type, comm)) return call(send, receive);
+  return route({Collective::reduce_scatter,
+                {send},
+                varied(receive, counts, nullptr, type),
+                op,
+                0,
+                comm,
+                counts == nullptr},
+               call);
 }
 
 // Gather and Scatter
 template <Function function, Collective collective>
 int rooted(const void* send, int send_count, MPI_Datatype send_type, void* receive, int count,
            MPI_Datatype type, int root, MPI_Comm comm) {
+  const auto call = [=](const void* s, void* r) {
+    return real<function>(s, send_count, send_type, r, count, type, root, comm);
+  };
+  const bool sends = shortcut::is_root(root, comm) == (collective == Collective::scatter);
+  if (is_small(send, receive, sends ? send_count : count, sends ? send_type : type, comm)) {
+    return call(send, receive);
+  }
   return route({collective, {send, send_count, send_type}, {receive, count, type}, {}, root, comm},
-               [&](const void* s, void* r) {
-                 return real<function>(s, send_count, send_type, r, count, type, root, comm);
-               });
+               call);
 }
 
 // Allgather and Alltoall
 template <Function function, Collective collective>
 int symmetric(const void* send, int send_count, MPI_Datatype send_type, void* receive, int count,
               MPI_Datatype type, MPI_Comm comm) {
+  const auto call = [=](const void* s, void* r) {
+    return real<function>(s, send_count, send_type, r, count, type, comm);
+  };
+  if (is_small(send, receive, count, type, comm)) return call(send, receive);
   return route({collective, {send, send_count, send_type}, {receive, count, type}, {}, 0, comm},
-               [&](const void* s, void* r) {
-                 return real<function>(s, send_count, send_type, r, count, type, comm);
-               });
+               call);
 }
 
 int gatherv(const void* send, int send_count, MPI_Datatype send_type, void* receive,
             const int* counts, const int* places, MPI_Datatype type, int root, MPI_Comm comm) {
+  const auto call = [=](const void* s, void* r) {
+    return real<shim::kGatherv>(s, send_count, send_type, r, counts, places, type, root, comm);
+  };
+  if (needs_no_question(send, receive, comm)) return call(send, receive);
   return route({Collective::gatherv,
                 {send, send_count, send_type},
                 varied(receive, counts, places, type),
@@ -86,14 +107,15 @@ int gatherv(const void* send, int send_count, MPI_Datatype send_type, void* rece
                 root,
                 comm,
                 !counts || !places},
-               [&](const void* s, void* r) {
-                 return real<shim::kGatherv>(s, send_count, send_type, r, counts, places, type,
-                                             root, comm);
-               });
+               call);
 }
 
 int scatterv(const void* send, const int* counts, const int* places, MPI_Datatype send_type,
              void* receive, int count, MPI_Datatype type, int root, MPI_Comm comm) {
+  const auto call = [=](const void* s, void* r) {
+    return real<shim::kScatterv>(s, counts, places, send_type, r, count, type, root, comm);
+  };
+  if (needs_no_question(send, receive, comm)) return call(send, receive);
   return route({Collective::scatterv,
                 varied(send, counts, places, send_type),
                 {receive, count, type},
@@ -101,14 +123,15 @@ int scatterv(const void* send, const int* counts, const int* places, MPI_Datatyp
                 root,
                 comm,
                 !counts || !places},
-               [&](const void* s, void* r) {
-                 return real<shim::kScatterv>(s, counts, places, send_type, r, count, type, root,
-                                              comm);
-               });
+               call);
 }
 
 int allgatherv(const void* send, int send_count, MPI_Datatype send_type, void* receive,
                const int* counts, const int* places, MPI_Datatype type, MPI_Comm comm) {
+  const auto call = [=](const void* s, void* r) {
+    return real<shim::kAllgatherv>(s, send_count, send_type, r, counts, places, type, comm);
+  };
+  if (is_small(send, receive, counts, type, comm)) return call(send, receive);
   return route({Collective::allgatherv,
                 {send, send_count, send_type},
                 varied(receive, counts, places, type),
@@ -116,15 +139,17 @@ int allgatherv(const void* send, int send_count, MPI_Datatype send_type, void* r
                 0,
                 comm,
                 !counts || !places},
-               [&](const void* s, void* r) {
-                 return real<shim::kAllgatherv>(s, send_count, send_type, r, counts, places, type,
-                                                comm);
-               });
+               call);
 }
 
 int alltoallv(const void* send, const int* send_counts, const int* send_places,
               MPI_Datatype send_type, void* receive, const int* counts, const int* places,
               MPI_Datatype type, MPI_Comm comm) {
+  const auto call = [=](const void* s, void* r) {
+    return real<shim::kAlltoallv>(s, send_counts, send_places, send_type, r, counts, places, type,
+                                  comm);
+  };
+  if (needs_no_question(send, receive, comm)) return call(send, receive);
   const bool missing =
       !counts || !places || (send != MPI_IN_PLACE && (!send_counts || !send_places));
   return route({Collective::alltoallv,
@@ -134,15 +159,17 @@ int alltoallv(const void* send, const int* send_counts, const int* send_places,
                 0,
                 comm,
                 missing},
-               [&](const void* s, void* r) {
-                 return real<shim::kAlltoallv>(s, send_counts, send_places, send_type, r, counts,
-                                               places, type, comm);
-               });
+               call);
 }
 
 int alltoallw(const void* send, const int* send_counts, const int* send_places,
               const MPI_Datatype* send_types, void* receive, const int* counts, const int* places,
               const MPI_Datatype* types, MPI_Comm comm) {
+  const auto call = [=](const void* s, void* r) {
+    return real<shim::kAlltoallw>(s, send_counts, send_places, send_types, r, counts, places, types,
+                                  comm);
+  };
+  if (needs_no_question(send, receive, comm)) return call(send, receive);
   const bool missing = !counts || !places || !types ||
                        (send != MPI_IN_PLACE && (!send_counts || !send_places || !send_types));
   return route({Collective::alltoallw,
@@ -152,10 +179,7 @@ int alltoallw(const void* send, const int* send_counts, const int* send_places,
                 0,
                 comm,
                 missing},
-               [&](const void* s, void* r) {
-                 return real<shim::kAlltoallw>(s, send_counts, send_places, send_types, r, counts,
-                                               places, types, comm);
-               });
+               call);
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ class Communicator {
     Communicator* known = cache_.find(handle);
     return known != nullptr ? known : look_up(handle);
   }
+  static Communicator* cached(MPI_Comm handle) { return cache_.find(handle); }
   static void disarm_all();
 
   const Membership& membership() const { return membership_; }
@@ -31,6 +32,13 @@ class Communicator {
     wanted_ |= wanted;
     if (++eligible_calls_ == next_question_) ask();
     return engine_.get();
+  }
+  // In its place, for a call that needs no engine. Returns false, and does nothing, if the call
+  // has to ask or vote.
+  bool count_call_unless_it_asks() {
+    if (engine_ || eligible_calls_ + 1 == next_question_) return false;
+    ++eligible_calls_;
+    return true;
   }
   // Without asking.
   engine::Engine* engine() const { return engine_.get(); }

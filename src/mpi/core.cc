@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "config.h"
 #include "mpi/collectives.h"
+#include "mpi/last_route.h"
 #include "mpi/real.h"
-#include "mpi/router.h"
 #include "mpi/world.h"
 
 namespace convoy::mpi {

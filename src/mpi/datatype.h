@@ -21,6 +21,8 @@ class Datatype {
     return known != nullptr ? known : look_up(handle);
   }
 
+  static const Datatype* cached(MPI_Datatype handle) { return cache_.find(handle); }
+
   uint64_t size() const { return size_; }
   int64_t extent() const { return extent_; }
   // What one element's data covers.

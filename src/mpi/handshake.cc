@@ -57,22 +57,51 @@ std::string read_into(Greeting& greeting) {
   return {};
 }
 
-void exchange(Greeting& greeting, int patience) {
-  MPI_Request request = MPI_REQUEST_NULL;
-  check(PMPI_Iallreduce(MPI_IN_PLACE, &greeting, sizeof greeting / sizeof(int64_t), MPI_INT64_T,
-                        MPI_MAX, MPI_COMM_WORLD, &request),
-        "MPI_Iallreduce");
-  const double start = PMPI_Wtime();
-  for (int done = 0; done == 0; sched_yield()) {
-    check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
-    if (done == 0 && PMPI_Wtime() - start > patience) {
-      say(text("some rank has not answered in MPI_Init for ", patience,
-               " s, and was probably launched without Convoy. Preload it on every rank (with Open"
-               " MPI, mpirun -x LD_PRELOAD=...), or raise CONVOY_TIMEOUT."));
+// Point-to-point, because a collective could match one that a rank without Convoy has gone on to.
+class Exchange {
+ public:
+  explicit Exchange(int patience) : patience_(patience), start_(PMPI_Wtime()) {}
+
+  // Up a tree and down again.
+  void run(Greeting& greeting, int rank, int size) const {
+    constexpr int kChildren = 8;
+    const int first = static_cast<int>(std::min<int64_t>(int64_t{rank} * kChildren + 1, size));
+    const int end = std::min(first + kChildren, size);
+    for (int child = first; child < end; ++child) {
+      Greeting theirs;
+      transfer(PMPI_Irecv, theirs, child);
+      PMPI_Reduce_local(&theirs, &greeting, kWords, MPI_INT64_T, MPI_MAX);
+    }
+    if (rank > 0) {
+      transfer(PMPI_Isend, greeting, (rank - 1) / kChildren);
+      transfer(PMPI_Irecv, greeting, (rank - 1) / kChildren);
+    }
+    for (int child = first; child < end; ++child) transfer(PMPI_Isend, greeting, child);
+  }
+
+ private:
+  static constexpr int kWords = sizeof(Greeting) / sizeof(int64_t);
+  static constexpr int kTag = 32741;
+
+  template <class Start>
+  void transfer(Start start, Greeting& greeting, int peer) const {
+    MPI_Request request = MPI_REQUEST_NULL;
+    check(start(&greeting, kWords, MPI_INT64_T, peer, kTag, MPI_COMM_WORLD, &request),
+          "the handshake");
+    for (int done = 0; done == 0; sched_yield()) {
+      check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), "the handshake");
+      if (done != 0 || PMPI_Wtime() - start_ < patience_) continue;
+      say(text(
+          "rank ", peer, " has not answered in MPI_Init for ", patience_,
+          " s: it or another rank was probably launched without Convoy. Preload it on every rank"
+          " (with Open MPI, mpirun -x LD_PRELOAD=...), or raise CONVOY_TIMEOUT."));
       PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     }
   }
-}
+
+  int patience_;
+  double start_;
+};
 
 // All ranks call this, and one has a message.
 [[noreturn]] void end_job(const std::string& message) {
@@ -95,8 +124,8 @@ bool shake_hands() {
   greeting.version.set(PACKAGE_VERSION);
   const std::string complaint = read_into(greeting);
   if (!complaint.empty()) greeting.complainer = size - rank;
-  exchange(greeting,
-           complaint.empty() && settings().timeout > 0 ? settings().timeout : kUsualPatience);
+  Exchange(complaint.empty() && settings().timeout > 0 ? settings().timeout : kUsualPatience)
+      .run(greeting, rank, size);
 
   if (greeting.version.differs()) {
     end_job(rank == 0 ? "the ranks run different versions of Convoy; this one has " PACKAGE_VERSION

@@ -88,8 +88,6 @@ std::string format(const Table& table, int size) {
 
 }  // namespace
 
-void start_report() { reporting = true; }
-
 void count_call(coll::Collective collective, const engine::Outcome& outcome, uint64_t bytes,
                 double seconds) {
   auto& counts = immortal<Counts>();

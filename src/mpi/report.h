@@ -10,7 +10,6 @@ namespace convoy::mpi {
 // Whether calls are being counted.
 inline bool reporting = false;
 
-void start_report();
 void count_call(coll::Collective collective, const engine::Outcome& outcome, uint64_t bytes,
                 double seconds);
 // Collective: rank 0 prints what all ranks have counted.

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "mpi/communicator.h"
+#include "mpi/last_route.h"
 #include "mpi/report.h"
 #include "mpi/staging.h"
 #include "mpi/task.h"
@@ -16,12 +17,6 @@ using engine::Outcome;
 using engine::Reason;
 using engine::Route;
 
-struct LastCall {
-  bool any;
-  Outcome outcome;
-};
-thread_local LastCall last_call{};
-
 // One call on its way.
 class Routing {
  public:
@@ -30,8 +25,11 @@ class Routing {
   int run() {
     const Settings& chosen = settings();
     comm_ = chosen.disable ? nullptr : Communicator::of(a_.comm);
-    if (comm_ == nullptr || !decode(a_, comm_->membership(), call_)) {
-      return pass(chosen.disable ? Reason::none : Reason::invalid_arguments);
+    if (comm_ == nullptr) return pass(chosen.disable ? Reason::none : Reason::invalid_arguments);
+    if (!decode(a_, comm_->membership(), call_)) {
+      // In step with the ranks that took the shortcut, and so never looked at their arguments.
+      if (!traits(a_.collective).shared_size) comm_->count_call_unless_it_asks();
+      return pass(Reason::invalid_arguments);
     }
     const bool has_driver = gpu::loaded_backend() != nullptr;
     const bool large = call_.bytes >= chosen.threshold && call_.bytes > 0;
@@ -129,7 +127,7 @@ int route(const Arguments& arguments, RealCall real_call) {
     const Clock::time_point start = reporting ? Clock::now() : Clock::time_point{};
     Routing routing(arguments, real_call);
     const int result = routing.run();
-    last_call = {true, routing.outcome()};
+    set_last_route(routing.outcome());
     if (reporting) {
       count_call(arguments.collective, routing.outcome(), routing.bytes(),
                  std::chrono::duration<double>(Clock::now() - start).count());
@@ -140,13 +138,6 @@ int route(const Arguments& arguments, RealCall real_call) {
   } catch (const std::bad_alloc&) {
     return raise_error(arguments, "out of host memory", MPI_ERR_NO_MEM);
   }
-}
-
-const char* describe_last_route() {
-  thread_local std::array<char, 128> words;
-  words = {};
-  if (last_call.any) describe(last_call.outcome).copy(words.data(), words.size() - 1);
-  return words.data();
 }
 
 }  // namespace convoy::mpi

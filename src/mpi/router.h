@@ -26,7 +26,4 @@ class RealCall {
 // Passes, stages or runs a blocking collective, and returns its MPI error code.
 int route(const Arguments& arguments, RealCall real_call);
 
-// Of the calling thread's last collective.
-const char* describe_last_route();
-
 }  // namespace convoy::mpi

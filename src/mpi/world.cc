@@ -11,6 +11,7 @@
 #include "mpi/handshake.h"
 #include "mpi/real.h"
 #include "mpi/report.h"
+#include "mpi/shortcut.h"
 
 namespace convoy::mpi {
 namespace {
@@ -46,7 +47,10 @@ void World::start() {
   int rank = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   instance_ = new World(rank);
-  if (wants_report) start_report();
+  reporting = wants_report;
+  shortcut::open = !wants_report;
+  shortcut::threshold = settings().threshold;
+  shortcut::host_engine = settings().host;
 
   // MPI_Finalize begins by deleting MPI_COMM_SELF's attributes, the oldest last. So this runs after
   // the program's own destructors, which may still make collective calls.
@@ -107,9 +111,12 @@ int World::finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*e
   try {
     finish_report(instance_->own_);
     Communicator::disarm_all();
-    instance_->resources_.device_scratch.close_all();
+    shortcut::open = false;
     // Device memory may be freed only when no peer has it open.
-    PMPI_Barrier(instance_->own_);
+    engine::DeviceScratch& scratch = instance_->resources_.device_scratch;
+    int64_t all_closed = scratch.close_all() ? 1 : 0;
+    combine_across(instance_->own_, MPI_MIN, &all_closed, 1);
+    if (all_closed == 0) scratch.leave_allocated();
     set_wait_policy({});
     delete std::exchange(instance_, nullptr);
     if (gpu::Backend* backend = gpu::loaded_backend()) backend->release_devices();

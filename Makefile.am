@@ -1,0 +1,131 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/src -I$(srcdir)/include $(CUDA_CPPFLAGS)
+# No fused multiply-add: a result must not depend on which CPU or GPU computed it.
+AM_CXXFLAGS = -Wall -Wextra $(WERROR) -pthread -ffp-contract=off -fvisibility=hidden \
+	-fvisibility-inlines-hidden
+AM_DEFAULT_SOURCE_EXT = .cc
+
+include_HEADERS = include/convoy.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = convoy.pc
+EXTRA_DIST = README README.md autogen.sh docs scripts src/mpi/core.map
+CLEANFILES =
+
+# The shim, linked as C so that it needs libc alone.
+
+lib_LTLIBRARIES = lib/libconvoy.la
+lib_libconvoy_la_SOURCES = src/shim/binding.cc src/shim/binding.h src/shim/exports.cc \
+	src/shim/functions.h
+lib_libconvoy_la_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti
+lib_libconvoy_la_LIBADD = -ldl -lpthread
+lib_libconvoy_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) $(CFLAGS) $(LDFLAGS) \
+	-version-info 0 -no-undefined -o $@
+
+# Everything that knows nothing of MPI.
+
+noinst_LTLIBRARIES = lib/libengine.la
+lib_libengine_la_SOURCES = \
+	src/base/error.h src/base/immortal.h src/base/library_watch.cc src/base/library_watch.h \
+	src/base/log.cc src/base/log.h src/base/mapping.cc src/base/mapping.h src/base/numbers.h \
+	src/base/pool.h src/base/settings.cc src/base/settings.h src/base/waiter.cc src/base/waiter.h \
+	src/base/words.cc src/base/words.h \
+	coll/algorithm.cc coll/algorithm.h coll/builder.cc coll/builder.h coll/collective.h \
+	coll/problem.h coll/schedule.h coll/selection.cc coll/selection.h \
+	coll/algorithms/algorithms.h coll/algorithms/bcube.cc coll/algorithms/onestep.cc \
+	coll/algorithms/pairwise.cc coll/algorithms/ring.cc coll/algorithms/scan.cc \
+	coll/algorithms/spread.cc coll/algorithms/tree.cc \
+	gpu/backend.cc gpu/backend.h gpu/copier.cc gpu/copier.h gpu/device.cc gpu/device.h \
+	gpu/gpu_queue.cc gpu/gpu_queue.h gpu/kernel.cc gpu/kernel.h gpu/layout.cc gpu/layout.h \
+	gpu/host_ranges.cc gpu/host_ranges.h \
+	gpu/place.cc gpu/place.h gpu/queue.h gpu/relay_queue.cc gpu/relay_queue.h \
+	gpu/host/host_queue.cc gpu/host/host_queue.h gpu/host/loops.h gpu/cuda/backend.h \
+	src/transport/node.cc src/transport/node.h src/transport/shared_segment.cc \
+	src/transport/shared_segment.h \
+	src/engine/ballot.cc src/engine/ballot.h src/engine/budget.h src/engine/device_scratch.cc \
+	src/engine/device_scratch.h src/engine/engine.cc src/engine/engine.h src/engine/executor.cc \
+	src/engine/executor.h src/engine/gpu_binding.cc src/engine/gpu_binding.h \
+	src/engine/outcome.cc src/engine/outcome.h src/engine/task.h \
+	$(kernel_headers)
+lib_libengine_la_LIBADD = lib/libbaseline.la -ldl
+
+kernel_headers = gpu/kernels/kernels.h gpu/kernels/ops.h gpu/kernels/parameters.h
+
+noinst_LTLIBRARIES += lib/libbaseline.la
+lib_libbaseline_la_SOURCES = gpu/host/loops.cc
+lib_libbaseline_la_CXXFLAGS = $(AM_CXXFLAGS) -DCONVOY_LOOP_TABLE=kBaselineLoops
+if X86_64
+noinst_LTLIBRARIES += lib/libavx2.la
+lib_libavx2_la_SOURCES = gpu/host/loops.cc
+lib_libavx2_la_CXXFLAGS = $(AM_CXXFLAGS) -DCONVOY_LOOP_TABLE=kAvx2Loops -mavx2
+lib_libengine_la_LIBADD += lib/libavx2.la
+endif
+
+EXTRA_DIST += gpu/cuda/kernels.cu
+if HAVE_CUDA
+lib_libengine_la_SOURCES += gpu/cuda/backend.cc gpu/cuda/cuda_device.cc gpu/cuda/cuda_device.h \
+	gpu/cuda/cuda_queue.cc gpu/cuda/cuda_queue.h gpu/cuda/driver.cc gpu/cuda/driver.h \
+	gpu/cuda/images.cc gpu/cuda/images.h
+cuda_images = gpu/cuda/kernels.fatbin
+if HAVE_PORTABLE_PTX
+cuda_images += gpu/cuda/kernels.ptx
+endif
+CLEANFILES += $(cuda_images)
+gpu/cuda/images.lo: $(cuda_images)
+
+gpu/cuda/kernels.fatbin: gpu/cuda/kernels.cu $(kernel_headers) gpu/cuda/$(am__dirstamp)
+	$(AM_V_GEN)$(NVCC) $(NVCC_FLAGS) -I$(srcdir) $< -o $@
+gpu/cuda/kernels.ptx: gpu/cuda/kernels.cu $(kernel_headers) gpu/cuda/$(am__dirstamp)
+	$(AM_V_GEN)$(PTX_CXX) $(PTX_FLAGS) -I$(srcdir) $< -o $@
+endif
+
+# A core for each family of MPI. It links to no MPI library, but uses the one that the program has.
+
+core_sources = \
+	src/mpi/call.cc src/mpi/call.h src/mpi/collectives.cc src/mpi/collectives.h \
+	src/mpi/communicator.cc src/mpi/communicator.h src/mpi/core.cc src/mpi/datatype.cc \
+	src/mpi/datatype.h src/mpi/flatten.cc src/mpi/flatten.h src/mpi/handle_cache.h \
+	src/mpi/handshake.cc src/mpi/handshake.h src/mpi/real.cc src/mpi/real.h src/mpi/reduction.cc \
+	src/mpi/reduction.h src/mpi/report.cc src/mpi/report.h src/mpi/router.cc src/mpi/router.h \
+	src/mpi/last_route.h src/mpi/shortcut.h \
+	src/mpi/side.cc src/mpi/side.h src/mpi/staging.cc src/mpi/staging.h src/mpi/task.cc \
+	src/mpi/task.h src/mpi/world.cc src/mpi/world.h
+core_ldflags = -module -avoid-version -Wl,--version-script=$(srcdir)/src/mpi/core.map
+
+if HAVE_OPENMPI
+lib_LTLIBRARIES += lib/libconvoy-openmpi.la
+lib_libconvoy_openmpi_la_SOURCES = $(core_sources)
+lib_libconvoy_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CPPFLAGS)
+lib_libconvoy_openmpi_la_LDFLAGS = $(core_ldflags)
+lib_libconvoy_openmpi_la_LIBADD = lib/libengine.la
+endif
+if HAVE_MPICH
+lib_LTLIBRARIES += lib/libconvoy-mpich.la
+lib_libconvoy_mpich_la_SOURCES = $(core_sources)
+lib_libconvoy_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS)
+lib_libconvoy_mpich_la_LDFLAGS = $(core_ldflags)
+lib_libconvoy_mpich_la_LIBADD = lib/libengine.la
+endif
+
+# Programs.
+
+bin_PROGRAMS = bin/convoy-bench
+bin_convoy_bench_SOURCES = \
+	src/tools/bench/main.cc src/tools/bench/measure.cc src/tools/bench/measure.h \
+	src/tools/bench/options.cc src/tools/bench/options.h src/tools/bench/workload.cc \
+	src/tools/bench/workload.h
+bin_convoy_bench_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+bin_convoy_bench_LDADD = lib/libconvoy.la lib/libengine.la $(MPI_LIBS)
+
+noinst_PROGRAMS = bin/train
+bin_train_SOURCES = examples/train.cc
+bin_train_CPPFLAGS = $(MPI_CPPFLAGS)
+bin_train_LDADD = $(MPI_LIBS)
+if HAVE_CUDA
+# By file name and without a run path: at run time it gets whichever libcuda.so.1 the loader finds.
+bin_train_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
+bin_train_LDADD += tests/lib/.libs/libcuda.so
+bin_train_DEPENDENCIES = tests/lib/libcuda.la
+endif
+
+include tests/tests.mk

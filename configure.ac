@@ -1,0 +1,47 @@
+AC_PREREQ([2.69])
+AC_INIT([Convoy], [0.1.0], [], [convoy])
+AC_CONFIG_SRCDIR([src/shim/exports.cc])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AC_CANONICAL_HOST
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AC_LANG([C++])
+CONVOY_CXX17
+AM_PROG_AR
+LT_INIT([disable-static pic-only])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+
+CONVOY_MPI
+CONVOY_CUDA
+
+PKG_PROG_PKG_CONFIG
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0],
+                  [convoy_hwloc_summary=`$PKG_CONFIG --modversion hwloc`],
+                  [convoy_hwloc_summary="no (package libhwloc-dev)"])
+PKG_CHECK_MODULES([GTEST], [gmock gtest],
+                  [convoy_gtest_summary=yes],
+                  [convoy_gtest_summary="no (packages libgtest-dev and libgmock-dev)"])
+AM_CONDITIONAL([HAVE_GTEST], [test "$convoy_gtest_summary" = yes])
+
+AC_CONFIG_FILES([Makefile convoy.pc])
+AC_OUTPUT
+
+cat <<EOF
+
+Convoy $PACKAGE_VERSION
+  prefix          $prefix
+  compiler        $CXX $CXXFLAGS
+  MPI             $convoy_mpi_summary
+  hwloc           $convoy_hwloc_summary
+  CUDA back end   $convoy_cuda_summary
+  portable PTX    $convoy_ptx_summary
+  tests           $convoy_gtest_summary
+EOF

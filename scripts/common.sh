@@ -1,0 +1,78 @@
+# shellcheck shell=bash
+# What scripts/demo, scripts/check and scripts/lint share.
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=${CONVOY_BUILD:-$top/build}
+missing=()
+
+# need PACKAGE COMMAND...: notes a Debian package as missing unless the command succeeds.
+need() {
+  local package=$1
+  shift
+  "$@" >/dev/null 2>&1 || missing+=("$package")
+}
+
+need_build_tools() {
+  need g++ command -v "${CXX:-g++}"
+  need make command -v make
+  need autoconf command -v autoreconf
+  need automake command -v automake
+  need libtool command -v libtoolize
+  need pkg-config command -v pkg-config
+  need libhwloc-dev pkg-config --exists hwloc
+  if [ -z "${MPICC:-}" ]; then
+    need libopenmpi-dev has_mpi_headers
+    need openmpi-bin command -v mpirun
+  fi
+}
+
+has_mpi_headers() {
+  echo '#include <mpi.h>' | "${1:-mpicc}" -E -x c -
+}
+
+# Installs what need() has noted, saying so first. Where it cannot, it lists them and stops.
+install_missing() {
+  [ ${#missing[@]} -gt 0 ] || return 0
+  local as_root=()
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  if ! command -v apt-get >/dev/null || ! command -v "${as_root[0]:-true}" >/dev/null; then
+    echo "Please install these first (the names are Debian's): ${missing[*]}" >&2
+    exit 1
+  fi
+  echo "Installing with apt-get: ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}" >/dev/null
+  missing=()
+  # What configure found before is out of date now.
+  rm -f "$build/Makefile"
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || {
+    echo "$output" >&2
+    return 1
+  }
+}
+
+# build_target TARGET: CONVOY_CONFIGURE holds more arguments for configure.
+build_target() {
+  [ -x "$top/configure" ] || quietly "$top/autogen.sh"
+  mkdir -p "$build"
+  if [ ! -f "$build/Makefile" ]; then
+    local arguments
+    read -ra arguments <<<"${CONVOY_CONFIGURE:-}"
+    (cd "$build" && "$top/configure" --quiet "${arguments[@]}")
+  fi
+  echo "Building in $build (a few minutes the first time)"
+  quietly make -C "$build" -j"$(nproc)" "$1"
+}
+
+built_with_cuda() {
+  grep -q 'define CONVOY_HAVE_CUDA 1' "$build/config.h"
+}
+
+has_real_gpu() {
+  nvidia-smi -L 2>/dev/null | grep -q '^GPU'
+}

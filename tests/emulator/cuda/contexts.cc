@@ -1,0 +1,190 @@
+// Starting the driver; devices; contexts.
+#include <cstdio>
+#include <cstring>
+#include <sstream>
+
+#include "base/immortal.h"
+#include "tests/emulator/cuda/face.h"
+
+namespace emulator::cuda {
+namespace {
+
+// Plain, because exit handlers use it after thread-local destructors have run.
+struct Stack {
+  Context* entries[16];
+  size_t depth;
+};
+thread_local Stack stack;
+
+template <class Body>
+CUresult with_device(CUdevice device, const Body& body) {
+  return with_driver([&] {
+    if (device < 0 || device >= static_cast<int>(driver().primaries.size())) {
+      return CUDA_ERROR_INVALID_DEVICE;
+    }
+    body(*driver().primaries[device]);
+    return CUDA_SUCCESS;
+  });
+}
+
+void reset(Context& context) {
+  driver().streams.remove_all(context);
+  driver().events.remove_all(context);
+  driver().modules.remove_all(context);
+  driver().functions.remove_all(context);
+  context.reset();
+}
+
+}  // namespace
+
+Driver& driver() { return convoy::immortal<Driver>(); }
+
+Context* current_context() { return stack.depth == 0 ? nullptr : stack.entries[stack.depth - 1]; }
+
+CUresult sticky_error() {
+  if (machine().fault == Fault::none) return CUDA_SUCCESS;
+  return machine().fault == Fault::misaligned ? CUDA_ERROR_MISALIGNED_ADDRESS
+                                              : CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
+int ordinal_of(int gpu) {
+  for (size_t i = 0; i < driver().primaries.size(); ++i) {
+    if (driver().primaries[i]->gpu == gpu) return static_cast<int>(i);
+  }
+  return -1;
+}
+
+}  // namespace emulator::cuda
+
+using namespace emulator;        // NOLINT(google-build-using-namespace)
+using namespace emulator::cuda;  // NOLINT(google-build-using-namespace)
+
+CUresult cuInit(unsigned flags) {
+  const std::lock_guard lock(machine().mutex);
+  if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
+  if (driver().initialised) return CUDA_SUCCESS;
+  ++machine().counts.initialisations;
+  const auto add = [](int gpu) { driver().primaries.push_back(std::make_unique<Context>(gpu)); };
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    std::istringstream list(visible);
+    for (int gpu = 0; list >> gpu && gpu >= 0 && gpu < machine().profile.gpus; list.ignore())
+      add(gpu);
+  } else {
+    for (int gpu = 0; gpu < machine().profile.gpus; ++gpu) add(gpu);
+  }
+  driver().initialised = !driver().primaries.empty();
+  return driver().initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  switch (error) {
+#define EMULATOR_NAME(code)      \
+  case CUDA_ERROR_##code:        \
+    *name = "CUDA_ERROR_" #code; \
+    return CUDA_SUCCESS
+    EMULATOR_NAME(INVALID_VALUE);
+    EMULATOR_NAME(OUT_OF_MEMORY);
+    EMULATOR_NAME(NOT_INITIALIZED);
+    EMULATOR_NAME(NO_DEVICE);
+    EMULATOR_NAME(INVALID_CONTEXT);
+    EMULATOR_NAME(CONTEXT_IS_DESTROYED);
+    EMULATOR_NAME(NO_BINARY_FOR_GPU);
+    EMULATOR_NAME(UNSUPPORTED_PTX_VERSION);
+    EMULATOR_NAME(PEER_ACCESS_UNSUPPORTED);
+    EMULATOR_NAME(NOT_SUPPORTED);
+    EMULATOR_NAME(ILLEGAL_ADDRESS);
+    EMULATOR_NAME(MISALIGNED_ADDRESS);
+#undef EMULATOR_NAME
+    default:
+      *name = nullptr;
+      return CUDA_ERROR_INVALID_VALUE;
+  }
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  return with_driver([&] {
+    *count = static_cast<int>(driver().primaries.size());
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  return with_device(ordinal, [&](Context&) { *device = ordinal; });
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
+  return with_device(device, [&](Context&) { std::snprintf(name, length, "emulated GPU"); });
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
+  return with_device(device, [&](Context& context) {
+    std::memset(uuid->bytes, 'a' + context.gpu, sizeof uuid->bytes);
+  });
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  if (attribute != CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+    violation("an attribute is not emulated");
+  return with_device(device, [&](Context&) { *value = 40; });
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
+  return with_device(device, [&](Context& context) {
+    context.activate();
+    ++context.retained;
+    *handle = handle_of(&context);
+  });
+}
+
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
+  return with_device(device, [](Context& context) {
+    if (context.retained == 0) violation("a primary context is released more often than retained");
+    if (--context.retained == 0) reset(context);
+  });
+}
+
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) { return with_device(device, reset); }
+
+CUresult cuCtxGetCurrent(CUcontext* handle) {
+  return with_driver([&] {
+    *handle = handle_of(current_context());
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuCtxPushCurrent_v2(CUcontext handle) {
+  return with_driver([&] {
+    if (handle == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    if (stack.depth == std::size(stack.entries)) violation("contexts are pushed but not popped");
+    stack.entries[stack.depth++] = reinterpret_cast<Context*>(handle);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuCtxPopCurrent_v2(CUcontext* handle) {
+  return with_driver([&] {
+    if (stack.depth == 0) return CUDA_ERROR_INVALID_CONTEXT;
+    if (handle != nullptr) *handle = handle_of(current_context());
+    --stack.depth;
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuCtxSetCurrent(CUcontext handle) {
+  cuCtxPopCurrent_v2(nullptr);
+  return handle == nullptr ? CUDA_SUCCESS : cuCtxPushCurrent_v2(handle);
+}
+
+CUresult cuCtxSynchronize() {
+  return with_context([](Context& context) {
+    ++machine().counts.waits;
+    context.synchronize();
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  std::swap(*mode, current);
+  return CUDA_SUCCESS;
+}

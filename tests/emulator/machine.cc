@@ -1,0 +1,48 @@
+#include "tests/emulator/machine.h"
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace emulator {
+namespace {
+
+template <class Number>
+void read_number(const char* name, Number& value) {
+  const char* words = std::getenv(name);
+  if (words == nullptr) return;
+  char* end = nullptr;
+  value = static_cast<Number>(std::strtoull(words, &end, 10));
+  if (*end != '\0' || value <= 0) violation(std::string(name) + " must be a positive number");
+}
+
+}  // namespace
+
+Machine::Machine() {
+  read_number("EMULATOR_GPUS", profile.gpus);
+  read_number("EMULATOR_ARCHITECTURE", profile.architecture);
+  read_number("EMULATOR_DRIVER", profile.driver);
+  read_number("EMULATOR_MEMORY", profile.memory);
+  if (const char* refusals = std::getenv("EMULATOR_REFUSE")) profile.refusals = refusals;
+}
+
+Machine& machine() {
+  static auto* const instance = new Machine;
+  return *instance;
+}
+
+void violation(const std::string& rule) {
+  std::fprintf(stderr, "emulator: violation: %s\n", rule.c_str());
+  std::abort();
+}
+
+}  // namespace emulator
+
+emulator::Counts emulator_counts() {
+  const std::lock_guard lock(emulator::machine().mutex);
+  return emulator::machine().counts;
+}
+
+void emulator_fault_after(int launches) {
+  const std::lock_guard lock(emulator::machine().mutex);
+  emulator::machine().launches_until_fault = launches;
+}

@@ -1,0 +1,43 @@
+// The core of the emulator, which no vendor's name appears in. docs/testing.md says what it
+// enforces.
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "tests/emulator/control.h"
+
+namespace emulator {
+
+// From the EMULATOR_ variables.
+struct Profile {
+  int gpus = 8;
+  int architecture = 90;
+  int driver = 13;  // the major version
+  uint64_t memory = uint64_t{24} << 30U;
+  std::string refusals;
+
+  // One of alloc, export, ipc, peer, pin, image.
+  bool refuses(const char* what) const { return refusals.find(what) != std::string::npos; }
+};
+
+enum class Fault : uint8_t { none, illegal_address, misaligned };
+
+struct Machine {
+  Machine();
+
+  std::recursive_mutex mutex;  // held throughout every call
+  Profile profile;
+  Counts counts{};
+  Fault fault = Fault::none;  // sticky
+  int launches_until_fault = -1;
+};
+
+Machine& machine();
+
+// For what a real driver leaves undefined, or reports with a code that could be ignored.
+[[noreturn]] void violation(const std::string& rule);
+
+}  // namespace emulator

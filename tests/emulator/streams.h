@@ -1,0 +1,65 @@
+// Queued work runs as late as it may: only when the host has waited for it, or for something that
+// is ordered after it. So a missing wait always shows as stale data.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <vector>
+
+namespace emulator {
+
+struct Context;
+struct Stream;
+
+// The work that a stream had been given at some moment.
+struct Mark {
+  std::shared_ptr<Stream> stream;
+  uint64_t count = 0;
+
+  bool reached() const;
+  void complete() const;
+};
+
+struct Stream : std::enable_shared_from_this<Stream> {
+  struct Operation {
+    std::function<void()> action;
+    std::vector<Mark> after;
+  };
+
+  Stream(Context& context, bool blocking) : context(context), blocking(blocking) {}
+
+  Mark enqueue(std::function<void()> action, std::vector<Mark> after = {});
+  Mark mark() { return {shared_from_this(), done + waiting.size()}; }
+
+  Context& context;
+  bool blocking;  // ordered against the default stream
+  std::deque<Operation> waiting;
+  uint64_t done = 0;
+};
+
+struct Event {
+  Context* context;
+  Mark mark;
+  int polls = 0;
+
+  // Says no a few times first, as a real GPU would.
+  bool poll();
+};
+
+struct Context {
+  explicit Context(int gpu) : gpu(gpu) {}
+
+  void activate();
+  void synchronize();
+  // Loses all streams, events and memory, and the work that was queued.
+  void reset();
+
+  int gpu;
+  bool active = false;
+  int retained = 0;
+  std::shared_ptr<Stream> default_stream;
+  std::vector<std::shared_ptr<Stream>> streams;
+};
+
+}  // namespace emulator

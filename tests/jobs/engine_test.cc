@@ -1,0 +1,218 @@
+// Starts the tests of tests/mpi on various numbers of ranks, GPUs and kinds of trouble.
+#include "config.h"
+#include "tests/jobs/job.h"
+
+namespace test {
+namespace {
+
+constexpr const char* kEveryCollective = "Collectives.*:MemoryKinds.*-*.ArePipelined";
+constexpr const char* kOnEngine = "Collectives.RunOnTheEngine:Collectives.TakeDerived*";
+
+// Puts the ranks on the first so many GPUs.
+Job on_gpus(int ranks, int gpus) {
+  Job job(ranks);
+  job.set(text("TEST_GPUS=", gpus));
+  if (!on_real_gpu()) job.set("CUDA_VISIBLE_DEVICES=0,1,2,3,4,5,6,7");
+  return job;
+}
+
+class Ranks : public testing::TestWithParam<int> {};
+
+TEST_P(Ranks, OnTheirOwnGpus) {
+  NEEDS_CUDA();
+  Job(GetParam()).passes(kEveryCollective);
+}
+
+TEST_P(Ranks, OnOneGpu) {
+  NEEDS_CUDA();
+  // Without peer access, IPC works only if they really are on one.
+  on_gpus(GetParam(), 1).set("EMULATOR_REFUSE=peer").passes(kEveryCollective);
+}
+
+TEST_P(Ranks, WithoutIpc) {
+  NEEDS_EMULATOR();
+  Job job(GetParam());
+  job.set("EMULATOR_REFUSE=ipc");
+  if (GetParam() == 1) return job.passes(kEveryCollective);
+  job.set("TEST_LINK=pinned: IPC refused")
+      .passes_with_notice(kEveryCollective, "cuIpcOpenMemHandle");
+}
+
+TEST_P(Ranks, OnTheHost) { Job(GetParam()).on_host().passes("Collectives.*"); }
+
+INSTANTIATE_TEST_SUITE_P(Every, Ranks, testing::Values(1, 2, 3, 4, 6, 8),
+                         testing::PrintToStringParamName());
+
+TEST(Engine, PipelinesThroughLittleScratch) {
+  NEEDS_CUDA();
+  Job(4).set("CONVOY_SCRATCH=2M").passes("Collectives.ArePipelined");
+}
+
+TEST(Engine, PipelinesThroughPinnedMemory) {
+  NEEDS_EMULATOR();
+  Job(3)
+      .set("CONVOY_SCRATCH=2M")
+      .set("EMULATOR_REFUSE=peer")
+      .set_on(1, "EMULATOR_REFUSE=peer,pin")
+      .set("TEST_LINK=pinned: IPC refused")
+      .passes_with_notice("Collectives.ArePipelined", "PEER_ACCESS_UNSUPPORTED");
+}
+
+TEST(Engine, TakesTinyMessagesWhenAsked) {
+  Job(3).on_host().set("CONVOY_THRESHOLD=0").passes("TinyCollectives.*");
+  NEEDS_CUDA();
+  Job(4).set("CONVOY_THRESHOLD=0").passes("TinyCollectives.*");
+}
+
+TEST(Engine, RunsThreeRanksOnTwoGpus) {
+  NEEDS_CUDA();
+  on_gpus(3, 2).passes(kOnEngine);
+}
+
+TEST(Engine, UsesTheAlgorithmThatIsForced) {
+  const std::string symmetric =
+      "allreduce reduce_scatter reduce_scatter_block allgather allgatherv";
+  for (const auto& [rule, collectives] : std::vector<std::pair<std::string, std::string>>{
+           {"bcube(2x3)", symmetric},
+           {"ring", symmetric},
+           {"onestep", "allreduce reduce scan exscan"},
+           {"tree(1)", "bcast reduce"},
+           {"tree", "bcast reduce"},
+           {"spread", "bcast reduce"},
+           {"pairwise(2)", "alltoall alltoallv gather scatterv"},
+           {"scan", "scan exscan"}}) {
+    SCOPED_TRACE(rule);
+    Job job(6);
+    job.set("CONVOY_ALGORITHM=" + rule).set("TEST_FORCED=" + collectives).set("CONVOY_SCRATCH=2M");
+    if (CONVOY_HAVE_CUDA) job.passes("ForcedAlgorithm.*");
+    job.on_host().passes("ForcedAlgorithm.*");
+  }
+}
+
+TEST(Engine, HandlesOver4GiB) {
+  NEEDS_CUDA();
+  Job(2).passes("Huge.*");
+}
+
+TEST(Engine, GivesUpAtTheTimeout) {
+  const Finished finished = Job(2).on_host().set("CONVOY_TIMEOUT=2").run_tests("Timeout.*");
+  EXPECT_EQ(finished.status, 0) << finished.output;
+  EXPECT_THAT(finished.output, HasSubstr("[rank 0]: MPI_Allreduce: nothing has moved for 2 s"));
+}
+
+TEST(Counts, MeetTheirBounds) {
+  NEEDS_EMULATOR();
+  Job(4).passes("Cost.*");
+}
+
+TEST(Counts, StayFlatOverManyCommunicators) {
+  NEEDS_EMULATOR();
+  Job(2).passes("Scratch.IsRecycled*");
+  const Finished capped = Job(2).set("CONVOY_SCRATCH=24M").run_tests("Scratch.StaysUnderItsCap");
+  EXPECT_EQ(capped.status, 0) << capped.output;
+  EXPECT_THAT(capped.messages(), testing::Each(HasSubstr("CONVOY_SCRATCH")));
+}
+
+struct Refusal {
+  const char* what;
+  const char* link;
+  const char* notice;
+};
+
+void PrintTo(const Refusal& refusal, std::ostream* out) { *out << refusal.what; }
+
+class OneRankIsRefused : public testing::TestWithParam<Refusal> {};
+
+TEST_P(OneRankIsRefused, AndAllStepDownWithOneMessage) {
+  NEEDS_EMULATOR();
+  const auto [what, link, notice] = GetParam();
+  Job(3)
+      .set_on(1, text("EMULATOR_REFUSE=", what))
+      .set(text("TEST_LINK=pinned: ", link))
+      .passes_with_notice(text(kOnEngine, ":Collectives.GoToMpi*:Ops.OnPairs:Ops.Stop*"),
+                          text("\\[rank 1\\]: .*", notice));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Every, OneRankIsRefused,
+    testing::Values(Refusal{"ipc", "IPC refused", "cuIpcOpenMemHandle"},
+                    Refusal{"export", "no device scratch", "cuIpcGetMemHandle"},
+                    Refusal{"alloc", "no device scratch", "OUT_OF_MEMORY"},
+                    Refusal{"image", "kernels did not load", "NO_BINARY_FOR_GPU"},
+                    Refusal{"ipc,pin", "IPC refused", "cuIpcOpenMemHandle"}),
+    [](const auto& info) { return text(info.index); });
+
+TEST(Trouble, EachRankSeesOnlyItsOwnGpu) {
+  NEEDS_EMULATOR();
+  Job job(4);
+  for (int rank = 0; rank < 4; ++rank) job.set_on(rank, text("CUDA_VISIBLE_DEVICES=", rank));
+  job.set("EMULATOR_REFUSE=ipc")
+      .set("TEST_LINK=pinned: IPC refused")
+      .passes_with_notice(kOnEngine, "on another GPU.*Let every rank see all GPUs");
+}
+
+TEST(Trouble, DriverOrGpuIsOlderThanTheToolkit) {
+  NEEDS_EMULATOR();
+  if (!CONVOY_HAVE_PORTABLE_PTX) GTEST_SKIP() << "built without portable PTX";
+  Job(3)
+      .set_on(0, "EMULATOR_DRIVER=11")
+      .set_on(1, "EMULATOR_DRIVER=12")
+      .set_on(2, "EMULATOR_ARCHITECTURE=60")
+      .passes(kOnEngine);
+}
+
+TEST(Trouble, GpuIsNewerThanTheToolkit) {
+  NEEDS_EMULATOR();
+  Job(2).set("EMULATOR_ARCHITECTURE=200").passes(kOnEngine);
+}
+
+TEST(Trouble, GpuMemoryIsShort) {
+  NEEDS_EMULATOR();
+  Job job(2);
+  job.set(text("EMULATOR_MEMORY=", 256 << 20));
+  job.passes("SmallGpu.GetsItsMemoryBack*");
+  job.passes_with_notice("SmallGpu.IsServed*", "OUT_OF_MEMORY");
+}
+
+TEST(Trouble, GpuFaultsInMidCall) {
+  NEEDS_EMULATOR();
+  const Finished finished = Job(3).run_tests("Fault.*");
+  EXPECT_EQ(finished.status, 0) << finished.output;
+  EXPECT_THAT(finished.output,
+              ContainsRegex("rank 1.: MPI_Allreduce: .*CUDA_ERROR_ILLEGAL_ADDRESS"));
+  EXPECT_THAT(finished.output,
+              HasSubstr("[rank 2]: MPI_Allreduce: rank 1 of this communicator failed"));
+}
+
+class EachMpi : public testing::TestWithParam<Mpi> {};
+
+TEST_P(EachMpi, OnTheHost) {
+  Job(3, GetParam()).on_host().passes(text(kOnEngine, ":Collectives.TakeEveryC*:Ops.*"));
+}
+
+TEST_P(EachMpi, OnGpus) {
+  NEEDS_CUDA();
+  Job(3, GetParam()).passes(text(kOnEngine, ":Collectives.TakeEveryC*:Ops.*:Routing.*:Device.*"));
+}
+
+TEST_P(EachMpi, Stages) {
+  NEEDS_CUDA();
+  Job job(3, GetParam());
+  job.set("CONVOY_THRESHOLD=1G").set_on(1, "EMULATOR_REFUSE=pin").passes("StagedCollectives.*");
+}
+
+TEST_P(EachMpi, KeepsProgress) {
+  Job job(2, GetParam());
+  job.set("TEST_THREADS=1")
+      .set("OMPI_MCA_btl_vader_single_copy_mechanism=none")
+      .set("OMPI_MCA_smsc=^cma,xpmem,knem")
+      .set("UCX_TLS=self,posix,sysv");
+  if (!CONVOY_HAVE_CUDA) job.on_host();
+  job.passes("Progress.*");
+}
+
+INSTANTIATE_TEST_SUITE_P(Every, EachMpi, testing::ValuesIn(all_mpis()),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace test

@@ -1,0 +1,133 @@
+#include "tests/jobs/job.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <sstream>
+
+#include "config.h"
+
+namespace test {
+namespace {
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace
+
+std::vector<std::string> Finished::messages() const {
+  std::vector<std::string> found;
+  std::istringstream lines(output);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.rfind("convoy", 0) == 0) found.push_back(line);
+  }
+  return found;
+}
+
+Finished run(const std::vector<std::string>& command) {
+  std::vector<const char*> words = {"timeout", "--kill-after=10", "240"};
+  for (const std::string& word : command) words.push_back(word.c_str());
+  words.push_back(nullptr);
+
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return {-1, "no pipe"};
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+  pid_t child = 0;
+  const int error =
+      posix_spawnp(&child, words[0], &actions, nullptr, const_cast<char**>(words.data()), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  close(ends[1]);
+
+  Finished finished{-1, error == 0 ? "" : "cannot start timeout(1)"};
+  std::array<char, 4096> chunk{};
+  for (ssize_t bytes = 0; (bytes = read(ends[0], chunk.data(), chunk.size())) > 0;) {
+    finished.output.append(chunk.data(), bytes);
+  }
+  close(ends[0]);
+  int status = 0;
+  if (error == 0 && waitpid(child, &status, 0) == child && WIFEXITED(status)) {
+    finished.status = WEXITSTATUS(status);
+  }
+  return finished;
+}
+
+std::string built(const std::string& path) { return CONVOY_BUILD_DIR "/" + path; }
+
+std::vector<Mpi> all_mpis() {
+  std::vector<Mpi> found;
+  for (const Mpi& mpi : {Mpi{"openmpi", OPENMPI_RUN}, Mpi{"mpich", MPICH_RUN}}) {
+    if (mpi.launcher.empty()) continue;
+    found.insert(mpi.launcher == MPI_RUN ? found.begin() : found.end(), mpi);
+  }
+  return found;
+}
+
+bool on_real_gpu() { return environment("CONVOY_TEST_GPU") == "real"; }
+
+Job::Job(int ranks) : Job(ranks, all_mpis().front()) {}
+
+Job::Job(int ranks, Mpi mpi) : mpi_(std::move(mpi)), environments_(ranks) {
+  // A sanitizer's runtime must come first.
+  set(text("LD_PRELOAD=", environment("CONVOY_TEST_PRELOAD"), " ",
+           built("lib/.libs/libconvoy.so")));
+  // Open MPI's AVX ops saturate small integers.
+  set("OMPI_MCA_op=^avx");
+  if (on_real_gpu()) return;
+  const std::string path = environment("LD_LIBRARY_PATH");
+  set(text("LD_LIBRARY_PATH=", built("tests/lib/.libs"), path.empty() ? "" : ":", path));
+  // Ordinals are private: each rank's number for its own GPU means another one to the others.
+  for (int rank = 0; rank < ranks; ++rank) {
+    std::string visible = "CUDA_VISIBLE_DEVICES=";
+    for (int ordinal = 0; ordinal < 8; ++ordinal)
+      visible += text((10 + 2 * rank - ordinal) % 8, ",");
+    set_on(rank, visible);
+  }
+}
+
+Job& Job::set(const std::string& variable) {
+  for (auto& variables : environments_) variables.push_back(variable);
+  return *this;
+}
+
+Job& Job::set_on(int rank, const std::string& variable) {
+  environments_[rank].push_back(variable);
+  return *this;
+}
+
+Finished Job::run_program(const std::vector<std::string>& command) const {
+  std::vector<std::string> words = {CONVOY_SOURCE_DIR "/scripts/local-mpirun", mpi_.launcher};
+  for (const auto& variables : environments_) {
+    if (words.size() > 2) words.emplace_back(":");
+    words.insert(words.end(), {"-n", "1", "env"});
+    words.insert(words.end(), variables.begin(), variables.end());
+    words.insert(words.end(), command.begin(), command.end());
+  }
+  return run(words);
+}
+
+Finished Job::run_tests(const std::string& filter) const {
+  return run_program({built("tests/bin/ranks-" + mpi_.name), "--gtest_filter=" + filter});
+}
+
+void Job::passes(const std::string& filter) const {
+  const Finished finished = run_tests(filter);
+  EXPECT_EQ(finished.status, 0) << filter << "\n" << finished.output;
+  EXPECT_THAT(finished.messages(), testing::IsEmpty());
+}
+
+void Job::passes_with_notice(const std::string& filter, const std::string& notice) const {
+  const Finished finished = run_tests(filter);
+  EXPECT_EQ(finished.status, 0) << filter << "\n" << finished.output;
+  EXPECT_THAT(finished.messages(), testing::ElementsAre(ContainsRegex(notice)));
+}
+
+}  // namespace test

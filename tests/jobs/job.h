@@ -1,0 +1,72 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+
+namespace test {
+
+using convoy::text;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+struct Finished {
+  int status;
+  std::string output;  // standard output and error together
+
+  // The lines that Convoy itself wrote.
+  std::vector<std::string> messages() const;
+};
+
+// Runs a command, with a time-out.
+Finished run(const std::vector<std::string>& command);
+
+// The absolute path of something in the build tree.
+std::string built(const std::string& path);
+
+// An MPI that Convoy was built for.
+struct Mpi {
+  std::string name;
+  std::string launcher;
+};
+std::vector<Mpi> all_mpis();
+inline void PrintTo(const Mpi& mpi, std::ostream* out) { *out << mpi.name; }
+
+// CONVOY_TEST_GPU=real leaves the emulator out.
+bool on_real_gpu();
+
+// A parallel job under the preload.
+class Job {
+ public:
+  // On the first MPI.
+  explicit Job(int ranks);
+  Job(int ranks, Mpi mpi);
+
+  // Takes NAME=value.
+  Job& set(const std::string& variable);
+  Job& set_on(int rank, const std::string& variable);
+  // On the host engine.
+  Job& on_host() { return set("CONVOY_HOST=1").set("TEST_MEMORY=host"); }
+
+  Finished run_program(const std::vector<std::string>& command) const;
+  // Runs tests of tests/mpi.
+  Finished run_tests(const std::string& filter) const;
+  // Expects them to pass, and Convoy to say nothing.
+  void passes(const std::string& filter) const;
+  // Expects them to pass, and Convoy to say one thing.
+  void passes_with_notice(const std::string& filter, const std::string& notice) const;
+
+ private:
+  Mpi mpi_;
+  std::vector<std::vector<std::string>> environments_;  // by rank
+};
+
+#define NEEDS_CUDA() \
+  if (!CONVOY_HAVE_CUDA) GTEST_SKIP() << "built without CUDA"
+#define NEEDS_EMULATOR() \
+  if (!CONVOY_HAVE_CUDA || ::test::on_real_gpu()) GTEST_SKIP() << "needs the emulator"
+
+}  // namespace test

@@ -1,0 +1,185 @@
+// What calls cost, by the emulator's counts.
+#include <unistd.h>
+
+#include <fstream>
+
+#include "tests/mpi/trial.h"
+
+namespace test {
+namespace {
+
+using emulator::Counts;
+
+class Cost : public MpiTest {
+ protected:
+  template <class Call>
+  static Counts of_warm(const Call& call) {
+    call();
+    const Counts before = counts();
+    call();
+    Counts cost = counts();
+    for (const auto member :
+         {&Counts::launches, &Counts::copies, &Counts::waits, &Counts::allocations, &Counts::opens,
+          &Counts::host_link_bytes, &Counts::peer_bytes}) {
+      cost.*member -= before.*member;
+    }
+    return cost;
+  }
+
+  // `least` is what the ranks together must move between GPUs.
+  template <class Call>
+  void expect_lean(const char* name, uint64_t least, const Call& call) {
+    SCOPED_TRACE(name);
+    const Counts cost = of_warm(call);
+    EXPECT_ENGINE();
+    EXPECT_EQ(cost.host_link_bytes, 0);
+    EXPECT_LE(cost.launches + cost.copies, 12);
+    EXPECT_EQ(cost.allocations, 0);
+    EXPECT_EQ(cost.opens, 0);
+    uint64_t moved = cost.peer_bytes;
+    MPI_Allreduce(MPI_IN_PLACE, &moved, 1, MPI_UINT64_T, MPI_SUM, comm);
+    EXPECT_EQ(moved, least);
+    if (rank == 0 && env_number("TEST_VERBOSE", 0) != 0) {
+      std::cout << name << ": " << cost.launches << " launches, " << cost.copies << " copies, "
+                << cost.waits << " waits, " << moved / kMiB << " MiB between GPUs\n";
+    }
+  }
+};
+
+TEST_F(Cost, Of16MiBIsTheLowerBound) {
+  constexpr uint64_t kBytes = 16 * kMiB;
+  const RawBuffer input(Memory::device, kBytes * size);
+  const RawBuffer output(Memory::device, kBytes * size);
+  char* in = input.address();
+  char* out = output.address();
+  const int floats = kBytes / sizeof(float);
+  const uint64_t others = kBytes * (size - 1);
+  expect_lean("allreduce", 2 * others,
+              [&] { MPI_Allreduce(in, out, floats, MPI_FLOAT, MPI_SUM, comm); });
+  expect_lean("bcast", others, [&] { MPI_Bcast(out, floats, MPI_FLOAT, 1, comm); });
+  expect_lean("reduce", others, [&] { MPI_Reduce(in, out, floats, MPI_FLOAT, MPI_SUM, 1, comm); });
+  // 16 MiB in all, and 16 MiB for each rank.
+  for (const int scale : {1, size}) {
+    const int n = floats / size * scale;
+    expect_lean("reduce_scatter_block", others * scale,
+                [&] { MPI_Reduce_scatter_block(in, out, n, MPI_FLOAT, MPI_SUM, comm); });
+    expect_lean("allgather", others * scale,
+                [&] { MPI_Allgather(in, n, MPI_FLOAT, out, n, MPI_FLOAT, comm); });
+    expect_lean("alltoall", others * scale,
+                [&] { MPI_Alltoall(in, n, MPI_FLOAT, out, n, MPI_FLOAT, comm); });
+  }
+}
+
+TEST_F(Cost, Of8BytesIsTwoCopiesAndTwoWaits) {
+  arm();
+  const Buffer<double> input(Memory::device, 1, 1);
+  const Buffer<double> output(Memory::device, 1);
+  const Counts cost =
+      of_warm([&] { MPI_Allreduce(input.data(), output.data(), 1, MPI_DOUBLE, MPI_SUM, comm); });
+  EXPECT_EQ(cost.copies, 2);
+  EXPECT_EQ(cost.waits, 2);
+  EXPECT_EQ(cost.launches + cost.allocations + cost.opens, 0);
+  EXPECT_EQ(output.get()[0], size);
+}
+
+// The transpose of a 256^3 array of doubles, from slabs along one axis to slabs along another. The
+// receiver takes every other element of its rows, so that its runs are 8 bytes.
+TEST_F(Cost, OfSubarraysInShortRunsIsAFewLaunches) {
+  constexpr int kSide = 256;
+  const int slab = kSide / size;
+  std::vector<MPI_Datatype> send_types(size);
+  std::vector<MPI_Datatype> receive_types(size);
+  for (int peer = 0; peer < size; ++peer) {
+    const auto subarray = [](std::array<int, 4> sizes, std::array<int, 4> part,
+                             std::array<int, 4> start, MPI_Datatype& type) {
+      MPI_Type_create_subarray(4, sizes.data(), part.data(), start.data(), MPI_ORDER_C, MPI_DOUBLE,
+                               &type);
+      MPI_Type_commit(&type);
+    };
+    subarray({slab, kSide, slab, size}, {slab, kSide, slab, 1}, {0, 0, 0, peer}, send_types[peer]);
+    subarray({slab, kSide, slab, size}, {slab, kSide, slab, 1}, {0, 0, 0, size - 1 - peer},
+             receive_types[peer]);
+  }
+  std::vector<double> values(static_cast<size_t>(slab) * kSide * kSide);
+  std::vector<double> expected(values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] = static_cast<double>(i * size + rank);
+    expected[i] = static_cast<double>((i - i % size + rank) * size + (size - 1 - i % size));
+  }
+  const Buffer<double> input(Memory::device, values);
+  const Buffer<double> output(Memory::device, values.size());
+  CU(cuCtxSynchronize);
+  const std::vector<int> ones(size, 1);
+  const std::vector<int> zeros(size, 0);
+  expect_lean("alltoallw", values.size() * sizeof(double) * (size - 1), [&] {
+    MPI_Alltoallw(input.data(), ones.data(), zeros.data(), send_types.data(), output.data(),
+                  ones.data(), zeros.data(), receive_types.data(), comm);
+  });
+  EXPECT_TRUE(same(output.get(), expected));
+}
+
+TEST_F(Cost, OfStagingAStridedTypeIsOneLaunchEachWay) {
+  const Buffer<int> input(Memory::device, 3000);
+  const Buffer<int> output(Memory::device, size_t{3000} * size);
+  MPI_Datatype strided = shape_named("resized").type;
+  const Counts cost = of_warm(
+      [&] { MPI_Allgather(input.data(), 900, strided, output.data(), 900, strided, comm); });
+  EXPECT_EQ(last_route(), "stage: small");
+  EXPECT_EQ(cost.launches, 2);
+  EXPECT_EQ(cost.copies, 0);
+}
+
+uint64_t resident_bytes() {
+  uint64_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * getpagesize();
+}
+
+using Scratch = MpiTest;
+
+TEST_F(Scratch, IsRecycledFromOneCommunicatorToTheNext) {
+  const Buffer<int> values(Memory::device, 4096);
+  Counts early{};
+  uint64_t early_resident = 0;
+  for (int i = 0; i < 1000; ++i) {
+    MPI_Comm copy = MPI_COMM_NULL;
+    MPI_Comm_dup(comm, &copy);
+    MPI_Allreduce(MPI_IN_PLACE, values.data(), values.count(), MPI_INT, MPI_SUM, copy);
+    EXPECT_ENGINE();
+    MPI_Comm_free(&copy);
+    if (i != 100) continue;
+    early = counts();
+    early_resident = resident_bytes();
+  }
+  EXPECT_EQ(counts().allocations, early.allocations);
+  EXPECT_EQ(counts().opens, early.opens);
+  EXPECT_LE(resident_bytes(), early_resident + kMiB);
+
+  // The handle comes back for a different group.
+  MPI_Comm alone = MPI_COMM_NULL;
+  MPI_Comm_split(comm, rank, 0, &alone);
+  expect_sum(alone, Memory::device);
+  MPI_Comm_free(&alone);
+}
+
+// The launcher sets CONVOY_SCRATCH to 24M.
+TEST_F(Scratch, StaysUnderItsCap) {
+  std::vector<MPI_Comm> copies(100);
+  int on_engine = 0;
+  for (MPI_Comm& copy : copies) {
+    MPI_Comm_dup(comm, &copy);
+    expect_sum(copy, Memory::device, &copy == copies.data() ? 10 << 20 : kLarge);
+    on_engine += last_route().rfind("engine", 0) == 0 ? 1 : 0;
+  }
+  EXPECT_GE(on_engine, 6);
+  EXPECT_EQ(last_route(), "stage: scratch cap reached");
+  EXPECT_LE(counts().device_memory, 24 * kMiB + kKiB);
+
+  for (size_t i = 0; i + 1 < copies.size(); ++i) MPI_Comm_free(&copies[i]);
+  expect_sum(copies.back(), Memory::device);
+  EXPECT_ENGINE();
+  MPI_Comm_free(&copies.back());
+}
+
+}  // namespace
+}  // namespace test

@@ -1,0 +1,104 @@
+#include "tests/mpi/harness.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include "convoy.h"
+
+namespace test {
+
+void start_mpi() {
+  int started = 0;
+  MPI_Initialized(&started);
+  int provided = 0;
+  const int level = env_number("TEST_THREADS", 0) != 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+  if (started == 0) MPI_Init_thread(nullptr, nullptr, level, &provided);
+}
+
+int rank_in(MPI_Comm comm) {
+  int rank = 0;
+  MPI_Comm_rank(comm, &rank);
+  return rank;
+}
+
+int size_of(MPI_Comm comm) {
+  int size = 0;
+  MPI_Comm_size(comm, &size);
+  return size;
+}
+
+std::string last_route() {
+  void* symbol = dlsym(RTLD_DEFAULT, "convoy_last_route");
+  return symbol == nullptr ? "Convoy is not loaded"
+                           : reinterpret_cast<decltype(&convoy_last_route)>(symbol)();
+}
+
+Memory usual_memory() {
+  const char* chosen = std::getenv("TEST_MEMORY");
+  for (const Memory memory : {Memory::host, Memory::pinned, Memory::managed, Memory::pool}) {
+    if (chosen != nullptr && std::string(chosen) == name(memory)) return memory;
+  }
+  return Memory::device;
+}
+
+std::string usual_link() {
+  const char* link = std::getenv("TEST_LINK");
+  return text("over ", link != nullptr ? link : on_gpu(usual_memory()) ? "gpu" : "host");
+}
+
+void expect_sum(MPI_Comm comm, Memory input, Memory output, int count) {
+  const Buffer<int> in(input, count, rank_in(comm) + 1);
+  const Buffer<int> out(output, count);
+  ASSERT_EQ(MPI_Allreduce(in.data(), out.data(), count, MPI_INT, MPI_SUM, comm), MPI_SUCCESS);
+  EXPECT_TRUE(same(out.get(), std::vector(count, size_of(comm) * (size_of(comm) + 1) / 2)));
+}
+
+MpiTest::MpiTest() {
+  start_mpi();
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  rank = rank_in(comm);
+  size = size_of(comm);
+}
+
+MpiTest::~MpiTest() { MPI_Comm_free(&comm); }
+
+void MpiTest::arm() const {
+  expect_sum(comm, usual_memory());
+  EXPECT_ENGINE();
+}
+
+namespace {
+
+// Silent until the first failure, which ends the job: the other ranks could only hang.
+class Listener : public testing::EmptyTestEventListener {
+  void OnTestStart(const testing::TestInfo& info) override {
+    test_ = text(info.test_suite_name(), ".", info.name());
+  }
+  void OnTestPartResult(const testing::TestPartResult& result) override {
+    if (!result.failed()) return;
+    std::fprintf(stderr, "%s failed at %s:%d: %s\n", test_.c_str(), result.file_name(),
+                 result.line_number(), result.message());
+    _exit(EXIT_FAILURE);
+  }
+
+  std::string test_;
+};
+
+}  // namespace
+}  // namespace test
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
+  delete listeners.Release(listeners.default_result_printer());
+  listeners.Append(new test::Listener);
+  const int result = RUN_ALL_TESTS();
+  if (testing::UnitTest::GetInstance()->successful_test_count() == 0) {
+    std::fputs("no test ran\n", stderr);
+    return EXIT_FAILURE;
+  }
+  int ended = 0;
+  MPI_Finalized(&ended);
+  if (ended == 0 && std::getenv("TEST_FINALIZE_AT_EXIT") == nullptr) MPI_Finalize();
+  return result;
+}

@@ -1,0 +1,72 @@
+// The tests in this folder run on every rank of a job, under the preload. tests/jobs starts them.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <mpi.h>
+
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "tests/mpi/buffer.h"
+#include "tests/mpi/gpu.h"
+
+namespace test {
+
+using convoy::kKiB;
+using convoy::kMiB;
+using convoy::text;
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+// Enough ints or floats for the engine.
+constexpr int kLarge = 20000;
+
+void start_mpi();
+int rank_in(MPI_Comm comm = MPI_COMM_WORLD);
+int size_of(MPI_Comm comm = MPI_COMM_WORLD);
+std::string last_route();
+
+// What the tests that take any memory use: TEST_MEMORY, or else device memory.
+Memory usual_memory();
+// How the engine's route must end for that memory: TEST_LINK, or else without a detour.
+std::string usual_link();
+
+#define EXPECT_ENGINE()             \
+  EXPECT_THAT(::test::last_route(), \
+              testing::AllOf(StartsWith("engine"), EndsWith(::test::usual_link())))
+
+// Adds rank + 1 over the ranks, and checks the sum.
+void expect_sum(MPI_Comm comm, Memory input, Memory output, int count = kLarge);
+inline void expect_sum(MPI_Comm comm, Memory memory, int count = kLarge) {
+  expect_sum(comm, memory, memory, count);
+}
+
+// Names the first difference, where EXPECT_EQ would print the start of both.
+template <class T>
+testing::AssertionResult same(const std::vector<T>& actual, const std::vector<T>& expected) {
+  const auto [got, wanted] =
+      std::mismatch(actual.begin(), actual.end(), expected.begin(), expected.end());
+  if (got == actual.end() && wanted == expected.end()) return testing::AssertionSuccess();
+  if (actual.size() != expected.size()) return testing::AssertionFailure() << "the sizes differ";
+  return testing::AssertionFailure()
+         << "element " << got - actual.begin() << " of " << actual.size() << " is "
+         << testing::PrintToString(*got) << ", not " << testing::PrintToString(*wanted);
+}
+
+// Gives each test a communicator that Convoy has not seen.
+class MpiTest : public testing::Test {
+ protected:
+  MpiTest();
+  ~MpiTest() override;
+
+  void arm() const;
+
+  MPI_Comm comm = MPI_COMM_NULL;
+  int rank = 0;
+  int size = 0;
+};
+
+}  // namespace test

@@ -1,0 +1,288 @@
+#include "tests/mpi/trial.h"
+
+namespace test {
+namespace {
+
+using convoy::mix;
+using C = Collective;
+
+// Room on either side of the data, which also leaves it less aligned than the allocation.
+constexpr int kGuard = 9;
+constexpr int kUntouched = -77;
+
+// The arguments for one buffer, and a copy of what it should hold.
+struct Side {
+  std::vector<int> counts;
+  std::vector<int> displacements;
+  std::vector<MPI_Datatype> types;
+  std::vector<const Shape*> shapes;
+  std::vector<int> starts;  // of the blocks in the image
+  std::vector<int> image = std::vector<int>(kGuard, kUntouched);
+  int origin = kGuard;
+
+  int count() const { return counts.empty() ? -1 : counts[0]; }
+  MPI_Datatype type() const { return types.empty() ? MPI_DATATYPE_NULL : types[0]; }
+
+  template <class Value>
+  void fill(int block, const Value& value) {
+    const Shape& shape = *shapes[block];
+    for (int i = 0; i < counts[block] * shape.ints(); ++i) {
+      image[starts[block] + shape.place_of(i)] = value(i);
+    }
+  }
+};
+
+class Run {
+ public:
+  explicit Run(const Trial& trial)
+      : t_(trial),
+        kind_(family(trial.collective)),
+        rank_(rank_in(trial.comm)),
+        size_(size_of(trial.comm)),
+        is_root_(rank_ == trial.root),
+        in_place_(trial.in_place && kind_ != C::bcast && (is_root_ || !traits(kind_).rooted)) {}
+
+  void go() {
+    prepare();
+    const Buffer<int> input(t_.input, send_.image);
+    const Buffer<int> output(t_.output, receive_.image);
+    // MPI ignores a buffer that has no blocks, so it may be null.
+    int* send = send_.counts.empty() ? nullptr : input.data() + send_.origin;
+    int* receive = receive_.counts.empty() ? nullptr : output.data() + receive_.origin;
+    ASSERT_EQ(call(in_place_ && kind_ != C::scatter ? MPI_IN_PLACE : send,
+                   in_place_ && kind_ == C::scatter ? MPI_IN_PLACE : receive),
+              MPI_SUCCESS);
+
+    std::vector<int> result = output.get();
+    expect(result);
+    EXPECT_TRUE(same(result, receive_.image)) << "in the output; " << last_route();
+    EXPECT_TRUE(same(input.get(), send_.image)) << "in the input; " << last_route();
+  }
+
+ private:
+  // The ints that go from one rank to another. A block that belongs to one rank goes to itself.
+  int ints(int from, int to) const {
+    const bool uneven = !traits(t_.collective).shared_size || t_.collective == C::allgatherv ||
+                        t_.collective == C::reduce_scatter;
+    const uint64_t draw = t_.in_place ? mix(t_.seed, from + to) : mix(mix(t_.seed, from), to);
+    int wanted = t_.ints;
+    // Block 0 keeps the call at its size, and ranks 0 and 1 are never idle.
+    if (uneven && from + to > 0 && wanted > 0) {
+      const bool empty = draw % 3 == 0 && from + to > 2;
+      wanted = empty ? 0 : 1 + static_cast<int>((draw >> 8U) % (2 * t_.ints));
+    }
+    return static_cast<int>(convoy::round_up(wanted, t_.unit));
+  }
+
+  int value(int from, int block, int index) const {
+    return static_cast<int>(mix(mix(t_.seed, from * 1000 + block), index) >> 44U) - 500000;
+  }
+
+  int reduced(int ranks, int block, int index) const {
+    int result = value(0, block, index);
+    for (int from = 1; from < ranks; ++from) {
+      const int next = value(from, block, index);
+      result = t_.op == MPI_SUM   ? result + next
+               : t_.op == MPI_MAX ? std::max(result, next)
+                                  : result ^ next;
+    }
+    return result;
+  }
+
+  // With displacements, the blocks lie in reverse order with gaps between them.
+  template <class Ints>
+  void lay_out(Side& side, const Shape* shape, int blocks, const Ints& ints_of) const {
+    const bool typed = t_.collective == C::alltoallw;
+    const bool per_rank = kind_ == C::alltoall || (&side == &send_) == (kind_ == C::scatter);
+    const bool displaced =
+        per_rank && (!traits(t_.collective).shared_size || t_.collective == C::allgatherv);
+    if (traits(kind_).reduces) shape = &shapes()[0];
+    side.origin = t_.seed % 2 == 0 ? kGuard : 16;
+    side.counts = side.displacements = side.starts = std::vector<int>(blocks);
+    side.types.resize(blocks);
+    side.shapes.resize(blocks);
+    int end = 0;
+    for (int i = 0; i < blocks; ++i) {
+      const int block = displaced ? blocks - 1 - i : i;
+      const bool varies = typed && t_.unit % kCommonInts == 0;
+      const Shape& own =
+          varies ? shapes()[(shape - &shapes()[0] + block) % shapes().size()] : *shape;
+      if (displaced) end += typed ? kGuard : own.extent;
+      side.shapes[block] = &own;
+      side.types[block] = own.type;
+      side.counts[block] = ints_of(block) / own.ints();
+      side.displacements[block] = typed ? end * static_cast<int>(sizeof(int)) : end / own.extent;
+      side.starts[block] = side.origin + end;
+      end += side.counts[block] * own.extent;
+    }
+    side.image.assign(side.origin + end + kGuard, kUntouched);
+  }
+
+  void prepare() {
+    const auto whole = [&](int) { return ints(0, 0); };
+    const auto own = [&](int) { return ints(rank_, rank_); };
+    const auto each = [&](int block) { return ints(block, block); };
+    const auto sending = [&](int blocks, const auto& ints_of) {
+      Side& side = in_place_ && kind_ != C::scatter ? receive_ : send_;
+      lay_out(side, &side == &send_ ? t_.send_shape : t_.receive_shape, blocks, ints_of);
+      for (int b = 0; b < blocks; ++b) side.fill(b, [&](int i) { return value(rank_, b, i); });
+    };
+    const auto receiving = [&](int blocks, const auto& ints_of) {
+      if (!in_place_) lay_out(receive_, t_.receive_shape, blocks, ints_of);
+    };
+    switch (kind_) {
+      case C::bcast:
+        receiving(1, whole);
+        if (is_root_) receive_.fill(0, [&](int i) { return value(rank_, 0, i); });
+        break;
+      case C::reduce_scatter:
+        sending(size_, each);
+        receiving(1, own);
+        break;
+      case C::gather:
+      case C::allgather:
+        if (is_root_ || kind_ == C::allgather) lay_out(receive_, t_.receive_shape, size_, each);
+        if (in_place_) receive_.fill(rank_, [&](int i) { return value(rank_, 0, i); });
+        if (!in_place_) sending(1, own);
+        break;
+      case C::scatter:
+        if (is_root_) sending(size_, each);
+        receiving(1, own);
+        break;
+      case C::alltoall:
+        sending(size_, [&](int to) { return ints(rank_, to); });
+        receiving(size_, [&](int from) { return ints(from, rank_); });
+        break;
+      default:
+        sending(1, whole);
+        if (is_root_ || kind_ != C::reduce) receiving(1, whole);
+    }
+  }
+
+  // Turns the receive side's image into the right result.
+  void expect(const std::vector<int>& actual) {
+    Side& side = receive_;
+    if (side.counts.empty()) return;
+    if (kind_ == C::reduce_scatter) {
+      // In place, MPI leaves open what becomes of the rest of the input.
+      const int own = ints(rank_, rank_);
+      for (int i = side.origin + own; in_place_ && i < static_cast<int>(actual.size()) - kGuard;
+           ++i) {
+        side.image[i] = actual[i];
+      }
+      for (int i = 0; i < own; ++i) side.image[side.origin + i] = reduced(size_, rank_, i);
+      return;
+    }
+    for (int block = 0; block < static_cast<int>(side.counts.size()); ++block) {
+      side.fill(block, [&](int i) {
+        switch (kind_) {
+          case C::bcast:
+            return value(t_.root, 0, i);
+          case C::scatter:
+            return value(t_.root, rank_, i);
+          case C::gather:
+          case C::allgather:
+            return value(block, 0, i);
+          case C::alltoall:
+            return value(block, rank_, i);
+          case C::scan:
+            return reduced(rank_ + 1, 0, i);
+          case C::exscan:
+            return rank_ == 0 ? actual[side.origin + i] : reduced(rank_, 0, i);
+          default:
+            return reduced(size_, 0, i);
+        }
+      });
+    }
+  }
+
+  int call(const void* in, void* out) const {
+    const Side& s = send_;
+    const Side& r = receive_;
+    const int n = ints(0, 0);
+    MPI_Comm comm = t_.comm;
+    const int* send_counts = s.counts.data();
+    const int* send_places = s.displacements.data();
+    const int* counts = r.counts.data();
+    const int* places = r.displacements.data();
+    switch (t_.collective) {
+      case C::bcast:
+        return MPI_Bcast(out, r.count(), r.type(), t_.root, comm);
+      case C::reduce:
+        return MPI_Reduce(in, out, n, MPI_INT, t_.op, t_.root, comm);
+      case C::allreduce:
+        return MPI_Allreduce(in, out, n, MPI_INT, t_.op, comm);
+      case C::reduce_scatter:
+        return MPI_Reduce_scatter(in, out, in_place_ ? counts : send_counts, MPI_INT, t_.op, comm);
+      case C::reduce_scatter_block:
+        return MPI_Reduce_scatter_block(in, out, n, MPI_INT, t_.op, comm);
+      case C::scan:
+        return MPI_Scan(in, out, n, MPI_INT, t_.op, comm);
+      case C::exscan:
+        return MPI_Exscan(in, out, n, MPI_INT, t_.op, comm);
+      case C::gather:
+        return MPI_Gather(in, s.count(), s.type(), out, r.count(), r.type(), t_.root, comm);
+      case C::gatherv:
+        return MPI_Gatherv(in, s.count(), s.type(), out, counts, places, r.type(), t_.root, comm);
+      case C::scatter:
+        return MPI_Scatter(in, s.count(), s.type(), out, r.count(), r.type(), t_.root, comm);
+      case C::scatterv:
+        return MPI_Scatterv(in, send_counts, send_places, s.type(), out, r.count(), r.type(),
+                            t_.root, comm);
+      case C::allgather:
+        return MPI_Allgather(in, s.count(), s.type(), out, r.count(), r.type(), comm);
+      case C::allgatherv:
+        return MPI_Allgatherv(in, s.count(), s.type(), out, counts, places, r.type(), comm);
+      case C::alltoall:
+        return MPI_Alltoall(in, s.count(), s.type(), out, r.count(), r.type(), comm);
+      case C::alltoallv:
+        return MPI_Alltoallv(in, send_counts, send_places, s.type(), out, counts, places, r.type(),
+                             comm);
+      case C::alltoallw:
+        return MPI_Alltoallw(in, send_counts, send_places, s.types.data(), out, counts, places,
+                             r.types.data(), comm);
+    }
+    return MPI_ERR_OTHER;
+  }
+
+  const Trial& t_;
+  C kind_;
+  int rank_;
+  int size_;
+  bool is_root_;
+  bool in_place_;
+  Side send_;
+  Side receive_;
+};
+
+}  // namespace
+
+std::vector<Collective> all_collectives() {
+  std::vector<Collective> all(convoy::coll::kCollectives.size());
+  for (size_t i = 0; i < all.size(); ++i) all[i] = static_cast<Collective>(i);
+  return all;
+}
+
+std::string Trial::describe() const {
+  return text(traits(collective).name, in_place ? " in place" : "", " of ", ints, " ints, root ",
+              root, ", seed ", seed, "; rank ", rank_in(comm), " of ", size_of(comm), " has ",
+              send_shape->name, " in ", name(input), " and ", receive_shape->name, " in ",
+              name(output));
+}
+
+void Trial::avoid_faults_of_mpi() {
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 40100000
+  if (collective == C::reduce && in_place) root = 0;
+  if (collective == C::reduce_scatter) in_place = false;
+#endif
+#ifdef OPEN_MPI
+  if (collective == C::allgatherv && unit > 1) receive_shape = &shapes()[seed % shapes().size()];
+#endif
+}
+
+void Trial::run() const {
+  SCOPED_TRACE(describe());
+  Run(*this).go();
+}
+
+}  // namespace test

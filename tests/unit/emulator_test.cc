@@ -1,0 +1,140 @@
+// The emulator must catch the mistakes that a real GPU would punish only now and then.
+#include <cuda.h>
+#include <gmock/gmock.h>
+
+#include <cstring>
+
+#include "gpu/cuda/images.h"
+#include "gpu/kernels/parameters.h"
+#include "tests/emulator/control.h"
+
+namespace {
+
+using convoy::gpu::CombineBatch;
+
+class EmulatorDeathTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_EQ(cuInit(0), CUDA_SUCCESS);
+    ASSERT_EQ(cuDevicePrimaryCtxRetain(&context, 0), CUDA_SUCCESS);
+    ASSERT_EQ(cuCtxSetCurrent(context), CUDA_SUCCESS);
+    ASSERT_EQ(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), CUDA_SUCCESS);
+    ASSERT_EQ(cuMemAlloc(&memory, 256), CUDA_SUCCESS);
+    ASSERT_EQ(cuModuleLoadData(&module, convoy::gpu::cuda::kernel_images()[0]), CUDA_SUCCESS);
+    ASSERT_EQ(cuModuleGetFunction(&add, module, "convoy_sum_f64"), CUDA_SUCCESS);
+  }
+  void TearDown() override { cuDevicePrimaryCtxRelease(0); }
+
+  // Doubles the number at one offset into another.
+  CUresult run_kernel(size_t from, size_t to) {
+    CombineBatch batch{};
+    batch.pieces[0] = {sizeof(double), 0, 2, 1};
+    batch.operands[0] = batch.operands[1] = reinterpret_cast<char*>(memory + from);
+    batch.operands[2] = reinterpret_cast<char*>(memory + to);
+    void* parameter = &batch;
+    return cuLaunchKernel(add, 1, 1, 1, 32, 1, 1, 0, stream, &parameter, nullptr);
+  }
+
+  double read(size_t offset) const {
+    double value = 0;
+    EXPECT_EQ(cuMemcpyDtoH(&value, memory + offset, sizeof value), CUDA_SUCCESS);
+    return value;
+  }
+
+  // A fault is sticky, so it gets a process of its own.
+  void expect_fault(size_t from, size_t to, CUresult error, const char* message) {
+    EXPECT_EXIT(
+        {
+          run_kernel(from, to);
+          const bool stuck =
+              cuStreamSynchronize(stream) == error && cuMemAlloc(&memory, 8) == error;
+          _exit(stuck ? 0 : 1);
+        },
+        testing::ExitedWithCode(0), message);
+  }
+
+  CUcontext context = nullptr;
+  CUstream stream = nullptr;
+  CUdeviceptr memory = 0;
+  CUmodule module = nullptr;
+  CUfunction add = nullptr;
+  const std::array<double, 2> start = {21, 0};
+};
+
+TEST_F(EmulatorDeathTest, ShowsAMissingWaitForAKernel) {
+  cuMemcpyHtoD(memory, start.data(), sizeof start);
+  cuCtxSynchronize();
+  ASSERT_EQ(run_kernel(0, 8), CUDA_SUCCESS);
+  EXPECT_EQ(read(8), 0);
+  cuStreamSynchronize(stream);
+  EXPECT_EQ(read(8), 42);
+}
+
+TEST_F(EmulatorDeathTest, ShowsAMissingWaitForTheDefaultStream) {
+  cuMemcpyHtoD(memory, start.data(), sizeof start);
+  run_kernel(0, 16);
+  CUevent event = nullptr;
+  cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+  cuEventRecord(event, CU_STREAM_LEGACY);
+  EXPECT_EQ(cuEventQuery(event), CUDA_ERROR_NOT_READY);
+  cuStreamWaitEvent(stream, event, 0);
+  run_kernel(0, 24);
+  cuStreamSynchronize(stream);
+  EXPECT_NE(read(16), 42);
+  EXPECT_EQ(read(24), 42);
+}
+
+TEST_F(EmulatorDeathTest, FaultsWhenTheHostReadsDeviceMemory) {
+  EXPECT_DEATH(std::printf("%d", *reinterpret_cast<volatile char*>(memory)), "");
+}
+
+TEST_F(EmulatorDeathTest, FaultsOnAMisalignedAccess) {
+  expect_fault(4, 16, CUDA_ERROR_MISALIGNED_ADDRESS, "a misaligned access");
+}
+
+TEST_F(EmulatorDeathTest, FaultsOnAnOverrun) {
+  expect_fault(0, 256, CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal access");
+}
+
+TEST_F(EmulatorDeathTest, RefusesHandlesFromBeforeAReset) {
+  cuDevicePrimaryCtxReset(0);
+  EXPECT_EQ(cuStreamSynchronize(stream), CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  cuDevicePrimaryCtxRetain(&context, 0);
+  EXPECT_DEATH(cuStreamDestroy(stream), "after it was destroyed or reset");
+  cuDevicePrimaryCtxRelease(0);
+}
+
+TEST_F(EmulatorDeathTest, RefusesWhatTheDriverRefuses) {
+  CUfunction function = nullptr;
+  EXPECT_EQ(cuModuleGetFunction(&function, module, "convoy_sum_f128"), CUDA_ERROR_NOT_FOUND);
+  CUipcMemHandle handle{};
+  CUdeviceptr block = 0;
+  EXPECT_DEATH(cuIpcGetMemHandle(&handle, memory), "no multiple of 2 MiB");
+  cuMemAlloc(&block, 2 << 20);
+  ASSERT_EQ(cuIpcGetMemHandle(&handle, block), CUDA_SUCCESS);
+  EXPECT_EQ(cuIpcOpenMemHandle(&block, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS),
+            CUDA_ERROR_INVALID_CONTEXT);
+  cuCtxSetCurrent(nullptr);
+  EXPECT_EQ(cuMemAlloc(&block, 8), CUDA_ERROR_INVALID_CONTEXT);
+}
+
+TEST_F(EmulatorDeathTest, RefusesToFreeWhatAPeerHasOpen) {
+  CUdeviceptr block = 0;
+  CUipcMemHandle handle{};
+  cuMemAlloc(&block, 2 << 20);
+  cuIpcGetMemHandle(&handle, block);
+  CUdeviceptr opened = 0;
+  EXPECT_EXIT(_exit(cuIpcOpenMemHandle(&opened, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)),
+              testing::ExitedWithCode(0), "");
+  EXPECT_DEATH(cuMemFree(block), "while another process has it open");
+}
+
+TEST_F(EmulatorDeathTest, ComparesParametersWithTheImage) {
+  CUfunction function = nullptr;
+  ASSERT_EQ(
+      cuModuleLoadData(&module, ".version 7.0 .target sm_60 .entry convoy_move(.param .b8 p[8])"),
+      CUDA_SUCCESS);
+  EXPECT_DEATH(cuModuleGetFunction(&function, module, "convoy_move"), "takes other parameters");
+}
+
+}  // namespace

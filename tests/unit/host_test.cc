@@ -1,0 +1,48 @@
+#include <dlfcn.h>
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "base/library_watch.h"
+#include "gpu/host/host_queue.h"
+
+namespace convoy::gpu {
+namespace {
+
+// The jobs check the fastest loops against plain C++; this holds the others to the same bits.
+TEST(HostLoops, AgreeOnEveryInstructionSet) {
+  std::mt19937 random(1);
+  for (int k = 0; k + 1 < kKernels; ++k) {
+    constexpr size_t kBytes = 128 * 3 + 48;
+    // At odd addresses, and with the top exponent bit clear so that no float is a NaN.
+    std::vector<char> start(1 + 5 * kBytes);
+    for (char& byte : start)
+      byte = static_cast<char>(random() & 0xbfU & (random() % 4 == 0 ? 0 : ~0U));
+    std::vector<char> first_result;
+    for (const HostLoop* loops : usable_host_loops()) {
+      std::vector<char> memory = start;
+      Work work{static_cast<Kernel>(k), {{kBytes, 0, 3, 2}}, {}};
+      for (size_t i = 0; i < 5; ++i) work.operands.push_back({&memory[1 + i * kBytes]});
+      HostQueue(loops).run(work);
+      ASSERT_NE(memory, start);
+      if (first_result.empty()) first_result = memory;
+      ASSERT_EQ(memory, first_result) << traits(work.kernel).symbol;
+    }
+  }
+}
+
+TEST(LibraryWatch, ChangesWithEveryLoadEvenAfterAnUnload) {
+  const LibraryWatch watch;
+  uint64_t stamp = watch.stamp();
+  EXPECT_EQ(watch.stamp(), stamp);
+  for (int i = 0; i < 3; ++i) {
+    void* library = dlopen("libBrokenLocale.so.1", RTLD_LAZY);
+    ASSERT_NE(library, nullptr);
+    EXPECT_NE(watch.stamp(), stamp);
+    stamp = watch.stamp();
+    dlclose(library);
+  }
+}
+
+}  // namespace
+}  // namespace convoy::gpu
