@@ -14,8 +14,6 @@ struct Work {
   Kernel kernel = Kernel::copy_u8;
   std::vector<Piece> pieces;
   std::vector<Operand> operands;
-  // The whole call is too large for a CPU's caches, so results need not be kept there.
-  bool streaming = false;
 
   void clear() {
     pieces.clear();

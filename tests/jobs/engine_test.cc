@@ -102,7 +102,9 @@ TEST(Engine, GivesUpAtTheTimeout) {
 
 TEST(Counts, MeetTheirBounds) {
   NEEDS_EMULATOR();
-  Job(4).passes("Cost.*");
+  const Finished finished = Job(4).run_tests("Cost.*");
+  EXPECT_EQ(finished.status, 0);
+  std::cout << finished.output;
 }
 
 TEST(Counts, StayFlatOverManyCommunicators) {

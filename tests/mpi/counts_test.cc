@@ -39,7 +39,7 @@ class Cost : public MpiTest {
     uint64_t moved = cost.peer_bytes;
     MPI_Allreduce(MPI_IN_PLACE, &moved, 1, MPI_UINT64_T, MPI_SUM, comm);
     EXPECT_EQ(moved, least);
-    if (rank == 0 && env_number("TEST_VERBOSE", 0) != 0) {
+    if (rank == 0) {
       std::cout << name << ": " << cost.launches << " launches, " << cost.copies << " copies, "
                 << cost.waits << " waits, " << moved / kMiB << " MiB between GPUs\n";
     }
