@@ -57,7 +57,7 @@ lib_libbaseline_la_CXXFLAGS = $(AM_CXXFLAGS) -DCONVOY_LOOP_TABLE=kBaselineLoops
 if X86_64
 noinst_LTLIBRARIES += lib/libavx2.la
 lib_libavx2_la_SOURCES = gpu/host/loops.cc
-lib_libavx2_la_CXXFLAGS = $(AM_CXXFLAGS) -DCONVOY_LOOP_TABLE=kAvx2Loops -mavx2 -mprfchw
+lib_libavx2_la_CXXFLAGS = $(AM_CXXFLAGS) -DCONVOY_LOOP_TABLE=kAvx2Loops -mavx2
 lib_libengine_la_LIBADD += lib/libavx2.la
 endif
 

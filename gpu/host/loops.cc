@@ -15,7 +15,6 @@ constexpr unsigned kVectorBytes = 32;
 #else
 constexpr unsigned kVectorBytes = 16;
 #endif
-constexpr unsigned kGroupBytes = 128;
 
 template <class T>
 struct VectorOf {
@@ -43,27 +42,11 @@ void write(char* address, T value) {
   }
 }
 
-// Most lines are in another core's cache, from where the hardware fetches ahead too timidly.
-constexpr uint64_t kLookAhead = 1024;
-
-CONVOY_INLINE void prefetch(const HostPiece& piece, uint64_t at) {
-  char* const* operand = piece.operands;
-  for (unsigned s = 0; s < piece.sources; ++s, ++operand) {
-    for (unsigned line = 0; line < kGroupBytes; line += 64)
-      __builtin_prefetch(*operand + at + line, 0);
-  }
-  for (unsigned d = 0; d < piece.destinations; ++d, ++operand) {
-    for (unsigned line = 0; line < kGroupBytes; line += 64)
-      __builtin_prefetch(*operand + at + line, 1);
-  }
-}
-
 // Handles as many groups of `Count` units as fit from byte `at` on, and returns where they end.
 template <class Op, class Unit, unsigned Count>
 uint64_t sweep(const HostPiece& piece, uint64_t at) {
   const auto [operands, sources, destinations, bytes] = piece;
   for (; at + Count * sizeof(Unit) <= bytes; at += Count * sizeof(Unit)) {
-    if (Count > 1 && at + kLookAhead < bytes) prefetch(piece, at + kLookAhead);
     Unit result[Count];
     const char* first = operands[0] + at;
 #pragma GCC unroll 8
@@ -88,7 +71,7 @@ template <class Op, class T>
 void combine(const HostPiece& piece) {
   uint64_t done = 0;
   if constexpr (std::is_arithmetic_v<T>) {
-    done = sweep<Op, typename VectorOf<T>::Type, kGroupBytes / kVectorBytes>(piece, 0);
+    done = sweep<Op, typename VectorOf<T>::Type, 128 / kVectorBytes>(piece, 0);
   }
   sweep<Op, T, 1>(piece, done);
 }
