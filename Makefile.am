@@ -9,8 +9,12 @@ AM_DEFAULT_SOURCE_EXT = .cc
 include_HEADERS = include/convoy.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = convoy.pc
-EXTRA_DIST = README README.md autogen.sh docs scripts src/mpi/core.map
+EXTRA_DIST = README README.md autogen.sh docs examples/reduce.py scripts src/mpi/core.map
 CLEANFILES =
+
+# Some groups of sources are compiled as one file, since their headers take longer than they do. So
+# the names in their unnamed namespaces must differ.
+unite = $(AM_V_GEN)$(MKDIR_P) $(@D) && printf '\#include "%s"\n' >$@
 
 # The shim, linked as C so that it needs libc alone.
 
@@ -26,26 +30,27 @@ lib_libconvoy_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) $(CFLAG
 
 noinst_LTLIBRARIES = lib/libengine.la
 lib_libengine_la_SOURCES = \
-	src/base/error.h src/base/immortal.h src/base/library_watch.cc src/base/library_watch.h \
-	src/base/log.cc src/base/log.h src/base/mapping.cc src/base/mapping.h src/base/numbers.h \
-	src/base/pool.h src/base/settings.cc src/base/settings.h src/base/waiter.cc src/base/waiter.h \
-	src/base/words.cc src/base/words.h \
-	coll/algorithm.cc coll/algorithm.h coll/builder.cc coll/builder.h coll/collective.h \
-	coll/problem.h coll/schedule.h coll/selection.cc coll/selection.h \
-	coll/algorithms/algorithms.h coll/algorithms/bcube.cc coll/algorithms/onestep.cc \
-	coll/algorithms/pairwise.cc coll/algorithms/ring.cc coll/algorithms/scan.cc \
-	coll/algorithms/spread.cc coll/algorithms/tree.cc \
-	gpu/backend.cc gpu/backend.h gpu/copier.cc gpu/copier.h gpu/device.cc gpu/device.h \
-	gpu/gpu_queue.cc gpu/gpu_queue.h gpu/kernel.cc gpu/kernel.h gpu/layout.cc gpu/layout.h \
-	gpu/host_ranges.cc gpu/host_ranges.h \
-	gpu/place.cc gpu/place.h gpu/queue.h gpu/relay_queue.cc gpu/relay_queue.h \
-	gpu/host/host_queue.cc gpu/host/host_queue.h gpu/host/loops.h gpu/cuda/backend.h \
+	src/base/error.h src/base/function_ref.h src/base/immortal.h src/base/library_watch.cc \
+	src/base/library_watch.h src/base/log.cc src/base/log.h src/base/mapping.cc src/base/mapping.h \
+	src/base/numbers.h src/base/pool.h src/base/settings.cc src/base/settings.h src/base/waiter.cc \
+	src/base/waiter.h src/base/words.cc src/base/words.h \
+	coll/algorithm.cc coll/algorithm.h coll/algorithms/algorithms.h coll/algorithms/bcube.cc \
+	coll/algorithms/onestep.cc coll/algorithms/pairwise.cc coll/algorithms/ring.cc \
+	coll/algorithms/scan.cc coll/algorithms/spread.cc coll/algorithms/tree.cc coll/builder.cc \
+	coll/builder.h coll/collective.h coll/problem.h coll/schedule.h coll/selection.cc \
+	coll/selection.h \
+	gpu/backend.cc gpu/backend.h gpu/copier.cc gpu/copier.h gpu/cuda/backend.h gpu/device.cc \
+	gpu/device.h gpu/entry_order.h gpu/gpu_queue.cc gpu/gpu_queue.h gpu/host/host_queue.cc \
+	gpu/host/host_queue.h gpu/host/loops.h gpu/host_ranges.cc gpu/host_ranges.h gpu/kernel.cc \
+	gpu/kernel.h gpu/layout.cc gpu/layout.h gpu/place.cc gpu/place.h gpu/queue.h \
+	gpu/relay_queue.cc gpu/relay_queue.h \
 	src/transport/node.cc src/transport/node.h src/transport/shared_segment.cc \
 	src/transport/shared_segment.h \
 	src/engine/ballot.cc src/engine/ballot.h src/engine/budget.h src/engine/device_scratch.cc \
 	src/engine/device_scratch.h src/engine/engine.cc src/engine/engine.h src/engine/executor.cc \
-	src/engine/executor.h src/engine/gpu_binding.cc src/engine/gpu_binding.h \
-	src/engine/outcome.cc src/engine/outcome.h src/engine/task.h \
+	src/engine/executor.h src/engine/gpu_binding.cc src/engine/gpu_binding.h src/engine/helper.cc \
+	src/engine/helper.h src/engine/outcome.cc src/engine/outcome.h src/engine/task.h \
+	src/engine/worklist.cc src/engine/worklist.h \
 	$(kernel_headers)
 lib_libengine_la_LIBADD = lib/libbaseline.la -ldl
 
@@ -82,26 +87,37 @@ endif
 # A core for each family of MPI. It links to no MPI library, but uses the one that the program has.
 
 core_sources = \
-	src/mpi/call.cc src/mpi/call.h src/mpi/collectives.cc src/mpi/collectives.h \
-	src/mpi/communicator.cc src/mpi/communicator.h src/mpi/core.cc src/mpi/datatype.cc \
-	src/mpi/datatype.h src/mpi/flatten.cc src/mpi/flatten.h src/mpi/handle_cache.h \
-	src/mpi/handshake.cc src/mpi/handshake.h src/mpi/real.cc src/mpi/real.h src/mpi/reduction.cc \
-	src/mpi/reduction.h src/mpi/report.cc src/mpi/report.h src/mpi/router.cc src/mpi/router.h \
-	src/mpi/last_route.h src/mpi/shortcut.h \
-	src/mpi/side.cc src/mpi/side.h src/mpi/staging.cc src/mpi/staging.h src/mpi/task.cc \
-	src/mpi/task.h src/mpi/world.cc src/mpi/world.h
+	src/mpi/arming.cc src/mpi/arming.h src/mpi/awareness.cc src/mpi/awareness.h src/mpi/batch.cc \
+	src/mpi/batch.h src/mpi/boundary.cc src/mpi/boundary.h src/mpi/call.cc src/mpi/call.h \
+	src/mpi/collectives.cc src/mpi/communicator.cc src/mpi/communicator.h src/mpi/completion.cc \
+	src/mpi/constructors.cc src/mpi/core.cc src/mpi/datatype.cc src/mpi/datatype.h \
+	src/mpi/flatten.cc src/mpi/flatten.h src/mpi/function.h src/mpi/gaps.cc src/mpi/handle_cache.h \
+	src/mpi/handshake.cc src/mpi/handshake.h src/mpi/last_route.h src/mpi/local_calls.cc \
+	src/mpi/mirror.cc src/mpi/mirror.h src/mpi/neighbours.cc src/mpi/neighbours.h \
+	src/mpi/point_to_point.cc src/mpi/real.cc src/mpi/real.h src/mpi/reduction.cc \
+	src/mpi/reduction.h src/mpi/report.cc src/mpi/report.h src/mpi/request.cc src/mpi/request.h \
+	src/mpi/request_table.cc src/mpi/request_table.h src/mpi/router.cc src/mpi/router.h \
+	src/mpi/serve.h src/mpi/shortcut.h src/mpi/side.cc src/mpi/side.h src/mpi/staging.cc \
+	src/mpi/staging.h src/mpi/task.cc src/mpi/task.h src/mpi/unserved.cc src/mpi/word_call.h \
+	src/mpi/world.cc src/mpi/world.h
+EXTRA_DIST += $(core_sources)
+CLEANFILES += src/mpi/united.cc
+src/mpi/united.cc: Makefile
+	$(unite) $(filter %.cc,$(core_sources))
 core_ldflags = -module -avoid-version -Wl,--version-script=$(srcdir)/src/mpi/core.map
 
 if HAVE_OPENMPI
 lib_LTLIBRARIES += lib/libconvoy-openmpi.la
-lib_libconvoy_openmpi_la_SOURCES = $(core_sources)
+lib_libconvoy_openmpi_la_SOURCES =
+nodist_lib_libconvoy_openmpi_la_SOURCES = src/mpi/united.cc
 lib_libconvoy_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CPPFLAGS)
 lib_libconvoy_openmpi_la_LDFLAGS = $(core_ldflags)
 lib_libconvoy_openmpi_la_LIBADD = lib/libengine.la
 endif
 if HAVE_MPICH
 lib_LTLIBRARIES += lib/libconvoy-mpich.la
-lib_libconvoy_mpich_la_SOURCES = $(core_sources)
+lib_libconvoy_mpich_la_SOURCES =
+nodist_lib_libconvoy_mpich_la_SOURCES = src/mpi/united.cc
 lib_libconvoy_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS)
 lib_libconvoy_mpich_la_LDFLAGS = $(core_ldflags)
 lib_libconvoy_mpich_la_LIBADD = lib/libengine.la

@@ -27,6 +27,14 @@ std::string BackendSearch::look(bool load) {
   return refusal;
 }
 
+bool can_serve_gpus() {
+#if CONVOY_HAVE_CUDA
+  return loaded_backend() != nullptr || !cuda::driver_is_loaded();
+#else
+  return false;
+#endif
+}
+
 Attempt<Device*> start_gpu(int choice) {
   std::string refusal = immortal<BackendSearch>().look(true);
   Backend* backend = loaded_backend();

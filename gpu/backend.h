@@ -16,6 +16,7 @@ struct Location {
   Device* device = nullptr;  // null for host memory
   uintptr_t begin = 0;       // of a device's allocation
   uintptr_t end = 0;
+  bool managed = false;
 
   bool holds(const void* address) const {
     return begin <= reinterpret_cast<uintptr_t>(address) &&
@@ -54,6 +55,9 @@ class BackendSearch {
 
 // The back end for a driver that the process has loaded, or null. Cheap enough for every call.
 inline Backend* loaded_backend() { return immortal<BackendSearch>().loaded(); }
+
+// False without a GPU back end, or if the driver that the process has loaded is too old for it.
+bool can_serve_gpus();
 
 // For tools: loads a driver, and starts a GPU.
 Attempt<Device*> start_gpu(int choice);

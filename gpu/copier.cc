@@ -25,7 +25,7 @@ GpuQueue& Copier::queue_of(Device& device) {
                              [&](const Stream& s) { return s.device == &device; });
   if (stream == streams_.end()) {
     stream = streams_.insert(stream, {&device, device.lease_queue(), false});
-    stream->queue->follow_default_stream();
+    if (follows_default_stream_) stream->queue->follow_default_stream();
   }
   stream->busy = true;
   return *stream->queue;
@@ -53,7 +53,7 @@ void Copier::copy(const Operand& to, const Operand& from, uint64_t bytes, bool u
   Locator locator;
   each_common_run(to, from, bytes, [&](char* target, const char* source, uint64_t length) {
     Device* device =
-        place.on_one_device() ? place.device : locator.device_at(uploading ? target : source);
+        place.on_one_device() ? place.device : locator.at(uploading ? target : source).device;
     if (device == nullptr) {
       std::memcpy(target, source, length);
     } else {

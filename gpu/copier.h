@@ -6,11 +6,11 @@
 
 namespace convoy::gpu {
 
-// Copies between host memory and a program's memory of any kind and layout. Its first copy on each
-// GPU waits for that GPU's default stream.
+// Copies between host memory and a program's memory of any kind and layout.
 class Copier {
  public:
-  Copier() = default;
+  // If it is to follow the default stream, its first copy on each GPU waits for that GPU's.
+  explicit Copier(bool follows_default_stream) : follows_default_stream_(follows_default_stream) {}
   // Waits for the copies that a failure left behind, whose buffers may be about to go.
   ~Copier();
   Copier(const Copier&) = delete;
@@ -39,6 +39,7 @@ class Copier {
               bool uploading);
   GpuQueue& queue_of(Device& device);
 
+  bool follows_default_stream_;
   std::vector<Stream> streams_;
   std::vector<Bounce> bounces_;
   uint64_t bounce_bytes_ = 0;

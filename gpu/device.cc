@@ -3,6 +3,7 @@
 namespace convoy::gpu {
 
 Device::Device() {
+  fences_.keep_at_most(1024);
   // Two of each large size serve a staged call's input and output.
   for (int log = kSmallestBufferLog; log <= kLargestBufferLog; ++log) {
     buffers_[log].keep_at_most(std::clamp<uint64_t>((8 * kMiB) >> log, 2, 256));
@@ -27,6 +28,10 @@ Pool<GpuQueue>::Lease Device::lease_queue() {
   return queues_.lease([this] { return make_queue(); });
 }
 
+Pool<Fence>::Lease Device::lease_fence() {
+  return fences_.lease([this] { return make_fence(); });
+}
+
 Pool<HostBuffer>::Lease Device::lease_host_buffer(uint64_t bytes) {
   for (int log = kSmallestBufferLog; log <= kLargestBufferLog; ++log) {
     const uint64_t size = uint64_t{1} << log;
@@ -43,6 +48,7 @@ Pool<HostBuffer>::Lease Device::lease_host_buffer(uint64_t bytes) {
 
 void Device::empty_pools() {
   queues_.clear();
+  fences_.clear();
   for (Pool<HostBuffer>& pool : buffers_) pool.clear();
 }
 

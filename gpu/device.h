@@ -41,6 +41,15 @@ struct HostBuffer {
   std::unique_ptr<Region> pinned;  // null if the memory is pageable
 };
 
+// A place in the program's default stream.
+class Fence {
+ public:
+  virtual ~Fence() = default;
+
+  virtual void record() = 0;
+  virtual bool reached() = 0;
+};
+
 // One context on one GPU, from its creation until the program resets or destroys it.
 class Device {
  public:
@@ -66,12 +75,14 @@ class Device {
   bool has_faulted();
 
   Pool<GpuQueue>::Lease lease_queue();
+  Pool<Fence>::Lease lease_fence();
   // Pinned, unless it is very large or pinning is refused.
   Pool<HostBuffer>::Lease lease_host_buffer(uint64_t bytes);
 
  protected:
   virtual std::string load_kernels() = 0;
   virtual std::unique_ptr<GpuQueue> make_queue() = 0;
+  virtual std::unique_ptr<Fence> make_fence() = 0;
   // For the subclass's destructor, which the pools' contents must not outlive.
   void empty_pools();
 
@@ -82,6 +93,7 @@ class Device {
   std::once_flag kernels_tried_;
   std::string kernel_trouble_;
   Pool<GpuQueue> queues_;
+  Pool<Fence> fences_;
   std::array<Pool<HostBuffer>, kLargestBufferLog + 1> buffers_;  // by the logarithm of their size
 };
 

@@ -6,7 +6,7 @@ std::optional<Place> survey_ends(const void* base, const Span& span) {
   const Location first = locate(displace(base, span.begin));
   const char* last = displace(base, span.end - 1);
   const bool agree = first.device != nullptr ? first.holds(last) : locate(last).device == nullptr;
-  return agree ? std::optional(Place::of(first.device)) : std::nullopt;
+  return agree ? std::optional(Place::of(first)) : std::nullopt;
 }
 
 Place survey(const Operand& data, uint64_t bytes) {
@@ -18,12 +18,12 @@ Place survey(const Operand& data, uint64_t bytes) {
   Place place;
   Locator locator;
   each_run(data, bytes,
-           [&](const char* run, uint64_t) { place.include(Place::of(locator.device_at(run))); });
+           [&](const char* run, uint64_t) { place.include(Place::of(locator.at(run))); });
   return place;
 }
 
-Device* Locator::device_at(const void* address) {
-  if (last_.holds(address)) return last_.device;
+const Location& Locator::at(const void* address) {
+  if (last_.holds(address)) return last_;
   last_ = locate(address);
   if (last_.device == nullptr) {
     // No page is part host and part device memory.
@@ -31,7 +31,7 @@ Device* Locator::device_at(const void* address) {
     last_.begin = round_down(reinterpret_cast<uintptr_t>(address), kSmallestPage);
     last_.end = last_.begin + kSmallestPage;
   }
-  return last_.device;
+  return last_;
 }
 
 }  // namespace convoy::gpu

@@ -12,12 +12,17 @@ struct Place {
   Device* device = nullptr;  // one that holds some of it; null if it is all in host memory
   bool on_host = false;      // some of it
   bool on_several_devices = false;
+  bool beyond_the_host = false;  // some of it, as managed memory is not
 
-  static Place of(Device* device) { return {device, device == nullptr}; }
+  static Place of(const Location& location) {
+    const bool on_host = location.device == nullptr;
+    return {location.device, on_host, false, !on_host && !location.managed};
+  }
 
   bool on_one_device() const { return device != nullptr && !on_host && !on_several_devices; }
   void include(const Place& other) {
     on_host |= other.on_host;
+    beyond_the_host |= other.beyond_the_host;
     on_several_devices |= other.on_several_devices ||
                           (device != nullptr && other.device != nullptr && device != other.device);
     if (device == nullptr) device = other.device;
@@ -33,7 +38,7 @@ Place survey(const Operand& data, uint64_t bytes);
 // locate() for many nearby addresses.
 class Locator {
  public:
-  Device* device_at(const void* address);
+  const Location& at(const void* address);
 
  private:
   Location last_;

@@ -9,6 +9,8 @@ namespace convoy::gpu {
 // rank whose data no one processor can reach: some on the host and some on a GPU, say.
 class RelayQueue : public Queue {
  public:
+  explicit RelayQueue(bool follows_default_stream) : copier_(follows_default_stream) {}
+
   void run(const Work& work) override;
   Ticket mark() override { return kAlreadyDone; }
   bool reached(Ticket /*ticket*/) override { return true; }

@@ -6,9 +6,10 @@
 extern "C" {
 #endif
 
-/* What became of the calling thread's last collective: "pass", "stage" or "engine", followed by
- * details for people to read, as in "engine bcube over gpu" or "stage: small". Empty if Convoy has
- * seen none. The text is valid until the thread calls this again. */
+/* What became of the last collective, or other call on GPU memory, that the calling thread made or
+ * completed: "pass", "stage" or "engine", followed by details for people to read, as in "engine
+ * bcube over gpu" or "stage: small". Empty if Convoy has seen none. The text is valid until the
+ * thread calls this again. */
 const char* convoy_last_route(void);
 
 #ifdef __cplusplus

@@ -23,54 +23,80 @@ test_cppflags = $(AM_CPPFLAGS) $(GTEST_CFLAGS) -DCONVOY_SOURCE_DIR='"$(abs_srcdi
 
 TESTS = tests/bin/unit tests/bin/jobs
 check_PROGRAMS = $(TESTS) tests/bin/plugin-host
-check_LTLIBRARIES = tests/lib/counting_tool.la tests/lib/plugin.la lib/libchecker.la
+check_LTLIBRARIES = tests/lib/counting_tool.la tests/lib/plugin.la tests/lib/aware_mpi.la \
+	lib/libchecker.la
 
 lib_libchecker_la_SOURCES = \
 	coll/checker/checker.cc coll/checker/checker.h coll/checker/expectation.cc \
 	coll/checker/expectation.h coll/checker/scenario.cc coll/checker/scenario.h \
 	coll/checker/symbolic_memory.cc coll/checker/symbolic_memory.h
 
-tests_bin_unit_SOURCES = \
+unit_tests = \
 	tests/unit/algorithm_test.cc tests/unit/ballot_test.cc tests/unit/checker_test.cc \
-	tests/unit/host_test.cc tests/unit/layout_test.cc tests/unit/main.cc tests/unit/proving.h \
-	tests/unit/selection_test.cc tests/unit/settings_test.cc
+	tests/unit/host_test.cc tests/unit/layout_test.cc tests/unit/selection_test.cc \
+	tests/unit/settings_test.cc
+job_tests = tests/jobs/calls_test.cc tests/jobs/engine_test.cc tests/jobs/preload_test.cc
+rank_tests = \
+	tests/mpi/collectives_test.cc tests/mpi/ops_test.cc tests/mpi/plain_test.cc \
+	tests/mpi/random_test.cc tests/mpi/requests_test.cc tests/mpi/routing_test.cc
+if HAVE_CUDA
+unit_tests += tests/unit/emulator_test.cc
+rank_tests += \
+	tests/mpi/applications_test.cc tests/mpi/counts_test.cc tests/mpi/device_test.cc \
+	tests/mpi/lifecycle_test.cc tests/mpi/messages_test.cc tests/mpi/neighbours_test.cc \
+	tests/mpi/other_calls_test.cc
+endif
+EXTRA_DIST += $(unit_tests) $(job_tests) $(rank_tests)
+CLEANFILES += tests/unit/united.cc tests/jobs/united.cc tests/mpi/united.cc
+tests/unit/united.cc: Makefile
+	$(unite) $(unit_tests)
+tests/jobs/united.cc: Makefile
+	$(unite) $(job_tests)
+tests/mpi/united.cc: Makefile
+	$(unite) $(rank_tests)
+# Optimising GoogleTest's macros takes far longer than running them.
+%united.o: private override CXXFLAGS += -O0
+
+tests_bin_unit_SOURCES = tests/unit/main.cc tests/unit/proving.h
+nodist_tests_bin_unit_SOURCES = tests/unit/united.cc
 tests_bin_unit_CPPFLAGS = $(test_cppflags)
 tests_bin_unit_LDADD = lib/libchecker.la lib/libengine.la $(GTEST_LIBS)
 tests_bin_unit_LDFLAGS = -no-install
 
-tests_bin_jobs_SOURCES = tests/jobs/engine_test.cc tests/jobs/job.cc tests/jobs/job.h \
-	tests/jobs/preload_test.cc tests/unit/main.cc
+tests_bin_jobs_SOURCES = tests/jobs/job.cc tests/jobs/job.h tests/unit/main.cc
+nodist_tests_bin_jobs_SOURCES = tests/jobs/united.cc
 tests_bin_jobs_CPPFLAGS = $(test_cppflags) -DMPI_RUN='"$(MPI_RUN)"' \
 	-DOPENMPI_RUN='"$(OPENMPI_RUN)"' -DMPICH_RUN='"$(MPICH_RUN)"'
 tests_bin_jobs_LDADD = $(GTEST_LIBS)
 
 ranks_sources = \
-	tests/mpi/buffer.cc tests/mpi/buffer.h tests/mpi/collectives_test.cc tests/mpi/gpu.cc \
-	tests/mpi/gpu.h tests/mpi/harness.cc tests/mpi/harness.h tests/mpi/ops_test.cc \
-	tests/mpi/plain_test.cc tests/mpi/routing_test.cc tests/mpi/shape.cc tests/mpi/shape.h \
+	tests/mpi/buffer.cc tests/mpi/buffer.h tests/mpi/forms.cc tests/mpi/forms.h tests/mpi/gpu.cc \
+	tests/mpi/gpu.h tests/mpi/harness.cc tests/mpi/harness.h tests/mpi/shape.cc tests/mpi/shape.h \
 	tests/mpi/trial.cc tests/mpi/trial.h
 
 if HAVE_CUDA
-ranks_sources += tests/mpi/counts_test.cc tests/mpi/device_test.cc tests/mpi/lifecycle_test.cc
-tests_bin_unit_SOURCES += tests/unit/emulator_test.cc
 tests_bin_unit_LDADD += tests/lib/libcuda.la
 endif
 
 if HAVE_OPENMPI
 check_PROGRAMS += tests/bin/ranks-openmpi
 tests_bin_ranks_openmpi_SOURCES = $(ranks_sources)
+nodist_tests_bin_ranks_openmpi_SOURCES = tests/mpi/united.cc
 tests_bin_ranks_openmpi_CPPFLAGS = $(test_cppflags) $(OPENMPI_CPPFLAGS)
 tests_bin_ranks_openmpi_LDADD = $(OPENMPI_LIBS) $(GTEST_LIBS) -ldl
 endif
 if HAVE_MPICH
 check_PROGRAMS += tests/bin/ranks-mpich
 tests_bin_ranks_mpich_SOURCES = $(ranks_sources)
+nodist_tests_bin_ranks_mpich_SOURCES = tests/mpi/united.cc
 tests_bin_ranks_mpich_CPPFLAGS = $(test_cppflags) $(MPICH_CPPFLAGS)
 tests_bin_ranks_mpich_LDADD = $(MPICH_LIBS) $(GTEST_LIBS) -ldl
 endif
 
 tests_bin_plugin_host_SOURCES = tests/programs/plugin_host.cc
 tests_bin_plugin_host_LDADD = -ldl
+tests_lib_aware_mpi_la_SOURCES = tests/programs/aware_mpi.cc
+tests_lib_aware_mpi_la_LDFLAGS = $(test_module_ldflags)
 tests_lib_plugin_la_SOURCES = tests/programs/plugin.cc
 tests_lib_plugin_la_CPPFLAGS = $(MPI_CPPFLAGS)
 tests_lib_plugin_la_LIBADD = $(MPI_LIBS)

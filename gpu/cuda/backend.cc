@@ -12,6 +12,8 @@
 namespace convoy::gpu::cuda {
 namespace {
 
+constexpr const char* kLibrary = "libcuda.so.1";
+
 // Lets the kernel try the address, which cannot crash.
 bool host_can_read(const void* address) {
   std::array<int, 2> ends{};
@@ -48,7 +50,7 @@ class CudaBackend final : public Backend {
     const std::lock_guard lock(mutex_);
     // Pool and VMM memory belongs to no context.
     CudaDevice& device = context == nullptr ? primary(ordinal) : device_of(context, ordinal);
-    return {&device, start, start + size};
+    return {&device, start, start + size, managed != 0};
   }
 
   Attempt<Device*> start(int choice) override {
@@ -101,8 +103,14 @@ class CudaBackend final : public Backend {
 
 }  // namespace
 
+bool driver_is_loaded() {
+  const bool loaded = dlopen(kLibrary, RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  dlerror();
+  return loaded;
+}
+
 Attempt<std::unique_ptr<Backend>> connect(bool load) {
-  void* library = dlopen("libcuda.so.1", RTLD_LAZY | (load ? 0 : RTLD_NOLOAD));
+  void* library = dlopen(kLibrary, RTLD_LAZY | (load ? 0 : RTLD_NOLOAD));
   Driver driver;
   const char* missing = library == nullptr ? nullptr : driver.bind(library);
   const char* complaint = dlerror();  // else the program would find it

@@ -31,6 +31,33 @@ RegionAttempt region(CudaDevice& device, CUdeviceptr address, uint64_t bytes, st
   return {std::make_unique<CudaRegion<Release>>(device, address, bytes, release), {}};
 }
 
+class CudaFence final : public Fence {
+ public:
+  explicit CudaFence(CudaDevice& device) : device_(device), driver_(device.driver()) {
+    const ContextScope scope = device_.scope();
+    driver_.check("cuEventCreate", driver_.cuEventCreate(&event_, CU_EVENT_DISABLE_TIMING));
+  }
+  ~CudaFence() override {
+    if (!device_.alive()) return;
+    const ContextScope scope = device_.scope();
+    driver_.cuEventDestroy_v2(event_);
+  }
+
+  void record() override {
+    const ContextScope scope = device_.scope();
+    driver_.check("cuEventRecord", driver_.cuEventRecord(event_, CU_STREAM_LEGACY));
+  }
+  bool reached() override {
+    const ContextScope scope = device_.scope();
+    return driver_.has_happened(event_);
+  }
+
+ private:
+  CudaDevice& device_;
+  const Driver& driver_;
+  CUevent event_ = nullptr;
+};
+
 }  // namespace
 
 CudaDevice::CudaDevice(const Driver& driver, CUcontext context, int ordinal)
@@ -169,5 +196,7 @@ std::unique_ptr<GpuQueue> CudaDevice::make_queue() {
   queue->create();
   return queue;
 }
+
+std::unique_ptr<Fence> CudaDevice::make_fence() { return std::make_unique<CudaFence>(*this); }
 
 }  // namespace convoy::gpu::cuda

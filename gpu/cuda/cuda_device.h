@@ -31,6 +31,7 @@ class CudaDevice final : public Device {
   std::string load_kernels() override;
   std::string load_image(const void* image);
   std::unique_ptr<GpuQueue> make_queue() override;
+  std::unique_ptr<Fence> make_fence() override;
   unsigned long long buffer_id(CUdeviceptr address) const;
 
   const Driver& driver_;

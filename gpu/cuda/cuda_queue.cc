@@ -31,9 +31,7 @@ Ticket CudaQueue::mark() {
 bool CudaQueue::reached(Ticket ticket) {
   if (ticket <= reached_) return true;
   const ContextScope scope = device_.scope();
-  const CUresult result = driver_.cuEventQuery(event_of(ticket));
-  if (result == CUDA_ERROR_NOT_READY) return false;
-  driver_.check("cuEventQuery", result);
+  if (!driver_.has_happened(event_of(ticket))) return false;
   reached_ = ticket;
   return true;
 }

@@ -36,6 +36,12 @@ std::string Driver::refusal(const char* call, CUresult result) const {
   return describe(call, result);
 }
 
+bool Driver::has_happened(CUevent event) const {
+  const CUresult result = cuEventQuery(event);
+  if (result != CUDA_ERROR_NOT_READY) check("cuEventQuery", result);
+  return result == CUDA_SUCCESS;
+}
+
 bool is_sticky(CUresult result) {
   // By number, since older headers lack some of the names.
   const int code = result;

@@ -42,6 +42,8 @@ struct Driver {
   }
   // For a call that may be refused: returns why it was, or nothing. Throws if the GPU has faulted.
   std::string refusal(const char* call, CUresult result) const;
+
+  bool has_happened(CUevent event) const;
 };
 
 // Whether the process can no longer use CUDA.

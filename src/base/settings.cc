@@ -24,6 +24,10 @@ const std::vector<Setting>& setting_table() {
   static const auto* const table = new std::vector<Setting>{
       {"CONVOY_DISABLE", &Settings::disable, "0", true, "Pass every call to MPI unchanged."},
       {"CONVOY_HOST", &Settings::host, "0", true, "Run host buffers on the engine too."},
+      {"CONVOY_ARM", &Settings::arm, "0", true,
+       "Set up the engine when a communicator is made, for programs that never block."},
+      {"CONVOY_ADVERTISE", &Settings::advertise, "1", false,
+       "Answer yes when the program asks whether its MPI is CUDA-aware."},
       {"CONVOY_REPORT", &Settings::report, "0", false,
        "Print the calls and their routes at MPI_Finalize."},
       {"CONVOY_ALGORITHM", &Settings::algorithm, "", true,

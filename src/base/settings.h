@@ -12,6 +12,8 @@ namespace convoy {
 struct Settings {
   bool disable = false;
   bool host = false;
+  bool arm = false;
+  bool advertise = false;
   bool report = false;
   std::string algorithm;
   uint64_t threshold = 0;

@@ -8,6 +8,7 @@ namespace convoy {
 namespace {
 
 WaitPolicy policy;
+thread_local bool may_call_mpi = true;
 
 void relax() {
 #if defined(__x86_64__)
@@ -20,6 +21,12 @@ void relax() {
 }  // namespace
 
 void set_wait_policy(const WaitPolicy& new_policy) { policy = new_policy; }
+
+void keep_this_thread_out_of_mpi() { may_call_mpi = false; }
+
+void Waiter::do_chores() {
+  if (policy.keep_mpi_going != nullptr && may_call_mpi) policy.keep_mpi_going();
+}
 
 void Waiter::pause() {
   // Either way, chores come up about every ten microseconds, so that short waits never see them.
@@ -34,7 +41,7 @@ void Waiter::pause() {
   }
   if (++pauses_ % between_chores != 0) return;
 
-  if (policy.keep_mpi_going != nullptr) policy.keep_mpi_going();
+  do_chores();
   if (pauses_ >= kLongWait) sched_yield();
   if (policy.timeout == 0) return;
   const auto now = std::chrono::steady_clock::now();

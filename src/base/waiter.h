@@ -13,22 +13,38 @@ struct WaitPolicy {
 
 void set_wait_policy(const WaitPolicy& policy);
 
+// For a thread that the MPI does not know of.
+void keep_this_thread_out_of_mpi();
+
 // Passes the time between two polls of something that another rank or a GPU will do.
 class Waiter {
  public:
   // Throws an Error once the policy's time-out has passed since the last progress.
   void pause();
   void note_progress() { pauses_ = 0; }
+  // What a wait owes to others, for a caller that polls in its own time.
+  static void do_chores();
 
  private:
   uint64_t pauses_ = 0;
   std::chrono::steady_clock::time_point since_;
 };
 
+// `step` returns whether it did anything.
+template <class Condition, class Step>
+void drive_until(const Condition& holds, const Step& step) {
+  for (Waiter waiter; !holds();) {
+    if (step()) {
+      waiter.note_progress();
+    } else {
+      waiter.pause();
+    }
+  }
+}
+
 template <class Condition>
 void wait_until(const Condition& holds) {
-  Waiter waiter;
-  while (!holds()) waiter.pause();
+  drive_until(holds, [] { return false; });
 }
 
 }  // namespace convoy

@@ -84,8 +84,10 @@ Decision count_ballots(const std::vector<Ballot>& ballots, const Policy& policy)
   const auto decline = [](Reason reason) { return Decision{false, coll::Link::host, reason}; };
   // MPI can make of a faulty call whatever it would have made without Convoy.
   if (!agree || balance != 0) return decline(Reason::ranks_disagree);
-  if (decision.bytes == 0 || decision.bytes < policy.threshold) return decline(Reason::small);
-  if (!any_device && !policy.host) return decline(Reason::host_memory);
+  if (!policy.obligatory) {
+    if (decision.bytes == 0 || decision.bytes < policy.threshold) return decline(Reason::small);
+    if (!any_device && !policy.host) return decline(Reason::host_memory);
+  }
 
   decision.engine = true;
   if (!any_device) return decision;

@@ -34,6 +34,7 @@ Ballot ballot_for(const Task& task);
 struct Policy {
   uint64_t threshold = 0;
   bool host = false;
+  bool obligatory = false;  // only a faulty call is declined
 };
 
 struct Decision {

@@ -35,11 +35,11 @@ class Budget {
   // Grants are powers of two from `least` to `most`.
   Budget(uint64_t cap, uint64_t least, uint64_t most) : left_(cap), least_(least), most_(most) {}
 
-  // Empty if not even the least is left.
-  Grant grant() {
+  // No more than covers `enough`. Empty if not even the least is left.
+  Grant grant(uint64_t enough) {
     const std::lock_guard lock(mutex_);
     uint64_t bytes = most_;
-    while (bytes > least_ && bytes > left_ / 2) bytes /= 2;
+    while (bytes > least_ && (bytes > left_ / 2 || bytes / 2 >= enough)) bytes /= 2;
     if (bytes > left_) return {};
     left_ -= bytes;
     return {*this, bytes};

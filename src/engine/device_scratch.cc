@@ -21,20 +21,33 @@ void DeviceScratch::forget_dead_blocks() {
   if (blocks_.size() != before) ++resets_;
 }
 
-Attempt<DeviceScratch::Block*> DeviceScratch::take(gpu::Device& device) {
-  const std::lock_guard lock(mutex_);
-  forget_dead_blocks();
+// The smallest that is enough, or else the largest.
+DeviceScratch::Block* DeviceScratch::best_free_block(const gpu::Device& device, uint64_t enough) {
+  const auto merit = [&](const Block& block) {
+    return std::pair(std::min(block.card.bytes, enough), ~block.card.bytes);
+  };
   Block* best = nullptr;
   for (Block& block : blocks_) {
     if (block.taken || block.device != &device) continue;
-    if (best == nullptr || block.card.bytes > best->card.bytes) best = &block;
+    if (best == nullptr || merit(block) > merit(*best)) best = &block;
   }
-  if (best != nullptr) {
-    best->taken = true;
-    return {best, {}};
-  }
+  return best;
+}
 
-  Budget::Grant grant = budget_.grant();
+Attempt<DeviceScratch::Block*> DeviceScratch::take(gpu::Device& device, uint64_t enough) {
+  const std::lock_guard lock(mutex_);
+  forget_dead_blocks();
+  Block* best = best_free_block(device, enough);
+  Budget::Grant grant = budget_.grant(enough);
+  if (best == nullptr || best->card.bytes < grant.bytes()) {
+    Attempt<Block*> made = make_block(device, std::move(grant));
+    if (made.value != nullptr || best == nullptr) return made;
+  }
+  best->taken = true;
+  return {best, {}};
+}
+
+Attempt<DeviceScratch::Block*> DeviceScratch::make_block(gpu::Device& device, Budget::Grant grant) {
   if (grant.bytes() == 0) return {};
   gpu::RegionAttempt memory = device.allocate(grant.bytes());
   if (!memory.value) return {nullptr, memory.refusal};

@@ -36,7 +36,7 @@ class DeviceScratch {
   DeviceScratch(int owner, uint64_t cap);
 
   // Refused without a reason if the cap is reached.
-  Attempt<Block*> take(gpu::Device& device);
+  Attempt<Block*> take(gpu::Device& device, uint64_t enough);
   // No peer may still be using the block.
   void give_back(Block& block);
 
@@ -54,6 +54,8 @@ class DeviceScratch {
   };
 
   void forget_dead_blocks();
+  Block* best_free_block(const gpu::Device& device, uint64_t enough);
+  Attempt<Block*> make_block(gpu::Device& device, Budget::Grant grant);
 
   int owner_;
   Budget budget_;

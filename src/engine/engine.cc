@@ -41,8 +41,9 @@ Resources::Resources(int world_rank, uint64_t scratch_cap, const Policy& policy,
       device_scratch(world_rank, scratch_cap) {}
 
 Engine::Engine(Resources& resources, std::unique_ptr<transport::SharedSegment> segment, int rank,
-               int ranks, Budget::Grant shared_scratch)
+               int ranks, Budget::Grant shared_scratch, uint64_t most_device_scratch)
     : resources_(resources),
+      most_device_scratch_(most_device_scratch),
       shared_scratch_(std::move(shared_scratch)),
       node_(std::move(segment), rank, ranks, shared_scratch_.bytes()),
       executor_(node_),
@@ -51,13 +52,7 @@ Engine::Engine(Resources& resources, std::unique_ptr<transport::SharedSegment> s
 const Outcome& Engine::run(Task& task) {
   try {
     start(task);
-    for (Waiter waiter; !done();) {
-      if (advance()) {
-        waiter.note_progress();
-      } else {
-        waiter.pause();
-      }
-    }
+    drive_until([&] { return done(); }, [&] { return advance(); });
   } catch (...) {
     abandon();
     throw;
@@ -94,7 +89,8 @@ void Engine::start(Task& task) {
 void Engine::bind(gpu::Device* device) {
   binding_.reset();
   ++generation_;
-  if (device != nullptr) binding_.emplace(*device, resources_.device_scratch, node_);
+  if (device != nullptr)
+    binding_.emplace(*device, resources_.device_scratch, most_device_scratch_, node_);
 }
 
 void Engine::cast_ballot() {
@@ -154,7 +150,9 @@ bool Engine::step() {
 }
 
 void Engine::decide() {
-  decision_ = count_ballots(ballots_, resources_.policy);
+  Policy policy = resources_.policy;
+  policy.obligatory = task_->obligatory;
+  decision_ = count_ballots(ballots_, policy);
   if (!decision_.engine) {
     outcome_ = {Route::pass, decision_.reason};
     phase_ = Phase::done;
@@ -195,7 +193,7 @@ gpu::Queue& Engine::prepare_shared_scratch() {
   }
   if (pinned != nullptr) return binding_->queue();
   if (stance_ == Stance::gpu) stance_ = Stance::relay;
-  if (stance_ == Stance::relay) return relay_queue_.emplace();
+  if (stance_ == Stance::relay) return relay_queue_.emplace(!task_->ordered);
   return host_queue_;
 }
 
@@ -216,7 +214,7 @@ void Engine::launch() {
     planned_problem_ = problem;
     planned_choice_ = &choice;
   }
-  outcome_ = {Route::engine, decision_.reason, choice.algorithm, decision_.link};
+  outcome_ = {Route::engine, decision_.reason, choice.algorithm, decision_.link, true};
 
   if (direct && stance_ == Stance::gpu) {
     executor_.start(schedule_, *task_, binding_->device_scratch(), binding_->queue(), true);
@@ -224,7 +222,7 @@ void Engine::launch() {
     executor_.start(schedule_, *task_, shared_addresses_, prepare_shared_scratch(), false);
   }
   phase_ = Phase::running;
-  if (stance_ == Stance::gpu) binding_->queue().follow_default_stream();
+  if (stance_ == Stance::gpu && !task_->ordered) binding_->queue().follow_default_stream();
 }
 
 }  // namespace convoy::engine

@@ -24,12 +24,13 @@ struct Resources {
   DeviceScratch device_scratch;
 };
 
-// Runs the calls of one armed communicator, one at a time: it votes, sets up what the decision
-// needs, and runs the schedule. Once it has thrown an Error on one rank, it does so on all.
+// Runs the calls of one armed communicator or persistent request, one at a time: it votes, sets up
+// what the decision needs, and runs the schedule. Once it has thrown an Error on one rank, it does
+// so on all.
 class Engine {
  public:
   Engine(Resources& resources, std::unique_ptr<transport::SharedSegment> segment, int rank,
-         int ranks, Budget::Grant shared_scratch);
+         int ranks, Budget::Grant shared_scratch, uint64_t most_device_scratch);
 
   // The task must last until the call is done.
   void start(Task& task);
@@ -58,6 +59,7 @@ class Engine {
   void check_peers() const;
 
   Resources& resources_;
+  uint64_t most_device_scratch_;
   Budget::Grant shared_scratch_;
   transport::Node node_;
   Executor executor_;

@@ -7,7 +7,8 @@ constexpr const char* kDetour = "; data goes through host memory, which is slowe
 
 }  // namespace
 
-GpuBinding::GpuBinding(gpu::Device& device, DeviceScratch& scratch, const transport::Node& node)
+GpuBinding::GpuBinding(gpu::Device& device, DeviceScratch& scratch, uint64_t most_scratch,
+                       const transport::Node& node)
     : device_(device),
       scratch_(scratch),
       node_(node),
@@ -21,13 +22,13 @@ GpuBinding::GpuBinding(gpu::Device& device, DeviceScratch& scratch, const transp
     return;
   }
   if (node.ranks() == 1) return;
-  const auto [block, refusal] = scratch.take(device);
+  const auto [block, refusal] = scratch.take(device, most_scratch);
   block_ = block;
   if (block != nullptr) return;
   if (refusal.empty()) {
     trouble_ = Reason::scratch_cap;
-    notice_ = text("other communicators hold all the device scratch", kDetour,
-                   "Free some, or raise CONVOY_SCRATCH.");
+    notice_ = text("other communicators and persistent requests hold all the device scratch",
+                   kDetour, "Free some, or raise CONVOY_SCRATCH.");
   } else {
     trouble_ = Reason::no_device_scratch;
     notice_ = text("cannot set up device scratch (", refusal, ")", kDetour,

@@ -12,7 +12,8 @@ namespace convoy::engine {
 // What one communicator holds on the GPU that this rank's buffers are on.
 class GpuBinding {
  public:
-  GpuBinding(gpu::Device& device, DeviceScratch& scratch, const transport::Node& node);
+  GpuBinding(gpu::Device& device, DeviceScratch& scratch, uint64_t most_scratch,
+             const transport::Node& node);
   ~GpuBinding();
   GpuBinding(const GpuBinding&) = delete;
   GpuBinding& operator=(const GpuBinding&) = delete;

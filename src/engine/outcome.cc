@@ -49,13 +49,17 @@ const char* describe(Reason reason) {
       return "no device scratch";
     case Reason::ipc_refused:
       return "IPC refused";
+    case Reason::unaware_mpi:
+      return "the MPI is not GPU-aware";
+    case Reason::aware_mpi:
+      return "the MPI is GPU-aware";
   }
   return "";
 }
 
 std::string describe(const Outcome& outcome) {
   std::string words = name(outcome.route);
-  if (outcome.route == Route::engine) {
+  if (outcome.planned) {
     words += text(" ", name(outcome.algorithm), " over ", name(outcome.link));
   }
   if (outcome.reason != Reason::none) words += text(": ", describe(outcome.reason));

@@ -30,14 +30,17 @@ enum class Reason : uint8_t {
   no_kernel_image,
   no_device_scratch,
   ipc_refused,
+  unaware_mpi,
+  aware_mpi,
 };
 
 // What became of a call.
 struct Outcome {
   Route route = Route::pass;
   Reason reason = Reason::none;
-  coll::Algorithm algorithm{};  // these two only on the engine
+  coll::Algorithm algorithm{};
   coll::Link link{};
+  bool planned = false;  // those two are known
 };
 
 const char* name(Route route);

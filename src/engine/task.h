@@ -15,7 +15,9 @@ struct Task {
   std::vector<gpu::Operand> input;  // where each of the problem's blocks starts
   std::vector<gpu::Operand> output;
   gpu::Place place;
-  uint64_t bytes = 0;  // the size of the call, as far as this rank knows it
+  uint64_t bytes = 0;       // the size of the call, as far as this rank knows it
+  bool obligatory = false;  // MPI cannot have the call, whatever the vote shows
+  bool ordered = false;     // after the default stream already
 };
 
 }  // namespace convoy::engine

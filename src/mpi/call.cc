@@ -11,7 +11,6 @@ class Decoder {
       : a_(arguments), m_(membership), call_(call) {}
 
   bool decode() {
-    if (a_.arrays_missing && !traits(a_.collective).rooted) return false;
     switch (family(a_.collective)) {
       case Collective::reduce_scatter:
         return reduce_scatter();
@@ -36,8 +35,7 @@ class Decoder {
   }
 
   bool each(Side& side, const BufferArguments& buffer) const {
-    return buffer.address != MPI_IN_PLACE && !a_.arrays_missing &&
-           side.describe_each(buffer, m_.peers);
+    return buffer.address != MPI_IN_PLACE && side.describe_each(buffer, m_.peers);
   }
 
   bool take_send_buffer() {
@@ -59,8 +57,7 @@ class Decoder {
     if (!call_.input.describe_each(input, m_.size)) return false;
     call_.bytes = call_.input.bytes();
     return call_.output.describe_equal(
-        a_.receive.address, input.counts == nullptr ? input.count : input.counts[m_.rank],
-        input.type);
+        a_.receive.address, input.counts ? input.counts[m_.rank] : input.count, input.type);
   }
 
   bool allgather() {
@@ -128,6 +125,20 @@ class Decoder {
 
 bool decode(const Arguments& arguments, const Membership& membership, Call& call) {
   return Decoder(arguments, membership, call).decode();
+}
+
+bool decode(const Arguments& arguments, const Neighbours& neighbours, Call& call) {
+  const auto sources = static_cast<int>(neighbours.sources.size());
+  auto inputs = static_cast<int>(neighbours.destinations.size());
+  if (family(arguments.collective) == Collective::allgather) inputs = std::min(inputs, 1);
+  const auto describe = [](Side& side, const BufferArguments& buffer, int blocks) {
+    return blocks == 0 || (buffer.address != MPI_IN_PLACE && side.describe_each(buffer, blocks));
+  };
+  call.neighbours = &neighbours;
+  const bool valid = describe(call.input, arguments.send, inputs) &&
+                     describe(call.output, arguments.receive, sources);
+  call.bytes = std::max(call.input.bytes(), call.output.bytes());
+  return valid;
 }
 
 }  // namespace convoy::mpi

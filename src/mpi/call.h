@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include "coll/collective.h"
+#include "mpi/neighbours.h"
 #include "mpi/side.h"
 
 namespace convoy::mpi {
@@ -14,8 +15,7 @@ struct Arguments {
   BufferArguments receive;
   MPI_Op op;
   int root;
-  MPI_Comm comm;
-  bool arrays_missing = false;  // an array that the function takes for every rank is null
+  bool among_neighbours;
 };
 
 // This rank's place in a communicator.
@@ -37,11 +37,25 @@ struct Call {
   bool output_undefined = false;
   // An output block that holds its result already, or -1.
   int kept_block = -1;
+  // The output is an input too.
+  bool reads_output = false;
+  // Where it is set, a block goes with each of these, and MPI skips those of MPI_PROC_NULL.
+  const Neighbours* neighbours = nullptr;
   // The whole message. All ranks have the same value, if the collective has a shared size.
   uint64_t bytes = 0;
+
+  bool reads(int block) const {
+    return neighbours == nullptr || input.blocks() == 1 ||
+           neighbours->destinations[block] != MPI_PROC_NULL;
+  }
+  bool writes(int block) const {
+    return !output_undefined && block != kept_block &&
+           (neighbours == nullptr || neighbours->sources[block] != MPI_PROC_NULL);
+  }
 };
 
 // Returns false if MPI is sure to reject the call. Reads no argument that MPI ignores.
 bool decode(const Arguments& arguments, const Membership& membership, Call& call);
+bool decode(const Arguments& arguments, const Neighbours& neighbours, Call& call);
 
 }  // namespace convoy::mpi

@@ -1,212 +1,270 @@
-// Each collective's signature, restated as Arguments.
-#include "mpi/collectives.h"
-
+// Each collective's signature, restated as Arguments, once for all its forms and widths.
+#include "mpi/boundary.h"
 #include "mpi/real.h"
+#include "mpi/request_table.h"
 #include "mpi/router.h"
+#include "mpi/serve.h"
 #include "mpi/shortcut.h"
+#include "mpi/world.h"
 
 namespace convoy::mpi {
 namespace {
 
 using coll::Collective;
-using shim::Function;
+using Buffer = const BufferArguments&;
 
-using shortcut::is_small;
-using shortcut::needs_no_question;
+void* writable(Buffer buffer) { return displace(buffer.address, 0); }
 
-BufferArguments varied(const void* address, const int* counts, const int* displacements,
+template <class Count, class Place>
+BufferArguments varied(const void* address, const Count* counts, const Place* places,
                        MPI_Datatype type) {
-  return {address, 0, type, counts, displacements};
+  return {address, 0, type, Integers(counts), Integers(places), nullptr, !counts || !places};
 }
 
-int bcast(void* buffer, int count, MPI_Datatype type, int root, MPI_Comm comm) {
-  const auto call = [=](const void*, void* b) {
-    return real<shim::kBcast>(b, count, type, root, comm);
-  };
-  if (is_small(MPI_IN_PLACE, buffer, count, type)) return call(nullptr, buffer);
-  return route({Collective::bcast, {}, {buffer, count, type}, {}, root, comm}, call);
+template <class Count, class Place>
+BufferArguments typed(const void* address, const Count* counts, const Place* places,
+                      const MPI_Datatype* types) {
+  return {address, 0, {}, Integers(counts), Integers(places), types, !counts || !places || !types};
 }
 
-int reduce(const void* send, void* receive, int count, MPI_Datatype type, MPI_Op op, int root,
-           MPI_Comm comm) {
-  const auto call = [=](const void* s, void* r) {
-    return real<shim::kReduce>(s, r, count, type, op, root, comm);
-  };
-  if (is_small(send, receive, count, type)) return call(send, receive);
-  return route({Collective::reduce, {send, count, type}, {receive, count, type}, op, root, comm},
-               call);
-}
+MPI_Request* request_in() { return nullptr; }
+MPI_Request* request_in(MPI_Request* request) { return request; }
+MPI_Request* request_in(MPI_Info /*info*/, MPI_Request* request) { return request; }
 
-// Allreduce, Reduce_scatter_block, Scan and Exscan
-template <Function function, Collective collective>
-int reduction(const void* send, void* receive, int count, MPI_Datatype type, MPI_Op op,
-              MPI_Comm comm) {
-  const auto call = [=](const void* s, void* r) {
-    return real<function>(s, r, count, type, op, comm);
-  };
-  if (collective == Collective::reduce_scatter_block ? is_small(send, receive, count, type, comm)
-                                                     : is_small(send, receive, count, type)) {
-    return call(send, receive);
+// `Tail` is the arguments that follow the communicator. A function is named by its oldest form.
+template <bool wide, class... Tail>
+class Signatures {
+ public:
+  static void serve_all() {
+    using namespace shim;  // NOLINT(google-build-using-namespace)
+    using C = Collective;
+    serve<own(kBcast)>(bcast);
+    serve<own(kReduce)>(reduce);
+    serve<own(kAllreduce)>(reduction<kAllreduce, C::allreduce>);
+    serve<own(kReduce_scatter)>(reduce_scatter);
+    serve<own(kReduce_scatter_block)>(reduction<kReduce_scatter_block, C::reduce_scatter_block>);
+    serve<own(kScan)>(reduction<kScan, C::scan>);
+    serve<own(kExscan)>(reduction<kExscan, C::exscan>);
+    serve<own(kGather)>(rooted<kGather, C::gather>);
+    serve<own(kGatherv)>(gatherv);
+    serve<own(kScatter)>(rooted<kScatter, C::scatter>);
+    serve<own(kScatterv)>(scatterv);
+    serve<own(kAllgather)>(symmetric<kAllgather, C::allgather>);
+    serve<own(kAllgatherv)>(allgatherv<kAllgatherv>);
+    serve<own(kAlltoall)>(symmetric<kAlltoall, C::alltoall>);
+    serve<own(kAlltoallv)>(alltoallv<kAlltoallv>);
+    serve<own(kAlltoallw)>(alltoallw<kAlltoallw, Place>);
+    serve<own(kNeighbor_allgather)>(symmetric<kNeighbor_allgather, C::allgather>);
+    serve<own(kNeighbor_allgatherv)>(allgatherv<kNeighbor_allgatherv>);
+    serve<own(kNeighbor_alltoall)>(symmetric<kNeighbor_alltoall, C::alltoall>);
+    serve<own(kNeighbor_alltoallv)>(alltoallv<kNeighbor_alltoallv>);
+    serve<own(kNeighbor_alltoallw)>(alltoallw<kNeighbor_alltoallw, MPI_Aint>);
   }
-  return route({collective, {send, count, type}, {receive, count, type}, op, 0, comm}, call);
-}
 
-int reduce_scatter(const void* send, void* receive, const int* counts, MPI_Datatype type, MPI_Op op,
-                   MPI_Comm comm) {
-  const auto call = [=](const void* s, void* r) {
-    return real<shim::kReduce_scatter>(s, r, counts, type, op, comm);
-  };
-  if (is_small(send, receive, counts, type, comm)) return call(send, receive);
-  return route({Collective::reduce_scatter,
-                {send},
-                varied(receive, counts, nullptr, type),
-                op,
-                0,
-                comm,
-                counts == nullptr},
-               call);
-}
+ private:
+  using Count = std::conditional_t<wide, MPI_Count, int>;
+  using Place = std::conditional_t<wide, MPI_Aint, int>;
 
-// Gather and Scatter
-template <Function function, Collective collective>
-int rooted(const void* send, int send_count, MPI_Datatype send_type, void* receive, int count,
-           MPI_Datatype type, int root, MPI_Comm comm) {
-  const auto call = [=](const void* s, void* r) {
-    return real<function>(s, send_count, send_type, r, count, type, root, comm);
-  };
-  const bool sends = shortcut::is_root(root, comm) == (collective == Collective::scatter);
-  if (is_small(send, receive, sends ? send_count : count, sends ? send_type : type, comm)) {
-    return call(send, receive);
+  static constexpr Form kForm = static_cast<Form>(sizeof...(Tail));
+
+  static constexpr Function own(Function oldest) {
+    return static_cast<Function>(oldest + 2 * sizeof...(Tail) + (wide ? 1 : 0));
   }
-  return route({collective, {send, send_count, send_type}, {receive, count, type}, {}, root, comm},
-               call);
+  static constexpr bool among_neighbours(Function oldest) {
+    return oldest >= shim::kNeighbor_allgather;
+  }
+
+  // Calls call(send, receive) through the router, or at once if the shortcut `passes`.
+  template <Function oldest, class RealFunction>
+  __attribute__((always_inline)) static int finish(bool passes, Collective collective, Buffer send,
+                                                   Buffer receive, MPI_Op op, int root,
+                                                   MPI_Comm comm, const RealFunction& call,
+                                                   Tail... tail) {
+    if (passes) return call(send, receive);
+    return route({own(oldest), comm, kForm, request_in(tail...)},
+                 {collective, send, receive, op, root, among_neighbours(oldest)},
+                 RealFunction(call));
+  }
+
+  static int bcast(void* buffer, Count count, MPI_Datatype type, int root, MPI_Comm comm,
+                   Tail... tail) {
+    const auto call = [=](Buffer, Buffer b) {
+      return real<own(shim::kBcast)>(writable(b), count, type, root, comm, tail...);
+    };
+    const bool passes = Shortcut(kForm, comm, MPI_IN_PLACE, buffer).is_small(count, type);
+    return finish<shim::kBcast>(passes, Collective::bcast, {}, {buffer, count, type}, {}, root,
+                                comm, call, tail...);
+  }
+
+  static int reduce(const void* send, void* receive, Count count, MPI_Datatype type, MPI_Op op,
+                    int root, MPI_Comm comm, Tail... tail) {
+    const auto call = [=](Buffer s, Buffer r) {
+      return real<own(shim::kReduce)>(s.address, writable(r), count, type, op, root, comm, tail...);
+    };
+    const bool passes = Shortcut(kForm, comm, send, receive).is_small(count, type);
+    return finish<shim::kReduce>(passes, Collective::reduce, {send, count, type},
+                                 {receive, count, type}, op, root, comm, call, tail...);
+  }
+
+  // Allreduce, Reduce_scatter_block, Scan and Exscan
+  template <Function oldest, Collective collective>
+  static int reduction(const void* send, void* receive, Count count, MPI_Datatype type, MPI_Op op,
+                       MPI_Comm comm, Tail... tail) {
+    const auto call = [=](Buffer s, Buffer r) {
+      return real<own(oldest)>(s.address, writable(r), count, type, op, comm, tail...);
+    };
+    const Shortcut shortcut(kForm, comm, send, receive);
+    const bool passes = collective == Collective::reduce_scatter_block
+                            ? shortcut.blocks_are_small(count, type)
+                            : shortcut.is_small(count, type);
+    return finish<oldest>(passes, collective, {send, count, type}, {receive, count, type}, op, 0,
+                          comm, call, tail...);
+  }
+
+  static int reduce_scatter(const void* send, void* receive, const Count* counts, MPI_Datatype type,
+                            MPI_Op op, MPI_Comm comm, Tail... tail) {
+    const auto call = [=](Buffer s, Buffer r) {
+      return real<own(shim::kReduce_scatter)>(s.address, writable(r), counts, type, op, comm,
+                                              tail...);
+    };
+    const bool passes = Shortcut(kForm, comm, send, receive).blocks_are_small(counts, type);
+    return finish<shim::kReduce_scatter>(passes, Collective::reduce_scatter, {send},
+                                         {receive, 0, type, Integers(counts), {}, nullptr, !counts},
+                                         op, 0, comm, call, tail...);
+  }
+
+  // Gather and Scatter
+  template <Function oldest, Collective collective>
+  static int rooted(const void* send, Count send_count, MPI_Datatype send_type, void* receive,
+                    Count count, MPI_Datatype type, int root, MPI_Comm comm, Tail... tail) {
+    const auto call = [=](Buffer s, Buffer r) {
+      return real<own(oldest)>(s.address, send_count, send_type, writable(r), count, type, root,
+                               comm, tail...);
+    };
+    const Shortcut shortcut(kForm, comm, send, receive);
+    const bool sends = shortcut.is_root(root) == (collective == Collective::scatter);
+    const bool passes =
+        shortcut.blocks_are_small(sends ? send_count : count, sends ? send_type : type);
+    return finish<oldest>(passes, collective, {send, send_count, send_type}, {receive, count, type},
+                          {}, root, comm, call, tail...);
+  }
+
+  // Allgather and Alltoall
+  template <Function oldest, Collective collective>
+  static int symmetric(const void* send, Count send_count, MPI_Datatype send_type, void* receive,
+                       Count count, MPI_Datatype type, MPI_Comm comm, Tail... tail) {
+    const auto call = [=](Buffer s, Buffer r) {
+      return real<own(oldest)>(s.address, send_count, send_type, writable(r), count, type, comm,
+                               tail...);
+    };
+    const Shortcut shortcut(kForm, comm, send, receive);
+    const bool passes =
+        among_neighbours(oldest) ? shortcut.is_on_host() : shortcut.blocks_are_small(count, type);
+    return finish<oldest>(passes, collective, {send, send_count, send_type}, {receive, count, type},
+                          {}, 0, comm, call, tail...);
+  }
+
+  static int gatherv(const void* send, Count send_count, MPI_Datatype send_type, void* receive,
+                     const Count* counts, const Place* places, MPI_Datatype type, int root,
+                     MPI_Comm comm, Tail... tail) {
+    const auto call = [=](Buffer s, Buffer r) {
+      return real<own(shim::kGatherv)>(s.address, send_count, send_type, writable(r), counts,
+                                       places, type, root, comm, tail...);
+    };
+    const bool passes = Shortcut(kForm, comm, send, receive).needs_no_question();
+    return finish<shim::kGatherv>(passes, Collective::gatherv, {send, send_count, send_type},
+                                  varied(receive, counts, places, type), {}, root, comm, call,
+                                  tail...);
+  }
+
+  static int scatterv(const void* send, const Count* counts, const Place* places,
+                      MPI_Datatype send_type, void* receive, Count count, MPI_Datatype type,
+                      int root, MPI_Comm comm, Tail... tail) {
+    const auto call = [=](Buffer s, Buffer r) {
+      return real<own(shim::kScatterv)>(s.address, counts, places, send_type, writable(r), count,
+                                        type, root, comm, tail...);
+    };
+    const bool passes = Shortcut(kForm, comm, send, receive).needs_no_question();
+    return finish<shim::kScatterv>(passes, Collective::scatterv,
+                                   varied(send, counts, places, send_type), {receive, count, type},
+                                   {}, root, comm, call, tail...);
+  }
+
+  template <Function oldest>
+  static int allgatherv(const void* send, Count send_count, MPI_Datatype send_type, void* receive,
+                        const Count* counts, const Place* places, MPI_Datatype type, MPI_Comm comm,
+                        Tail... tail) {
+    const auto call = [=](Buffer s, Buffer r) {
+      return real<own(oldest)>(s.address, send_count, send_type, writable(r), counts, places, type,
+                               comm, tail...);
+    };
+    const Shortcut shortcut(kForm, comm, send, receive);
+    const bool passes =
+        among_neighbours(oldest) ? shortcut.is_on_host() : shortcut.blocks_are_small(counts, type);
+    return finish<oldest>(passes, Collective::allgatherv, {send, send_count, send_type},
+                          varied(receive, counts, places, type), {}, 0, comm, call, tail...);
+  }
+
+  template <Function oldest>
+  static int alltoallv(const void* send, const Count* send_counts, const Place* send_places,
+                       MPI_Datatype send_type, void* receive, const Count* counts,
+                       const Place* places, MPI_Datatype type, MPI_Comm comm, Tail... tail) {
+    const auto call = [=](Buffer s, Buffer r) {
+      return real<own(oldest)>(s.address, send_counts, send_places, send_type, writable(r), counts,
+                               places, type, comm, tail...);
+    };
+    const Shortcut shortcut(kForm, comm, send, receive);
+    const bool passes =
+        among_neighbours(oldest) ? shortcut.is_on_host() : shortcut.needs_no_question();
+    return finish<oldest>(passes, Collective::alltoallv,
+                          varied(send, send_counts, send_places, send_type),
+                          varied(receive, counts, places, type), {}, 0, comm, call, tail...);
+  }
+
+  template <Function oldest, class Offset>
+  static int alltoallw(const void* send, const Count* send_counts, const Offset* send_places,
+                       const MPI_Datatype* send_types, void* receive, const Count* counts,
+                       const Offset* places, const MPI_Datatype* types, MPI_Comm comm,
+                       Tail... tail) {
+    const auto call = [=](Buffer s, Buffer r) {
+      return real<own(oldest)>(s.address, send_counts, send_places, s.types, writable(r), counts,
+                               places, r.types, comm, tail...);
+    };
+    const Shortcut shortcut(kForm, comm, send, receive);
+    const bool passes =
+        among_neighbours(oldest) ? shortcut.is_on_host() : shortcut.needs_no_question();
+    return finish<oldest>(passes, Collective::alltoallw,
+                          typed(send, send_counts, send_places, send_types),
+                          typed(receive, counts, places, types), {}, 0, comm, call, tail...);
+  }
+};
+
+// For some programs, the only blocking collective in which the ranks can ask about arming.
+int barrier(MPI_Comm comm) {
+  const Communicator* known = Communicator::cached(comm);
+  if (World::get() != nullptr && (known == nullptr || known->question_is_due())) {
+    const int result = guarded(shim::kBarrier, comm, [&] {
+      if (Communicator* state = Communicator::of(comm)) state->ask_if_due();
+      return MPI_SUCCESS;
+    });
+    if (result != MPI_SUCCESS) return result;
+  }
+  return requests::after_orphans(real<shim::kBarrier>(comm));
 }
 
-// Allgather and Alltoall
-template <Function function, Collective collective>
-int symmetric(const void* send, int send_count, MPI_Datatype send_type, void* receive, int count,
-              MPI_Datatype type, MPI_Comm comm) {
-  const auto call = [=](const void* s, void* r) {
-    return real<function>(s, send_count, send_type, r, count, type, comm);
-  };
-  if (is_small(send, receive, count, type, comm)) return call(send, receive);
-  return route({collective, {send, send_count, send_type}, {receive, count, type}, {}, 0, comm},
-               call);
-}
-
-int gatherv(const void* send, int send_count, MPI_Datatype send_type, void* receive,
-            const int* counts, const int* places, MPI_Datatype type, int root, MPI_Comm comm) {
-  const auto call = [=](const void* s, void* r) {
-    return real<shim::kGatherv>(s, send_count, send_type, r, counts, places, type, root, comm);
-  };
-  if (needs_no_question(send, receive, comm)) return call(send, receive);
-  return route({Collective::gatherv,
-                {send, send_count, send_type},
-                varied(receive, counts, places, type),
-                {},
-                root,
-                comm,
-                !counts || !places},
-               call);
-}
-
-int scatterv(const void* send, const int* counts, const int* places, MPI_Datatype send_type,
-             void* receive, int count, MPI_Datatype type, int root, MPI_Comm comm) {
-  const auto call = [=](const void* s, void* r) {
-    return real<shim::kScatterv>(s, counts, places, send_type, r, count, type, root, comm);
-  };
-  if (needs_no_question(send, receive, comm)) return call(send, receive);
-  return route({Collective::scatterv,
-                varied(send, counts, places, send_type),
-                {receive, count, type},
-                {},
-                root,
-                comm,
-                !counts || !places},
-               call);
-}
-
-int allgatherv(const void* send, int send_count, MPI_Datatype send_type, void* receive,
-               const int* counts, const int* places, MPI_Datatype type, MPI_Comm comm) {
-  const auto call = [=](const void* s, void* r) {
-    return real<shim::kAllgatherv>(s, send_count, send_type, r, counts, places, type, comm);
-  };
-  if (is_small(send, receive, counts, type, comm)) return call(send, receive);
-  return route({Collective::allgatherv,
-                {send, send_count, send_type},
-                varied(receive, counts, places, type),
-                {},
-                0,
-                comm,
-                !counts || !places},
-               call);
-}
-
-int alltoallv(const void* send, const int* send_counts, const int* send_places,
-              MPI_Datatype send_type, void* receive, const int* counts, const int* places,
-              MPI_Datatype type, MPI_Comm comm) {
-  const auto call = [=](const void* s, void* r) {
-    return real<shim::kAlltoallv>(s, send_counts, send_places, send_type, r, counts, places, type,
-                                  comm);
-  };
-  if (needs_no_question(send, receive, comm)) return call(send, receive);
-  const bool missing =
-      !counts || !places || (send != MPI_IN_PLACE && (!send_counts || !send_places));
-  return route({Collective::alltoallv,
-                varied(send, send_counts, send_places, send_type),
-                varied(receive, counts, places, type),
-                {},
-                0,
-                comm,
-                missing},
-               call);
-}
-
-int alltoallw(const void* send, const int* send_counts, const int* send_places,
-              const MPI_Datatype* send_types, void* receive, const int* counts, const int* places,
-              const MPI_Datatype* types, MPI_Comm comm) {
-  const auto call = [=](const void* s, void* r) {
-    return real<shim::kAlltoallw>(s, send_counts, send_places, send_types, r, counts, places, types,
-                                  comm);
-  };
-  if (needs_no_question(send, receive, comm)) return call(send, receive);
-  const bool missing = !counts || !places || !types ||
-                       (send != MPI_IN_PLACE && (!send_counts || !send_places || !send_types));
-  return route({Collective::alltoallw,
-                {send, 0, {}, send_counts, send_places, send_types},
-                {receive, 0, {}, counts, places, types},
-                {},
-                0,
-                comm,
-                missing},
-               call);
+template <class... Tail>
+void serve_form() {
+  Signatures<false, Tail...>::serve_all();
+  Signatures<true, Tail...>::serve_all();
 }
 
 }  // namespace
 
-void serve_collectives(shim::Connection& c) {
-  using namespace shim;  // NOLINT(google-build-using-namespace)
-  // The casts have the compiler compare each signature with mpi.h.
-#define CONVOY_SERVE(name, ...) \
-  c.served[k##name] = reinterpret_cast<Entry>(static_cast<decltype(&PMPI_##name)>(__VA_ARGS__))
-  CONVOY_SERVE(Bcast, bcast);
-  CONVOY_SERVE(Reduce, reduce);
-  CONVOY_SERVE(Allreduce, reduction<kAllreduce, Collective::allreduce>);
-  CONVOY_SERVE(Reduce_scatter, reduce_scatter);
-  CONVOY_SERVE(Reduce_scatter_block,
-               reduction<kReduce_scatter_block, Collective::reduce_scatter_block>);
-  CONVOY_SERVE(Scan, reduction<kScan, Collective::scan>);
-  CONVOY_SERVE(Exscan, reduction<kExscan, Collective::exscan>);
-  CONVOY_SERVE(Gather, rooted<kGather, Collective::gather>);
-  CONVOY_SERVE(Gatherv, gatherv);
-  CONVOY_SERVE(Scatter, rooted<kScatter, Collective::scatter>);
-  CONVOY_SERVE(Scatterv, scatterv);
-  CONVOY_SERVE(Allgather, symmetric<kAllgather, Collective::allgather>);
-  CONVOY_SERVE(Allgatherv, allgatherv);
-  CONVOY_SERVE(Alltoall, symmetric<kAlltoall, Collective::alltoall>);
-  CONVOY_SERVE(Alltoallv, alltoallv);
-  CONVOY_SERVE(Alltoallw, alltoallw);
-#undef CONVOY_SERVE
+void serve_collectives() {
+  serve_form<>();
+  serve_form<MPI_Request*>();
+  serve_form<MPI_Info, MPI_Request*>();
+  serve<shim::kBarrier>(barrier);
 }
 
 }  // namespace convoy::mpi

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <mpi.h>
-
 #include <memory>
 #include <optional>
 
-#include "engine/engine.h"
-#include "mpi/call.h"
+#include "mpi/arming.h"
+#include "mpi/function.h"
 #include "mpi/handle_cache.h"
 
 namespace convoy::mpi {
@@ -22,47 +20,64 @@ class Communicator {
   }
   static Communicator* cached(MPI_Comm handle) { return cache_.find(handle); }
   static void disarm_all();
+  ~Communicator();
 
   const Membership& membership() const { return membership_; }
+  // Null without a topology.
+  const Neighbours* neighbours();
+  // For requests, which may outlast it. The handle turns null when it is freed.
+  std::shared_ptr<const std::atomic<MPI_Comm>> handle_while_alive() const { return handle_; }
 
-  // To be called on every rank at every eligible blocking call, with whether this rank's buffers
-  // make the engine worth having. Returns the engine if the communicator is armed.
-  engine::Engine* engine_for_call(bool wanted) {
-    if (engine_) return engine_.get();
+  // To be called on every rank at every eligible call that is not persistent, with whether this
+  // rank's buffers make the engine worth having.
+  const Arming& count_call(Form form, bool wanted) {
     wanted_ |= wanted;
-    if (++eligible_calls_ == next_question_) ask();
-    return engine_.get();
+    ++eligible_calls_;
+    if (form == Form::blocking) ask_if_due();
+    return arming_;
   }
   // In its place, for a call that needs no engine. Returns false, and does nothing, if the call
   // has to ask or vote.
-  bool count_call_unless_it_asks() {
-    if (engine_ || eligible_calls_ + 1 == next_question_) return false;
+  bool count_call_unless_it_asks(Form form) {
+    const bool asks = form == Form::blocking && eligible_calls_ + 1 >= next_question_;
+    if (arming_.worklist || asks || form == Form::persistent) return false;
     ++eligible_calls_;
     return true;
   }
-  // Without asking.
-  engine::Engine* engine() const { return engine_.get(); }
-  engine::Reason why_unarmed() const { return why_unarmed_; }
 
-  // Storage that calls reuse.
+  // A nonblocking call cannot ask, so it leaves its question to the next blocking one of any size.
+  bool question_is_due() const { return eligible_calls_ >= next_question_; }
+  void ask_if_due() {
+    if (question_is_due()) ask();
+  }
+
+  // Null while it is unarmed.
+  const std::shared_ptr<engine::Worklist>& worklist() const { return arming_.worklist; }
+
+  // Collective: an engine for one persistent request, if any rank wants it.
+  Arming arm_request(bool wanted, uint64_t bytes);
+
+  // Storage that blocking calls reuse.
   engine::Task task;
 
  private:
   explicit Communicator(MPI_Comm handle);
   static Communicator* look_up(MPI_Comm handle);
   static int forget(MPI_Comm handle, int key, void* attribute, void* extra);
+  engine::Reason obstacle();
   void ask();
-  void arm(engine::Resources& resources);
+  void disarm();
 
   static inline HandleCache<MPI_Comm, Communicator> cache_;
 
-  MPI_Comm handle_;
+  std::shared_ptr<std::atomic<MPI_Comm>> handle_;
   Membership membership_;
   uint64_t eligible_calls_ = 0;
-  uint64_t next_question_ = 1;
-  bool wanted_ = false;
-  engine::Reason why_unarmed_ = engine::Reason::not_armed;
-  std::unique_ptr<engine::Engine> engine_;
+  uint64_t next_question_;
+  bool wanted_;
+  Arming arming_;
+  std::optional<engine::Reason> obstacle_;
+  std::optional<Neighbours> neighbours_;
 };
 
 }  // namespace convoy::mpi

@@ -3,9 +3,9 @@
 
 #include "base/log.h"
 #include "config.h"
-#include "mpi/collectives.h"
 #include "mpi/last_route.h"
 #include "mpi/real.h"
+#include "mpi/serve.h"
 #include "mpi/world.h"
 
 namespace convoy::mpi {
@@ -29,12 +29,19 @@ int init(Arguments... arguments) {
 extern "C" __attribute__((visibility("default"))) bool convoy_core_connect(
     const char* version, shim::Connection* offered) {
   if (std::strcmp(version, PACKAGE_VERSION) != 0) return false;
-  connection = offered;
-  offered->served[shim::kInit] = reinterpret_cast<shim::Entry>(&init<shim::kInit, int*, char***>);
-  offered->served[shim::kInit_thread] =
-      reinterpret_cast<shim::Entry>(&init<shim::kInit_thread, int*, char***, int, int*>);
-  serve_collectives(*offered);
-  offered->last_route = describe_last_route;
+  connection = *offered;
+  serve<shim::kInit>(init<shim::kInit, int*, char***>);
+  serve<shim::kInit_thread>(init<shim::kInit_thread, int*, char***, int, int*>);
+  serve_collectives();
+  serve_point_to_point();
+  serve_local_calls();
+  serve_completion();
+  serve_constructors();
+  serve_queries();
+  guard_unserved_calls();
+  fill_gaps();
+  connection.last_route = describe_last_route;
+  *offered = connection;
   return true;
 }
 

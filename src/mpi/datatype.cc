@@ -7,7 +7,7 @@
 namespace convoy::mpi {
 namespace {
 
-struct Registry {
+struct TypeRegistry {
   std::mutex mutex;  // threads may meet a new type at the same time
   int key = MPI_KEYVAL_INVALID;
 };
@@ -26,7 +26,7 @@ Datatype::Datatype(MPI_Datatype handle) : handle_(handle) {
 
 const Datatype* Datatype::look_up(MPI_Datatype handle) {
   if (handle == MPI_DATATYPE_NULL || handle == MPI_Datatype{}) return nullptr;
-  auto& registry = immortal<Registry>();
+  auto& registry = immortal<TypeRegistry>();
   const std::lock_guard lock(registry.mutex);
   if (registry.key == MPI_KEYVAL_INVALID) {
     check(PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget, &registry.key, nullptr),

@@ -2,9 +2,16 @@
 
 #include <array>
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 
 namespace convoy::mpi {
+
+template <class Handle>
+size_t hash_handle(Handle handle, unsigned bits) {
+  // A C cast, because a handle is a pointer in one MPI and an int in another.
+  return (uint64_t)handle * 0x9e3779b97f4a7c15U >> (64 - bits);  // NOLINT
+}
 
 // Finds what Convoy knows about a handle in a few nanoseconds, where asking MPI for an attribute
 // takes tens. A handle whose slot is taken is simply not cached. A slot changes hands only when its
@@ -40,10 +47,7 @@ class HandleCache {
     std::atomic<State*> state{};
   };
 
-  static size_t index(Handle handle) {
-    // A C cast, because a handle is a pointer in one MPI and an int in another.
-    return (uint64_t)handle * 0x9e3779b97f4a7c15U >> (64 - kBits);  // NOLINT
-  }
+  static size_t index(Handle handle) { return hash_handle(handle, kBits); }
 
   std::array<Slot, size_t{1} << kBits> slots_{};
 };

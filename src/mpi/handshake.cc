@@ -69,27 +69,27 @@ class Exchange {
     const int end = std::min(first + kChildren, size);
     for (int child = first; child < end; ++child) {
       Greeting theirs;
-      transfer(PMPI_Irecv, theirs, child);
-      PMPI_Reduce_local(&theirs, &greeting, kWords, MPI_INT64_T, MPI_MAX);
+      transfer<shim::kIrecv>(theirs, child);
+      real<shim::kReduce_local>(&theirs, &greeting, kWords, MPI_INT64_T, MPI_MAX);
     }
     if (rank > 0) {
-      transfer(PMPI_Isend, greeting, (rank - 1) / kChildren);
-      transfer(PMPI_Irecv, greeting, (rank - 1) / kChildren);
+      transfer<shim::kIsend>(greeting, (rank - 1) / kChildren);
+      transfer<shim::kIrecv>(greeting, (rank - 1) / kChildren);
     }
-    for (int child = first; child < end; ++child) transfer(PMPI_Isend, greeting, child);
+    for (int child = first; child < end; ++child) transfer<shim::kIsend>(greeting, child);
   }
 
  private:
   static constexpr int kWords = sizeof(Greeting) / sizeof(int64_t);
   static constexpr int kTag = 32741;
 
-  template <class Start>
-  void transfer(Start start, Greeting& greeting, int peer) const {
+  template <Function start>
+  void transfer(Greeting& greeting, int peer) const {
     MPI_Request request = MPI_REQUEST_NULL;
-    check(start(&greeting, kWords, MPI_INT64_T, peer, kTag, MPI_COMM_WORLD, &request),
+    check(real<start>(&greeting, kWords, MPI_INT64_T, peer, kTag, MPI_COMM_WORLD, &request),
           "the handshake");
     for (int done = 0; done == 0; sched_yield()) {
-      check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), "the handshake");
+      check(real<shim::kTest>(&request, &done, MPI_STATUS_IGNORE), "the handshake");
       if (done != 0 || PMPI_Wtime() - start_ < patience_) continue;
       say(text(
           "rank ", peer, " has not answered in MPI_Init for ", patience_,
@@ -106,7 +106,7 @@ class Exchange {
 // All ranks call this, and one has a message.
 [[noreturn]] void end_job(const std::string& message) {
   if (!message.empty()) say(message);
-  PMPI_Barrier(MPI_COMM_WORLD);
+  real<shim::kBarrier>(MPI_COMM_WORLD);
   PMPI_Finalize();
   std::exit(EXIT_FAILURE);
 }

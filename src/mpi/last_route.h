@@ -1,4 +1,4 @@
-// The calling thread's last collective, for convoy_last_route().
+// The calling thread's last routed call, for convoy_last_route().
 #pragma once
 
 #include <array>

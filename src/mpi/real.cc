@@ -14,6 +14,12 @@ void check(int result, const char* call) {
   fail(call, " failed: ", message.data());
 }
 
+int class_of(int error) {
+  int error_class = MPI_ERR_UNKNOWN;
+  PMPI_Error_class(error, &error_class);
+  return error_class;
+}
+
 void combine_across(MPI_Comm comm, MPI_Op op, int64_t* values, int count) {
   check(real<shim::kAllreduce>(MPI_IN_PLACE, values, count, MPI_INT64_T, op, comm),
         "MPI_Allreduce");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
 #include <iomanip>
 #include <map>
 #include <mutex>
@@ -10,13 +11,14 @@
 #include "base/error.h"
 #include "base/immortal.h"
 #include "base/words.h"
+#include "mpi/last_route.h"
 #include "mpi/real.h"
 
 namespace convoy::mpi {
 namespace {
 
 struct Row {
-  coll::Collective collective;
+  Function function;
   engine::Outcome outcome;
   int ranks = 0;
   uint64_t calls = 0;
@@ -24,13 +26,13 @@ struct Row {
   double seconds = 0;
 
   auto key() const {
-    return std::tuple(collective, outcome.route, outcome.algorithm, outcome.link, outcome.reason);
+    return std::tuple(function, outcome.route, outcome.algorithm, outcome.link, outcome.reason);
   }
 };
 
 struct Table {
   Row& row_like(const Row& row) {
-    return rows.try_emplace(row.key(), Row{row.collective, row.outcome}).first->second;
+    return rows.try_emplace(row.key(), Row{row.function, row.outcome}).first->second;
   }
 
   std::map<decltype(Row{}.key()), Row> rows;
@@ -57,8 +59,8 @@ std::vector<Row> gather_rows(const Table& table, MPI_Comm comm, int rank, int si
 }
 
 template <class... Cells>
-std::string line(const std::string& collective, const Cells&... cells) {
-  std::string result = text(std::left, std::setw(21), collective);
+std::string line(const std::string& call, const Cells&... cells) {
+  std::string result = text(std::left, std::setw(26), call);
   constexpr std::array kWidths = {6, 10, 11, 11, 8, 11, 8};
   constexpr size_t kNumbers = 4;
   const std::array<std::string, sizeof...(cells)> all = {text(cells)...};
@@ -73,29 +75,31 @@ std::string line(const std::string& collective, const Cells&... cells) {
 std::string format(const Table& table, int size) {
   std::string report = text("Convoy report for ", size, size == 1 ? " rank" : " ranks",
                             ". Calls, bytes and seconds are the most of any one rank.\n");
-  report += line("collective", "ranks", "calls", "bytes", "seconds", "route", "algorithm", "link",
-                 "reason");
+  report +=
+      line("call", "ranks", "calls", "bytes", "seconds", "route", "algorithm", "link", "reason");
   for (const auto& [key, row] : table.rows) {
     const engine::Outcome& outcome = row.outcome;
-    const bool on_engine = outcome.route == engine::Route::engine;
-    report += line(traits(row.collective).name, row.ranks, row.calls, format_bytes(row.bytes),
-                   text(std::fixed, std::setprecision(6), row.seconds), name(outcome.route),
-                   on_engine ? name(outcome.algorithm) : "-", on_engine ? name(outcome.link) : "-",
-                   describe(outcome.reason));
+    const bool on_engine = outcome.planned;
+    report += line(tidy(name_of(row.function) + std::strlen("MPI_")), row.ranks, row.calls,
+                   format_bytes(row.bytes), text(std::fixed, std::setprecision(6), row.seconds),
+                   name(outcome.route), on_engine ? name(outcome.algorithm) : "-",
+                   on_engine ? name(outcome.link) : "-", describe(outcome.reason));
   }
   return report;
 }
 
 }  // namespace
 
-void count_call(coll::Collective collective, const engine::Outcome& outcome, uint64_t bytes,
-                double seconds) {
+void Record::close(const engine::Outcome& outcome, uint64_t bytes) const {
+  set_last_route(outcome);
+  if (!reporting) return;
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start_;
   auto& counts = immortal<Counts>();
   const std::lock_guard lock(counts.mutex);
-  Row& row = counts.row_like({collective, outcome});
+  Row& row = counts.row_like({narrow_form(function_), outcome});
   ++row.calls;
   row.bytes += bytes;
-  row.seconds += seconds;
+  row.seconds += taken.count();
 }
 
 void finish_report(MPI_Comm comm) {

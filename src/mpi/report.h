@@ -1,17 +1,30 @@
 #pragma once
 
-#include <mpi.h>
+#include <chrono>
 
-#include "coll/collective.h"
 #include "engine/outcome.h"
+#include "mpi/function.h"
 
 namespace convoy::mpi {
 
 // Whether calls are being counted.
 inline bool reporting = false;
 
-void count_call(coll::Collective collective, const engine::Outcome& outcome, uint64_t bytes,
-                double seconds);
+// One call, for the report and convoy_last_route().
+class Record {
+ public:
+  explicit Record(Function function) : function_(function) { restart(); }
+
+  void restart() {
+    if (reporting) start_ = std::chrono::steady_clock::now();
+  }
+  void close(const engine::Outcome& outcome, uint64_t bytes) const;
+
+ private:
+  Function function_;
+  std::chrono::steady_clock::time_point start_;
+};
+
 // Collective: rank 0 prints what all ranks have counted.
 void finish_report(MPI_Comm comm);
 

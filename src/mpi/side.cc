@@ -35,8 +35,7 @@ void Side::describe_part(const Side& whole, int index) {
 }
 
 gpu::Span Side::span() const {
-  if (counts_ == nullptr)
-    return Block{origin_, static_cast<uint64_t>(count_ * blocks_), type_}.span();
+  if (!counts_) return Block{origin_, static_cast<uint64_t>(count_ * blocks_), type_}.span();
   gpu::Span span;
   each_block([&](int, const Block& block) { span.include(block.span()); });
   return span;
@@ -44,8 +43,8 @@ gpu::Span Side::span() const {
 
 gpu::Place Side::survey() const {
   if (bytes_ == 0) return {};
-  if (type_ != nullptr && type_->plain() && displacements_ == nullptr) {
-    return gpu::Place::of(gpu::locate(displace(address_, origin_)).device);
+  if (type_ != nullptr && type_->plain() && !displacements_) {
+    return gpu::Place::of(gpu::locate(displace(address_, origin_)));
   }
   if (address_ != MPI_BOTTOM) {
     if (const auto place = gpu::survey_ends(address_, span())) return *place;

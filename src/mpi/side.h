@@ -7,14 +7,33 @@
 
 namespace convoy::mpi {
 
+// An array of counts or displacements, of either width.
+class Integers {
+ public:
+  Integers() = default;
+  template <class T>
+  explicit Integers(const T* values) : values_(values), wide_(sizeof(T) == sizeof(int64_t)) {}
+
+  explicit operator bool() const { return values_ != nullptr; }
+  int64_t operator[](int index) const {
+    return wide_ ? static_cast<const int64_t*>(values_)[index]
+                 : static_cast<const int*>(values_)[index];
+  }
+
+ private:
+  const void* values_ = nullptr;
+  bool wide_ = false;
+};
+
 // One buffer of a call, as the program described it. Any of it may be garbage where MPI ignores it.
 struct BufferArguments {
   const void* address = nullptr;
   int64_t count = 0;
   MPI_Datatype type{};
-  const int* counts = nullptr;
-  const int* displacements = nullptr;
+  Integers counts{};
+  Integers displacements{};
   const MPI_Datatype* types = nullptr;  // with these, displacements are in bytes
+  bool arrays_missing = false;          // one that the function takes is null
 };
 
 struct Block {
@@ -49,9 +68,9 @@ class Side {
   }
   // A block for each rank, from the arrays if there are any.
   bool describe_each(const BufferArguments& buffer, int blocks) {
-    return buffer.counts == nullptr
-               ? describe_equal(buffer.address, buffer.count, buffer.type, blocks)
-               : describe_varied(buffer, blocks);
+    if (buffer.arrays_missing) return blocks == 0;
+    return !buffer.counts ? describe_equal(buffer.address, buffer.count, buffer.type, blocks)
+                          : describe_varied(buffer, blocks);
   }
   // One block of another side.
   void describe_part(const Side& whole, int index);
@@ -68,13 +87,13 @@ class Side {
     const int64_t extent = type_ == nullptr ? 0 : type_->extent();
     int64_t next = origin_;
     for (int i = 0; i < blocks_; ++i) {
-      const int64_t count = counts_ == nullptr ? count_ : counts_[i];
+      const int64_t count = counts_ ? counts_[i] : count_;
       if (count == 0) {
         visit(i, Block{0, 0, nullptr});
       } else if (types_ != nullptr) {
         visit(i, Block{displacements_[i], static_cast<uint64_t>(count), Datatype::of(types_[i])});
       } else {
-        visit(i, Block{displacements_ == nullptr ? next : displacements_[i] * extent,
+        visit(i, Block{displacements_ ? displacements_[i] * extent : next,
                        static_cast<uint64_t>(count), type_});
         next += count * extent;
       }
@@ -93,8 +112,8 @@ class Side {
   int64_t origin_ = 0;
   int64_t count_ = 0;
   const Datatype* type_ = nullptr;
-  const int* counts_ = nullptr;
-  const int* displacements_ = nullptr;
+  Integers counts_;
+  Integers displacements_;
   const MPI_Datatype* types_ = nullptr;
 };
 

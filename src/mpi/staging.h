@@ -1,52 +1,52 @@
 #pragma once
 
-#include "gpu/copier.h"
-#include "mpi/call.h"
+#include <memory>
+#include <vector>
+
+#include "gpu/entry_order.h"
 
 namespace convoy::mpi {
 
-// Where a call's data lives.
-struct Places {
-  gpu::Place input;
-  gpu::Place output;
-
-  static Places survey(const Call& call) { return {call.input.survey(), call.output.survey()}; }
-  gpu::Place together() const {
-    gpu::Place both = input;
-    both.include(output);
-    return both;
-  }
-};
-
-// Host stand-ins for a call's device buffers. They have the layout of the originals, so that MPI
-// gets the very call that the program made, but for two pointers.
+// The host buffers that MPI gets in place of a call's device buffers, and the copies to and from
+// them. It needs nothing of the program's but those buffers, so it may outlast its datatypes.
 class Staging {
  public:
-  // Copies the input down.
-  Staging(const Arguments& arguments, const Call& call, const Places& places);
+  bool empty() const { return buffers_.empty(); }
+  bool writes_back() const { return !uploads_.copies.empty(); }
 
-  const void* send() const { return send_.address; }
-  void* receive() const { return displace(receive_.address, 0); }
+  char* lease(gpu::Device& device, uint64_t bytes);
+  // `place` is where the program's end lies.
+  void add_download(const gpu::Operand& host, const gpu::Operand& user, uint64_t bytes,
+                    const gpu::Place& place);
+  void add_upload(const gpu::Operand& host, const gpu::Operand& user, uint64_t bytes,
+                  const gpu::Place& place);
+  // Something else that MPI uses until the call is complete.
+  void keep(std::shared_ptr<const void> thing) { kept_.push_back(std::move(thing)); }
 
-  // Copies up the blocks that MPI wrote, and nothing between them.
-  void write_back();
+  // Comes before the MPI call. It is `deferred` if the program runs on before the write-back.
+  void download(bool deferred);
+  // Each upload stops after `most` bytes.
+  void write_back(uint64_t most = UINT64_MAX);
 
  private:
-  struct Mirror {
-    const void* address;
-    Pool<gpu::HostBuffer>::Lease buffer;
-
-    void stand_in(gpu::Device* device, const gpu::Span& span);
+  struct Copy {
+    gpu::Operand host;
+    gpu::Operand user;
+    uint64_t bytes;
+  };
+  struct Direction {
+    std::vector<Copy> copies;
+    gpu::Place place;
   };
 
-  const Call& call_;
-  Mirror send_;
-  Mirror receive_;
-  gpu::Copier copier_;  // last, so that it has finished before the buffers go
-};
+  void add(Direction& direction, const Copy& copy, const gpu::Place& place);
 
-// For a buffer that the call does not touch. A GPU-aware MPI may still choose its way by the
-// pointer, and so part company with the other ranks.
-const void* without_device_pointer(const void* address);
+  std::vector<Pool<gpu::HostBuffer>::Lease> buffers_;
+  std::vector<std::shared_ptr<const void>> kept_;
+  Direction downloads_;
+  Direction uploads_;
+  gpu::EntryOrder entry_;
+  bool ordered_ = false;  // the uploads need not follow the default stream themselves
+};
 
 }  // namespace convoy::mpi

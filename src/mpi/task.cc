@@ -21,6 +21,15 @@ void fill_blocks(const Side& side, bool reduces, std::vector<uint64_t>& sizes,
 
 }  // namespace
 
+engine::Reason choose_kernel(MPI_Op op, const Datatype& type, gpu::Kernel& kernel) {
+  const std::optional<gpu::Op> known = op_of(op);
+  if (!known) return engine::Reason::user_op;
+  const auto found = type.element() ? kernel_for(*known, *type.element()) : std::nullopt;
+  if (!found) return engine::Reason::no_kernel;
+  kernel = *found;
+  return engine::Reason::none;
+}
+
 void fill_task(const Arguments& arguments, const Call& call, const Membership& membership,
                gpu::Kernel kernel, engine::Task& task) {
   const coll::CollectiveTraits& kind = traits(arguments.collective);

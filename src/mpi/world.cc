@@ -11,6 +11,7 @@
 #include "mpi/handshake.h"
 #include "mpi/real.h"
 #include "mpi/report.h"
+#include "mpi/request_table.h"
 #include "mpi/shortcut.h"
 
 namespace convoy::mpi {
@@ -48,9 +49,9 @@ void World::start() {
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   instance_ = new World(rank);
   reporting = wants_report;
-  shortcut::open = !wants_report;
-  shortcut::threshold = settings().threshold;
-  shortcut::host_engine = settings().host;
+  Shortcut::open = !wants_report;
+  Shortcut::threshold = settings().threshold;
+  Shortcut::host_engine = settings().host;
 
   // MPI_Finalize begins by deleting MPI_COMM_SELF's attributes, the oldest last. So this runs after
   // the program's own destructors, which may still make collective calls.
@@ -59,13 +60,15 @@ void World::start() {
         "MPI_Comm_create_keyval");
   check(PMPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr), "MPI_Comm_set_attr");
   PMPI_Comm_free_keyval(&key);
-  Communicator::of(MPI_COMM_SELF);  // for the same reason, and since it may not be set meanwhile
+  // Now, for the same reason, and since no attribute may be set meanwhile.
+  Communicator::of(MPI_COMM_SELF)->ask_if_due();
+  Communicator::of(MPI_COMM_WORLD)->ask_if_due();
 }
 
 World::World(int rank)
     : resources_(rank, settings().scratch, {settings().threshold, settings().host},
                  settings().algorithm) {
-  check(PMPI_Comm_dup(MPI_COMM_WORLD, &own_), "MPI_Comm_dup");
+  check(real<shim::kComm_dup>(MPI_COMM_WORLD, &own_), "MPI_Comm_dup");
   PMPI_Comm_group(own_, &everyone_);
   find_node();
 }
@@ -78,7 +81,7 @@ World::~World() {
 
 void World::find_node() {
   MPI_Comm node = MPI_COMM_NULL;
-  check(PMPI_Comm_split_type(own_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node),
+  check(real<shim::kComm_split_type>(own_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node),
         "MPI_Comm_split_type");
   PMPI_Comm_group(node, &node_);
   set_wait_policy({keep_mpi_going, ranks_outnumber_cores(node), settings().timeout});
@@ -109,9 +112,11 @@ engine::Reason World::obstacle_for(MPI_Comm comm) const {
 
 int World::finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/) {
   try {
+    instance_->helper_.stop();
+    requests::release_all();
     finish_report(instance_->own_);
     Communicator::disarm_all();
-    shortcut::open = false;
+    Shortcut::open = false;
     // Device memory may be freed only when no peer has it open.
     engine::DeviceScratch& scratch = instance_->resources_.device_scratch;
     int64_t all_closed = scratch.close_all() ? 1 : 0;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "engine/engine.h"
+#include "engine/helper.h"
 
 namespace convoy::mpi {
 
@@ -17,6 +18,7 @@ class World {
   static World* get() { return instance_; }
 
   engine::Resources& resources() { return resources_; }
+  engine::Helper& helper() { return helper_; }
   // Why an intracommunicator cannot use the engine, if it cannot. All its ranks get the same
   // answer.
   engine::Reason obstacle_for(MPI_Comm comm) const;
@@ -31,6 +33,7 @@ class World {
   static inline World* instance_ = nullptr;
 
   engine::Resources resources_;
+  engine::Helper helper_;
   MPI_Comm own_ = MPI_COMM_NULL;  // for Convoy's traffic alone
   MPI_Group everyone_ = MPI_GROUP_NULL;
   MPI_Group node_ = MPI_GROUP_NULL;

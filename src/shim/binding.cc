@@ -18,10 +18,6 @@ Targets targets;
 
 namespace {
 
-#define CONVOY_NAME(name, arguments) "PMPI_" #name,
-constexpr const char* kNames[] = {CONVOY_FUNCTIONS(CONVOY_NAME)};
-#undef CONVOY_NAME
-
 // In every MPI, and not in the shim.
 constexpr const char* kLandmark = "PMPI_Comm_rank";
 
@@ -93,11 +89,22 @@ const char* load_core(void* mpi) {
   return nullptr;
 }
 
+int answer_no() { return 0; }
+
+Entry find_real(void* mpi, Function function) {
+  void* entry = dlsym(mpi, kProfilingNames[function]);
+  if (entry != nullptr || function != kXQuery_cuda_support) return reinterpret_cast<Entry>(entry);
+  // Open MPI's query has no profiling name.
+  entry = dlsym(RTLD_NEXT, kProfilingNames[function] + 1);
+  if (entry == nullptr) entry = dlsym(mpi, kProfilingNames[function] + 1);
+  return entry != nullptr ? reinterpret_cast<Entry>(entry) : reinterpret_cast<Entry>(answer_no);
+}
+
 void bind_all() {
   void* mpi = open_mpi_library();
   if (mpi == nullptr) return;
   for (int i = 0; i < kFunctions; ++i) {
-    connection.served[i] = connection.real[i] = reinterpret_cast<Entry>(dlsym(mpi, kNames[i]));
+    connection.served[i] = connection.real[i] = find_real(mpi, static_cast<Function>(i));
   }
   if (const char* trouble = load_core(mpi)) {
     std::fprintf(stderr, "convoy: passing every call to MPI unchanged: %s\n", trouble);
@@ -108,7 +115,7 @@ void bind_all() {
   for (int i = 0; i < kFunctions; ++i) {
     // A profiling tool that comes after the shim gets the call first, and hands it back through
     // PMPI_. So in either order, a tool sees the program's calls once and none of Convoy's.
-    void* next = dlsym(RTLD_NEXT, kNames[i] + 1);
+    void* next = dlsym(RTLD_NEXT, kProfilingNames[i] + 1);
     const bool tool = next != nullptr && object_of(next).dli_fbase != mpi_base;
     __atomic_store_n(&targets.pmpi[i], connection.served[i], __ATOMIC_RELEASE);
     __atomic_store_n(&targets.mpi[i], tool ? reinterpret_cast<Entry>(next) : connection.served[i],
@@ -124,7 +131,8 @@ Entry bind(const Entry& target) {
   pthread_once(&once, bind_all);
   if (target != nullptr) return target;
   const bool profiling = &target >= targets.pmpi;
-  const char* name = profiling ? kNames[&target - targets.pmpi] : kNames[&target - targets.mpi] + 1;
+  const char* name = profiling ? kProfilingNames[&target - targets.pmpi]
+                               : kProfilingNames[&target - targets.mpi] + 1;
   std::fprintf(stderr, "convoy: the program called %s, which no loaded MPI library has\n", name);
   std::abort();
 }

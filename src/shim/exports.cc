@@ -15,16 +15,21 @@ __attribute__((cold, noinline)) int bind_and_forward(const Entry& target, Words.
   return reinterpret_cast<int (*)(Words...)>(bind(target))(words...);
 }
 
-template <class... Words>
-int forward(const Entry& target, Words... words) {
-  const Entry entry = __atomic_load_n(&target, __ATOMIC_ACQUIRE);
-  if (entry == nullptr) return bind_and_forward(target, words...);
-  return reinterpret_cast<int (*)(Words...)>(entry)(words...);
-}
+struct Forward {
+  const Entry& target;
+
+  template <class... Words>
+  __attribute__((always_inline)) int operator()(Words... words) const {
+    const Entry entry = __atomic_load_n(&target, __ATOMIC_ACQUIRE);
+    if (entry == nullptr) return bind_and_forward(target, words...);
+    return reinterpret_cast<int (*)(Words...)>(entry)(words...);
+  }
+};
 
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type, or nothing
+#define CONVOY_LIST_0(T)
 #define CONVOY_LIST_1(T) T a
 #define CONVOY_LIST_2(T) CONVOY_LIST_1(T), T b
 #define CONVOY_LIST_3(T) CONVOY_LIST_2(T), T c
@@ -34,15 +39,22 @@ int forward(const Entry& target, Words... words) {
 #define CONVOY_LIST_7(T) CONVOY_LIST_6(T), T g
 #define CONVOY_LIST_8(T) CONVOY_LIST_7(T), T h
 #define CONVOY_LIST_9(T) CONVOY_LIST_8(T), T i
+#define CONVOY_LIST_10(T) CONVOY_LIST_9(T), T j
+#define CONVOY_LIST_11(T) CONVOY_LIST_10(T), T k
+#define CONVOY_LIST_12(T) CONVOY_LIST_11(T), T l
+#define CONVOY_LIST_13(T) CONVOY_LIST_12(T), T m
+#define CONVOY_EXTRA_0(T)
+#define CONVOY_EXTRA_1(T) , T y
+#define CONVOY_EXTRA_2(T) , T y, T z
 // NOLINTEND(bugprone-macro-parentheses)
 
-#define CONVOY_EXPORT(name, count)                                \
-  int MPI_##name(CONVOY_LIST_##count(Word)) {                     \
-    return forward(targets.mpi[k##name], CONVOY_LIST_##count());  \
-  }                                                               \
-  int PMPI_##name(CONVOY_LIST_##count(Word)) {                    \
-    return forward(targets.pmpi[k##name], CONVOY_LIST_##count()); \
+#define CONVOY_DEFINE(symbol, target, count, extra)                       \
+  int symbol(CONVOY_LIST_##count(Word) CONVOY_EXTRA_##extra(Word)) {      \
+    return Forward{target}(CONVOY_LIST_##count() CONVOY_EXTRA_##extra()); \
   }
+#define CONVOY_EXPORT(id, symbol, count, extra, signature) \
+  CONVOY_DEFINE(symbol, targets.mpi[id], count, extra)     \
+  CONVOY_DEFINE(P##symbol, targets.pmpi[id], count, extra)
 
 #pragma GCC visibility push(default)
 extern "C" {

@@ -1,28 +1,140 @@
 // The MPI functions that Convoy intercepts, and how the shim and a core meet.
 #pragma once
 
-// X(name, number of arguments)
+// Each list calls X(enumerator, symbol, count, extra, signature) for a function of count + extra
+// arguments. The signature has a letter for each:
+//   n  a count, which the _c form widens     t  a datatype           e  a peer's rank
+//   z  a size, as wide in both forms         r  the root             a  an op
+//   p  a pointer to a count                  c  the communicator     o  the new communicator
+//   w  the window                            f  the file             u  the status
+//   q  the request                           Q  a persistent one     .  anything else
+//   s, d, x  a message that is sent, received, or both
+//   b  another buffer; B if the call is collective
+//   S, R  an array of counts or displacements, for sending to or receiving from each rank
+//   O, I  likewise, for each neighbour;  L  for each rank of the caller's own group
 // clang-format off
+#define CONVOY_PLAIN(X, name, count, signature) X(k##name, MPI_##name, count, 0, signature)
+#define CONVOY_EXTENSION(X, name, count, extra, signature) \
+  X(kX##name, MPIX_##name, count, extra, signature)
+#define CONVOY_BOTH_WIDTHS(X, name, count, extra, signature) \
+  X(k##name, MPI_##name, count, extra, signature) X(k##name##_c, MPI_##name##_c, count, extra, signature)
+#define CONVOY_WIDE(X, name, count, signature) CONVOY_BOTH_WIDTHS(X, name, count, 0, signature)
+// The core counts on this order.
+#define CONVOY_PERSISTENT(X, name, count, signature) \
+  CONVOY_BOTH_WIDTHS(X, name##_init, count, 2, signature ".Q") \
+  CONVOY_EXTENSION(X, name##_init, count, 2, signature ".Q")
+#define CONVOY_FORMS(X, name, nonblocking, count, signature) \
+  CONVOY_BOTH_WIDTHS(X, name, count, 0, signature) \
+  CONVOY_BOTH_WIDTHS(X, nonblocking, count, 1, signature "q") \
+  CONVOY_PERSISTENT(X, name, count, signature)
+
+#define CONVOY_COLLECTIVES(X) \
+  CONVOY_FORMS(X, Bcast, Ibcast, 5, "bntrc") \
+  CONVOY_FORMS(X, Reduce, Ireduce, 7, "bbntarc") \
+  CONVOY_FORMS(X, Allreduce, Iallreduce, 6, "bbntac") \
+  CONVOY_FORMS(X, Reduce_scatter, Ireduce_scatter, 6, "bbLtac") \
+  CONVOY_FORMS(X, Reduce_scatter_block, Ireduce_scatter_block, 6, "bbntac") \
+  CONVOY_FORMS(X, Scan, Iscan, 6, "bbntac") \
+  CONVOY_FORMS(X, Exscan, Iexscan, 6, "bbntac") \
+  CONVOY_FORMS(X, Gather, Igather, 8, "bntbntrc") \
+  CONVOY_FORMS(X, Gatherv, Igatherv, 9, "bntbRRtrc") \
+  CONVOY_FORMS(X, Scatter, Iscatter, 8, "bntbntrc") \
+  CONVOY_FORMS(X, Scatterv, Iscatterv, 9, "bSStbntrc") \
+  CONVOY_FORMS(X, Allgather, Iallgather, 7, "bntbntc") \
+  CONVOY_FORMS(X, Allgatherv, Iallgatherv, 8, "bntbRRtc") \
+  CONVOY_FORMS(X, Alltoall, Ialltoall, 7, "bntbntc") \
+  CONVOY_FORMS(X, Alltoallv, Ialltoallv, 9, "bSStbRRtc") \
+  CONVOY_FORMS(X, Alltoallw, Ialltoallw, 9, "bSS.bRR.c") \
+  CONVOY_FORMS(X, Neighbor_allgather, Ineighbor_allgather, 7, "bntbntc") \
+  CONVOY_FORMS(X, Neighbor_allgatherv, Ineighbor_allgatherv, 8, "bntbIItc") \
+  CONVOY_FORMS(X, Neighbor_alltoall, Ineighbor_alltoall, 7, "bntbntc") \
+  CONVOY_FORMS(X, Neighbor_alltoallv, Ineighbor_alltoallv, 9, "bOOtbIItc") \
+  CONVOY_FORMS(X, Neighbor_alltoallw, Ineighbor_alltoallw, 9, "bO..bI..c") \
+  CONVOY_PLAIN(X, Barrier, 1, "c") \
+  CONVOY_PLAIN(X, Barrier_init, 3, "c.Q") CONVOY_EXTENSION(X, Barrier_init, 3, 0, "c.Q")
+
+#define CONVOY_MODE(X, name, nonblocking) \
+  CONVOY_WIDE(X, name, 6, "snte.c") CONVOY_WIDE(X, nonblocking, 7, "snte.cq") \
+  CONVOY_WIDE(X, name##_init, 7, "snte.cQ")
+#define CONVOY_POINT_TO_POINT(X) \
+  CONVOY_MODE(X, Send, Isend) CONVOY_MODE(X, Bsend, Ibsend) \
+  CONVOY_MODE(X, Ssend, Issend) CONVOY_MODE(X, Rsend, Irsend) \
+  CONVOY_WIDE(X, Recv, 7, "dnte.cu") CONVOY_WIDE(X, Irecv, 7, "dnte.cq") \
+  CONVOY_WIDE(X, Recv_init, 7, "dnte.cQ") \
+  CONVOY_WIDE(X, Mrecv, 5, "dnt.u") CONVOY_WIDE(X, Imrecv, 5, "dnt.q") \
+  CONVOY_WIDE(X, Sendrecv, 12, "snte.dnte.cu") CONVOY_WIDE(X, Isendrecv, 12, "snte.dnte.cq") \
+  CONVOY_WIDE(X, Sendrecv_replace, 9, "xnt....cu") CONVOY_WIDE(X, Isendrecv_replace, 9, "xnt....cq")
+
+#define CONVOY_LOCAL(X) \
+  CONVOY_WIDE(X, Reduce_local, 5, "bbnta") \
+  CONVOY_WIDE(X, Pack, 7, "bntbnpc") CONVOY_WIDE(X, Unpack, 7, "bnpbntc")
+
+#define CONVOY_REQUESTS(X) \
+  CONVOY_PLAIN(X, Wait, 2, "..") CONVOY_PLAIN(X, Test, 3, "...") \
+  CONVOY_PLAIN(X, Waitall, 3, "...") CONVOY_PLAIN(X, Testall, 4, "....") \
+  CONVOY_PLAIN(X, Waitany, 4, "....") CONVOY_PLAIN(X, Testany, 5, ".....") \
+  CONVOY_PLAIN(X, Waitsome, 5, ".....") CONVOY_PLAIN(X, Testsome, 5, ".....") \
+  CONVOY_PLAIN(X, Request_get_status, 3, "...") CONVOY_PLAIN(X, Request_get_status_all, 4, "....") \
+  CONVOY_PLAIN(X, Request_get_status_any, 5, ".....") \
+  CONVOY_PLAIN(X, Request_get_status_some, 5, ".....") \
+  CONVOY_PLAIN(X, Start, 1, ".") CONVOY_PLAIN(X, Startall, 2, "..") \
+  CONVOY_PLAIN(X, Request_free, 1, ".") CONVOY_PLAIN(X, Cancel, 1, ".")
+
+#define CONVOY_CONSTRUCTORS(X) \
+  CONVOY_PLAIN(X, Comm_dup, 2, "co") CONVOY_PLAIN(X, Comm_dup_with_info, 3, "c.o") \
+  CONVOY_PLAIN(X, Comm_split, 4, "c..o") CONVOY_PLAIN(X, Comm_split_type, 5, "c...o") \
+  CONVOY_PLAIN(X, Comm_create, 3, "c.o") CONVOY_PLAIN(X, Comm_create_group, 4, "c..o") \
+  CONVOY_PLAIN(X, Cart_create, 6, "c....o") CONVOY_PLAIN(X, Cart_sub, 3, "c.o") \
+  CONVOY_PLAIN(X, Graph_create, 6, "c....o") CONVOY_PLAIN(X, Dist_graph_create, 9, "c.......o") \
+  CONVOY_PLAIN(X, Dist_graph_create_adjacent, 10, "c........o") \
+  CONVOY_PLAIN(X, Intercomm_merge, 3, "c.o")
+
+#define CONVOY_FILE_ACCESS(X, verb) \
+  CONVOY_WIDE(X, File_##verb, 5, "fbnt.") CONVOY_WIDE(X, File_i##verb, 5, "fbnt.") \
+  CONVOY_WIDE(X, File_##verb##_at, 6, "f.bnt.") CONVOY_WIDE(X, File_i##verb##_at, 6, "f.bnt.") \
+  CONVOY_WIDE(X, File_##verb##_shared, 5, "fbnt.") CONVOY_WIDE(X, File_i##verb##_shared, 5, "fbnt.") \
+  CONVOY_WIDE(X, File_##verb##_all, 5, "fBnt.") CONVOY_WIDE(X, File_i##verb##_all, 5, "fBnt.") \
+  CONVOY_WIDE(X, File_##verb##_at_all, 6, "f.Bnt.") CONVOY_WIDE(X, File_i##verb##_at_all, 6, "f.Bnt.") \
+  CONVOY_WIDE(X, File_##verb##_ordered, 5, "fBnt.") CONVOY_WIDE(X, File_##verb##_ordered_begin, 4, "fBnt") \
+  CONVOY_WIDE(X, File_##verb##_all_begin, 4, "fBnt") CONVOY_WIDE(X, File_##verb##_at_all_begin, 5, "f.Bnt")
+// Those that Convoy cannot serve on device memory.
+#define CONVOY_UNSERVED(X) \
+  CONVOY_WIDE(X, Put, 8, "bnte.n.w") CONVOY_WIDE(X, Rput, 9, "bnte.n.w.") \
+  CONVOY_WIDE(X, Get, 8, "bnte.n.w") CONVOY_WIDE(X, Rget, 9, "bnte.n.w.") \
+  CONVOY_WIDE(X, Accumulate, 9, "bnte.n..w") CONVOY_WIDE(X, Raccumulate, 10, "bnte.n..w.") \
+  CONVOY_WIDE(X, Get_accumulate, 12, "bntbnte.n.aw") CONVOY_WIDE(X, Rget_accumulate, 13, "bntbnte.n.aw.") \
+  CONVOY_PLAIN(X, Fetch_and_op, 7, "bb.e.aw") CONVOY_PLAIN(X, Compare_and_swap, 7, "bbb.e.w") \
+  CONVOY_WIDE(X, Win_create, 6, "Bzn.c.") CONVOY_PLAIN(X, Win_attach, 3, "wbz") \
+  CONVOY_FILE_ACCESS(X, read) CONVOY_FILE_ACCESS(X, write) \
+  CONVOY_WIDE(X, Pack_external, 7, ".bntbz.") CONVOY_WIDE(X, Unpack_external, 7, ".bz.bnt") \
+  CONVOY_WIDE(X, Buffer_attach, 2, "bn") \
+  CONVOY_PLAIN(X, Psend_init, 9, "b...e.c..") CONVOY_PLAIN(X, Precv_init, 9, "b...e.c..")
+
 #define CONVOY_FUNCTIONS(X) \
-  X(Init, 2) X(Init_thread, 4) \
-  X(Bcast, 5) X(Reduce, 7) X(Allreduce, 6) X(Reduce_scatter, 6) X(Reduce_scatter_block, 6) \
-  X(Scan, 6) X(Exscan, 6) X(Gather, 8) X(Gatherv, 9) X(Scatter, 8) X(Scatterv, 9) \
-  X(Allgather, 7) X(Allgatherv, 8) X(Alltoall, 7) X(Alltoallv, 9) X(Alltoallw, 9)
+  CONVOY_PLAIN(X, Init, 2, "..") CONVOY_PLAIN(X, Init_thread, 4, "....") \
+  CONVOY_EXTENSION(X, Query_cuda_support, 0, 0, "") CONVOY_EXTENSION(X, GPU_query_support, 2, 0, "..") \
+  CONVOY_COLLECTIVES(X) CONVOY_POINT_TO_POINT(X) CONVOY_LOCAL(X) CONVOY_REQUESTS(X) \
+  CONVOY_CONSTRUCTORS(X) CONVOY_UNSERVED(X)
 // clang-format on
 
 namespace convoy::shim {
 
 enum Function {
-#define CONVOY_ENUMERATOR(name, arguments) k##name,
+#define CONVOY_ENUMERATOR(id, ...) id,
   CONVOY_FUNCTIONS(CONVOY_ENUMERATOR)
 #undef CONVOY_ENUMERATOR
       kFunctions
 };
 
+// The PMPI_ names. Without their first letter, they are the MPI_ names.
+#define CONVOY_NAME(id, symbol, ...) "P" #symbol,
+inline constexpr const char* kProfilingNames[] = {CONVOY_FUNCTIONS(CONVOY_NAME)};
+#undef CONVOY_NAME
+
 using Entry = void (*)();
 
 struct Connection {
-  Entry real[kFunctions];    // the MPI's PMPI entry points
+  Entry real[kFunctions];    // the MPI's PMPI entry points; null for those that it lacks
   Entry served[kFunctions];  // the same, until the core puts its own in their place
   const char* (*last_route)();
 };

@@ -76,9 +76,7 @@ bool on_real_gpu() { return environment("CONVOY_TEST_GPU") == "real"; }
 Job::Job(int ranks) : Job(ranks, all_mpis().front()) {}
 
 Job::Job(int ranks, Mpi mpi) : mpi_(std::move(mpi)), environments_(ranks) {
-  // A sanitizer's runtime must come first.
-  set(text("LD_PRELOAD=", environment("CONVOY_TEST_PRELOAD"), " ",
-           built("lib/.libs/libconvoy.so")));
+  preload("");
   // Open MPI's AVX ops saturate small integers.
   set("OMPI_MCA_op=^avx");
   if (on_real_gpu()) return;
@@ -93,6 +91,18 @@ Job::Job(int ranks, Mpi mpi) : mpi_(std::move(mpi)), environments_(ranks) {
   }
 }
 
+Job& Job::preload(const std::string& library) {
+  // A sanitizer's runtime must come first.
+  return set(text("LD_PRELOAD=", environment("CONVOY_TEST_PRELOAD"), " ",
+                  built("lib/.libs/libconvoy.so"), " ", library));
+}
+
+Job& Job::over_loopback_tcp() {
+  launcher_options_ = {"--mca", "btl", "^ofi,openib,usnic,uct", "--mca", "btl_tcp_if_include",
+                       "lo"};
+  return *this;
+}
+
 Job& Job::set(const std::string& variable) {
   for (auto& variables : environments_) variables.push_back(variable);
   return *this;
@@ -105,8 +115,9 @@ Job& Job::set_on(int rank, const std::string& variable) {
 
 Finished Job::run_program(const std::vector<std::string>& command) const {
   std::vector<std::string> words = {CONVOY_SOURCE_DIR "/scripts/local-mpirun", mpi_.launcher};
+  words.insert(words.end(), launcher_options_.begin(), launcher_options_.end());
   for (const auto& variables : environments_) {
-    if (words.size() > 2) words.emplace_back(":");
+    if (&variables != environments_.data()) words.emplace_back(":");
     words.insert(words.end(), {"-n", "1", "env"});
     words.insert(words.end(), variables.begin(), variables.end());
     words.insert(words.end(), command.begin(), command.end());

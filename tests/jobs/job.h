@@ -48,6 +48,9 @@ class Job {
   // Takes NAME=value.
   Job& set(const std::string& variable);
   Job& set_on(int rank, const std::string& variable);
+  // After Convoy.
+  Job& preload(const std::string& library);
+  Job& over_loopback_tcp();
   // On the host engine.
   Job& on_host() { return set("CONVOY_HOST=1").set("TEST_MEMORY=host"); }
 
@@ -61,6 +64,7 @@ class Job {
 
  private:
   Mpi mpi_;
+  std::vector<std::string> launcher_options_;
   std::vector<std::vector<std::string>> environments_;  // by rank
 };
 

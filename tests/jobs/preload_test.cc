@@ -92,6 +92,11 @@ TEST(Preload, SeesEachFortranBindingOnce) {
       const Finished finished = Job(2, mpi).on_host().set("CONVOY_REPORT=1").run_program({program});
       EXPECT_EQ(finished.status, 0) << program;
       EXPECT_THAT(finished.output, ContainsRegex(kOneCallOnEngine)) << program;
+      for (const char* call : {"iallreduce", "ialltoallw"}) {
+        EXPECT_THAT(finished.output,
+                    ContainsRegex(text("\n", call, " +2 +1 +1 MiB [^\n]* engine ")))
+            << program;
+      }
       std::filesystem::remove(program);
     }
   }
@@ -124,7 +129,7 @@ TEST(Report, ListsRoutesAndReasons) {
   EXPECT_THAT(finished.output,
               testing::MatchesRegex(
                   "Convoy report for 2 ranks.*\n"
-                  "collective +ranks +calls +bytes +seconds +route +algorithm +link +reason\n"
+                  "call +ranks +calls +bytes +seconds +route +algorithm +link +reason\n"
                   "allreduce +1 +1 +4 B +[0-9.]+  pass +- +- +small\n"
                   "allreduce +1 +1 +4 B +[0-9.]+  stage +- +- +small\n"
                   "allreduce +2 +3 +3 MiB +[0-9.]+  engine +bcube +pinned +mixed memory\n"));

@@ -90,6 +90,35 @@ TEST_F(Collectives, GoToMpiWhenSmallOrEmpty) {
   }
 }
 
+using Forms = Collectives;
+
+TEST_F(Forms, RunOnTheEngine) {
+  arm();
+  for (Variant variant : all_variants()) {
+    sweep(
+        4200,
+        [&](Trial& trial) {
+          variant.extension = trial.in_place;
+          trial.variant = variant;
+          if (variant.wide) give_shapes(trial);
+        },
+        [](const Trial&) { EXPECT_ENGINE(); });
+  }
+}
+
+TEST_F(Forms, GoToMpiWhenSmall) {
+  for (const Variant& variant : all_variants()) {
+    sweep(
+        36,
+        [&](Trial& trial) {
+          trial.variant = variant;
+          if (!variant.wide) give_shapes(trial);
+          trial.avoid_faults_of_mpi();
+        },
+        [](const Trial&) { EXPECT_THAT(last_route(), testing::Not(StartsWith("engine"))); });
+  }
+}
+
 // The launcher sets CONVOY_THRESHOLD to 0.
 using TinyCollectives = Collectives;
 TEST_F(TinyCollectives, RunOnTheEngine) {

@@ -56,6 +56,17 @@ TEST_F(Cost, Of16MiBIsTheLowerBound) {
   const uint64_t others = kBytes * (size - 1);
   expect_lean("allreduce", 2 * others,
               [&] { MPI_Allreduce(in, out, floats, MPI_FLOAT, MPI_SUM, comm); });
+  MPI_Request request = MPI_REQUEST_NULL;
+  expect_lean("iallreduce", 2 * others, [&] {
+    MPI_Iallreduce(in, out, floats, MPI_FLOAT, MPI_SUM, comm, &request);
+    complete(request);
+  });
+  Variant{Form::persistent}.call("allreduce", &request, in, out, floats, MPI_FLOAT, MPI_SUM, comm);
+  expect_lean("allreduce_init", 2 * others, [&] {
+    MPI_Start(&request);
+    complete(request);
+  });
+  MPI_Request_free(&request);
   expect_lean("bcast", others, [&] { MPI_Bcast(out, floats, MPI_FLOAT, 1, comm); });
   expect_lean("reduce", others, [&] { MPI_Reduce(in, out, floats, MPI_FLOAT, MPI_SUM, 1, comm); });
   // 16 MiB in all, and 16 MiB for each rank.
@@ -133,6 +144,77 @@ uint64_t resident_bytes() {
   uint64_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;
   return pages * getpagesize();
+}
+
+using Footprint = MpiTest;
+
+// The launcher sets CONVOY_THRESHOLD to 1K.
+TEST_F(Footprint, IsFlatOverCallsOfEveryForm) {
+  const Buffer<int> values(Memory::device, 1024);
+  int* data = values.data();
+  std::array<MPI_Request, 4> requests{};
+  Variant{Form::persistent}.call("allreduce", requests.data(), MPI_IN_PLACE, data, 256, MPI_INT,
+                                 MPI_SUM, comm);
+  Counts early{};
+  uint64_t early_resident = 0;
+  for (int i = 0; i < 20000; ++i) {
+    MPI_Allreduce(MPI_IN_PLACE, data + 256, 256, MPI_INT, MPI_SUM, comm);
+    MPI_Start(requests.data());
+    MPI_Iallreduce(MPI_IN_PLACE, data + 256, 256, MPI_INT, MPI_SUM, comm, &requests[1]);
+    EXPECT_EQ(last_route(), "engine");
+    MPI_Irecv(data + 512, 1, MPI_INT, MPI_ANY_SOURCE, 0, comm, &requests[2]);
+    MPI_Isend(data + 513, 1, MPI_INT, (rank + 1) % size, 0, comm, &requests[3]);
+    MPI_Request_free(&requests[3]);
+    MPI_Waitall(3, requests.data(), MPI_STATUSES_IGNORE);
+    if (i != 1000) continue;
+    early = counts();
+    early_resident = resident_bytes();
+  }
+  MPI_Request_free(requests.data());
+  // A pool may still grow by a thing or two, when more are in use at once than ever before.
+  EXPECT_LE(counts().allocations, early.allocations + 16);
+  EXPECT_LE(resident_bytes(), early_resident + kMiB);
+}
+
+TEST_F(Footprint, OfAHugeRegularTypeIsSmall) {
+  arm();
+  constexpr int kRuns = 1 << 24;
+  const RawBuffer buffer(Memory::device, size_t{2} * kRuns);
+  MPI_Datatype every_other = MPI_DATATYPE_NULL;
+  MPI_Type_vector(kRuns, 1, 2, MPI_BYTE, &every_other);
+  MPI_Type_commit(&every_other);
+  const uint64_t before = resident_bytes();
+  // This describes the type, and moves nothing.
+  MPI_Request request = MPI_REQUEST_NULL;
+  Variant{Form::persistent}.call("bcast", &request, buffer.address(), 1, every_other, 0, comm);
+  EXPECT_EQ(last_route(), "engine");
+  EXPECT_LE(resident_bytes(), before + kMiB);
+  MPI_Request_free(&request);
+  MPI_Type_free(&every_other);
+}
+
+// The emulator runs a copy only once something has waited for it.
+using Overlap = MpiTest;
+
+TEST_F(Overlap, IsNotLostToWorkThatIsQueuedAfterTheStart) {
+  arm();
+  const Buffer<int> later(Memory::device, 1, 1);
+  const Buffer<int> witness(Memory::pinned, 1, 0);
+  // On the engine, on the engine through the CPU, and staged.
+  for (const auto& [count, input] : {std::pair(kLarge, Memory::device),
+                                     std::pair(kLarge, Memory::host), std::pair(1, Memory::host)}) {
+    const Buffer<int> in(input, count, 1);
+    const Buffer<int> out(Memory::device, count, -1);
+    *witness.data() = 0;
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Iallreduce(in.data(), out.data(), count, MPI_INT, MPI_SUM, comm, &request);
+    CU(cuMemcpyAsync, reinterpret_cast<CUdeviceptr>(witness.data()),
+       reinterpret_cast<CUdeviceptr>(later.data()), sizeof(int), CU_STREAM_LEGACY);
+    complete(request);
+    EXPECT_EQ(*witness.data(), 0) << last_route();
+    EXPECT_TRUE(same(out.get(), std::vector(count, size)));
+    EXPECT_EQ(*witness.data(), 1);
+  }
 }
 
 using Scratch = MpiTest;

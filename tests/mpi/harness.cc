@@ -33,6 +33,12 @@ std::string last_route() {
                            : reinterpret_cast<decltype(&convoy_last_route)>(symbol)();
 }
 
+bool mpi_has(const char* function) {
+  Dl_info mpi{};
+  dladdr(dlsym(RTLD_DEFAULT, "PMPI_Comm_rank"), &mpi);
+  return dlsym(dlopen(mpi.dli_fname, RTLD_LAZY | RTLD_NOLOAD), function) != nullptr;
+}
+
 Memory usual_memory() {
   const char* chosen = std::getenv("TEST_MEMORY");
   for (const Memory memory : {Memory::host, Memory::pinned, Memory::managed, Memory::pool}) {
@@ -97,8 +103,10 @@ int main(int argc, char** argv) {
     std::fputs("no test ran\n", stderr);
     return EXIT_FAILURE;
   }
+  int started = 0;
   int ended = 0;
+  MPI_Initialized(&started);
   MPI_Finalized(&ended);
-  if (ended == 0 && std::getenv("TEST_FINALIZE_AT_EXIT") == nullptr) MPI_Finalize();
+  if (started != ended && std::getenv("TEST_FINALIZE_AT_EXIT") == nullptr) MPI_Finalize();
   return result;
 }

@@ -28,6 +28,8 @@ void start_mpi();
 int rank_in(MPI_Comm comm = MPI_COMM_WORLD);
 int size_of(MPI_Comm comm = MPI_COMM_WORLD);
 std::string last_route();
+// Whether the MPI library itself has a function, whatever the shim exports.
+bool mpi_has(const char* function);
 
 // What the tests that take any memory use: TEST_MEMORY, or else device memory.
 Memory usual_memory();

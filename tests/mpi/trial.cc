@@ -20,9 +20,6 @@ struct Side {
   std::vector<int> image = std::vector<int>(kGuard, kUntouched);
   int origin = kGuard;
 
-  int count() const { return counts.empty() ? -1 : counts[0]; }
-  MPI_Datatype type() const { return types.empty() ? MPI_DATATYPE_NULL : types[0]; }
-
   template <class Value>
   void fill(int block, const Value& value) {
     const Shape& shape = *shapes[block];
@@ -32,7 +29,27 @@ struct Side {
   }
 };
 
-class Run {
+// A side's arguments in one width. They last until the request is freed.
+template <class Count, class Place>
+struct Arrays {
+  Arrays() = default;
+  explicit Arrays(const Side& side)
+      : count(side.counts.empty() ? -1 : side.counts[0]),
+        type(side.types.empty() ? MPI_DATATYPE_NULL : side.types[0]),
+        counts(side.counts.begin(), side.counts.end()),
+        places(side.displacements.begin(), side.displacements.end()),
+        types(side.types) {}
+
+  Count count{};
+  MPI_Datatype type{};
+  std::vector<Count> counts;
+  std::vector<Place> places;
+  std::vector<MPI_Datatype> types;
+};
+
+}  // namespace
+
+class Pending::Run {
  public:
   explicit Run(const Trial& trial)
       : t_(trial),
@@ -42,21 +59,31 @@ class Run {
         is_root_(rank_ == trial.root),
         in_place_(trial.in_place && kind_ != C::bcast && (is_root_ || !traits(kind_).rooted)) {}
 
-  void go() {
+  MPI_Request start() {
+    SCOPED_TRACE(t_.describe());
+    ++starts_;
     prepare();
-    const Buffer<int> input(t_.input, send_.image);
-    const Buffer<int> output(t_.output, receive_.image);
-    // MPI ignores a buffer that has no blocks, so it may be null.
-    int* send = send_.counts.empty() ? nullptr : input.data() + send_.origin;
-    int* receive = receive_.counts.empty() ? nullptr : output.data() + receive_.origin;
-    ASSERT_EQ(call(in_place_ && kind_ != C::scatter ? MPI_IN_PLACE : send,
-                   in_place_ && kind_ == C::scatter ? MPI_IN_PLACE : receive),
-              MPI_SUCCESS);
+    if (starts_ == 1) {
+      input_.emplace(t_.input, send_.image);
+      output_.emplace(t_.output, receive_.image);
+      EXPECT_EQ(t_.variant.wide ? call(wide_[0], wide_[1]) : call(narrow_[0], narrow_[1]),
+                MPI_SUCCESS);
+    } else {
+      input_->set(send_.image);
+      output_->set(receive_.image);
+    }
+    if (t_.variant.form == Form::persistent) {
+      EXPECT_EQ(MPI_Start(&request_), MPI_SUCCESS);
+    }
+    return request_;
+  }
 
-    std::vector<int> result = output.get();
+  void check() {
+    SCOPED_TRACE(t_.describe());
+    const std::vector<int> result = output_->get();
     expect(result);
     EXPECT_TRUE(same(result, receive_.image)) << "in the output; " << last_route();
-    EXPECT_TRUE(same(input.get(), send_.image)) << "in the input; " << last_route();
+    EXPECT_TRUE(same(input_->get(), send_.image)) << "in the input; " << last_route();
   }
 
  private:
@@ -75,16 +102,17 @@ class Run {
   }
 
   int value(int from, int block, int index) const {
-    return static_cast<int>(mix(mix(t_.seed, from * 1000 + block), index) >> 44U) - 500000;
+    return static_cast<int>(mix(mix(t_.seed + starts_, from * 1000 + block), index) >> 44U) -
+           500000;
   }
 
   int reduced(int ranks, int block, int index) const {
     int result = value(0, block, index);
     for (int from = 1; from < ranks; ++from) {
       const int next = value(from, block, index);
-      result = t_.op == MPI_SUM   ? result + next
+      result = t_.op == MPI_BXOR  ? result ^ next
                : t_.op == MPI_MAX ? std::max(result, next)
-                                  : result ^ next;
+                                  : result + next;
     }
     return result;
   }
@@ -196,56 +224,49 @@ class Run {
     }
   }
 
-  int call(const void* in, void* out) const {
-    const Side& s = send_;
-    const Side& r = receive_;
-    const int n = ints(0, 0);
-    MPI_Comm comm = t_.comm;
-    const int* send_counts = s.counts.data();
-    const int* send_places = s.displacements.data();
-    const int* counts = r.counts.data();
-    const int* places = r.displacements.data();
+  // MPI ignores a buffer that has no blocks, so that one is null.
+  template <class Count, class Place>
+  int call(Arrays<Count, Place>& s, Arrays<Count, Place>& r) {
+    s = Arrays<Count, Place>(send_);
+    r = Arrays<Count, Place>(receive_);
+    void* in = send_.counts.empty() ? nullptr : input_->data() + send_.origin;
+    void* out = receive_.counts.empty() ? nullptr : output_->data() + receive_.origin;
+    if (in_place_) (kind_ == C::scatter ? out : in) = MPI_IN_PLACE;
+    const Count n = ints(0, 0);
+    const auto with = [&](auto... arguments) {
+      return t_.variant.call(traits(t_.collective).name, &request_, arguments..., t_.comm);
+    };
     switch (t_.collective) {
       case C::bcast:
-        return MPI_Bcast(out, r.count(), r.type(), t_.root, comm);
+        return with(out, r.count, r.type, t_.root);
       case C::reduce:
-        return MPI_Reduce(in, out, n, MPI_INT, t_.op, t_.root, comm);
-      case C::allreduce:
-        return MPI_Allreduce(in, out, n, MPI_INT, t_.op, comm);
+        return with(in, out, n, MPI_INT, t_.op, t_.root);
       case C::reduce_scatter:
-        return MPI_Reduce_scatter(in, out, in_place_ ? counts : send_counts, MPI_INT, t_.op, comm);
-      case C::reduce_scatter_block:
-        return MPI_Reduce_scatter_block(in, out, n, MPI_INT, t_.op, comm);
-      case C::scan:
-        return MPI_Scan(in, out, n, MPI_INT, t_.op, comm);
-      case C::exscan:
-        return MPI_Exscan(in, out, n, MPI_INT, t_.op, comm);
+        return with(in, out, (in_place_ ? r : s).counts.data(), MPI_INT, t_.op);
       case C::gather:
-        return MPI_Gather(in, s.count(), s.type(), out, r.count(), r.type(), t_.root, comm);
-      case C::gatherv:
-        return MPI_Gatherv(in, s.count(), s.type(), out, counts, places, r.type(), t_.root, comm);
       case C::scatter:
-        return MPI_Scatter(in, s.count(), s.type(), out, r.count(), r.type(), t_.root, comm);
+        return with(in, s.count, s.type, out, r.count, r.type, t_.root);
+      case C::gatherv:
+        return with(in, s.count, s.type, out, r.counts.data(), r.places.data(), r.type, t_.root);
       case C::scatterv:
-        return MPI_Scatterv(in, send_counts, send_places, s.type(), out, r.count(), r.type(),
-                            t_.root, comm);
+        return with(in, s.counts.data(), s.places.data(), s.type, out, r.count, r.type, t_.root);
       case C::allgather:
-        return MPI_Allgather(in, s.count(), s.type(), out, r.count(), r.type(), comm);
-      case C::allgatherv:
-        return MPI_Allgatherv(in, s.count(), s.type(), out, counts, places, r.type(), comm);
       case C::alltoall:
-        return MPI_Alltoall(in, s.count(), s.type(), out, r.count(), r.type(), comm);
+        return with(in, s.count, s.type, out, r.count, r.type);
+      case C::allgatherv:
+        return with(in, s.count, s.type, out, r.counts.data(), r.places.data(), r.type);
       case C::alltoallv:
-        return MPI_Alltoallv(in, send_counts, send_places, s.type(), out, counts, places, r.type(),
-                             comm);
+        return with(in, s.counts.data(), s.places.data(), s.type, out, r.counts.data(),
+                    r.places.data(), r.type);
       case C::alltoallw:
-        return MPI_Alltoallw(in, send_counts, send_places, s.types.data(), out, counts, places,
-                             r.types.data(), comm);
+        return with(in, s.counts.data(), s.places.data(), s.types.data(), out, r.counts.data(),
+                    r.places.data(), r.types.data());
+      default:
+        return with(in, out, n, MPI_INT, t_.op);
     }
-    return MPI_ERR_OTHER;
   }
 
-  const Trial& t_;
+  Trial t_;
   C kind_;
   int rank_;
   int size_;
@@ -253,9 +274,28 @@ class Run {
   bool in_place_;
   Side send_;
   Side receive_;
+  std::array<Arrays<int, int>, 2> narrow_;
+  std::array<Arrays<MPI_Count, MPI_Aint>, 2> wide_;
+  std::optional<Buffer<int>> input_;
+  std::optional<Buffer<int>> output_;
+  MPI_Request request_ = MPI_REQUEST_NULL;
+  int starts_ = 0;
 };
 
-}  // namespace
+Pending::Pending(const Trial& trial) : run_(std::make_unique<Run>(trial)) {}
+Pending::Pending(Pending&&) noexcept = default;
+Pending::~Pending() = default;
+MPI_Request Pending::start() { return run_->start(); }
+void Pending::check() { run_->check(); }
+
+MPI_Op users_sum() {
+  static MPI_Op op = MPI_OP_NULL;
+  const auto add = [](void* in, void* in_out, int* count, MPI_Datatype*) {
+    for (int i = 0; i < *count; ++i) static_cast<int*>(in_out)[i] += static_cast<int*>(in)[i];
+  };
+  if (op == MPI_OP_NULL) MPI_Op_create(add, 1, &op);
+  return op;
+}
 
 std::vector<Collective> all_collectives() {
   std::vector<Collective> all(convoy::coll::kCollectives.size());
@@ -264,10 +304,10 @@ std::vector<Collective> all_collectives() {
 }
 
 std::string Trial::describe() const {
-  return text(traits(collective).name, in_place ? " in place" : "", " of ", ints, " ints, root ",
-              root, ", seed ", seed, "; rank ", rank_in(comm), " of ", size_of(comm), " has ",
-              send_shape->name, " in ", name(input), " and ", receive_shape->name, " in ",
-              name(output));
+  return text(variant.function(traits(collective).name), in_place ? " in place" : "", " of ", ints,
+              " ints, root ", root, ", seed ", seed, "; rank ", rank_in(comm), " of ",
+              size_of(comm), " has ", send_shape->name, " in ", name(input), " and ",
+              receive_shape->name, " in ", name(output));
 }
 
 void Trial::avoid_faults_of_mpi() {
@@ -281,8 +321,15 @@ void Trial::avoid_faults_of_mpi() {
 }
 
 void Trial::run() const {
-  SCOPED_TRACE(describe());
-  Run(*this).go();
+  Pending pending(*this);
+  MPI_Request request = MPI_REQUEST_NULL;
+  for (int run = 0; run < (variant.form == Form::persistent ? 2 : 1); ++run) {
+    request = pending.start();
+    if (request != MPI_REQUEST_NULL)
+      complete(request, static_cast<Completion>((seed + run) % kCompletions));
+    pending.check();
+  }
+  if (request != MPI_REQUEST_NULL) MPI_Request_free(&request);
 }
 
 }  // namespace test

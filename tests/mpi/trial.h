@@ -1,7 +1,9 @@
 #pragma once
 
+#include <memory>
+
 #include "coll/collective.h"
-#include "tests/mpi/harness.h"
+#include "tests/mpi/forms.h"
 #include "tests/mpi/shape.h"
 
 namespace test {
@@ -9,6 +11,9 @@ namespace test {
 using convoy::coll::Collective;
 
 std::vector<Collective> all_collectives();
+
+// A user-defined op that adds ints.
+MPI_Op users_sum();
 
 // One collective call on ints, whose whole result is worked out without MPI.
 struct Trial {
@@ -19,8 +24,9 @@ struct Trial {
   int unit = 1;       // divides the ints of every block
   int root = 0;
   bool in_place = false;
-  MPI_Op op = MPI_SUM;  // or MPI_MAX or MPI_BXOR
+  MPI_Op op = MPI_SUM;  // or MPI_MAX, MPI_BXOR or users_sum()
   uint64_t seed = 1;
+  Variant variant{};  // its width may differ between ranks
 
   // Each rank's own. Reductions ignore the shapes, and MPI_Alltoallw varies them by block.
   Memory input = usual_memory();
@@ -31,9 +37,27 @@ struct Trial {
   // For a call that may reach the MPI underneath: steps round its own faults (docs/limits.md).
   void avoid_faults_of_mpi();
 
-  // Makes the call, and checks both buffers with their gaps and guards.
+  // Makes the call, and checks both buffers with their gaps and guards. A persistent one runs
+  // twice.
   void run() const;
   std::string describe() const;
+};
+
+// A trial in its parts.
+class Pending {
+ public:
+  explicit Pending(const Trial& trial);
+  Pending(Pending&&) noexcept;
+  ~Pending();
+
+  // Returns the request, or a null one. If it is persistent, this may be repeated, with new data.
+  MPI_Request start();
+  // Once the request is complete.
+  void check();
+
+ private:
+  class Run;
+  std::unique_ptr<Run> run_;
 };
 
 }  // namespace test

@@ -1,0 +1,97 @@
+#include "engine/helper.h"
+
+#include <pthread.h>
+
+#include <csignal>
+
+#include "base/log.h"
+#include "base/waiter.h"
+#include "engine/worklist.h"
+
+namespace convoy::engine {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using std::chrono::microseconds;
+
+// The helper may share its core with the program. So it polls only for about as long as a peer
+// that is keeping up takes to answer, and then naps for a share of the time that it has waited.
+constexpr microseconds kPolling(50);
+constexpr microseconds kShortestNap(20);
+constexpr microseconds kLongestNap(1000);
+
+// The program's signals must go to the program's threads.
+template <class Function>
+std::thread thread_without_signals(Function function) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::thread thread;
+  try {
+    thread = std::thread(function);
+  } catch (const std::system_error& error) {
+    say_once(text("cannot start a thread (", error.what(),
+                  "), so nonblocking collectives advance only in MPI_Wait and MPI_Test. Check the"
+                  " limit on processes (ulimit -u)."));
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return thread;
+}
+
+}  // namespace
+
+void Helper::watch(std::shared_ptr<Worklist> worklist) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!thread_.joinable()) thread_ = thread_without_signals([this] { work(); });
+    watched_.push_back(std::move(worklist));
+    news_ = true;
+  }
+  changed_.notify_one();
+}
+
+void Helper::forget(const Worklist* worklist) {
+  const std::lock_guard lock(mutex_);
+  watched_.erase(std::remove_if(watched_.begin(), watched_.end(),
+                                [&](const auto& watched) { return watched.get() == worklist; }),
+                 watched_.end());
+}
+
+void Helper::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_one();
+  if (thread_.joinable()) thread_.join();
+  for (const auto& worklist : std::exchange(watched_, {})) worklist->give_up("MPI has ended");
+}
+
+void Helper::work() {
+  pthread_setname_np(pthread_self(), "convoy");
+  keep_this_thread_out_of_mpi();
+  std::vector<std::shared_ptr<Worklist>> round;
+  Clock::time_point last_move;
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [&] { return stopping_ || !watched_.empty(); });
+    if (stopping_) return;
+    bool moved = std::exchange(news_, false);
+    round = watched_;
+    lock.unlock();
+
+    for (const auto& worklist : round) moved |= worklist->advance_unless_attended();
+    round.clear();
+    if (moved) last_move = Clock::now();
+    const auto idle = std::chrono::duration_cast<microseconds>(Clock::now() - last_move);
+    if (!moved && idle < kPolling) std::this_thread::yield();
+
+    lock.lock();
+    if (idle < kPolling) continue;
+    changed_.wait_for(lock, std::clamp(idle / 8, kShortestNap, kLongestNap),
+                      [&] { return stopping_ || news_; });
+  }
+}
+
+}  // namespace convoy::engine

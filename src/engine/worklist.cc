@@ -1,0 +1,103 @@
+#include "engine/worklist.h"
+
+#include <thread>
+
+#include "base/waiter.h"
+#include "engine/helper.h"
+
+namespace convoy::engine {
+
+Worklist::Worklist(std::unique_ptr<Engine> engine, Helper& helper)
+    : helper_(helper), engine_(std::move(engine)) {}
+
+void Worklist::submit(std::shared_ptr<Job> job) {
+  job->task.obligatory = true;
+  job->task.ordered = job->entry.capture(job->task.place);
+  const std::lock_guard lock(queueing_);
+  if (jobs_.empty()) helper_.watch(shared_from_this());
+  attended_ = false;
+  job->done = false;
+  jobs_.push_back(std::move(job));
+  ++pending_;
+}
+
+Outcome Worklist::run(Task& task) {
+  try {
+    drive_until([&] { return pending_ == 0; }, [&] { return advance(); });
+  } catch (const Error& error) {
+    give_up(error.what());
+    throw;
+  }
+  return engine_->run(task);
+}
+
+bool Worklist::advance() {
+  attended_.store(true, std::memory_order_relaxed);
+  return take_steps();
+}
+
+bool Worklist::advance_unless_attended() {
+  return !attended_.exchange(false, std::memory_order_relaxed) && take_steps();
+}
+
+bool Worklist::take_steps() {
+  const std::unique_lock lock(running_, std::try_to_lock);
+  if (!lock) {
+    std::this_thread::yield();  // the other thread may be bound to this very core
+    return false;
+  }
+  const std::shared_ptr<Job> job = first_job();
+  if (!job) return false;
+  try {
+    return step(*job);
+  } catch (const std::exception& error) {
+    engine_->abandon();
+    end_first_job(error.what());
+    return true;
+  }
+}
+
+bool Worklist::step(Job& job) {
+  if (!first_has_started_) {
+    if (!job.entry.passed()) return false;
+    first_has_started_ = true;
+    engine_->start(job.task);
+    return true;
+  }
+  if (!engine_->advance()) return false;
+  if (!engine_->done()) return true;
+  job.outcome = engine_->outcome();
+  // It is too late to hand the call to MPI.
+  end_first_job(job.outcome.route == Route::engine ? "" : describe(job.outcome.reason));
+  return true;
+}
+
+std::shared_ptr<Job> Worklist::first_job() {
+  const std::lock_guard lock(queueing_);
+  return jobs_.empty() ? nullptr : jobs_.front();
+}
+
+void Worklist::end_first_job(std::string failure) {
+  first_has_started_ = false;
+  const std::lock_guard lock(queueing_);
+  const std::shared_ptr<Job> job = std::move(jobs_.front());
+  jobs_.pop_front();
+  if (jobs_.empty()) helper_.forget(this);
+  job->entry = {};
+  job->failure = std::move(failure);
+  --pending_;
+  job->done = true;
+}
+
+void Worklist::give_up(const std::string& cause) {
+  const std::lock_guard lock(running_);
+  if (engine_) engine_->abandon();
+  while (first_job()) end_first_job(cause);
+}
+
+void Worklist::close() {
+  const std::lock_guard lock(running_);
+  if (pending_ == 0) engine_.reset();
+}
+
+}  // namespace convoy::engine

@@ -1,0 +1,30 @@
+// Where Convoy's failures become MPI errors.
+#pragma once
+
+#include "base/error.h"
+#include "base/function_ref.h"
+#include "mpi/function.h"
+
+namespace convoy::mpi {
+
+// An Error for which MPI has a class. All others become MPI_ERR_OTHER.
+class MpiError : public Error {
+ public:
+  MpiError(int code, const std::string& cause) : Error(cause), code_(code) {}
+  int code() const { return code_; }
+
+ private:
+  int code_;
+};
+
+// Names the call and the cause on standard error, since an error code cannot.
+void announce(Function function, const std::string& cause);
+
+// Announces the cause, calls the communicator's handler (MPI_COMM_WORLD's, if it is null), and
+// returns the code.
+int raise(Function function, MPI_Comm comm, const std::string& cause, int code);
+
+// Returns what the action does, or raises what it throws.
+int guarded(Function function, MPI_Comm comm, FunctionRef<int()> action);
+
+}  // namespace convoy::mpi

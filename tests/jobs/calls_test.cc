@@ -1,0 +1,118 @@
+// Starts the tests of tests/mpi for everything beyond blocking collectives, on each MPI.
+#include "config.h"
+#include "tests/jobs/job.h"
+
+namespace test {
+namespace {
+
+class Calls : public testing::TestWithParam<Mpi> {
+ protected:
+  // MPICH spins, which makes it slow with more ranks than cores.
+  static Job job() { return {GetParam().name == "mpich" ? 2 : 3, GetParam()}; }
+
+  static void expect_messages(const Job& job, const std::string& filter,
+                              const std::vector<std::string>& messages) {
+    const Finished finished = job.run_tests(filter);
+    EXPECT_EQ(finished.status, 0) << finished.output;
+    for (const std::string& message : messages) EXPECT_THAT(finished.output, HasSubstr(message));
+  }
+};
+
+TEST_P(Calls, InEveryFormOnTheHost) { job().on_host().passes("Forms.*:Requests.*"); }
+
+TEST_P(Calls, InEveryFormOnGpus) {
+  NEEDS_CUDA();
+  job().passes("Forms.*:Requests.*");
+}
+
+TEST_P(Calls, DrawnAtRandom) {
+  job().on_host().set("TEST_SEED=2").passes("Random.*");
+  NEEDS_CUDA();
+  job().passes("Random.*");
+}
+
+TEST_P(Calls, BetweenTwoRanksNeighboursAndAlone) {
+  NEEDS_CUDA();
+  Job(3, GetParam()).passes("Messages.*:Neighbours.*:OtherCalls.*");
+}
+
+TEST_P(Calls, FromThreads) {
+  job().set("TEST_THREADS=1").on_host().passes("ThreadedRequests.*");
+  NEEDS_CUDA();
+  job().set("TEST_THREADS=1").passes("ThreadedRequests.*:Torch.*");
+}
+
+TEST_P(Calls, OnCommunicatorsArmedAtCreation) {
+  job().on_host().set("CONVOY_ARM=1").passes("ArmedAtCreation.*");
+}
+
+TEST_P(Calls, ThatFailNameThemselves) {
+  expect_messages(job().on_host(), "RequestErrors.*",
+                  {"MPI_Iallreduce: the ranks' arguments do not match", "cannot be cancelled"});
+  expect_messages(job().on_host().set("CONVOY_TIMEOUT=1"), "RequestTimeout.*",
+                  {"[rank 0]: MPI_Iallreduce: nothing has moved for 1 s"});
+  NEEDS_CUDA();
+  expect_messages(
+      job(), "Refusals.*",
+      {"MPI_Put: a buffer is in GPU memory", "MPI_Fetch_and_op: a buffer",
+       "[rank 0]: MPI_File_write_at_all: a buffer", "MPI_Pack: 16 bytes at position 1 do not fit"});
+}
+
+TEST_P(Calls, ThatAskAboutCudaGetATrueAnswer) {
+  NEEDS_CUDA();
+  Job(1, GetParam()).passes("Query.*");
+  for (const char* setting : {"CONVOY_ADVERTISE=0", "CONVOY_DISABLE=1"}) {
+    Job(1, GetParam()).set(setting).set("TEST_ANSWER=0").passes("Query.*");
+  }
+}
+
+TEST_P(Calls, InSessions) {
+  NEEDS_CUDA();
+  const Finished finished = job().run_tests("Sessions.*");
+  if (finished.output.find("no test ran") != std::string::npos) GTEST_SKIP() << "needs MPI 4";
+  EXPECT_EQ(finished.status, 0) << finished.output;
+}
+
+INSTANTIATE_TEST_SUITE_P(Every, Calls, testing::ValuesIn(all_mpis()),
+                         testing::PrintToStringParamName());
+
+TEST(Forms, WorkWithoutIpcAndOnOneRank) {
+  NEEDS_EMULATOR();
+  Job(1).passes("Forms.*");
+  Job(4)
+      .set("EMULATOR_REFUSE=ipc")
+      .set_on(1, "EMULATOR_REFUSE=ipc,pin")
+      .set("TEST_LINK=pinned: IPC refused")
+      .passes_with_notice("Forms.*", "cuIpcOpenMemHandle");
+}
+
+TEST(Forms, DoNotWaitForLaterWorkOnTheGpu) {
+  NEEDS_EMULATOR();
+  Job(2).passes("Overlap.*");
+}
+
+TEST(Messages, PassToAnMpiThatIsGpuAware) {
+  NEEDS_CUDA();
+  if (all_mpis()[0].name != "openmpi") GTEST_SKIP() << "needs Open MPI";
+  Job(2).preload(built("tests/lib/.libs/aware_mpi.so")).passes("AwareMpi.*");
+}
+
+TEST(Messages, MayBeOver4GiB) {
+  NEEDS_CUDA();
+  Job(2).passes("HugeMessage.*");
+}
+
+TEST(Spawn, Works) {
+  NEEDS_CUDA();
+  if (all_mpis()[0].name != "openmpi") GTEST_SKIP() << "needs Open MPI";
+  // Open MPI connects two worlds by TCP alone.
+  Job(2).over_loopback_tcp().passes("Spawn.*");
+}
+
+TEST(Memory, IsFlatOver100000Calls) {
+  NEEDS_EMULATOR();
+  Job(2).set("CONVOY_THRESHOLD=1K").passes("Footprint.*");
+}
+
+}  // namespace
+}  // namespace test

@@ -1,0 +1,120 @@
+// Local reductions, the queries, and the calls that Convoy refuses.
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "tests/mpi/trial.h"
+
+namespace test {
+namespace {
+
+int class_of(int error) {
+  MPI_Error_class(error, &error);
+  return error;
+}
+
+using OtherCalls = MpiTest;
+
+TEST_F(OtherCalls, ReduceLocally) {
+  struct Case {
+    Memory in;
+    Memory in_out;
+    MPI_Op op;
+    const char* route;
+  };
+  for (const Case& c :
+       {Case{Memory::device, Memory::pool, MPI_SUM, "engine"},
+        Case{Memory::host, Memory::device, MPI_SUM, "stage: mixed memory"},
+        Case{Memory::device, Memory::host, MPI_SUM, "stage: mixed memory"},
+        Case{Memory::device, Memory::device, users_sum(), "stage: user-defined op"}}) {
+    const Buffer<int> in(c.in, {1, 2, 3, 4});
+    const Buffer<int> in_out(c.in_out, {10, 20, 30, 40});
+    MPI_Reduce_local(in.data(), in_out.data(), 3, MPI_INT, c.op);
+    call_by_name("MPI_Reduce_local_c", in.data(), in_out.data(), MPI_Count{2}, MPI_INT, c.op);
+    EXPECT_EQ(last_route(), c.route);
+    EXPECT_THAT(in_out.get(), testing::ElementsAre(12, 24, 33, 40));
+    EXPECT_THAT(in.get(), testing::ElementsAre(1, 2, 3, 4));
+  }
+}
+
+// It needs no MPI_Init, and the launcher says in TEST_ANSWER what to expect.
+TEST(Query, SaysWhetherDeviceMessagesWork) {
+  const int expected = env_number("TEST_ANSWER", 1);
+  if (expected == 1) {
+    EXPECT_EQ(call_by_name("MPIX_Query_cuda_support"), 1);
+  }
+  start_mpi();
+  EXPECT_EQ(call_by_name("MPIX_Query_cuda_support"), expected);
+  for (const int kind : {0, 2}) {  // CUDA and HIP
+    int supported = -1;
+    EXPECT_EQ(call_by_name("MPIX_GPU_query_support", kind, &supported), MPI_SUCCESS);
+    EXPECT_EQ(supported, kind == 0 ? expected : 0);
+  }
+  if (expected == 0) return;
+  const Buffer<int> sent(Memory::device, 1, 42);
+  const Buffer<int> received(Memory::device, 1);
+  MPI_Sendrecv(sent.data(), 1, MPI_INT, 0, 0, received.data(), 1, MPI_INT, 0, 0, MPI_COMM_SELF,
+               MPI_STATUS_IGNORE);
+  EXPECT_EQ(received.get()[0], 42);
+}
+
+using Refusals = MpiTest;
+
+TEST_F(Refusals, OfOneSidedCalls) {
+  MPI_Win window = MPI_WIN_NULL;
+  int* exposed = nullptr;
+  MPI_Win_allocate(sizeof(int), 1, MPI_INFO_NULL, comm, static_cast<void*>(&exposed), &window);
+  MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+  const Buffer<int> device(Memory::device, 1);
+  const Buffer<int> managed(Memory::managed, 1);
+  *managed.data() = 42;
+  int fetched = 0;
+  MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, window);
+  EXPECT_EQ(MPI_Put(device.data(), 1, MPI_INT, rank, 0, 1, MPI_INT, window), MPI_ERR_BUFFER);
+  EXPECT_EQ(MPI_Fetch_and_op(&rank, device.data(), MPI_INT, rank, 0, MPI_SUM, window),
+            MPI_ERR_BUFFER);
+  // The host reaches managed memory, and MPI_NO_OP ignores the origin.
+  EXPECT_EQ(call_by_name("MPI_Put_c", managed.data(), MPI_Count{1}, MPI_INT, rank, MPI_Aint{0},
+                         MPI_Count{1}, MPI_INT, window),
+            MPI_SUCCESS);
+  MPI_Win_flush(rank, window);
+  MPI_Fetch_and_op(device.data(), &fetched, MPI_INT, rank, 0, MPI_NO_OP, window);
+  MPI_Win_unlock(rank, window);
+  EXPECT_EQ(fetched, 42);
+  MPI_Win_free(&window);
+}
+
+TEST_F(Refusals, OfACollectiveWriteLetTheOtherRanksFinish) {
+  int owner = getpid();
+  MPI_Bcast(&owner, 1, MPI_INT, 0, comm);
+  const std::string path = std::filesystem::temp_directory_path() / text("convoy-test-", owner);
+  MPI_File file = MPI_FILE_NULL;
+  ASSERT_EQ(
+      MPI_File_open(comm, path.c_str(), MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
+                    MPI_INFO_NULL, &file),
+      MPI_SUCCESS);
+  const Buffer<int> value(rank == 0 ? Memory::device : Memory::host, 1, rank);
+  const MPI_Offset place = rank * MPI_Offset{sizeof(int)};
+  EXPECT_EQ(MPI_File_write_at_all(file, place, value.data(), 1, MPI_INT, MPI_STATUS_IGNORE),
+            rank == 0 ? MPI_ERR_BUFFER : MPI_SUCCESS);
+  int found = -1;
+  MPI_File_read_at(file, place, &found, 1, MPI_INT, MPI_STATUS_IGNORE);
+  EXPECT_TRUE(rank == 0 || found == rank);
+  MPI_File_close(&file);
+}
+
+TEST_F(Refusals, OfWhatDoesNotFit) {
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  const Buffer<int> values(Memory::device, 8);
+  int position = 1;
+  EXPECT_EQ(MPI_Pack(values.data(), 4, MPI_INT, values.data() + 4, 16, &position, comm),
+            MPI_ERR_TRUNCATE);
+  EXPECT_EQ(position, 1);
+  if (mpi_has("PMPI_Bcast_c")) return;
+  EXPECT_EQ(class_of(call_by_name("MPI_Bcast_c", values.data(), (MPI_Count{1} << 32) + 1, MPI_BYTE,
+                                  0, comm)),
+            MPI_ERR_COUNT);
+}
+
+}  // namespace
+}  // namespace test
