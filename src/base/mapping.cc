@@ -22,6 +22,8 @@ Mapping::Mapping(uint64_t bytes)
   madvise(address_, bytes, MADV_DONTFORK);
 }
 
+void Mapping::prefer_huge_pages() const { madvise(address_, bytes_, MADV_HUGEPAGE); }
+
 Mapping::~Mapping() { munmap(address_, bytes_); }
 
 }  // namespace convoy

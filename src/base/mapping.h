@@ -8,6 +8,8 @@ namespace convoy {
 class Mapping {
  public:
   explicit Mapping(uint64_t bytes);
+  // For memory that will all be touched.
+  void prefer_huge_pages() const;
   ~Mapping();
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;

@@ -13,10 +13,11 @@ namespace {
 constexpr int kCuda = 0;  // MPIX_GPU_SUPPORT_CUDA
 
 bool mpi_is_gpu_aware() {
-  if (real<shim::kXQuery_cuda_support>() == 1) return true;
+  // This one first, since MPICH's other query calls it by its PMPIX_ name, which is Convoy's.
+  if (connection.real[shim::kXGPU_query_support] == nullptr)
+    return real<shim::kXQuery_cuda_support>() == 1;
   int supported = 0;
-  return connection.real[shim::kXGPU_query_support] != nullptr &&
-         real<shim::kXGPU_query_support>(kCuda, &supported) == MPI_SUCCESS && supported != 0;
+  return real<shim::kXGPU_query_support>(kCuda, &supported) == MPI_SUCCESS && supported != 0;
 }
 
 bool convoy_says_yes() {

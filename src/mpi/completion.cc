@@ -1,5 +1,7 @@
 // The functions that take requests. Each leaves MPI's requests, and the inner ones of Convoy's, to
 // the MPI function of the same name.
+#include <tuple>
+
 #include "mpi/batch.h"
 #include "mpi/boundary.h"
 #include "mpi/real.h"
@@ -192,16 +194,16 @@ int cancel(Handles handle) {
   return request == nullptr ? real<shim::kCancel>(handle) : request->cancel();
 }
 
-template <class... Rest>
-bool may_be_ours(int count, Handles handles, Rest... /*rest*/) {
-  return requests::may_hold_any(count, handles);
-}
-template <class... Rest>
-bool may_be_ours(Handles handle, Rest... /*rest*/) {
-  return requests::may_hold_any(1, handle);
-}
-bool may_be_ours(MPI_Request handle, int* /*flag*/, MPI_Status* /*status*/) {
-  return requests::may_hold_any(1, &handle);
+// By the function, since a handle is an int in some MPIs.
+template <Function function, class First, class... Rest>
+bool may_be_ours(First first, [[maybe_unused]] Rest... rest) {
+  if constexpr (function == shim::kRequest_get_status) {
+    return requests::may_hold_any(1, &first);
+  } else if constexpr (std::is_same_v<First, Handles>) {
+    return requests::may_hold_any(1, first);
+  } else {
+    return requests::may_hold_any(first, std::get<0>(std::tuple(rest...)));
+  }
 }
 
 // Null where an answer goes is for MPI to reject.
@@ -222,8 +224,9 @@ struct Entry<function, mixed> {
   }
 
   static int enter(Arguments... arguments) {
-    return requests::after_orphans(may_be_ours(arguments...) ? enter_mixed(arguments...)
-                                                             : real<function>(arguments...));
+    return requests::after_orphans(may_be_ours<function>(arguments...)
+                                       ? enter_mixed(arguments...)
+                                       : real<function>(arguments...));
   }
 };
 

@@ -34,13 +34,15 @@ const void* without_device_pointer(const void* address) {
 }
 
 // Returns whether the buffer now has a mirror.
-bool stand_in(const void*& address, gpu::Device* device, const gpu::Span& span, Staging& staging) {
+bool stand_in(const void*& address, gpu::Device* device, const gpu::Span& span, uint64_t bytes,
+              Staging& staging) {
   if (span.empty()) address = without_device_pointer(address);
   if (span.empty() || device == nullptr) return false;
   // The same alignment as the original, which is what MPI's and the user's ops may expect.
   const auto skew =
       static_cast<int64_t>(reinterpret_cast<uintptr_t>(displace(address, span.begin)) % kCacheLine);
-  address = displace(staging.lease(*device, skew + span.end - span.begin), skew - span.begin);
+  const uint64_t room = skew + span.end - span.begin;
+  address = displace(staging.lease(*device, room, 2 * bytes > room), skew - span.begin);
   return true;
 }
 
@@ -60,9 +62,11 @@ void mirror(const Call& call, const Places& places, BufferArguments& send, Buffe
   gpu::Span receive_span = call.output.span();
   if (call.aliased) receive_span.include(call.input.span());
   const gpu::Place receive_place = call.aliased ? places.together() : places.output;
-  const bool sends = stand_in(send.address, places.input.device,
-                              call.aliased ? gpu::Span{} : call.input.span(), staging);
-  const bool receives = stand_in(receive.address, receive_place.device, receive_span, staging);
+  const bool sends =
+      stand_in(send.address, places.input.device, call.aliased ? gpu::Span{} : call.input.span(),
+               call.input.bytes(), staging);
+  const bool receives =
+      stand_in(receive.address, receive_place.device, receive_span, call.output.bytes(), staging);
   if (!sends && !receives) return;
   if (!call.aliased) keep_types(send, call.input, staging);
   keep_types(receive, call.output, staging);

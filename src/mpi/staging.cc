@@ -5,8 +5,11 @@
 
 namespace convoy::mpi {
 
-char* Staging::lease(gpu::Device& device, uint64_t bytes) {
-  return buffers_.emplace_back(device.lease_host_buffer(bytes))->memory.address();
+char* Staging::lease(gpu::Device& device, uint64_t bytes, bool dense) {
+  const gpu::HostBuffer& buffer = *buffers_.emplace_back(device.lease_host_buffer(bytes));
+  // Buffers that are too large to keep spend most of their life in page faults.
+  if (dense && !buffer.pinned && bytes >= 2 * kMiB) buffer.memory.prefer_huge_pages();
+  return buffer.memory.address();
 }
 
 void Staging::add(Direction& direction, const Copy& copy, const gpu::Place& place) {

@@ -14,7 +14,8 @@ class Staging {
   bool empty() const { return buffers_.empty(); }
   bool writes_back() const { return !uploads_.copies.empty(); }
 
-  char* lease(gpu::Device& device, uint64_t bytes);
+  // It is `dense` unless gaps take up most of it.
+  char* lease(gpu::Device& device, uint64_t bytes, bool dense = true);
   // `place` is where the program's end lies.
   void add_download(const gpu::Operand& host, const gpu::Operand& user, uint64_t bytes,
                     const gpu::Place& place);

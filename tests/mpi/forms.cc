@@ -65,6 +65,13 @@ std::vector<Variant> all_variants() {
   return all;
 }
 
+Completion completion_number(uint64_t number, [[maybe_unused]] bool persistent_collectives) {
+#ifdef MPICH
+  if (persistent_collectives) number %= static_cast<int>(Completion::test_all);
+#endif
+  return static_cast<Completion>(number % kCompletions);
+}
+
 std::vector<MPI_Status> complete(std::vector<MPI_Request>& requests, Completion how) {
   const int count = static_cast<int>(requests.size());
   std::vector<MPI_Status> statuses(count);

@@ -49,6 +49,10 @@ enum class Completion : uint8_t {
 };
 constexpr int kCompletions = 9;
 
+// Takes any number. With `persistent_collectives` of the MPI's own, it steps round faults of MPICH
+// (docs/limits.md).
+Completion completion_number(uint64_t number, bool persistent_collectives = false);
+
 // Completes the active requests, and expects each to be reported once. Returns their statuses.
 std::vector<MPI_Status> complete(std::vector<MPI_Request>& requests, Completion how);
 MPI_Status complete(MPI_Request& request, Completion how = Completion::wait);

@@ -39,6 +39,13 @@ bool mpi_has(const char* function) {
   return dlsym(dlopen(mpi.dli_fname, RTLD_LAZY | RTLD_NOLOAD), function) != nullptr;
 }
 
+bool mpi_is_mpich_4_0() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
+  int length = 0;
+  MPI_Get_library_version(version.data(), &length);
+  return std::string_view(version.data()).rfind("MPICH Version:\t4.0", 0) == 0;
+}
+
 Memory usual_memory() {
   const char* chosen = std::getenv("TEST_MEMORY");
   for (const Memory memory : {Memory::host, Memory::pinned, Memory::managed, Memory::pool}) {

@@ -82,7 +82,7 @@ TEST_F(Messages, GoInEveryModeAndForm) {
       }
       EXPECT_EQ(last_route(), "stage: the MPI is not GPU-aware");
       if (variant.form == Form::persistent) MPI_Start(&requests[1]);
-      EXPECT_EQ(ints_in(complete(requests, static_cast<Completion>(turn % kCompletions))[0]), ints);
+      EXPECT_EQ(ints_in(complete(requests, completion_number(turn))[0]), ints);
       EXPECT_TRUE(received.holds(previous));
       if (variant.form == Form::persistent) MPI_Request_free(&requests[1]);
     }
@@ -157,7 +157,7 @@ TEST_F(Messages, ThatPersistCarryNewDataEachTime) {
   for (int how = 0; how < kCompletions; ++how) {
     sent.fill(rank + how);
     MPI_Startall(2, requests.data());
-    complete(requests, static_cast<Completion>(how));
+    complete(requests, completion_number(how));
     EXPECT_TRUE(received.holds(previous + how));
   }
   for (MPI_Request& request : requests) MPI_Request_free(&request);

@@ -97,6 +97,9 @@ TEST_F(Refusals, OfACollectiveWriteLetTheOtherRanksFinish) {
   const MPI_Offset place = rank * MPI_Offset{sizeof(int)};
   EXPECT_EQ(MPI_File_write_at_all(file, place, value.data(), 1, MPI_INT, MPI_STATUS_IGNORE),
             rank == 0 ? MPI_ERR_BUFFER : MPI_SUCCESS);
+  MPI_File_sync(file);
+  MPI_Barrier(comm);
+  MPI_File_sync(file);
   int found = -1;
   MPI_File_read_at(file, place, &found, 1, MPI_INT, MPI_STATUS_IGNORE);
   EXPECT_TRUE(rank == 0 || found == rank);

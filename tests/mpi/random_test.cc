@@ -62,11 +62,11 @@ TEST_F(Random, CallsGiveTheRightValues) {
     std::vector<MPI_Request> requests;
     for (int calls = 1 + shared(4); calls > 0; --calls) {
       const Trial trial = draw_trial(communicators[shared(communicators.size())]);
-      if (std::getenv("TEST_TRACE") != nullptr) std::cerr << text(trial.describe(), "\n");
+
       requests.push_back(pending.emplace_back(trial).start());
       ++routes[last_route().substr(0, 4)];
     }
-    complete(requests, static_cast<Completion>(own(kCompletions)));
+    complete(requests, completion_number(own(kCompletions), true));
     for (size_t i = 0; i < pending.size(); ++i) {
       pending[i].check();
       if (requests[i] != MPI_REQUEST_NULL) MPI_Request_free(&requests[i]);

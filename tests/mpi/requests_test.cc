@@ -42,7 +42,7 @@ TEST_F(Requests, OfOneFloatCompleteInEveryWay) {
     const Buffer<float> value(usual_memory(), 1, 1);
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Iallreduce(MPI_IN_PLACE, value.data(), 1, MPI_FLOAT, MPI_SUM, comm, &request);
-    complete(request, static_cast<Completion>(how));
+    complete(request, completion_number(how));
     EXPECT_EQ(request, MPI_REQUEST_NULL);
     EXPECT_EQ(value.get()[0], size);
   }
@@ -53,7 +53,8 @@ TEST_F(Requests, OfEveryKindCompleteInOneArray) {
   const int next = (rank + 1) % size;
   const int previous = (rank + size - 1) % size;
   for (int how = 0; how < kCompletions; ++how) {
-    const std::array<Sum, 4> sums = {Sum(comm), Sum(comm, 3), Sum(comm), Sum(comm, 3)};
+    const std::array<Sum, 4> sums = {Sum(comm), Sum(comm, 3), Sum(comm),
+                                     Sum(comm, on_gpu(usual_memory()) ? 3 : kLarge)};
     const Buffer<int> sent(usual_memory(), 5, rank);
     const Buffer<int> received(usual_memory(), 5, -1);
     int on_host = -1;
@@ -67,7 +68,8 @@ TEST_F(Requests, OfEveryKindCompleteInOneArray) {
     MPI_Isend(sent.data(), 5, MPI_INT, next, 1, comm, &requests.emplace_back());
     MPI_Isend(&rank, 1, MPI_INT, next, 2, comm, &requests.emplace_back());
 
-    const std::vector<MPI_Status> statuses = complete(requests, static_cast<Completion>(how));
+    const std::vector<MPI_Status> statuses =
+        complete(requests, completion_number(how, completion_number(how) == Completion::test_all));
     for (const Sum& sum : sums) EXPECT_TRUE(sum.is_right()) << how;
     EXPECT_EQ(received.get(), std::vector(5, previous));
     EXPECT_EQ(on_host, previous);
@@ -323,7 +325,7 @@ TEST_F(ThreadedRequests, StartOnACommunicatorEachInAnyOrder) {
         complete(requests[0]);
         EXPECT_ENGINE();
       }).join();
-      complete(requests, static_cast<Completion>(call % kCompletions));
+      complete(requests, completion_number(call));
       for (const Sum& sum : sums) EXPECT_TRUE(sum.is_right());
     }
   };

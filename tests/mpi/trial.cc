@@ -61,6 +61,7 @@ class Pending::Run {
 
   MPI_Request start() {
     SCOPED_TRACE(t_.describe());
+    if (std::getenv("TEST_TRACE") != nullptr) std::cerr << text(t_.describe(), "\n");
     ++starts_;
     prepare();
     if (starts_ == 1) {
@@ -311,12 +312,22 @@ std::string Trial::describe() const {
 }
 
 void Trial::avoid_faults_of_mpi() {
-#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 40100000
-  if (collective == C::reduce && in_place) root = 0;
-  if (collective == C::reduce_scatter) in_place = false;
-#endif
+  if (mpi_is_mpich_4_0()) {
+    const bool persists_wrongly =
+        collective == C::gather || collective == C::scatter || collective == C::allgather;
+    if (persists_wrongly && variant.form == Form::persistent) variant.form = Form::nonblocking;
+    if (collective == C::reduce && in_place) root = 0;
+    if (collective == C::reduce_scatter) in_place = false;
+    if (collective == C::alltoallw && variant.form != Form::blocking && unit > 1) in_place = false;
+  }
 #ifdef OPEN_MPI
-  if (collective == C::allgatherv && unit > 1) receive_shape = &shapes()[seed % shapes().size()];
+  if (collective == C::allgatherv && unit > 1) {
+    send_shape = &shapes()[(seed + 1) % shapes().size()];
+    receive_shape = &shapes()[seed % shapes().size()];
+  }
+  if (collective == C::alltoallw && size_of(comm) == 1) in_place = true;
+#else
+  if (collective == C::allgatherv && size_of(comm) == 1) in_place = true;
 #endif
 }
 
@@ -326,7 +337,7 @@ void Trial::run() const {
   for (int run = 0; run < (variant.form == Form::persistent ? 2 : 1); ++run) {
     request = pending.start();
     if (request != MPI_REQUEST_NULL)
-      complete(request, static_cast<Completion>((seed + run) % kCompletions));
+      complete(request, completion_number(seed + run, variant.form == Form::persistent));
     pending.check();
   }
   if (request != MPI_REQUEST_NULL) MPI_Request_free(&request);
