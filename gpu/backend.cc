@@ -16,6 +16,10 @@ Attempt<std::unique_ptr<Backend>> connect([[maybe_unused]] bool load) {
 
 }  // namespace
 
+const LibraryWatch BackendSearch::watch_;
+
+void BackendSearch::look_again() { look(false); }
+
 // Without a lock: dlopen takes the loader's, which a thread that calls MPI may hold already.
 std::string BackendSearch::look(bool load) {
   const uint64_t stamp = watch_.stamp();
@@ -36,7 +40,7 @@ bool can_serve_gpus() {
 }
 
 Attempt<Device*> start_gpu(int choice) {
-  std::string refusal = immortal<BackendSearch>().look(true);
+  std::string refusal = BackendSearch::look(true);
   Backend* backend = loaded_backend();
   return backend == nullptr ? Attempt<Device*>::refused(std::move(refusal))
                             : backend->start(choice);

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <memory>
 
-#include "base/immortal.h"
 #include "base/library_watch.h"
 #include "gpu/device.h"
 #include "gpu/host_ranges.h"
@@ -40,21 +39,23 @@ class Backend {
 
 class BackendSearch {
  public:
-  Backend* loaded() {
-    if (found_ == nullptr && searched_at_ != watch_.stamp()) look(false);
+  __attribute__((always_inline)) static Backend* loaded() {
+    if (found_ == nullptr && searched_at_ != watch_.stamp()) look_again();
     return found_;
   }
   // Returns why nothing was found, if so.
-  std::string look(bool load);
+  static std::string look(bool load);
 
  private:
-  LibraryWatch watch_;
-  std::atomic<uint64_t> searched_at_ = 0;
-  std::atomic<Backend*> found_ = nullptr;
+  static void look_again();
+
+  static const LibraryWatch watch_;
+  static inline std::atomic<uint64_t> searched_at_ = 0;
+  static inline std::atomic<Backend*> found_ = nullptr;
 };
 
 // The back end for a driver that the process has loaded, or null. Cheap enough for every call.
-inline Backend* loaded_backend() { return immortal<BackendSearch>().loaded(); }
+__attribute__((always_inline)) inline Backend* loaded_backend() { return BackendSearch::loaded(); }
 
 // False without a GPU back end, or if the driver that the process has loaded is too old for it.
 bool can_serve_gpus();

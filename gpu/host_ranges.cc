@@ -1,6 +1,7 @@
 #include "gpu/host_ranges.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <fstream>
@@ -24,20 +25,26 @@ uintptr_t start_of_heap() {
 
 }  // namespace
 
-__thread HostRanges HostRanges::of_this_thread_;
+const uintptr_t HostRanges::heap_begin_ = start_of_heap();
+// Only that stack lasts as long as the process.
+const HostRanges::Range HostRanges::first_stack_ =
+    syscall(SYS_gettid) == getpid() ? find_own_stack() : Range{};
 
-void HostRanges::find() {
-  static const uintptr_t heap = start_of_heap();
-  heap_begin_ = heap;
+HostRanges::Range HostRanges::find_own_stack() {
   pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
   void* stack = nullptr;
   size_t bytes = 0;
   pthread_attr_getstack(&attributes, &stack, &bytes);
   pthread_attr_destroy(&attributes);
-  stack_end_ = reinterpret_cast<uintptr_t>(stack) + bytes;
   // An unlimited stack is reported to reach down to the next mapping, and others may come between.
-  stack_begin_ = stack_end_ - std::min<uint64_t>(bytes, 8 * kMiB);
+  const uint64_t certain = std::min<uint64_t>(bytes, 8 * kMiB);
+  return {reinterpret_cast<uintptr_t>(stack) + bytes - certain, certain};
+}
+
+bool HostRanges::own_stack_holds(uintptr_t address) {
+  static thread_local const Range stack = find_own_stack();
+  return stack.holds(address);
 }
 
 }  // namespace convoy::gpu

@@ -4,28 +4,42 @@
 
 #include <cstdint>
 
+#ifdef __GLIBC__
+extern "C" void* __curbrk;  // what sbrk(0) returns, without the call
+#endif
+
 namespace convoy::gpu {
 
-// Memory that is the host's for certain: this thread's stack, and the heap below the program break.
-// Most small buffers lie there, and asking a driver about one takes ten times as long.
+// Memory that is the host's for certain: the heap below the program break, and the stacks of the
+// first thread and this one. Most small buffers lie there, and asking a driver takes far longer.
 class HostRanges {
  public:
-  static bool hold(const void* pointer) {
+  __attribute__((always_inline)) static bool hold(const void* pointer) {
     const auto address = reinterpret_cast<uintptr_t>(pointer);
-    HostRanges& own = of_this_thread_;
-    if (own.heap_begin_ == 0) own.find();
-    return (own.stack_begin_ <= address && address < own.stack_end_) ||
-           (own.heap_begin_ <= address && address < reinterpret_cast<uintptr_t>(sbrk(0)));
+    return (heap_begin_ <= address && address < program_break()) || first_stack_.holds(address) ||
+           own_stack_holds(address);
   }
 
  private:
-  void find();
+  struct Range {
+    uintptr_t begin;
+    uintptr_t bytes;
 
-  static __thread HostRanges of_this_thread_;
+    bool holds(uintptr_t address) const { return address - begin < bytes; }
+  };
 
-  uintptr_t stack_begin_;
-  uintptr_t stack_end_;
-  uintptr_t heap_begin_;
+  static uintptr_t program_break() {
+#ifdef __GLIBC__
+    return reinterpret_cast<uintptr_t>(__atomic_load_n(&__curbrk, __ATOMIC_RELAXED));
+#else
+    return reinterpret_cast<uintptr_t>(sbrk(0));
+#endif
+  }
+  static Range find_own_stack();
+  static bool own_stack_holds(uintptr_t address);
+
+  static const uintptr_t heap_begin_;
+  static const Range first_stack_;  // empty if another thread loads this library
 };
 
 }  // namespace convoy::gpu

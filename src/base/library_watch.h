@@ -17,11 +17,9 @@ class LibraryWatch {
   LibraryWatch();
 
   // Differs from every earlier answer if a library has been loaded since. Never 0.
-  uint64_t stamp() const {
+  __attribute__((always_inline)) uint64_t stamp() const {
     if (found_ == 0) return loads();
-    uint64_t stamp = 1;
-    for (size_t i = 0; i < found_; ++i) stamp += peek(words_[i]) << (16 * i);
-    return stamp;
+    return 1 + peek(words_[0]) + (peek(words_[1]) << 16U) + (peek(words_[2]) << 32U);
   }
 
  private:
@@ -30,7 +28,9 @@ class LibraryWatch {
     return __atomic_load_n(word, __ATOMIC_RELAXED);
   }
 
-  std::array<const uint64_t*, 3> words_{};
+  static constexpr uint64_t kUnused = 0;
+
+  std::array<const uint64_t*, 3> words_ = {&kUnused, &kUnused, &kUnused};
   size_t found_ = 0;
 };
 

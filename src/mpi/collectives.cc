@@ -80,7 +80,8 @@ class Signatures {
                                                    Buffer receive, MPI_Op op, int root,
                                                    MPI_Comm comm, const RealFunction& call,
                                                    Tail... tail) {
-    if (passes) return call(send, receive);
+    if (__builtin_expect(passes, true)) return call(send, receive);
+    // A copy of the call, or its arguments would have to be in memory for the shortcut too.
     return route({own(oldest), comm, kForm, request_in(tail...)},
                  {collective, send, receive, op, root, among_neighbours(oldest)},
                  RealFunction(call));

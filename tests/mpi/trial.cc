@@ -325,6 +325,8 @@ void Trial::avoid_faults_of_mpi() {
     send_shape = &shapes()[(seed + 1) % shapes().size()];
     receive_shape = &shapes()[seed % shapes().size()];
   }
+  const bool uneven = collective == C::alltoallv || collective == C::alltoallw;
+  if (uneven && variant.form != Form::blocking) in_place = false;
   if (collective == C::alltoallw && size_of(comm) == 1) in_place = true;
 #else
   if (collective == C::allgatherv && size_of(comm) == 1) in_place = true;

@@ -5,6 +5,7 @@
 #include "gpu/backend.h"
 #include "tools/bench/measure.h"
 #include "tools/bench/options.h"
+#include "tools/bench/overhead.h"
 
 namespace convoy::bench {
 namespace {
@@ -86,7 +87,9 @@ int run(const std::vector<std::string>& words) {
     return kBadUsage;
   }
   if (options.help && rank == 0) std::fputs(kUsage, stdout);
-  return options.help || run_all(options, device, rank == 0) ? EXIT_SUCCESS : EXIT_FAILURE;
+  if (options.overhead && !options.help && rank == 0) print_overhead(options.rounds);
+  return options.help || options.overhead || run_all(options, device, rank == 0) ? EXIT_SUCCESS
+                                                                                 : EXIT_FAILURE;
 }
 
 }  // namespace

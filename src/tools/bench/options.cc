@@ -16,6 +16,7 @@ every result.
   --sizes LIST        bytes of a rank's larger buffer, up to 1G (default: 8,1K,64K,1M,16M)
   --memory KIND       device, host or auto: device if there is a GPU (default: auto)
   --rounds N          timed turns for each side; the median is shown (default: 15)
+  --overhead          instead, time what Convoy adds to small host calls on rank 0
   --help              show this
 )";
 
@@ -67,8 +68,8 @@ Options parse_options(const std::vector<std::string>& words) {
   for (size_t i = 0; i < words.size(); ++i) {
     const size_t equals = words[i].find('=');
     const std::string name = words[i].substr(0, equals);
-    if (name == "--help" || name == "-h") {
-      options.help = true;
+    if (name == "--help" || name == "-h" || words[i] == "--overhead") {
+      (name == "--overhead" ? options.overhead : options.help) = true;
       continue;
     }
     if (name != "--collectives" && name != "--sizes" && name != "--memory" && name != "--rounds") {

@@ -12,6 +12,7 @@ struct Options {
   std::vector<uint64_t> sizes;
   std::string memory = "auto";
   int rounds = 15;
+  bool overhead = false;
   bool help = false;
 };
 

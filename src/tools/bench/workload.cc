@@ -1,9 +1,7 @@
 #include "tools/bench/workload.h"
 
-#include <dlfcn.h>
-
-#include "base/error.h"
 #include "base/numbers.h"
+#include "tools/bench/underneath.h"
 
 namespace convoy::bench {
 namespace {
@@ -13,16 +11,6 @@ using C = coll::Collective;
 // Small whole numbers, so that sums are exact in any order.
 float value(int rank, size_t index, int turn) {
   return static_cast<float>((static_cast<unsigned>(index + (index >> 10U)) + turn) % 1024 + rank);
-}
-
-// The MPI library's own function, which Convoy has no part in.
-template <class Function>
-Function* underneath(const char* name) {
-  Dl_info mpi{};
-  dladdr(dlsym(RTLD_NEXT, "PMPI_Comm_rank"), &mpi);
-  void* function = dlsym(dlopen(mpi.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
-  if (function == nullptr) fail("cannot find ", name, " in the MPI library");
-  return reinterpret_cast<Function*>(function);
 }
 
 }  // namespace
