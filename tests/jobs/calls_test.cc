@@ -26,7 +26,7 @@ TEST_P(Calls, InEveryFormOnGpus) {
 }
 
 TEST_P(Calls, DrawnAtRandom) {
-  job().on_host().set("TEST_SEED=2").passes("Random.*");
+  job().on_host().passes("Random.*");
   NEEDS_CUDA();
   job().passes("Random.*");
 }

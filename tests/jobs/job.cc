@@ -30,7 +30,9 @@ std::vector<std::string> Finished::messages() const {
 }
 
 Finished run(const std::vector<std::string>& command) {
-  std::vector<const char*> words = {"timeout", "--kill-after=10", "240"};
+  const std::string patience = environment("CONVOY_TEST_TIMEOUT");
+  std::vector<const char*> words = {"timeout", "--kill-after=10",
+                                    patience.empty() ? "240" : patience.c_str()};
   for (const std::string& word : command) words.push_back(word.c_str());
   words.push_back(nullptr);
 
@@ -73,6 +75,8 @@ std::vector<Mpi> all_mpis() {
 
 bool on_real_gpu() { return environment("CONVOY_TEST_GPU") == "real"; }
 
+std::string sanitizer() { return environment("CONVOY_TEST_PRELOAD"); }
+
 Job::Job(int ranks) : Job(ranks, all_mpis().front()) {}
 
 Job::Job(int ranks, Mpi mpi) : mpi_(std::move(mpi)), environments_(ranks) {
@@ -92,9 +96,7 @@ Job::Job(int ranks, Mpi mpi) : mpi_(std::move(mpi)), environments_(ranks) {
 }
 
 Job& Job::preload(const std::string& library) {
-  // A sanitizer's runtime must come first.
-  return set(text("LD_PRELOAD=", environment("CONVOY_TEST_PRELOAD"), " ",
-                  built("lib/.libs/libconvoy.so"), " ", library));
+  return set(text("LD_PRELOAD=", sanitizer(), " ", built("lib/.libs/libconvoy.so"), " ", library));
 }
 
 Job& Job::over_loopback_tcp() {

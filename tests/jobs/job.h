@@ -38,6 +38,9 @@ inline void PrintTo(const Mpi& mpi, std::ostream* out) { *out << mpi.name; }
 // CONVOY_TEST_GPU=real leaves the emulator out.
 bool on_real_gpu();
 
+// The runtime that must be preloaded first, if the build has a sanitizer.
+std::string sanitizer();
+
 // A parallel job under the preload.
 class Job {
  public:

@@ -172,6 +172,19 @@ TEST(Example, TrainsOnTheEngine) {
   EXPECT_THAT(finished.output, ContainsRegex("\nallreduce +4 +20 .* engine +bcube"));
 }
 
+TEST(Example, ReducesFromPython) {
+  NEEDS_CUDA();
+  // The system's own, which is the one that its mpi4py is for.
+  const std::string python = "/usr/bin/python3";
+  if (all_mpis()[0].name != "openmpi" || run({python, "-c", "import mpi4py"}).status != 0) {
+    GTEST_SKIP() << "needs python3-mpi4py and Open MPI";
+  }
+  const Finished finished =
+      Job(3).set("CONVOY_REPORT=1").run_program({python, CONVOY_SOURCE_DIR "/examples/reduce.py"});
+  EXPECT_EQ(finished.status, 0) << finished.output;
+  EXPECT_THAT(finished.output, ContainsRegex("\niallreduce +3 +1 [^\n]* engine +bcube +gpu"));
+}
+
 TEST(Bench, ChecksEveryCollective) {
   for (const std::string memory : {"host", "device"}) {
     if (memory == "device" && !CONVOY_HAVE_CUDA) continue;
@@ -180,6 +193,16 @@ TEST(Bench, ChecksEveryCollective) {
     EXPECT_EQ(finished.status, 0) << finished.output;
     EXPECT_THAT(finished.output, ContainsRegex("\nalltoallw +96 KiB .* engine pairwise over "));
   }
+}
+
+TEST(Bench, IsServedByLinkingAlone) {
+  const Finished finished = Job(2)
+                                .on_host()
+                                .set(text("LD_PRELOAD=", sanitizer()))
+                                .run_program({built("bin/convoy-bench"), "--memory", "host",
+                                              "--collectives", "allreduce", "--sizes", "1M"});
+  EXPECT_EQ(finished.status, 0);
+  EXPECT_THAT(finished.output, HasSubstr("engine bcube over host"));
 }
 
 TEST(Bench, NamesABadArgument) {
