@@ -64,6 +64,8 @@ Finished run(const std::vector<std::string>& command) {
 
 std::string built(const std::string& path) { return CONVOY_BUILD_DIR "/" + path; }
 
+std::string source(const std::string& path) { return CONVOY_SOURCE_DIR "/" + path; }
+
 std::vector<Mpi> all_mpis() {
   std::vector<Mpi> found;
   for (const Mpi& mpi : {Mpi{"openmpi", OPENMPI_RUN}, Mpi{"mpich", MPICH_RUN}}) {
@@ -116,7 +118,7 @@ Job& Job::set_on(int rank, const std::string& variable) {
 }
 
 Finished Job::run_program(const std::vector<std::string>& command) const {
-  std::vector<std::string> words = {CONVOY_SOURCE_DIR "/scripts/local-mpirun", mpi_.launcher};
+  std::vector<std::string> words = {source("scripts/local-mpirun"), mpi_.launcher};
   words.insert(words.end(), launcher_options_.begin(), launcher_options_.end());
   for (const auto& variables : environments_) {
     if (&variables != environments_.data()) words.emplace_back(":");

@@ -24,8 +24,9 @@ struct Finished {
 // Runs a command, with a time-out.
 Finished run(const std::vector<std::string>& command);
 
-// The absolute path of something in the build tree.
+// The absolute path of something in the build tree, or the source tree.
 std::string built(const std::string& path);
+std::string source(const std::string& path);
 
 // An MPI that Convoy was built for.
 struct Mpi {

@@ -61,7 +61,7 @@ TEST(Preload, GoesUnnoticedInOtherPrograms) {
     EXPECT_EQ(finished.output, "0\ndone\n");
     const Finished launched =
         run({"env", "LD_PRELOAD=" + kShim, binding, "CONVOY_HOST=1", "TEST_MEMORY=host",
-             CONVOY_SOURCE_DIR "/scripts/local-mpirun", all_mpis()[0].launcher, "-n", "2",
+             source("scripts/local-mpirun"), all_mpis()[0].launcher, "-n", "2",
              built("tests/bin/ranks-" + all_mpis()[0].name), "--gtest_filter=Plain.*"});
     EXPECT_EQ(launched.status, 0) << launched.output;
   }
@@ -87,7 +87,7 @@ TEST(Preload, SeesEachFortranBindingOnce) {
     for (const int binding : {1, 2, 3}) {
       const std::string program = built(text("tests/bin/bindings-", mpi.name, "-", binding));
       const Finished made = run({compiler, text("-DBINDING=", binding),
-                                 CONVOY_SOURCE_DIR "/tests/programs/bindings.F90", "-o", program});
+                                 source("tests/programs/bindings.F90"), "-o", program});
       ASSERT_EQ(made.status, 0) << made.output;
       const Finished finished = Job(2, mpi).on_host().set("CONVOY_REPORT=1").run_program({program});
       EXPECT_EQ(finished.status, 0) << program;
@@ -180,7 +180,7 @@ TEST(Example, ReducesFromPython) {
     GTEST_SKIP() << "needs python3-mpi4py and Open MPI";
   }
   const Finished finished =
-      Job(3).set("CONVOY_REPORT=1").run_program({python, CONVOY_SOURCE_DIR "/examples/reduce.py"});
+      Job(3).set("CONVOY_REPORT=1").run_program({python, source("examples/reduce.py")});
   EXPECT_EQ(finished.status, 0) << finished.output;
   EXPECT_THAT(finished.output, ContainsRegex("\niallreduce +3 +1 [^\n]* engine +bcube +gpu"));
 }

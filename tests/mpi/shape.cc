@@ -12,7 +12,7 @@ using Bytes = std::vector<MPI_Aint>;
 
 // Calls an MPI constructor with pointers in place of the vectors.
 template <class T>
-const T& argument(const T& value) {
+T argument(const T& value) {
   return value;
 }
 template <class T>

@@ -173,8 +173,8 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
     ++machine().counts.launches;
     std::vector<uint64_t> parameter(function.kernel->parameter_bytes / sizeof(uint64_t));
     std::memcpy(parameter.data(), parameters[0], function.kernel->parameter_bytes);
-    const bool doomed =
-        machine().launches_until_fault >= 0 && machine().launches_until_fault-- == 0;
+    const bool doomed = machine().launches_until_fault == 0;
+    if (machine().launches_until_fault >= 0) --machine().launches_until_fault;
     stream_of(stream).enqueue([=, grid = Grid{grid_x, grid_y, block_x}] {
       if (doomed) {
         machine().fault = Fault::illegal_address;
