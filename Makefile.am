@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/src -I$(srcdir)/include $(CUDA_CPPFLAGS)
+AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/src -I$(srcdir)/include $(CUDA_CPPFLAGS) $(HWLOC_CFLAGS) \
+	$(UCX_CFLAGS)
 # No fused multiply-add: a result must not depend on which CPU or GPU computed it.
 AM_CXXFLAGS = -Wall -Wextra $(WERROR) -pthread -ffp-contract=off -fvisibility=hidden \
 	-fvisibility-inlines-hidden
@@ -32,27 +33,35 @@ noinst_LTLIBRARIES = lib/libengine.la
 lib_libengine_la_SOURCES = \
 	src/base/error.h src/base/function_ref.h src/base/immortal.h src/base/library_watch.cc \
 	src/base/library_watch.h src/base/log.cc src/base/log.h src/base/mapping.cc src/base/mapping.h \
-	src/base/numbers.h src/base/pool.h src/base/settings.cc src/base/settings.h src/base/waiter.cc \
-	src/base/waiter.h src/base/words.cc src/base/words.h \
+	src/base/numbers.h src/base/pool.h src/base/settings.cc src/base/settings.h src/base/thread.cc \
+	src/base/thread.h src/base/waiter.cc src/base/waiter.h src/base/words.cc src/base/words.h \
 	coll/algorithm.cc coll/algorithm.h coll/algorithms/algorithms.h coll/algorithms/bcube.cc \
-	coll/algorithms/onestep.cc coll/algorithms/pairwise.cc coll/algorithms/ring.cc \
-	coll/algorithms/scan.cc coll/algorithms/spread.cc coll/algorithms/tree.cc coll/builder.cc \
-	coll/builder.h coll/collective.h coll/problem.h coll/schedule.h coll/selection.cc \
-	coll/selection.h \
+	coll/algorithms/hierarchical.cc coll/algorithms/hierarchical_tree.cc \
+	coll/algorithms/onestep.cc coll/algorithms/pairwise.cc coll/algorithms/rails.h \
+	coll/algorithms/ring.cc coll/algorithms/scan.cc coll/algorithms/spread.cc \
+	coll/algorithms/tree.cc coll/builder.cc coll/builder.h coll/cluster.cc coll/cluster.h \
+	coll/collective.h coll/problem.h coll/schedule.h coll/selection.cc coll/selection.h \
 	gpu/backend.cc gpu/backend.h gpu/copier.cc gpu/copier.h gpu/cuda/backend.h gpu/device.cc \
 	gpu/device.h gpu/entry_order.h gpu/gpu_queue.cc gpu/gpu_queue.h gpu/host/host_queue.cc \
 	gpu/host/host_queue.h gpu/host/loops.h gpu/host_ranges.cc gpu/host_ranges.h gpu/kernel.cc \
 	gpu/kernel.h gpu/layout.cc gpu/layout.h gpu/place.cc gpu/place.h gpu/queue.h \
-	gpu/relay_queue.cc gpu/relay_queue.h \
-	src/transport/node.cc src/transport/node.h src/transport/shared_segment.cc \
-	src/transport/shared_segment.h \
+	gpu/relay_queue.cc gpu/relay_queue.h gpu/wiring.h \
+	src/transport/channel.cc src/transport/channel.h src/transport/network.h src/transport/node.cc \
+	src/transport/node.h src/transport/shared_segment.cc src/transport/shared_segment.h \
+	src/transport/ucx.cc src/transport/ucx.h \
+	src/topology/arrangement.cc src/topology/arrangement.h src/topology/discovery.cc \
+	src/topology/discovery.h src/topology/machine.cc src/topology/machine.h \
 	src/engine/ballot.cc src/engine/ballot.h src/engine/budget.h src/engine/device_scratch.cc \
 	src/engine/device_scratch.h src/engine/engine.cc src/engine/engine.h src/engine/executor.cc \
 	src/engine/executor.h src/engine/gpu_binding.cc src/engine/gpu_binding.h src/engine/helper.cc \
-	src/engine/helper.h src/engine/outcome.cc src/engine/outcome.h src/engine/task.h \
-	src/engine/worklist.cc src/engine/worklist.h \
+	src/engine/helper.h src/engine/outcome.cc src/engine/outcome.h src/engine/pipeline.h \
+	src/engine/poll.cc src/engine/poll.h src/engine/task.h src/engine/traffic.cc \
+	src/engine/traffic.h src/engine/worklist.cc src/engine/worklist.h \
 	$(kernel_headers)
-lib_libengine_la_LIBADD = lib/libbaseline.la -ldl
+lib_libengine_la_LIBADD = lib/libbaseline.la $(HWLOC_LIBS) -ldl
+if HAVE_UCX
+lib_libengine_la_SOURCES += src/transport/ucx_library.cc src/transport/ucx_library.h
+endif
 
 kernel_headers = gpu/kernels/kernels.h gpu/kernels/ops.h gpu/kernels/parameters.h
 
@@ -70,7 +79,7 @@ EXTRA_DIST += gpu/cuda/kernels.cu
 if HAVE_CUDA
 lib_libengine_la_SOURCES += gpu/cuda/backend.cc gpu/cuda/cuda_device.cc gpu/cuda/cuda_device.h \
 	gpu/cuda/cuda_queue.cc gpu/cuda/cuda_queue.h gpu/cuda/driver.cc gpu/cuda/driver.h \
-	gpu/cuda/images.cc gpu/cuda/images.h
+	gpu/cuda/images.cc gpu/cuda/images.h gpu/cuda/nvml.cc gpu/cuda/nvml.h
 cuda_images = gpu/cuda/kernels.fatbin
 if HAVE_PORTABLE_PTX
 cuda_images += gpu/cuda/kernels.ptx
@@ -93,13 +102,14 @@ core_sources = \
 	src/mpi/constructors.cc src/mpi/core.cc src/mpi/datatype.cc src/mpi/datatype.h \
 	src/mpi/flatten.cc src/mpi/flatten.h src/mpi/function.h src/mpi/gaps.cc src/mpi/handle_cache.h \
 	src/mpi/handshake.cc src/mpi/handshake.h src/mpi/last_route.h src/mpi/local_calls.cc \
-	src/mpi/mirror.cc src/mpi/mirror.h src/mpi/neighbours.cc src/mpi/neighbours.h \
+	src/mpi/mirror.cc src/mpi/mirror.h src/mpi/mpi_network.cc src/mpi/mpi_network.h \
+	src/mpi/neighbours.cc src/mpi/neighbours.h src/mpi/networks.cc src/mpi/networks.h \
 	src/mpi/point_to_point.cc src/mpi/real.cc src/mpi/real.h src/mpi/reduction.cc \
 	src/mpi/reduction.h src/mpi/report.cc src/mpi/report.h src/mpi/request.cc src/mpi/request.h \
 	src/mpi/request_table.cc src/mpi/request_table.h src/mpi/router.cc src/mpi/router.h \
-	src/mpi/serve.h src/mpi/shortcut.h src/mpi/side.cc src/mpi/side.h src/mpi/staging.cc \
-	src/mpi/staging.h src/mpi/task.cc src/mpi/task.h src/mpi/unserved.cc src/mpi/word_call.h \
-	src/mpi/world.cc src/mpi/world.h
+	src/mpi/seating.cc src/mpi/seating.h src/mpi/serve.h src/mpi/shortcut.h src/mpi/side.cc \
+	src/mpi/side.h src/mpi/staging.cc src/mpi/staging.h src/mpi/task.cc src/mpi/task.h \
+	src/mpi/unserved.cc src/mpi/word_call.h src/mpi/world.cc src/mpi/world.h
 EXTRA_DIST += $(core_sources)
 CLEANFILES += src/mpi/united.cc
 src/mpi/united.cc: Makefile
@@ -125,14 +135,24 @@ endif
 
 # Programs.
 
-bin_PROGRAMS = bin/convoy-bench
+noinst_LTLIBRARIES += lib/libtools.la
+lib_libtools_la_SOURCES = src/tools/arguments.cc src/tools/arguments.h coll/checker/scenario.cc \
+	coll/checker/scenario.h
+lib_libtools_la_LIBADD = lib/libengine.la
+
+bin_PROGRAMS = bin/convoy-bench bin/convoy-info
+bin_convoy_info_SOURCES = \
+	src/tools/info/explain.cc src/tools/info/explain.h src/tools/info/main.cc \
+	src/tools/info/picture.cc src/tools/info/picture.h
+bin_convoy_info_LDADD = lib/libtools.la
+
 bin_convoy_bench_SOURCES = \
 	src/tools/bench/main.cc src/tools/bench/measure.cc src/tools/bench/measure.h \
 	src/tools/bench/options.cc src/tools/bench/options.h src/tools/bench/workload.cc \
 	src/tools/bench/workload.h src/tools/bench/overhead.cc src/tools/bench/overhead.h \
 	src/tools/bench/underneath.h
 bin_convoy_bench_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
-bin_convoy_bench_LDADD = lib/libconvoy.la lib/libengine.la $(MPI_LIBS)
+bin_convoy_bench_LDADD = lib/libconvoy.la lib/libtools.la $(MPI_LIBS)
 
 noinst_PROGRAMS = bin/train
 bin_train_SOURCES = examples/train.cc

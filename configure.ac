@@ -23,9 +23,16 @@ CONVOY_MPI
 CONVOY_CUDA
 
 PKG_PROG_PKG_CONFIG
-PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0],
-                  [convoy_hwloc_summary=`$PKG_CONFIG --modversion hwloc`],
-                  [convoy_hwloc_summary="no (package libhwloc-dev)"])
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1],
+                  [convoy_have_hwloc=1 convoy_hwloc_summary=`$PKG_CONFIG --modversion hwloc`],
+                  [convoy_have_hwloc=0 convoy_hwloc_summary="no (package libhwloc-dev)"])
+AC_DEFINE_UNQUOTED([CONVOY_HAVE_HWLOC], [$convoy_have_hwloc], [Whether hwloc is linked in.])
+# Only its headers: the library is loaded when it is needed.
+PKG_CHECK_MODULES([UCX], [ucx >= 1.13],
+                  [convoy_have_ucx=1 convoy_ucx_summary=`$PKG_CONFIG --modversion ucx`],
+                  [convoy_have_ucx=0 convoy_ucx_summary="no (package libucx-dev, 1.13 or later)"])
+AC_DEFINE_UNQUOTED([CONVOY_HAVE_UCX], [$convoy_have_ucx], [Whether the UCX transport is built.])
+AM_CONDITIONAL([HAVE_UCX], [test $convoy_have_ucx = 1])
 PKG_CHECK_MODULES([GTEST], [gmock gtest],
                   [convoy_gtest_summary=yes],
                   [convoy_gtest_summary="no (packages libgtest-dev and libgmock-dev)"])
@@ -41,6 +48,7 @@ Convoy $PACKAGE_VERSION
   compiler        $CXX $CXXFLAGS
   MPI             $convoy_mpi_summary
   hwloc           $convoy_hwloc_summary
+  UCX             $convoy_ucx_summary
   CUDA back end   $convoy_cuda_summary
   portable PTX    $convoy_ptx_summary
   tests           $convoy_gtest_summary

@@ -21,6 +21,8 @@ struct Entry {
   uint32_t families;
   size_t most_numbers;
   uint64_t least_number;
+  bool within_a_node = true;
+  bool across_nodes = false;
 };
 
 using C = Collective;
@@ -28,12 +30,14 @@ constexpr uint32_t kSymmetric = set_of({C::allreduce, C::reduce_scatter, C::allg
 
 constexpr std::array<Entry, kAlgorithms> kEntries = {{
     {"bcube", plan_bcube, kSymmetric, Choice::kMostNumbers, 2},
-    {"ring", plan_ring, kSymmetric, 0, 0},
+    {"ring", plan_ring, kSymmetric, 0, 0, true, true},
     {"onestep", plan_onestep, set_of({C::allreduce, C::reduce, C::scan, C::exscan}), 0, 0},
     {"tree", plan_tree, set_of({C::bcast, C::reduce}), 1, 1},
     {"spread", plan_spread, set_of({C::bcast, C::reduce}), 0, 0},
-    {"pairwise", plan_pairwise, set_of({C::alltoall, C::gather, C::scatter}), 1, 1},
-    {"scan", plan_scan, set_of({C::scan, C::exscan}), 0, 0},
+    {"pairwise", plan_pairwise, set_of({C::alltoall, C::gather, C::scatter}), 1, 1, true, true},
+    {"scan", plan_scan, set_of({C::scan, C::exscan}), 0, 0, true, true},
+    {"hierarchical", plan_hierarchical, kSymmetric | set_of({C::bcast, C::reduce}), 1, 1, false,
+     true},
 }};
 
 const Entry& entry(Algorithm algorithm) { return kEntries[static_cast<size_t>(algorithm)]; }
@@ -88,8 +92,10 @@ bool serves(Algorithm algorithm, Collective collective) {
   return (entry(algorithm).families & set_of({family(collective)})) != 0;
 }
 
-bool serves(const Choice& choice, Collective collective, int ranks) {
-  if (!serves(choice.algorithm, collective)) return false;
+bool serves(const Choice& choice, Collective collective, int ranks, Shape shape) {
+  const Entry& rules = entry(choice.algorithm);
+  const bool reaches = shape == Shape::nodes ? rules.across_nodes : rules.within_a_node;
+  if (!reaches || !serves(choice.algorithm, collective)) return false;
   if (choice.count <= 1) return true;
   // Several numbers are radices, which must multiply to the number of ranks.
   for (int i = 0; i < choice.count; ++i) {
@@ -97,6 +103,11 @@ bool serves(const Choice& choice, Collective collective, int ranks) {
     ranks /= choice.numbers[i];
   }
   return ranks == 1;
+}
+
+uint64_t least_lane_bytes(const Cluster& cluster) {
+  // A ring takes 4 slots for each rank, and a rank that has a node to itself takes 3 for each part.
+  return 4 * kSmallestWindow * cluster.nodes() * cluster.widest();
 }
 
 void plan(const Problem& problem, const Choice& choice, Schedule& schedule) {

@@ -9,8 +9,8 @@
 
 namespace convoy::coll {
 
-enum class Algorithm : uint8_t { bcube, ring, onestep, tree, spread, pairwise, scan };
-constexpr int kAlgorithms = 7;
+enum class Algorithm : uint8_t { bcube, ring, onestep, tree, spread, pairwise, scan, hierarchical };
+constexpr int kAlgorithms = 8;
 
 const char* name(Algorithm algorithm);
 
@@ -32,7 +32,10 @@ struct Choice {
 Choice parse_choice(const std::string& words);
 
 bool serves(Algorithm algorithm, Collective collective);
-bool serves(const Choice& choice, Collective collective, int ranks);
+bool serves(const Choice& choice, Collective collective, int ranks, Shape shape);
+
+// What lets every algorithm that serves several nodes run on these.
+uint64_t least_lane_bytes(const Cluster& cluster);
 
 // Writes this rank's schedule. The choice must serve the problem.
 void plan(const Problem& problem, const Choice& choice, Schedule& schedule);

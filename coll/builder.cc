@@ -22,6 +22,8 @@ Builder::Builder(const Problem& problem, Schedule& schedule)
   schedule.pieces.clear();
   schedule.operands.clear();
   schedule.waits.clear();
+  schedule.receives.clear();
+  schedule.sends.clear();
   schedule.sharers.clear();
   schedule.borrowers.clear();
 }
@@ -33,11 +35,12 @@ void Builder::choose_window(uint64_t block_bytes, int slots, int depth) {
     // Enough rounds that filling the pipeline is a small share of the time.
     most = std::min(most, std::max(pipeline.smallest_window, block_bytes / (uint64_t{4} * depth)));
   }
-  most = round_down(most, kWindowAlignment);
+  const uint64_t alignment = most < kWindowAlignment ? kSmallestWindow : kWindowAlignment;
+  most = round_down(most, alignment);
   if (most == 0) fail("a scratch lane of ", pipeline.lane_bytes, " bytes lacks ", slots, " slots");
   // Rounds of equal size keep all ranks busy in the last one too.
   block_bytes = std::max<uint64_t>(block_bytes, 1);
-  window_ = round_up(divide_up(block_bytes, divide_up(block_bytes, most)), kWindowAlignment);
+  window_ = round_up(divide_up(block_bytes, divide_up(block_bytes, most)), alignment);
 }
 
 void Builder::cut_blocks(int slots, int depth) { cut_vector(1, slots, depth); }
@@ -73,9 +76,11 @@ Operand Builder::output(const Part& part) const {
 }
 
 void Builder::step(int id) {
-  schedule_.steps.push_back({static_cast<uint32_t>(id), empty_range_at_end(schedule_.pieces),
-                             empty_range_at_end(schedule_.waits),
-                             empty_range_at_end(schedule_.sharers)});
+  schedule_.steps.push_back(
+      {static_cast<uint32_t>(id), empty_range_at_end(schedule_.pieces),
+       empty_range_at_end(schedule_.waits), empty_range_at_end(schedule_.sharers),
+       empty_range_at_end(schedule_.receives), empty_range_at_end(schedule_.sends)});
+  message_ = Message::none;
 }
 
 void Builder::wait(int rank, int step) {
@@ -95,6 +100,40 @@ void Builder::share(int rank) {
 void Builder::lend(int rank) {
   share(rank);
   if (rank != problem_.rank) schedule_.borrowers.push_back(rank);
+}
+
+void Builder::transfer(std::vector<Transfer>& all, Range& range, int rank, const Part& part,
+                       int slot) {
+  if (part.bytes == 0) return;
+  const uint64_t offset = slot * window_;
+  const bool continues =
+      message_ == Message::going && all.back().offset + all.back().window == offset;
+  all.push_back({part.bytes, part.window, offset, rank, continues});
+  ++range.end;
+  if (message_ == Message::begun) message_ = Message::going;
+}
+
+void Builder::send(int rank, const Part& part, int slot) {
+  transfer(schedule_.sends, schedule_.steps.back().sends, rank, part, slot);
+}
+
+void Builder::receive(int rank, const Part& part, int slot) {
+  transfer(schedule_.receives, schedule_.steps.back().receives, rank, part, slot);
+}
+
+Operand Builder::outbox(int receiver, const Part& part, int slot, int spare_slot) {
+  if (!is_remote(receiver)) return this->slot(receiver, slot);
+  send(receiver, part, spare_slot);
+  return wire(spare_slot);
+}
+
+Operand Builder::inbox(int sender, int step, const Part& part, int slot) {
+  if (is_remote(sender)) {
+    receive(sender, part, slot);
+    return wire(slot);
+  }
+  wait(sender, step);
+  return own_slot(slot);
 }
 
 Builder& Builder::piece(const Part& part) {

@@ -9,6 +9,8 @@ namespace convoy::coll {
 
 // Windows are multiples of this, so that no element is split and scratch suits wide accesses.
 constexpr uint64_t kWindowAlignment = 128;
+// Or of this, the largest element, where there are too many slots for that.
+constexpr uint64_t kSmallestWindow = 16;
 
 // The data that a piece handles.
 struct Part {
@@ -41,10 +43,25 @@ class Builder {
   Operand slot(int rank, int index) const { return {Space::scratch, rank, index * window_}; }
   Operand own_slot(int index) const { return slot(problem_.rank, index); }
 
+  Operand wire(int index) const { return {Space::wire, problem_.rank, index * window_}; }
+
   void step(int id);
   void wait(int rank, int step);
   // `rank` will read this rank's scratch, where this step or another rank leaves something.
   void lend(int rank);
+
+  // These are for ranks on other nodes. The transfers after begin_message() may go as one.
+  void send(int rank, const Part& part, int slot);
+  void receive(int rank, const Part& part, int slot);
+  void begin_message() { message_ = Message::begun; }
+
+  // These two are for a rank on any node, and return where to write and read. The sender's `step`
+  // writes to the receiver's `slot`, by way of its own `spare_slot` if they are on different nodes.
+  Operand outbox(int receiver, const Part& part, int slot, int spare_slot);
+  Operand inbox(int sender, int step, const Part& part, int slot);
+  bool is_remote(int rank) const { return !problem_.cluster->share_a_node(rank, problem_.rank); }
+  // How many times as many slots an algorithm needs with those.
+  int slot_factor() const { return problem_.cluster->nodes() > 1 ? 2 : 1; }
 
   // A piece is followed by its sources, and then by its destinations.
   Builder& piece(const Part& part);
@@ -58,10 +75,12 @@ class Builder {
  private:
   void choose_window(uint64_t block_bytes, int slots, int depth);
   void share(int rank);
+  void transfer(std::vector<Transfer>& all, Range& range, int rank, const Part& part, int slot);
 
   const Problem& problem_;
   Schedule& schedule_;
   uint64_t window_ = 0;
+  enum class Message : uint8_t { none, begun, going } message_ = Message::none;
   bool skipping_ = false;  // the current piece is empty
 };
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <tuple>
 #include <vector>
 
+#include "coll/cluster.h"
 #include "coll/collective.h"
 
 namespace convoy::coll {
@@ -32,11 +34,12 @@ struct Problem {
   std::vector<uint64_t> output;
   uint64_t largest_block = 0;  // of any rank
   Pipeline pipeline;
+  std::shared_ptr<const Cluster> cluster;
 
   bool operator==(const Problem& other) const {
     const auto fields = [](const Problem& p) {
       return std::tie(p.collective, p.ranks, p.rank, p.root, p.in_place, p.input, p.output,
-                      p.largest_block);
+                      p.largest_block, p.cluster);
     };
     return fields(*this) == fields(other) && pipeline.tie() == other.pipeline.tie();
   }

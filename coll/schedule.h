@@ -7,6 +7,13 @@
 //   - each of the step's waits is complete in round k;
 //   - each of the step's sharers has finished round k-lanes, which used the same scratch.
 // A rank is done when its own rounds and those of its borrowers are complete.
+//
+// Scratch, waits and sharers stay within a node. Between nodes, data goes as messages, from and to
+// slots on the wire, which only their owner touches:
+//   - a round begins, and all its receives are posted, once the sends of round k-lanes are
+//   complete;
+//   - a step also waits for its receives, and its sends start when its pieces are complete;
+//   - between two ranks, a round's sends and receives match in the order of the schedule.
 #pragma once
 
 #include <algorithm>
@@ -15,13 +22,14 @@
 
 namespace convoy::coll {
 
-enum class Space : uint8_t { input, output, scratch };
+// The wire is numbered as the scratch is, and may or may not be the same memory.
+enum class Space : uint8_t { input, output, scratch, wire };
 
 struct Operand {
   Space space;
   int index;  // a block of this rank's input or output, or the rank that owns the scratch
   // In a block, where round 0 starts; each round moves on by the schedule's stride.
-  // In scratch, the place within the round's lane.
+  // In scratch and on the wire, the place within the round's lane.
   uint64_t offset;
 };
 
@@ -33,6 +41,14 @@ struct Piece {
   uint32_t first;   // in Schedule::operands: the sources, then the destinations
   uint32_t sources;
   uint32_t destinations;
+};
+
+struct Transfer {
+  uint64_t bytes;  // these two as in a piece
+  uint64_t window;
+  uint64_t offset;  // on the wire
+  int rank;
+  bool continues;  // the one before at both ends, so that they may go as one message
 };
 
 struct Wait {
@@ -50,6 +66,8 @@ struct Step {
   Range pieces;
   Range waits;
   Range sharers;  // the other ranks that read the scratch which this step writes
+  Range receives;
+  Range sends;
 };
 
 template <class T>
@@ -72,10 +90,13 @@ struct Schedule {
   std::vector<Piece> pieces;
   std::vector<Operand> operands;
   std::vector<Wait> waits;
+  std::vector<Transfer> receives;
+  std::vector<Transfer> sends;
   std::vector<int> sharers;
   std::vector<int> borrowers;  // the other ranks that read this rank's scratch
 
-  uint64_t bytes_in_round(const Piece& piece, uint64_t round) const {
+  template <class PieceOrTransfer>
+  uint64_t bytes_in_round(const PieceOrTransfer& piece, uint64_t round) const {
     const uint64_t passed = round * stride;
     return passed < piece.bytes ? std::min(piece.window, piece.bytes - passed) : 0;
   }

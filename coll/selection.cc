@@ -9,7 +9,11 @@ namespace {
 // The limits for link=gpu are estimates from the vendors' figures, not measurements: onestep saves
 // one host round trip, which is worth about 2 MB on NVLink and far less on PCIe.
 constexpr std::string_view kBuiltInRules = R"(
+  hierarchical
   link=gpu, bytes<=256K, ranks<=8: onestep
+  link=gpu, topology=ring, bytes>1M: ring
+  link=gpu, topology=ring, topology=tree, bytes>1M: tree(1)
+  link=gpu, topology=tree: bcube
   link=gpu, bytes>256K, ranks>2: spread
   reduce, ranks>2: spread
   tree(256)
@@ -23,6 +27,17 @@ constexpr std::array kLinkNames = {"gpu", "pinned", "host"};
 template <class Member>
 uint32_t bit(Member member) {
   return 1U << static_cast<unsigned>(member);
+}
+
+template <class Names>
+uint32_t member_named(const Names& names, const std::string& fact, const std::string& comparison,
+                      const std::string& value) {
+  std::string choices;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (comparison == "=" && value == names[i]) return bit(i);
+    choices += text(i == 0 ? "" : ", ", fact, "=", names[i]);
+  }
+  fail("'", fact, comparison, value, "' is not one of ", choices);
 }
 
 }  // namespace
@@ -65,18 +80,20 @@ void Selection::Rule::add_condition(const std::string& words) {
   const std::string value = tidy(words.substr(end));
   if (fact == "bytes") return bytes.narrow(comparison, parse_bytes(value));
   if (fact == "ranks") return ranks.narrow(comparison, parse_number(value));
-  if (fact != "link") fail("'", fact, "' is not one of bytes, ranks, link");
-  const auto* found = std::find(kLinkNames.begin(), kLinkNames.end(), value);
-  if (comparison != "=" || found == kLinkNames.end()) {
-    fail("'", words, "' is not one of link=gpu, link=pinned, link=host");
+  if (fact == "link") {
+    links |= member_named(kLinkNames, fact, comparison, value);
+  } else if (fact == "topology") {
+    shapes |= member_named(kShapeNames, fact, comparison, value);
+  } else {
+    fail("'", fact, "' is not one of bytes, ranks, link, topology");
   }
-  links |= bit(found - kLinkNames.begin());
 }
 
 bool Selection::Rule::matches(const Facts& facts) const {
   return (collectives == 0 || (collectives & bit(facts.collective)) != 0) &&
-         (links == 0 || (links & bit(facts.link)) != 0) && bytes.holds(facts.bytes) &&
-         ranks.holds(facts.ranks) && serves(choice, facts.collective, facts.ranks);
+         (links == 0 || (links & bit(facts.link)) != 0) &&
+         (shapes == 0 || (shapes & bit(facts.shape)) != 0) && bytes.holds(facts.bytes) &&
+         ranks.holds(facts.ranks) && serves(choice, facts.collective, facts.ranks, facts.shape);
 }
 
 Selection::Selection(std::string_view rules) {

@@ -10,7 +10,7 @@
 
 namespace convoy::coll {
 
-// What carries the data between the ranks.
+// What carries the data between the ranks of a node.
 enum class Link : uint8_t {
   gpu,     // each other's device memory
   pinned,  // shared host memory, which at least one rank reaches from a GPU
@@ -24,6 +24,7 @@ struct Facts {
   uint64_t bytes;
   int ranks;
   Link link;
+  Shape shape = Shape::mesh;
 };
 
 class Selection {
@@ -46,6 +47,7 @@ class Selection {
   struct Rule {
     uint32_t collectives = 0;  // sets; an empty one matches anything
     uint32_t links = 0;
+    uint32_t shapes = 0;
     Interval bytes;
     Interval ranks;
     Choice choice;

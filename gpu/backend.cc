@@ -39,11 +39,15 @@ bool can_serve_gpus() {
 #endif
 }
 
-Attempt<Device*> start_gpu(int choice) {
+std::string start_driver() {
   std::string refusal = BackendSearch::look(true);
-  Backend* backend = loaded_backend();
-  return backend == nullptr ? Attempt<Device*>::refused(std::move(refusal))
-                            : backend->start(choice);
+  return loaded_backend() == nullptr ? refusal : loaded_backend()->initialise();
+}
+
+Attempt<Device*> start_gpu(int choice) {
+  std::string refusal = start_driver();
+  if (!refusal.empty()) return {nullptr, std::move(refusal)};
+  return {&loaded_backend()->start(choice), {}};
 }
 
 }  // namespace convoy::gpu

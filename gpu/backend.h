@@ -30,9 +30,12 @@ class Backend {
 
   // Never initialises the driver.
   virtual Location locate(const void* address) = 0;
-  // For tools, which have no program to do it: initialises the driver, and takes GPU number
-  // `choice` modulo their count.
-  virtual Attempt<Device*> start(int choice) = 0;
+  // Empty while the driver is not running.
+  virtual Wiring wiring() = 0;
+  // For tools, which have no program to do it. Returns why there is no GPU, or nothing.
+  virtual std::string initialise() = 0;
+  // Then this takes GPU number `choice` modulo their count.
+  virtual Device& start(int choice) = 0;
   // No queue, region or lease of any device may be left.
   virtual void release_devices() = 0;
 };
@@ -62,6 +65,8 @@ bool can_serve_gpus();
 
 // For tools: loads a driver, and starts a GPU.
 Attempt<Device*> start_gpu(int choice);
+// Likewise, but makes no context. Returns why there is no GPU, or nothing.
+std::string start_driver();
 
 inline Location locate(const void* address) {
   Backend* backend = loaded_backend();

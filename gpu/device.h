@@ -8,9 +8,11 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/function_ref.h"
 #include "base/mapping.h"
 #include "base/pool.h"
 #include "gpu/gpu_queue.h"
+#include "gpu/wiring.h"
 
 namespace convoy::gpu {
 
@@ -60,7 +62,10 @@ class Device {
   virtual bool alive() = 0;
   virtual std::string name() const = 0;
   virtual Uuid uuid() const = 0;
+  virtual BusId bus() const = 0;
   virtual unsigned processors() const = 0;
+  // For another library, which takes the device that is current.
+  virtual void within_context(FunctionRef<void()> action) const = 0;
 
   virtual RegionAttempt allocate(uint64_t bytes) = 0;
   // Lets other processes open an allocation. Returns why not, or nothing.

@@ -48,6 +48,8 @@ AC_DEFUN([CONVOY_MPI], [
 Install the package libopenmpi-dev (Debian, Ubuntu) or openmpi-devel (Fedora, RHEL, SUSE),
 or name a compiler wrapper with MPICC=/path/to/mpicc])])
 
+  AC_DEFINE_UNQUOTED([CONVOY_MPIS], ["${OPENMPI_LIBS:+Open MPI${MPICH_LIBS:+, }}${MPICH_LIBS:+MPICH}"],
+                     [The families of MPI that have a core.])
   m4_foreach_w([mpi], [MPI OPENMPI MPICH],
                [AC_SUBST(mpi[_CPPFLAGS]) AC_SUBST(mpi[_LIBS]) AC_SUBST(mpi[_RUN])])
   AM_CONDITIONAL([HAVE_OPENMPI], [test -n "$OPENMPI_LIBS"])

@@ -20,6 +20,7 @@ need_build_tools() {
   need libtool command -v libtoolize
   need pkg-config command -v pkg-config
   need libhwloc-dev pkg-config --exists hwloc
+  need libucx-dev pkg-config --exists ucx
   if [ -z "${MPICC:-}" ]; then
     need libopenmpi-dev has_mpi_headers
     need openmpi-bin command -v mpirun

@@ -13,9 +13,12 @@ tests_lib_libcuda_la_SOURCES = \
 	tests/emulator/cuda/execution.cc tests/emulator/cuda/face.h tests/emulator/cuda/image.cc \
 	tests/emulator/cuda/image.h tests/emulator/cuda/old_abi.cc
 tests_lib_libcuda_la_LDFLAGS = -version-info 1 -rpath /nowhere
+noinst_LTLIBRARIES += tests/lib/libnvidia-ml.la
+tests_lib_libnvidia_ml_la_SOURCES = tests/emulator/nvml.cc
+tests_lib_libnvidia_ml_la_LDFLAGS = -version-info 1 -rpath /nowhere
 endif
 
-EXTRA_DIST += tests/programs/bindings.F90
+EXTRA_DIST += tests/programs/bindings.F90 tests/topologies
 
 if HAVE_GTEST
 test_cppflags = $(AM_CPPFLAGS) $(GTEST_CFLAGS) -DCONVOY_SOURCE_DIR='"$(abs_srcdir)"' \
@@ -28,17 +31,19 @@ check_LTLIBRARIES = tests/lib/counting_tool.la tests/lib/plugin.la tests/lib/awa
 
 lib_libchecker_la_SOURCES = \
 	coll/checker/checker.cc coll/checker/checker.h coll/checker/expectation.cc \
-	coll/checker/expectation.h coll/checker/scenario.cc coll/checker/scenario.h \
+	coll/checker/expectation.h \
 	coll/checker/symbolic_memory.cc coll/checker/symbolic_memory.h
 
 unit_tests = \
 	tests/unit/algorithm_test.cc tests/unit/ballot_test.cc tests/unit/checker_test.cc \
 	tests/unit/host_test.cc tests/unit/layout_test.cc tests/unit/selection_test.cc \
-	tests/unit/settings_test.cc
-job_tests = tests/jobs/calls_test.cc tests/jobs/engine_test.cc tests/jobs/preload_test.cc
+	tests/unit/settings_test.cc tests/unit/nodes_test.cc tests/unit/topology_test.cc
+job_tests = tests/jobs/calls_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
+	tests/jobs/preload_test.cc
 rank_tests = \
 	tests/mpi/collectives_test.cc tests/mpi/ops_test.cc tests/mpi/plain_test.cc \
-	tests/mpi/random_test.cc tests/mpi/requests_test.cc tests/mpi/routing_test.cc
+	tests/mpi/random_test.cc tests/mpi/requests_test.cc tests/mpi/routing_test.cc \
+	tests/mpi/nodes_test.cc
 if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
 rank_tests += \
@@ -57,10 +62,10 @@ tests/mpi/united.cc: Makefile
 # Optimising GoogleTest's macros takes far longer than running them.
 %united.o: private override CXXFLAGS += -O0
 
-tests_bin_unit_SOURCES = tests/unit/main.cc tests/unit/proving.h
+tests_bin_unit_SOURCES = tests/unit/main.cc tests/unit/proving.cc tests/unit/proving.h
 nodist_tests_bin_unit_SOURCES = tests/unit/united.cc
 tests_bin_unit_CPPFLAGS = $(test_cppflags)
-tests_bin_unit_LDADD = lib/libchecker.la lib/libengine.la $(GTEST_LIBS)
+tests_bin_unit_LDADD = lib/libchecker.la lib/libtools.la $(GTEST_LIBS)
 tests_bin_unit_LDFLAGS = -no-install
 
 tests_bin_jobs_SOURCES = tests/jobs/job.cc tests/jobs/job.h tests/unit/main.cc

@@ -14,5 +14,8 @@ void plan_tree(const Problem& problem, const Choice& choice, Builder& b);
 void plan_spread(const Problem& problem, const Choice& choice, Builder& b);
 void plan_pairwise(const Problem& problem, const Choice& choice, Builder& b);
 void plan_scan(const Problem& problem, const Choice& choice, Builder& b);
+// For two nodes or more. N is their number.
+void plan_hierarchical(const Problem& problem, const Choice& choice, Builder& b);
+void plan_hierarchical_tree(const Problem& problem, const Choice& choice, Builder& b);
 
 }  // namespace convoy::coll

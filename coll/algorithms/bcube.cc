@@ -1,8 +1,8 @@
 // bcube: a mixed-radix reduce-scatter, and its mirror image, an allgather.
 //
-// Write each rank as digits in the radices g0, g1, ..., whose product is P. Stage s groups the
-// ranks that differ only in digit s. Each member takes one of g_s shares of what the group still
-// owns, and combines the members' copies of it in rank order. The allgather walks the stages
+// Write each rank's position as digits in the radices g0, g1, ..., whose product is P. Stage s
+// groups the ranks that differ only in digit s. Each member takes one of g_s shares of what the
+// group still owns, and combines the members' copies of it in order. The allgather walks the stages
 // backwards.
 //
 // The data is P parts, numbered so that every share is a range of them: rank r ends up with the
@@ -30,7 +30,7 @@ int next_radix(int ranks, int limit) {
 struct Stage {
   int radix;
   int digit;     // this rank's
-  int distance;  // between neighbouring members' ranks
+  int distance;  // between neighbouring members' positions
   int share;     // parts per member
   int first;     // the first part that the group owns
   // The stage's first slot. Copies from the other members lie one after another from here, and
@@ -45,13 +45,16 @@ class Bcube {
  public:
   Bcube(const Problem& problem, const Choice& choice, Builder& builder)
       : problem_(problem), b_(builder), kind_(family(problem.collective)) {
+    const Cluster& cluster = *problem.cluster;
+    position_ = cluster.position_of(problem.rank);
+    const int* radices = choice.count > 1 ? choice.numbers.data() : nullptr;
+    if (choice.count == 0 && !cluster.radices().empty()) radices = cluster.radices().data();
     int first = 0;
     for (int distance = 1; distance < problem.ranks; ++count_) {
       const int left = problem.ranks / distance;
       const int radix =
-          choice.count > 1 ? choice.numbers[count_] : next_radix(left, choice.number_or(left));
-      const Stage stage{radix, problem.rank / distance % radix, distance, left / radix, first,
-                        slots_};
+          radices != nullptr ? radices[count_] : next_radix(left, choice.number_or(left));
+      const Stage stage{radix, position_ / distance % radix, distance, left / radix, first, slots_};
       stages_[count_] = stage;
       first = stage.first_of(stage.digit);
       slots_ += stage.share * (kind_ == Collective::allgather ? 1 : radix - 1);
@@ -77,7 +80,7 @@ class Bcube {
 
  private:
   int rank_of(const Stage& stage, int member) const {
-    return problem_.rank + (member - stage.digit) * stage.distance;
+    return problem_.cluster->rank_at(position_ + (member - stage.digit) * stage.distance);
   }
 
   // Calls visit(part, number) for a range of parts, with as few pieces as the layout allows.
@@ -89,7 +92,7 @@ class Bcube {
       for (int s = 0; s < count_; ++s) {
         owner += number / stages_[s].share % stages_[s].radix * stages_[s].distance;
       }
-      visit(b_.part_of(owner), number);
+      visit(b_.part_of(problem_.cluster->rank_at(owner)), number);
     }
   }
 
@@ -143,7 +146,9 @@ class Bcube {
       });
     }
     // With more stages, the input has all been read by the time the result is written.
-    if (count_ == 1) own_input_ = b_.save_own_part(b_.part_of(problem_.rank), slots_);
+    if (count_ > 1) return;
+    each_part(own_part_, 1,
+              [&](const Part& part, int) { own_input_ = b_.save_own_part(part, slots_); });
   }
 
   // Where the allgather puts a part that it collects in stage s.
@@ -197,6 +202,7 @@ class Bcube {
   Builder& b_;
   Collective kind_;
   std::array<Stage, 31> stages_;  // every radix is at least 2
+  int position_ = 0;
   int count_ = 0;
   int slots_ = 0;
   int own_part_ = 0;

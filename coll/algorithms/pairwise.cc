@@ -19,10 +19,8 @@ void copy_own_block(const Problem& problem, const std::vector<uint64_t>& blocks,
 
 void plan_alltoall(const Problem& problem, int turns_per_step, Builder& b) {
   const int ranks = problem.ranks;
-  const auto inbox = [&](int owner, int sender) {
-    return b.slot(owner, wrap(sender - owner - 1, ranks));
-  };
-  b.cut_blocks(ranks - 1);
+  const auto slot_for = [&](int owner, int other) { return wrap(other - owner - 1, ranks); };
+  b.cut_blocks((ranks - 1) * b.slot_factor());
   for (int first = 0, id = 0; first < ranks; first += turns_per_step, id += 2) {
     const int end = std::min(first + turns_per_step, ranks);
     b.step(id);
@@ -32,7 +30,10 @@ void plan_alltoall(const Problem& problem, int turns_per_step, Builder& b) {
       if (partner == problem.rank) {
         copy_own_block(problem, problem.input, b);
       } else {
-        b.piece(part).from(b.input(part)).to(inbox(partner, problem.rank));
+        const int spare = ranks - 1 + slot_for(problem.rank, partner);
+        b.piece(part)
+            .from(b.input(part))
+            .to(b.outbox(partner, part, slot_for(partner, problem.rank), spare));
       }
     }
     b.step(id + 1);
@@ -40,27 +41,29 @@ void plan_alltoall(const Problem& problem, int turns_per_step, Builder& b) {
       const int partner = wrap(turn - problem.rank, ranks);
       const Part part = b.block(partner, problem.output[partner]);
       if (partner == problem.rank || part.bytes == 0) continue;
-      b.wait(partner, id);
-      b.piece(part).from(inbox(problem.rank, partner)).to(b.output(part));
+      b.piece(part)
+          .from(b.inbox(partner, id, part, slot_for(problem.rank, partner)))
+          .to(b.output(part));
     }
   }
 }
 
-// In both rooted calls the block rests in the scratch of the other rank, so that the root needs no
-// slot for each of them.
+// In both rooted calls the block rests in the scratch of the other rank, so that the root needs a
+// slot for each of them only if there are several nodes.
 void plan_rooted(const Problem& problem, Builder& b) {
   const bool gather = family(problem.collective) == Collective::gather;
-  b.cut_blocks(1, 2);
+  b.cut_blocks(problem.cluster->nodes() > 1 ? problem.ranks : 1, 2);
   b.step(0);
   if (problem.rank != problem.root) {
     const Part part = b.block(0, gather ? problem.input[0] : problem.output[0]);
     if (part.bytes == 0) return;
-    if (gather) {
+    if (!gather) {
+      b.piece(part).from(b.inbox(problem.root, 0, part, 0)).to(b.output(part));
+    } else if (b.is_remote(problem.root)) {
+      b.piece(part).from(b.input(part)).to(b.outbox(problem.root, part, 0, 0));
+    } else {
       b.piece(part).from(b.input(part)).to(b.own_slot(0));
       b.lend(problem.root);
-    } else {
-      b.wait(problem.root, 0);
-      b.piece(part).from(b.own_slot(0)).to(b.output(part));
     }
     return;
   }
@@ -69,11 +72,13 @@ void plan_rooted(const Problem& problem, Builder& b) {
   for (int rank = 0; rank < problem.ranks; ++rank) {
     const Part part = b.block(rank, blocks[rank]);
     if (rank == problem.root || part.bytes == 0) continue;
-    if (gather) {
+    if (!gather) {
+      b.piece(part).from(b.input(part)).to(b.outbox(rank, part, 0, rank));
+    } else if (b.is_remote(rank)) {
+      b.piece(part).from(b.inbox(rank, 0, part, rank)).to(b.output(part));
+    } else {
       b.wait(rank, 0);
       b.piece(part).from(b.slot(rank, 0)).to(b.output(part));
-    } else {
-      b.piece(part).from(b.input(part)).to(b.slot(rank, 0));
     }
   }
   copy_own_block(problem, blocks, b);

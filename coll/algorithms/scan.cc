@@ -10,22 +10,22 @@ void plan_scan(const Problem& problem, const Choice& /*choice*/, Builder& b) {
   const bool inclusive = problem.collective == Collective::scan;
   const bool first = problem.rank == 0;
   const bool last = problem.rank == problem.ranks - 1;
-  b.cut_blocks(1, problem.ranks);
+  b.cut_blocks(b.slot_factor(), problem.ranks);
   const Part all = b.block(0, problem.largest_block);
 
   b.step(0);
-  if (!first) b.wait(problem.rank - 1, 0);
+  const Operand prefix = first ? Operand{} : b.inbox(problem.rank - 1, 0, all, 0);
   if (inclusive || !last) {
     b.piece(all);
-    if (!first) b.from(b.own_slot(0));
+    if (!first) b.from(prefix);
     b.from(b.input(all));
     if (inclusive) b.to(b.output(all));
-    if (!last) b.to(b.slot(problem.rank + 1, 0));
+    if (!last) b.to(b.outbox(problem.rank + 1, all, 0, 1));
   }
   if (inclusive || first) return;
   // A step of its own, because in place it overwrites what the piece above reads.
   b.step(1);
-  b.piece(all).from(b.own_slot(0)).to(b.output(all));
+  b.piece(all).from(prefix).to(b.output(all));
 }
 
 }  // namespace convoy::coll

@@ -1,6 +1,6 @@
 // tree(k): a pipelined tree with k children per rank (2 by default; 1 is a chain), numbered as a
-// heap from the root. In a broadcast, children read one copy that their parent lays out. In a
-// reduction, they write their partial results to their parent.
+// heap from the root's position. In a broadcast, children read one copy that their parent lays out.
+// In a reduction, they write their partial results to their parent.
 //
 // 1 step per rank, at most log_k(P) + 1 in sequence; S(P-1) bytes in all, and up to kS at one rank.
 #include "base/numbers.h"
@@ -11,10 +11,12 @@ namespace convoy::coll {
 void plan_tree(const Problem& problem, const Choice& choice, Builder& b) {
   const int ranks = problem.ranks;
   const int arity = std::min(choice.number_or(2), ranks - 1);
+  const Cluster& cluster = *problem.cluster;
+  const int start = cluster.position_of(problem.root);
   const auto rank_at = [&](int64_t place) {
-    return static_cast<int>((place + problem.root) % ranks);
+    return cluster.rank_at(static_cast<int>((place + start) % ranks));
   };
-  const int place = wrap(problem.rank - problem.root, ranks);
+  const int place = wrap(cluster.position_of(problem.rank) - start, ranks);
   const int parent = rank_at(std::max(place - 1, 0) / arity);
   const int64_t first_child = int64_t{place} * arity + 1;
   const int children = static_cast<int>(std::clamp<int64_t>(ranks - first_child, 0, arity));

@@ -1,5 +1,6 @@
 #include "coll/checker/checker.h"
 
+#include <deque>
 #include <limits>
 #include <numeric>
 
@@ -12,11 +13,26 @@ namespace {
 
 // One step of one round, once it has run.
 struct Event {
-  Clock clock;
+  Clock clock;  // of the node's chains, since no other touches its memory
   int depth = 0;
 };
 
+struct Parcel {
+  uint64_t round;
+  Transfer transfer;
+  std::vector<Run> runs;
+  int depth;
+};
+
+// The wire shares the scratch's memory here, to show that they do not overlap. Data on it is
+// disguised, to show that it is not read as scratch either.
+std::vector<Run> disguised(Space space, std::vector<Run> runs) {
+  for (Run& run : runs) run.origin ^= space == Space::wire ? uint64_t{1} << 60U : 0;
+  return runs;
+}
+
 struct Rank {
+  std::map<int, std::deque<Parcel>> parcels;  // on their way here, by sender
   Placement placement;
   SymbolicMemory user;
   SymbolicMemory scratch;
@@ -55,6 +71,7 @@ class Simulation {
       : problems_(problems),
         schedules_(schedules),
         proof_(proof),
+        cluster_(*problems[0].cluster),
         size_(static_cast<int>(problems.size())),
         lanes_(problems[0].pipeline.lanes),
         rounds_(schedules[0].rounds),
@@ -62,8 +79,10 @@ class Simulation {
         ranks_(size_) {
     proof.sent.assign(size_, 0);
     proof.received.assign(size_, 0);
+    proof.node_sent.assign(cluster_.nodes(), 0);
     for (int r = 0; r < size_; ++r) {
       check_shape(schedules[r]);
+      check_locality(r);
       Rank& rank = ranks_[r];
       rank.placement = place_blocks(problems[r]);
       uint64_t origin = 0;
@@ -87,7 +106,12 @@ class Simulation {
     for (int r = 0; r < size_; ++r) {
       if (!finished(r)) fail("deadlock at ", where(r));
     }
-    for (int r = 0; r < size_; ++r) check_departure(r);
+    for (int r = 0; r < size_; ++r) {
+      check_departure(r);
+      for (const auto& [sender, parcels] : ranks_[r].parcels) {
+        if (!parcels.empty()) fail("rank ", r, " leaves a message of rank ", sender, " unreceived");
+      }
+    }
     check_outputs();
   }
 
@@ -98,9 +122,26 @@ class Simulation {
     for (size_t s = 1; s < schedule.steps.size(); ++s) {
       if (schedule.steps[s].id <= schedule.steps[s - 1].id) fail("step ids do not rise");
     }
-    if (schedule.steps.size() * rounds_ > std::numeric_limits<Clock::value_type>::max()) {
+    if (2 * schedule.steps.size() * rounds_ > std::numeric_limits<Clock::value_type>::max()) {
       fail("too many rounds and steps to check");
     }
+  }
+
+  void check_locality(int r) const {
+    const Schedule& schedule = schedules_[r];
+    const auto require = [&](int other, bool same_node) {
+      if (other < 0 || other >= size_) fail("access outside the scratch lane");
+      if (cluster_.share_a_node(r, other) != same_node)
+        fail("rank ", r, " takes the wrong way to rank ", other);
+    };
+    for (const Operand& operand : schedule.operands) {
+      if (operand.space == Space::scratch) require(operand.index, true);
+    }
+    for (const Wait& wait : schedule.waits) require(wait.rank, true);
+    for (const int other : schedule.sharers) require(other, true);
+    for (const int other : schedule.borrowers) require(other, true);
+    for (const Transfer& transfer : schedule.sends) require(transfer.rank, false);
+    for (const Transfer& transfer : schedule.receives) require(transfer.rank, false);
   }
 
   size_t steps(int r) const { return schedules_[r].steps.size(); }
@@ -148,36 +189,85 @@ class Simulation {
         before.push_back(event(sharer, round - lanes_, steps(sharer) - 1));
       }
     }
-    if (std::count(before.begin(), before.end(), nullptr) > 0) return false;
+    if (std::count(before.begin(), before.end(), nullptr) > 0 || !parcels_are_there(r, round, step))
+      return false;
 
-    Event now{Clock(size_ * lanes_), 1};
+    Event now{Clock(cluster_.size_of(cluster_.node_of(r)) * lanes_), 1};
     for (size_t i = 0; i < before.size(); ++i) {
       join(now.clock, *before[i]);
       if (i < in_this_round) now.depth = std::max(now.depth, before[i]->depth + 1);
     }
-    Access access{static_cast<int>(r * lanes_ + round % lanes_),
-                  static_cast<int>(round / lanes_ * steps(r) + index + 1)};
+    Access access{static_cast<int>(cluster_.index_of(r) * lanes_ + round % lanes_),
+                  static_cast<int>(2 * (round / lanes_ * steps(r) + index + 1))};
     try {
+      receive(r, round, step, access, now);
       for (const Piece& piece : view(schedule.pieces, step.pieces)) {
         run_piece(r, round, piece, access, now.clock);
         ++access.piece;
       }
+      now.clock[access.chain] = access.position;
+      send(r, round, step, access, now);
     } catch (const Error& error) {
       fail(error.what(), " at ", where(r));
     }
-    now.clock[access.chain] = access.position;
     proof_.depth = std::max(proof_.depth, now.depth);
     ranks_[r].events.push_back(std::move(now));
     return true;
+  }
+
+  bool parcels_are_there(int r, uint64_t round, const Step& step) {
+    std::map<int, size_t> needed;
+    for (const Transfer& transfer : view(schedules_[r].receives, step.receives)) {
+      if (schedules_[r].bytes_in_round(transfer, round) == 0) continue;
+      if (++needed[transfer.rank] > ranks_[r].parcels[transfer.rank].size()) return false;
+    }
+    return true;
+  }
+
+  // A message may land at any time from the start of the round until just before this step.
+  void receive(int r, uint64_t round, const Step& step, Access access, Event& now) {
+    const Clock at_start =
+        round < lanes_ ? Clock(now.clock.size()) : event(r, round - lanes_, steps(r) - 1)->clock;
+    now.clock[access.chain] = --access.position;
+    access.piece = -1;
+    for (const Transfer& transfer : view(schedules_[r].receives, step.receives)) {
+      const uint64_t bytes = schedules_[r].bytes_in_round(transfer, round);
+      if (bytes == 0) continue;
+      std::deque<Parcel>& parcels = ranks_[r].parcels[transfer.rank];
+      const Parcel& parcel = parcels.front();
+      const auto form = [](const Transfer& t) {
+        return std::tuple(t.bytes, t.window, t.continues);
+      };
+      if (parcel.round != round || form(parcel.transfer) != form(transfer)) {
+        fail("a message from rank ", transfer.rank, " is not the one that is expected");
+      }
+      --access.piece;
+      resolve(r, round, {Space::wire, r, transfer.offset}, bytes, access)
+          .write(access, parcel.runs, at_start);
+      now.depth = std::max(now.depth, parcel.depth + 1);
+      count_traffic(transfer.rank, r, bytes);
+      parcels.pop_front();
+    }
+  }
+
+  // A message may be read at any time until the end of the round.
+  void send(int r, uint64_t round, const Step& step, Access access, const Event& now) {
+    for (const Transfer& transfer : view(schedules_[r].sends, step.sends)) {
+      const uint64_t bytes = schedules_[r].bytes_in_round(transfer, round);
+      if (bytes == 0) continue;
+      SymbolicMemory& memory = resolve(r, round, {Space::wire, r, transfer.offset}, bytes, access);
+      const auto last = static_cast<int>(2 * (round / lanes_ + 1) * steps(r));
+      ranks_[transfer.rank].parcels[r].push_back(
+          {round, transfer, memory.read_until(access, last, bytes, now.clock), now.depth});
+    }
   }
 
   // Finds the operand's memory, and its address there.
   SymbolicMemory& resolve(int r, uint64_t round, const Operand& operand, uint64_t bytes,
                           Access& access) {
     const Problem& problem = problems_[r];
-    if (operand.space == Space::scratch) {
-      if (operand.index < 0 || operand.index >= size_ ||
-          operand.offset + bytes > problem.pipeline.lane_bytes) {
+    if (operand.space == Space::scratch || operand.space == Space::wire) {
+      if (operand.offset + bytes > problem.pipeline.lane_bytes) {
         fail("access outside the scratch lane");
       }
       access.start = round % lanes_ * problem.pipeline.lane_bytes + operand.offset;
@@ -200,6 +290,7 @@ class Simulation {
     if (from == to) return;
     proof_.sent[from] += bytes;
     proof_.received[to] += bytes;
+    if (!cluster_.share_a_node(from, to)) proof_.node_sent[cluster_.node_of(from)] += bytes;
   }
 
   void run_piece(int r, uint64_t round, const Piece& piece, Access access, const Clock& clock) {
@@ -212,12 +303,12 @@ class Simulation {
       SymbolicMemory& memory = resolve(r, round, operand, bytes, access);
       const int owner = operand.space == Space::scratch ? operand.index : r;
       if (seen++ < piece.sources) {
-        std::vector<Run> runs = memory.read(access, bytes, clock);
+        std::vector<Run> runs = disguised(operand.space, memory.read(access, bytes, clock));
         value = seen == 1 ? std::move(runs) : combine(terms_, value, runs);
         count_traffic(owner, r, bytes);
       } else {
         if (operand.space == Space::input) fail("a write to the input");
-        memory.write(access, value, clock);
+        memory.write(access, disguised(operand.space, value), clock);
         count_traffic(r, owner, bytes);
       }
     }
@@ -264,6 +355,7 @@ class Simulation {
   const std::vector<Problem>& problems_;
   const std::vector<Schedule>& schedules_;
   Proof& proof_;
+  const Cluster& cluster_;
   int size_;
   uint64_t lanes_;
   uint64_t rounds_;

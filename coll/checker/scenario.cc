@@ -51,21 +51,33 @@ void fill_blocks(const Scenario& scenario, Problem& problem) {
 
 }  // namespace
 
-std::vector<Problem> problems_of(const Scenario& scenario) {
+Problem problem_of(const Scenario& scenario, int rank) {
+  Problem problem;
+  problem.collective = scenario.collective;
+  problem.ranks = scenario.ranks;
+  problem.rank = rank;
+  problem.root = scenario.root;
+  problem.in_place = scenario.in_place(rank) && scenario.collective != Collective::bcast &&
+                     (!traits(scenario.collective).rooted || rank == scenario.root);
+  problem.pipeline = scenario.pipeline;
+  problem.cluster = scenario.cluster;
+  fill_blocks(scenario, problem);
+  for (const auto* blocks : {&problem.input, &problem.output}) {
+    for (const uint64_t bytes : *blocks)
+      problem.largest_block = std::max(problem.largest_block, bytes);
+  }
+  return problem;
+}
+
+std::vector<Problem> problems_of(Scenario scenario) {
+  if (!scenario.cluster) {
+    scenario.cluster = std::make_shared<Cluster>(Cluster::in_blocks({scenario.ranks}));
+  }
   std::vector<Problem> problems(scenario.ranks);
   uint64_t largest = 0;
   for (int rank = 0; rank < scenario.ranks; ++rank) {
-    Problem& problem = problems[rank];
-    problem.collective = scenario.collective;
-    problem.ranks = scenario.ranks;
-    problem.rank = rank;
-    problem.root = scenario.root;
-    problem.in_place = scenario.in_place(rank) && scenario.collective != Collective::bcast &&
-                       (!traits(scenario.collective).rooted || rank == scenario.root);
-    problem.pipeline = scenario.pipeline;
-    fill_blocks(scenario, problem);
-    for (const uint64_t bytes : problem.input) largest = std::max(largest, bytes);
-    for (const uint64_t bytes : problem.output) largest = std::max(largest, bytes);
+    problems[rank] = problem_of(scenario, rank);
+    largest = std::max(largest, problems[rank].largest_block);
   }
   for (Problem& problem : problems) problem.largest_block = largest;
   return problems;

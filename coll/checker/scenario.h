@@ -17,9 +17,12 @@ struct Scenario {
   std::function<uint64_t(int from, int to)> bytes;
   std::function<bool(int rank)> in_place = [](int) { return false; };
   Pipeline pipeline;
+  std::shared_ptr<const Cluster> cluster;  // one node, if null
 };
 
-// Each rank's view of the scenario.
-std::vector<Problem> problems_of(const Scenario& scenario);
+// One rank's view of a scenario that has a cluster, with the largest of its own blocks.
+Problem problem_of(const Scenario& scenario, int rank);
+// Each rank's view.
+std::vector<Problem> problems_of(Scenario scenario);
 
 }  // namespace convoy::coll

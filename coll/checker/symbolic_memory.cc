@@ -100,6 +100,17 @@ std::vector<Run> SymbolicMemory::read(const Access& access, uint64_t bytes, cons
   return peek(access.start, bytes);
 }
 
+std::vector<Run> SymbolicMemory::read_until(Access access, int position, uint64_t bytes,
+                                            const Clock& clock) {
+  access.position = position;
+  access.piece = -1;
+  each_cell(access.start, bytes, [&](Cell& cell, uint64_t, uint64_t) {
+    require_order(cell.writer, {}, clock);
+    cell.readers.push_back(access);
+  });
+  return peek(access.start, bytes);
+}
+
 void SymbolicMemory::write(const Access& access, const std::vector<Run>& runs, const Clock& clock) {
   uint64_t start = access.start;
   for (const Run& run : runs) {

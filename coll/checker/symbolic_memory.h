@@ -35,7 +35,7 @@ class Terms {
 // One piece of one step of one round. A chain is the steps of one rank in one lane.
 struct Access {
   int chain = -1;
-  int position = 0;  // of the step in its chain, from 1
+  int position = 0;  // in its chain: 2 for the first step, and 1 for that step's receives
   int piece = 0;
   uint64_t start = 0;
 };
@@ -58,6 +58,8 @@ class SymbolicMemory {
   // These throw an Error if the access is not ordered after every earlier one that it conflicts
   // with.
   std::vector<Run> read(const Access& access, uint64_t bytes, const Clock& clock);
+  // A read that begins after the step, and may last until the chain has passed `position`.
+  std::vector<Run> read_until(Access access, int position, uint64_t bytes, const Clock& clock);
   void write(const Access& access, const std::vector<Run>& runs, const Clock& clock);
 
  private:

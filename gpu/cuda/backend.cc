@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "gpu/cuda/cuda_device.h"
+#include "gpu/cuda/nvml.h"
 
 namespace convoy::gpu::cuda {
 namespace {
@@ -53,13 +54,34 @@ class CudaBackend final : public Backend {
     return {&device, start, start + size, managed != 0};
   }
 
-  Attempt<Device*> start(int choice) override {
-    int count = 0;
-    std::string refusal = driver_.refusal("cuInit", driver_.cuInit(0));
-    if (refusal.empty()) driver_.check("cuDeviceGetCount", driver_.cuDeviceGetCount(&count));
-    if (count == 0) return {nullptr, refusal.empty() ? "the driver finds no GPU" : refusal};
+  Wiring wiring() override {
+    Wiring found;
+    std::vector<CUdevice> gpus(gpu_count());
+    for (size_t ordinal = 0; ordinal < gpus.size(); ++ordinal) {
+      if (driver_.cuDeviceGet(&gpus[ordinal], static_cast<int>(ordinal)) != CUDA_SUCCESS) return {};
+      found.gpus.push_back({driver_.bus_of(gpus[ordinal]), driver_.name_of(gpus[ordinal])});
+    }
+    for (size_t from = 0; from < gpus.size(); ++from) {
+      for (size_t to = 0; to < from; ++to) {
+        // PCIe has no native atomics between GPUs.
+        int atomics = 0;
+        driver_.cuDeviceGetP2PAttribute(&atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
+                                        gpus[from], gpus[to]);
+        if (atomics != 0) found.nvlinks.push_back({found.gpus[from].bus, found.gpus[to].bus, 1});
+      }
+    }
+    if (!gpus.empty()) add_nvlinks(found);
+    return found;
+  }
+
+  std::string initialise() override {
+    const std::string refusal = driver_.refusal("cuInit", driver_.cuInit(0));
+    return refusal.empty() && gpu_count() == 0 ? "the driver finds no GPU" : refusal;
+  }
+
+  Device& start(int choice) override {
     const std::lock_guard lock(mutex_);
-    return {&primary(choice % count), {}};
+    return primary(choice % gpu_count());
   }
 
   void release_devices() override {
@@ -72,6 +94,11 @@ class CudaBackend final : public Backend {
   }
 
  private:
+  int gpu_count() const {
+    int count = 0;
+    return driver_.cuDeviceGetCount(&count) == CUDA_SUCCESS ? count : 0;
+  }
+
   CudaDevice& device_of(CUcontext context, int ordinal) {
     CudaDevice*& device = current_[context];
     if (device == nullptr || !device->alive()) {

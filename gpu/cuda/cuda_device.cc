@@ -68,6 +68,7 @@ CudaDevice::CudaDevice(const Driver& driver, CUcontext context, int ordinal)
   driver.check("cuDeviceGetAttribute",
                driver.cuDeviceGetAttribute(&count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu_));
   processors_ = static_cast<unsigned>(count);
+  bus_ = driver.bus_of(gpu_);
 
   constexpr size_t kCanaryBytes = 256;
   if (driver.cuMemAlloc_v2(&canary_, kCanaryBytes) != CUDA_SUCCESS) {
@@ -103,10 +104,9 @@ bool CudaDevice::alive() {
   return !dead_;
 }
 
-std::string CudaDevice::name() const {
-  std::array<char, 256> name{};
-  driver_.check("cuDeviceGetName", driver_.cuDeviceGetName(name.data(), name.size() - 1, gpu_));
-  return name.data();
+void CudaDevice::within_context(FunctionRef<void()> action) const {
+  const ContextScope current = scope();
+  action();
 }
 
 Uuid CudaDevice::uuid() const {

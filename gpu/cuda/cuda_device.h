@@ -13,7 +13,9 @@ class CudaDevice final : public Device {
   ~CudaDevice() override;
 
   bool alive() override;
-  std::string name() const override;
+  std::string name() const override { return driver_.name_of(gpu_); }
+  BusId bus() const override { return bus_; }
+  void within_context(FunctionRef<void()> action) const override;
   Uuid uuid() const override;
   unsigned processors() const override { return processors_; }
 
@@ -37,6 +39,7 @@ class CudaDevice final : public Device {
   const Driver& driver_;
   CUcontext context_;
   CUdevice gpu_ = 0;
+  BusId bus_ = kNoBus;
   unsigned processors_ = 1;
 
   // A reset may leave the context's handle as it was, but takes this small allocation with it.

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <array>
+
 namespace convoy::gpu::cuda {
 namespace {
 
@@ -40,6 +42,22 @@ bool Driver::has_happened(CUevent event) const {
   const CUresult result = cuEventQuery(event);
   if (result != CUDA_ERROR_NOT_READY) check("cuEventQuery", result);
   return result == CUDA_SUCCESS;
+}
+
+std::string Driver::name_of(CUdevice gpu) const {
+  std::array<char, 256> name{};
+  return cuDeviceGetName(name.data(), name.size() - 1, gpu) == CUDA_SUCCESS ? name.data() : "GPU";
+}
+
+BusId Driver::bus_of(CUdevice gpu) const {
+  int domain = 0;
+  int bus = 0;
+  int device = 0;
+  const bool known =
+      cuDeviceGetAttribute(&domain, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, gpu) == CUDA_SUCCESS &&
+      cuDeviceGetAttribute(&bus, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, gpu) == CUDA_SUCCESS &&
+      cuDeviceGetAttribute(&device, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, gpu) == CUDA_SUCCESS;
+  return known ? bus_id(domain, bus, device) : kNoBus;
 }
 
 bool is_sticky(CUresult result) {

@@ -5,13 +5,14 @@
 #include <string>
 
 #include "base/error.h"
+#include "gpu/wiring.h"
 
 // By their exact names: a name without its suffix would find an older ABI.
 // clang-format off
 #define CONVOY_CUDA_CALLS(X) \
   X(cuInit) X(cuGetErrorName) X(cuPointerGetAttributes) \
   X(cuDeviceGet) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
-  X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease_v2) \
+  X(cuDeviceGetP2PAttribute) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease_v2) \
   X(cuCtxGetCurrent) X(cuCtxPushCurrent_v2) X(cuCtxPopCurrent_v2) \
   X(cuThreadExchangeStreamCaptureMode) \
   X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemcpyAsync) \
@@ -44,6 +45,9 @@ struct Driver {
   std::string refusal(const char* call, CUresult result) const;
 
   bool has_happened(CUevent event) const;
+  // These two never fail, since they only inform.
+  std::string name_of(CUdevice gpu) const;
+  BusId bus_of(CUdevice gpu) const;
 };
 
 // Whether the process can no longer use CUDA.

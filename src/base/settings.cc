@@ -1,9 +1,12 @@
 #include "base/settings.h"
 
+#include <algorithm>
+#include <array>
 #include <climits>
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/words.h"
 
 namespace convoy {
@@ -17,6 +20,26 @@ void parse(const char* words, int& value) {
   if (seconds > INT_MAX) fail("'", words, "' is too large");
   value = static_cast<int>(seconds);
 }
+
+void parse(const char* words, FileName& value) { value.name = words; }
+
+constexpr std::array kNetworkNames = {"auto", "ucx", "mpi"};
+
+void parse(const char* words, NetworkChoice& value) {
+  const auto* found = std::find(kNetworkNames.begin(), kNetworkNames.end(), tidy(words));
+  if (found == kNetworkNames.end()) fail("'", words, "' is not one of auto, ucx, mpi");
+  value = static_cast<NetworkChoice>(found - kNetworkNames.begin());
+}
+
+template <class Value>
+std::string show(const Value& value) {
+  return text(value);
+}
+std::string show(uint64_t bytes) {
+  return bytes % kKiB == 0 && bytes > 0 ? text(bytes / kKiB, "K") : text(bytes);
+}
+std::string show(const FileName& value) { return value.name; }
+std::string show(NetworkChoice value) { return kNetworkNames[static_cast<size_t>(value)]; }
 
 }  // namespace
 
@@ -38,12 +61,16 @@ const std::vector<Setting>& setting_table() {
        "The most scratch that a process holds, in device memory and again in shared memory."},
       {"CONVOY_TIMEOUT", &Settings::timeout, "0", false,
        "Seconds without progress after which one of Convoy's own waits fails; 0 is never."},
+      {"CONVOY_NETWORK", &Settings::network, "auto", true,
+       "What carries data between nodes: ucx, mpi, or auto."},
+      {"CONVOY_TOPOLOGY", &Settings::topology, "", false,
+       "An hwloc XML file that describes the node, in place of what is detected."},
   };
   return *table;
 }
 
 std::string Setting::value_in(const Settings& settings) const {
-  return std::visit([&](auto field) { return text(settings.*field); }, member);
+  return std::visit([&](auto field) { return show(settings.*field); }, member);
 }
 
 Settings read_settings(const std::function<const char*(const char*)>& environment) {

@@ -8,6 +8,13 @@
 
 namespace convoy {
 
+enum class NetworkChoice : uint8_t { automatic, ucx, mpi };
+
+// Unlike other text, it is taken as it is.
+struct FileName {
+  std::string name;
+};
+
 // What the CONVOY_ variables say. setting_table() describes each member.
 struct Settings {
   bool disable = false;
@@ -19,12 +26,15 @@ struct Settings {
   uint64_t threshold = 0;
   uint64_t scratch = 0;
   int timeout = 0;
+  NetworkChoice network = NetworkChoice::automatic;
+  FileName topology;
 };
 
 struct Setting {
   const char* name;
-  // The type picks the syntax: a switch, a size, seconds, or text.
-  std::variant<bool Settings::*, uint64_t Settings::*, int Settings::*, std::string Settings::*>
+  // The type picks the syntax: a switch, a size, seconds, text, and so on.
+  std::variant<bool Settings::*, uint64_t Settings::*, int Settings::*, std::string Settings::*,
+               NetworkChoice Settings::*, FileName Settings::*>
       member;
   const char* fallback;
   bool affects_routing;  // and must therefore be the same on all ranks

@@ -1,7 +1,5 @@
 #include "engine/ballot.h"
 
-#include <limits>
-
 namespace convoy::engine {
 namespace {
 
@@ -58,42 +56,44 @@ Ballot ballot_for(const Task& task) {
   return ballot;
 }
 
-Decision count_ballots(const std::vector<Ballot>& ballots, const Policy& policy) {
-  Decision decision;
-  decision.device_scratch = std::numeric_limits<uint64_t>::max();
-  uint64_t balance = 0;
-  bool agree = true;
-  bool any_host = false;
-  bool any_device = false;
-  for (size_t rank = 0; rank < ballots.size(); ++rank) {
-    const Ballot& ballot = ballots[rank];
-    agree &= ballot.signature == ballots[0].signature;
-    balance += ballot.balance;
-    decision.generation += ballot.generation;
-    if (ballot.stance == Stance::idle) continue;
-    (ballot.stance == Stance::host ? any_host : any_device) = true;
-    decision.bytes = std::max(decision.bytes, ballot.bytes);
-    decision.largest_block = std::max(decision.largest_block, ballot.largest_block);
-    decision.device_scratch = std::min(decision.device_scratch, ballot.device_scratch);
-    if (ballot.trouble != Reason::none && decision.troubled_rank < 0) {
-      decision.reason = ballot.trouble;
-      decision.troubled_rank = static_cast<int>(rank);
-    }
-  }
+Tally::Tally(const Ballot& ballot, int rank)
+    : signature(ballot.signature), balance(ballot.balance), generation(ballot.generation) {
+  if (ballot.stance == Stance::idle) return;
+  (ballot.stance == Stance::host ? any_host : any_device) = true;
+  bytes = ballot.bytes;
+  largest_block = ballot.largest_block;
+  device_scratch = ballot.device_scratch;
+  trouble = ballot.trouble;
+  if (trouble != Reason::none) troubled_rank = rank;
+}
 
+void Tally::include(const Tally& other) {
+  bytes = std::max(bytes, other.bytes);
+  largest_block = std::max(largest_block, other.largest_block);
+  device_scratch = std::min(device_scratch, other.device_scratch);
+  signatures_differ |= other.signatures_differ || signature != other.signature;
+  balance += other.balance;
+  generation += other.generation;
+  if (other.troubled_rank < troubled_rank) {
+    troubled_rank = other.troubled_rank;
+    trouble = other.trouble;
+  }
+  any_host |= other.any_host;
+  any_device |= other.any_device;
+}
+
+Decision decide(const Tally& all, const Policy& policy) {
   const auto decline = [](Reason reason) { return Decision{false, coll::Link::host, reason}; };
   // MPI can make of a faulty call whatever it would have made without Convoy.
-  if (!agree || balance != 0) return decline(Reason::ranks_disagree);
+  if (all.signatures_differ || all.balance != 0) return decline(Reason::ranks_disagree);
   if (!policy.obligatory) {
-    if (decision.bytes == 0 || decision.bytes < policy.threshold) return decline(Reason::small);
-    if (!any_device && !policy.host) return decline(Reason::host_memory);
+    if (all.bytes == 0 || all.bytes < policy.threshold) return decline(Reason::small);
+    if (!all.any_device && !policy.host) return decline(Reason::host_memory);
   }
-
-  decision.engine = true;
-  if (!any_device) return decision;
-  if (any_host && decision.reason == Reason::none) decision.reason = Reason::mixed_memory;
-  decision.link = decision.reason == Reason::none ? coll::Link::gpu : coll::Link::pinned;
-  return decision;
+  if (!all.any_device) return {true, coll::Link::host};
+  const Reason reason =
+      all.any_host && all.trouble == Reason::none ? Reason::mixed_memory : all.trouble;
+  return {true, reason == Reason::none ? coll::Link::gpu : coll::Link::pinned, reason};
 }
 
 }  // namespace convoy::engine

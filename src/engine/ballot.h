@@ -31,6 +31,25 @@ struct Ballot {
 // Fills in what follows from the task alone.
 Ballot ballot_for(const Task& task);
 
+// Some ranks' ballots together. The order in which they are included makes no difference.
+struct Tally {
+  Tally() = default;
+  Tally(const Ballot& ballot, int rank);
+  void include(const Tally& other);
+
+  uint64_t bytes = 0;
+  uint64_t largest_block = 0;
+  uint64_t device_scratch = UINT64_MAX;  // the least of any rank that has data
+  uint64_t signature = 0;
+  uint64_t balance = 0;
+  uint64_t generation = 0;
+  int troubled_rank = INT32_MAX;  // the first
+  Reason trouble = Reason::none;
+  bool signatures_differ = false;
+  bool any_host = false;
+  bool any_device = false;
+};
+
 struct Policy {
   uint64_t threshold = 0;
   bool host = false;
@@ -41,13 +60,8 @@ struct Decision {
   bool engine = false;
   coll::Link link = coll::Link::host;  // for gpu, provided that IPC works
   Reason reason = Reason::none;
-  int troubled_rank = -1;  // the first whose trouble is the reason
-  uint64_t bytes = 0;
-  uint64_t largest_block = 0;
-  uint64_t device_scratch = 0;  // the least of any rank that has data
-  uint64_t generation = 0;
 };
 
-Decision count_ballots(const std::vector<Ballot>& ballots, const Policy& policy);
+Decision decide(const Tally& all, const Policy& policy);
 
 }  // namespace convoy::engine

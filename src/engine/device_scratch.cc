@@ -2,18 +2,12 @@
 
 #include <set>
 
+#include "engine/pipeline.h"
+
 namespace convoy::engine {
-namespace {
-
-// Drivers share memory in units of 2 MiB.
-constexpr uint64_t kSmallestBlock = 2 * kMiB;
-// Two lanes of 16 MiB: a host round trip is then a small share of a round.
-constexpr uint64_t kLargestBlock = 32 * kMiB;
-
-}  // namespace
 
 DeviceScratch::DeviceScratch(int owner, uint64_t cap)
-    : owner_(owner), budget_(cap, kSmallestBlock, kLargestBlock) {}
+    : owner_(owner), budget_(cap, kLeastDeviceScratch, kMostDeviceScratch) {}
 
 void DeviceScratch::forget_dead_blocks() {
   const size_t before = blocks_.size();

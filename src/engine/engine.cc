@@ -2,22 +2,12 @@
 
 #include "base/log.h"
 #include "base/waiter.h"
+#include "engine/pipeline.h"
 
 namespace convoy::engine {
 namespace {
 
 static_assert(kMostRanks + 2 <= gpu::CombineBatch::kOperands);
-
-// The least that gives each slot of the largest ring a window.
-constexpr uint64_t kLeastSharedScratch = 256 * kKiB;
-constexpr uint64_t kMostSharedScratch = 8 * kMiB;
-
-// GPUs want few large rounds, as each step costs a round trip to the host. CPUs want windows that
-// stay in their caches.
-coll::Pipeline pipeline_for(coll::Link link, uint64_t scratch_bytes) {
-  if (link == coll::Link::host) return {4, scratch_bytes / 4, 64 * kKiB, 16 * kKiB};
-  return {2, scratch_bytes / 2, scratch_bytes / 2, link == coll::Link::gpu ? 4 * kMiB : 512 * kKiB};
-}
 
 bool suits_a_gpu(const Task& task) {
   uintptr_t address_bits = 0;
@@ -40,14 +30,14 @@ Resources::Resources(int world_rank, uint64_t scratch_cap, const Policy& policy,
       shared_scratch(scratch_cap, kLeastSharedScratch, kMostSharedScratch),
       device_scratch(world_rank, scratch_cap) {}
 
-Engine::Engine(Resources& resources, std::unique_ptr<transport::SharedSegment> segment, int rank,
-               int ranks, Budget::Grant shared_scratch, uint64_t most_device_scratch)
+Engine::Engine(Resources& resources, Premises premises)
     : resources_(resources),
-      most_device_scratch_(most_device_scratch),
-      shared_scratch_(std::move(shared_scratch)),
-      node_(std::move(segment), rank, ranks, shared_scratch_.bytes()),
-      executor_(node_),
-      shared_addresses_(ranks) {}
+      own_(std::move(premises)),
+      node_(std::move(own_.segment), own_.cluster->index_of(own_.rank),
+            own_.cluster->size_of(own_.cluster->node_of(own_.rank)), own_.shared_scratch.bytes()),
+      poll_(*own_.cluster, own_.rank, node_, own_.channel.get()),
+      executor_(*own_.cluster, node_, own_.channel.get()),
+      shared_addresses_(node_.ranks()) {}
 
 const Outcome& Engine::run(Task& task) {
   try {
@@ -61,7 +51,13 @@ const Outcome& Engine::run(Task& task) {
 }
 
 void Engine::abandon() {
-  node_.abandon();
+  node_.abandon(culprit_.value_or(own_.rank));
+  if (own_.channel) {
+    poll_.drop_all();
+    executor_.drop_messages();
+    node_.keep_mapped();
+    own_.channel->abandon(culprit_.has_value());
+  }
   const bool was_running = std::exchange(phase_, Phase::done) == Phase::running;
   relay_queue_.reset();
   if (!binding_) return;
@@ -73,10 +69,10 @@ void Engine::abandon() {
   }
 }
 
-void Engine::check_peers() const {
-  if (const auto rank = node_.abandoned_by()) {
-    fail("rank ", *rank, " of this communicator failed in this or an earlier call");
-  }
+void Engine::check_peers() {
+  if (!culprit_) culprit_ = node_.abandoned_by();
+  if (!culprit_ && own_.channel) culprit_ = own_.channel->abandoned_by();
+  if (culprit_) fail("rank ", *culprit_, " of this communicator failed in this or an earlier call");
 }
 
 void Engine::start(Task& task) {
@@ -90,7 +86,8 @@ void Engine::bind(gpu::Device* device) {
   binding_.reset();
   ++generation_;
   if (device != nullptr)
-    binding_.emplace(*device, resources_.device_scratch, most_device_scratch_, node_);
+    binding_.emplace(*device, resources_.device_scratch, own_.most_device_scratch, node_,
+                     own_.channel.get());
 }
 
 void Engine::cast_ballot() {
@@ -100,6 +97,8 @@ void Engine::cast_ballot() {
     if (!binding_ || &binding_->device() != place.device) bind(place.device);
     ballot.device_scratch = binding_->scratch_bytes();
     ballot.trouble = suits_a_gpu(*task_) ? binding_->trouble() : Reason::misaligned;
+    if (ballot.trouble == Reason::none && ballot.device_scratch < least_scratch_for(*own_.cluster))
+      ballot.trouble = Reason::scratch_cap;
     const bool runs =
         ballot.trouble != Reason::misaligned && ballot.trouble != Reason::no_kernel_image;
     ballot.stance = runs ? Stance::gpu : Stance::relay;
@@ -113,7 +112,7 @@ void Engine::cast_ballot() {
   }
   ballot.generation = generation_;
   stance_ = ballot.stance;
-  node_.post(ballot);
+  poll_.post(Tally(ballot, own_.rank));
 }
 
 bool Engine::advance() {
@@ -125,17 +124,22 @@ bool Engine::advance() {
 bool Engine::step() {
   switch (phase_) {
     case Phase::voting:
-      if (!node_.collect(ballots_)) return false;
-      decide();
-      return true;
+      if (const auto all = poll_.collect()) {
+        tally_ = *all;
+        decide();
+        return true;
+      }
+      break;
     case Phase::trading_cards:
       if (!node_.collect(cards_)) return false;
       open_links();
       return true;
     case Phase::confirming_links:
-      if (!node_.collect(link_failures_)) return false;
-      confirm_links();
-      return true;
+      if (const auto failures = poll_.collect()) {
+        confirm_links(*failures);
+        return true;
+      }
+      break;
     case Phase::running:
       if (!executor_.advance()) return false;
       if (executor_.done()) {
@@ -152,17 +156,16 @@ bool Engine::step() {
 void Engine::decide() {
   Policy policy = resources_.policy;
   policy.obligatory = task_->obligatory;
-  decision_ = count_ballots(ballots_, policy);
+  decision_ = engine::decide(tally_, policy);
   if (!decision_.engine) {
     outcome_ = {Route::pass, decision_.reason};
     phase_ = Phase::done;
     return;
   }
-  if (decision_.troubled_rank == node_.rank() && binding_ &&
-      binding_->trouble() == decision_.reason) {
+  if (tally_.troubled_rank == own_.rank && binding_ && binding_->trouble() == decision_.reason) {
     say_once(binding_->notice());
   }
-  if (decision_.link == coll::Link::gpu && decision_.generation != linked_generation_) {
+  if (decision_.link == coll::Link::gpu && tally_.generation != linked_generation_) {
     node_.post(binding_ ? binding_->card() : ScratchCard{});
     phase_ = Phase::trading_cards;
     return;
@@ -172,15 +175,16 @@ void Engine::decide() {
 
 void Engine::open_links() {
   link_notice_ = binding_ ? binding_->link(cards_) : "";
-  node_.post(static_cast<char>(!link_notice_.empty()));
+  Tally failure;
+  if (!link_notice_.empty()) failure.troubled_rank = own_.rank;
+  poll_.post(failure);
   phase_ = Phase::confirming_links;
 }
 
-void Engine::confirm_links() {
-  const auto failure = std::find(link_failures_.begin(), link_failures_.end(), 1);
-  if (failure - link_failures_.begin() == node_.rank()) say_once(link_notice_);
-  linked_ = failure == link_failures_.end();
-  linked_generation_ = decision_.generation;
+void Engine::confirm_links(const Tally& failures) {
+  if (failures.troubled_rank == own_.rank) say_once(link_notice_);
+  linked_ = failures.troubled_rank == Tally{}.troubled_rank;
+  linked_generation_ = tally_.generation;
   launch();
 }
 
@@ -204,11 +208,14 @@ void Engine::launch() {
   }
   const bool direct = decision_.link == coll::Link::gpu;
   coll::Problem& problem = task_->problem;
-  problem.largest_block = decision_.largest_block;
-  problem.pipeline =
-      pipeline_for(decision_.link, direct ? decision_.device_scratch : node_.scratch_bytes());
+  problem.largest_block = tally_.largest_block;
+  if (problem.cluster != own_.cluster) problem.cluster = own_.cluster;
+  uint64_t scratch = direct ? tally_.device_scratch : node_.scratch_bytes();
+  // Some rank's wire may be in its shared scratch.
+  if (own_.channel) scratch = std::min(scratch, node_.scratch_bytes());
+  problem.pipeline = pipeline_for(decision_.link, scratch, *own_.cluster);
   const coll::Choice& choice = resources_.selection.choose(
-      {problem.collective, decision_.bytes, problem.ranks, decision_.link});
+      {problem.collective, tally_.bytes, problem.ranks, decision_.link, own_.cluster->shape()});
   if (&choice != planned_choice_ || !(problem == planned_problem_)) {
     plan(problem, choice, schedule_);
     planned_problem_ = problem;
@@ -217,9 +224,13 @@ void Engine::launch() {
   outcome_ = {Route::engine, decision_.reason, choice.algorithm, decision_.link, true};
 
   if (direct && stance_ == Stance::gpu) {
-    executor_.start(schedule_, *task_, binding_->device_scratch(), binding_->queue(), true);
+    executor_.start(schedule_, *task_, binding_->device_scratch(), binding_->wire(),
+                    binding_->queue(), true);
   } else {
-    executor_.start(schedule_, *task_, shared_addresses_, prepare_shared_scratch(), false);
+    gpu::Queue& queue = prepare_shared_scratch();
+    const Wire wire{shared_addresses_[node_.rank()],
+                    node_.scratch() + node_.rank() * node_.scratch_bytes()};
+    executor_.start(schedule_, *task_, shared_addresses_, wire, queue, false);
   }
   phase_ = Phase::running;
   if (stance_ == Stance::gpu && !task_->ordered) binding_->queue().follow_default_stream();

@@ -7,11 +7,12 @@
 #include "engine/ballot.h"
 #include "engine/executor.h"
 #include "engine/gpu_binding.h"
+#include "engine/poll.h"
 #include "gpu/relay_queue.h"
 
 namespace convoy::engine {
 
-// One kernel combines a copy from every rank.
+// On one node, since one kernel combines a copy from each.
 constexpr int kMostRanks = 256;
 
 // What the engines of one process share.
@@ -24,13 +25,22 @@ struct Resources {
   DeviceScratch device_scratch;
 };
 
+// What arming has set up for one rank.
+struct Premises {
+  std::shared_ptr<const coll::Cluster> cluster;
+  int rank;
+  std::unique_ptr<transport::SharedSegment> segment;  // of its node
+  Budget::Grant shared_scratch;
+  uint64_t most_device_scratch;
+  std::unique_ptr<transport::Channel> channel;  // null if there is one node
+};
+
 // Runs the calls of one armed communicator or persistent request, one at a time: it votes, sets up
 // what the decision needs, and runs the schedule. Once it has thrown an Error on one rank, it does
 // so on all.
 class Engine {
  public:
-  Engine(Resources& resources, std::unique_ptr<transport::SharedSegment> segment, int rank,
-         int ranks, Budget::Grant shared_scratch, uint64_t most_device_scratch);
+  Engine(Resources& resources, Premises premises);
 
   // The task must last until the call is done.
   void start(Task& task);
@@ -53,16 +63,17 @@ class Engine {
   bool step();
   void decide();
   void open_links();
-  void confirm_links();
+  void confirm_links(const Tally& failures);
   void launch();
   gpu::Queue& prepare_shared_scratch();
-  void check_peers() const;
+  void check_peers();
 
   Resources& resources_;
-  uint64_t most_device_scratch_;
-  Budget::Grant shared_scratch_;
+  Premises own_;
   transport::Node node_;
+  Poll poll_;
   Executor executor_;
+  std::optional<int> culprit_;  // another rank that is known to have failed
 
   std::optional<GpuBinding> binding_;
   uint32_t generation_ = 0;
@@ -73,9 +84,8 @@ class Engine {
   Task* task_ = nullptr;
   Phase phase_ = Phase::done;
   Stance stance_ = Stance::idle;
-  std::vector<Ballot> ballots_;
+  Tally tally_;
   std::vector<ScratchCard> cards_;
-  std::vector<char> link_failures_;
   Decision decision_;
   Outcome outcome_;
 

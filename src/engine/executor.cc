@@ -9,8 +9,14 @@ constexpr uint32_t kWholeRound = (1U << kStepBits) - 1;
 
 }  // namespace
 
+Executor::Executor(const coll::Cluster& cluster, transport::Node& node, transport::Channel* channel)
+    : cluster_(cluster), node_(node) {
+  if (channel != nullptr) traffic_.emplace(*channel);
+}
+
 void Executor::start(const coll::Schedule& schedule, const Task& task,
-                     const std::vector<char*>& scratch, gpu::Queue& queue, bool perishable) {
+                     const std::vector<char*>& scratch, const Wire& wire, gpu::Queue& queue,
+                     bool perishable) {
   schedule_ = &schedule;
   task_ = &task;
   scratch_ = &scratch;
@@ -19,7 +25,10 @@ void Executor::start(const coll::Schedule& schedule, const Task& task,
   lanes_ = task.problem.pipeline.lanes;
   rounds_before_ += rounds_;
   rounds_ = schedule.rounds;
-  oldest_ = 0;
+  oldest_ = completed_ = sent_ = 0;
+  begun_ = traffic_ ? 0 : rounds_;
+  wire_ = wire.for_queue;
+  if (traffic_) traffic_->start(schedule, task.problem.pipeline, wire);
   next_.fill(0);
   work_.kernel = task.kernel;
   done_ = false;
@@ -30,7 +39,7 @@ uint64_t Executor::flag_for(uint64_t round, uint32_t step) const {
 }
 
 bool Executor::has_finished(int rank, uint64_t round) {
-  return node_.has_reached(rank, lane_of(round), flag_for(round, kWholeRound));
+  return node_.has_reached(cluster_.index_of(rank), lane_of(round), flag_for(round, kWholeRound));
 }
 
 bool Executor::may_start(uint64_t round) {
@@ -38,8 +47,10 @@ bool Executor::may_start(uint64_t round) {
   if (round > oldest_ && next_[lane] >= next_[lane_of(round - 1)]) return false;
   const coll::Step& step = schedule_->steps[next_[lane]];
   for (const coll::Wait& wait : view(schedule_->waits, step.waits)) {
-    if (!node_.has_reached(wait.rank, lane, flag_for(round, wait.step))) return false;
+    if (!node_.has_reached(cluster_.index_of(wait.rank), lane, flag_for(round, wait.step)))
+      return false;
   }
+  if (traffic_ && !traffic_->has_received(round, next_[lane])) return false;
   if (round < lanes_) return true;
   const auto sharers = view(schedule_->sharers, step.sharers);
   return std::all_of(sharers.begin(), sharers.end(),
@@ -47,9 +58,10 @@ bool Executor::may_start(uint64_t round) {
 }
 
 gpu::Operand Executor::resolve(const coll::Operand& operand, uint64_t round) const {
-  if (operand.space == coll::Space::scratch) {
-    return {(*scratch_)[operand.index] + lane_of(round) * task_->problem.pipeline.lane_bytes +
-            operand.offset};
+  if (operand.space == coll::Space::scratch || operand.space == coll::Space::wire) {
+    char* base =
+        operand.space == coll::Space::wire ? wire_ : (*scratch_)[cluster_.index_of(operand.index)];
+    return {base + lane_of(round) * task_->problem.pipeline.lane_bytes + operand.offset};
   }
   const auto& blocks = operand.space == coll::Space::input ? task_->input : task_->output;
   return blocks[operand.index].after(operand.offset + round * schedule_->stride);
@@ -76,27 +88,45 @@ void Executor::start_step(uint64_t round) {
   }
 
   // Rounds keep their order in every step, so only the oldest can be at its last.
-  const bool last = ++next_[lane] == schedule_->steps.size();
-  if (last) {
+  const size_t index = next_[lane]++;
+  if (next_[lane] == schedule_->steps.size()) {
     next_[lane] = 0;
     ++oldest_;
   }
-  const uint64_t flag = flag_for(round, last ? kWholeRound : step.id);
   if (ticket == gpu::kAlreadyDone && pending_.empty()) {
-    node_.publish(lane, flag);
+    complete_step(round, index);
   } else {
-    pending_.push_back({ticket, lane, flag});
+    pending_.push_back({ticket, round, index});
   }
+}
+
+void Executor::complete_step(uint64_t round, size_t step) {
+  const bool last = step + 1 == schedule_->steps.size();
+  node_.publish(lane_of(round), flag_for(round, last ? kWholeRound : schedule_->steps[step].id));
+  if (traffic_) traffic_->send(round, step);
+  if (last) ++completed_;
 }
 
 bool Executor::retire() {
   auto next = pending_.begin();
   for (; next != pending_.end() && queue_->reached(next->ticket); ++next) {
-    node_.publish(next->lane, next->flag);
+    complete_step(next->round, next->step);
   }
   const bool any = next != pending_.begin();
   pending_.erase(pending_.begin(), next);
   return any;
+}
+
+bool Executor::turn_over_lanes() {
+  traffic_->progress();
+  const uint64_t before = sent_ + begun_;
+  while (sent_ < completed_ && traffic_->has_sent(sent_)) ++sent_;
+  while (begun_ < std::min(sent_ + lanes_, rounds_)) traffic_->post_receives(begun_++);
+  return sent_ + begun_ != before;
+}
+
+void Executor::drop_messages() {
+  if (traffic_) traffic_->drop_all();
 }
 
 bool Executor::borrowers_have_left() {
@@ -107,14 +137,15 @@ bool Executor::borrowers_have_left() {
 
 bool Executor::advance() {
   bool moved = retire();
+  if (traffic_) moved |= turn_over_lanes();
   // One step of each round in flight, the newest first, which keeps the peers supplied.
   const uint64_t oldest = oldest_;
-  for (uint64_t round = std::min(oldest + lanes_, rounds_); round-- > oldest;) {
+  for (uint64_t round = std::min(oldest + lanes_, begun_); round-- > oldest;) {
     if (!may_start(round)) continue;
     start_step(round);
     moved = true;
   }
-  done_ = oldest_ == rounds_ && pending_.empty() && borrowers_have_left();
+  done_ = (traffic_ ? sent_ : completed_) == rounds_ && borrowers_have_left();
   return moved || done_;
 }
 

@@ -5,6 +5,7 @@
 
 #include "coll/schedule.h"
 #include "engine/task.h"
+#include "engine/traffic.h"
 #include "gpu/queue.h"
 #include "transport/node.h"
 
@@ -13,25 +14,28 @@ namespace convoy::engine {
 // Runs schedules, one at a time, by the rules in coll/schedule.h. It never waits.
 class Executor {
  public:
-  explicit Executor(transport::Node& node) : node_(node) {}
+  // The channel is null if there is one node.
+  Executor(const coll::Cluster& cluster, transport::Node& node, transport::Channel* channel);
 
-  // All ranks must have finished the schedule before. `scratch` has each rank's, as this rank's
+  // All ranks must have finished the schedule before. `scratch` has each member's, as this rank's
   // queue reaches it. The arguments must last until the schedule is done.
   // Device scratch is `perishable`: a program may reset its GPU as soon as the call returns, so the
   // rank must see its borrowers out. Shared host memory outlives any one rank.
   void start(const coll::Schedule& schedule, const Task& task, const std::vector<char*>& scratch,
-             gpu::Queue& queue, bool perishable);
+             const Wire& wire, gpu::Queue& queue, bool perishable);
 
   // Does what can be done now, and returns whether that was anything.
   bool advance();
   bool done() const { return done_; }
+  // After a failure.
+  void drop_messages();
 
  private:
-  // A step that the queue has been given, and the flag to raise when it is complete.
+  // A step that the queue has been given.
   struct Pending {
     gpu::Ticket ticket;
-    int lane;
-    uint64_t flag;
+    uint64_t round;
+    size_t step;
   };
 
   int lane_of(uint64_t round) const { return static_cast<int>(round % lanes_); }
@@ -40,10 +44,15 @@ class Executor {
   bool may_start(uint64_t round);
   void start_step(uint64_t round);
   gpu::Operand resolve(const coll::Operand& operand, uint64_t round) const;
+  void complete_step(uint64_t round, size_t step);
   bool retire();
+  bool turn_over_lanes();
   bool borrowers_have_left();
 
+  const coll::Cluster& cluster_;
   transport::Node& node_;
+  std::optional<Traffic> traffic_;
+  char* wire_ = nullptr;
   const coll::Schedule* schedule_ = nullptr;
   const Task* task_ = nullptr;
   const std::vector<char*>* scratch_ = nullptr;
@@ -54,6 +63,9 @@ class Executor {
   uint64_t rounds_before_ = 0;  // in earlier schedules, so that flags only rise
   uint64_t rounds_ = 0;
   uint64_t oldest_ = 0;                                     // round with a step yet to start
+  uint64_t completed_ = 0;                                  // rounds whose pieces are complete
+  uint64_t sent_ = 0;                                       // and whose messages are too
+  uint64_t begun_ = 0;                                      // rounds that may start
   std::array<size_t, transport::Node::kMostLanes> next_{};  // step to start, in each lane
   std::vector<Pending> pending_;
   gpu::Work work_;

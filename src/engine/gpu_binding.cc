@@ -8,12 +8,13 @@ constexpr const char* kDetour = "; data goes through host memory, which is slowe
 }  // namespace
 
 GpuBinding::GpuBinding(gpu::Device& device, DeviceScratch& scratch, uint64_t most_scratch,
-                       const transport::Node& node)
+                       const transport::Node& node, transport::Channel* channel)
     : device_(device),
       scratch_(scratch),
       node_(node),
       queue_(device.lease_queue()),
-      addresses_(node.ranks()) {
+      addresses_(node.ranks()),
+      alone_(node.ranks() == 1 && channel == nullptr) {
   if (!device.kernel_trouble().empty()) {
     trouble_ = Reason::no_kernel_image;
     notice_ =
@@ -21,9 +22,10 @@ GpuBinding::GpuBinding(gpu::Device& device, DeviceScratch& scratch, uint64_t mos
              kDetour, "Build Convoy with a CUDA toolkit that suits this driver and GPU.");
     return;
   }
-  if (node.ranks() == 1) return;
+  if (alone_) return;
   const auto [block, refusal] = scratch.take(device, most_scratch);
   block_ = block;
+  if (block != nullptr && channel != nullptr) prepare_wire(*channel);
   if (block != nullptr) return;
   if (refusal.empty()) {
     trouble_ = Reason::scratch_cap;
@@ -36,13 +38,30 @@ GpuBinding::GpuBinding(gpu::Device& device, DeviceScratch& scratch, uint64_t mos
   }
 }
 
+void GpuBinding::prepare_wire(transport::Channel& channel) {
+  char* own = block_->memory->address();
+  if (channel.moves_device_memory())
+    enrolment_ = channel.network().enrol(device_, own, block_->card.bytes);
+  if (enrolment_) {
+    wire_ = {own, own, enrolment_.get()};
+  } else if (char* pinned = pinned_scratch()) {
+    const uint64_t offset = node_.rank() * node_.scratch_bytes();
+    wire_ = {pinned + offset, node_.scratch() + offset};
+  } else {
+    trouble_ = Reason::no_pinning;
+    notice_ = text("cannot pin memory for the network", kDetour,
+                   "Check the limit on locked memory (ulimit -l).");
+  }
+}
+
 GpuBinding::~GpuBinding() {
+  enrolment_.reset();
   if (block_ != nullptr) scratch_.give_back(*block_);
 }
 
 uint64_t GpuBinding::scratch_bytes() const {
   // A rank on its own needs none, and so is not limited by it.
-  return node_.ranks() == 1 ? 4 * kGiB : card().bytes;
+  return alone_ ? 4 * kGiB : card().bytes;
 }
 
 std::string GpuBinding::link(const std::vector<ScratchCard>& cards) {

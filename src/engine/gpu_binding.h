@@ -5,6 +5,7 @@
 
 #include "engine/device_scratch.h"
 #include "engine/outcome.h"
+#include "engine/traffic.h"
 #include "transport/node.h"
 
 namespace convoy::engine {
@@ -13,7 +14,7 @@ namespace convoy::engine {
 class GpuBinding {
  public:
   GpuBinding(gpu::Device& device, DeviceScratch& scratch, uint64_t most_scratch,
-             const transport::Node& node);
+             const transport::Node& node, transport::Channel* channel);
   ~GpuBinding();
   GpuBinding(const GpuBinding&) = delete;
   GpuBinding& operator=(const GpuBinding&) = delete;
@@ -30,16 +31,22 @@ class GpuBinding {
 
   // Opens the peers' scratch. Returns what to tell the user if that fails, or nothing.
   std::string link(const std::vector<ScratchCard>& cards);
-  // Each rank's device scratch, once linked.
+  // Each member's device scratch, once linked.
   const std::vector<char*>& device_scratch() const { return addresses_; }
 
   // The node's shared scratch as kernels see it, or null if it cannot be pinned.
   char* pinned_scratch();
 
+  // For a call over the gpu link: the device scratch if the network can move it, or else the
+  // shared.
+  const Wire& wire() const { return wire_; }
+
   // After a failure, peers may still write to the scratch, so nobody else may have it.
   void withhold_scratch() { block_ = nullptr; }
 
  private:
+  void prepare_wire(transport::Channel& channel);
+
   gpu::Device& device_;
   DeviceScratch& scratch_;
   const transport::Node& node_;
@@ -51,6 +58,9 @@ class GpuBinding {
   std::vector<char*> addresses_;
   bool pinning_tried_ = false;
   std::unique_ptr<gpu::Region> pinned_;
+  bool alone_;
+  std::shared_ptr<transport::Enrolment> enrolment_;
+  Wire wire_;
 };
 
 }  // namespace convoy::engine

@@ -1,10 +1,7 @@
 #include "engine/helper.h"
 
-#include <pthread.h>
-
-#include <csignal>
-
 #include "base/log.h"
+#include "base/thread.h"
 #include "base/waiter.h"
 #include "engine/worklist.h"
 
@@ -20,31 +17,18 @@ constexpr microseconds kPolling(50);
 constexpr microseconds kShortestNap(20);
 constexpr microseconds kLongestNap(1000);
 
-// The program's signals must go to the program's threads.
-template <class Function>
-std::thread thread_without_signals(Function function) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  std::thread thread;
-  try {
-    thread = std::thread(function);
-  } catch (const std::system_error& error) {
-    say_once(text("cannot start a thread (", error.what(),
-                  "), so nonblocking collectives advance only in MPI_Wait and MPI_Test. Check the"
-                  " limit on processes (ulimit -u)."));
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return thread;
-}
-
 }  // namespace
 
 void Helper::watch(std::shared_ptr<Worklist> worklist) {
   {
     const std::lock_guard lock(mutex_);
-    if (!thread_.joinable()) thread_ = thread_without_signals([this] { work(); });
+    try {
+      if (!thread_.joinable()) thread_ = start_thread("convoy", [this] { work(); });
+    } catch (const std::system_error& error) {
+      say_once(text("cannot start a thread (", error.what(),
+                    "), so nonblocking collectives advance only in MPI_Wait and MPI_Test. Check the"
+                    " limit on processes (ulimit -u)."));
+    }
     watched_.push_back(std::move(worklist));
     news_ = true;
   }
@@ -69,7 +53,6 @@ void Helper::stop() {
 }
 
 void Helper::work() {
-  pthread_setname_np(pthread_self(), "convoy");
   keep_this_thread_out_of_mpi();
   std::vector<std::shared_ptr<Worklist>> round;
   Clock::time_point last_move;

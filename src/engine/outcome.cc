@@ -27,10 +27,10 @@ const char* describe(Reason reason) {
       return "intercommunicator";
     case Reason::outside_world:
       return "ranks outside MPI_COMM_WORLD";
-    case Reason::several_nodes:
-      return "several nodes";
+    case Reason::network_needs_mpi:
+      return "nodes are linked through MPI";
     case Reason::too_many_ranks:
-      return "too many ranks";
+      return "too many ranks on a node";
     case Reason::not_armed:
       return "not armed yet";
     case Reason::no_shared_memory:
@@ -49,6 +49,8 @@ const char* describe(Reason reason) {
       return "no device scratch";
     case Reason::ipc_refused:
       return "IPC refused";
+    case Reason::no_pinning:
+      return "pinning refused";
     case Reason::unaware_mpi:
       return "the MPI is not GPU-aware";
     case Reason::aware_mpi:

@@ -19,7 +19,7 @@ enum class Reason : uint8_t {
   invalid_arguments,
   intercommunicator,
   outside_world,
-  several_nodes,
+  network_needs_mpi,
   too_many_ranks,
   not_armed,
   no_shared_memory,
@@ -30,6 +30,7 @@ enum class Reason : uint8_t {
   no_kernel_image,
   no_device_scratch,
   ipc_refused,
+  no_pinning,
   unaware_mpi,
   aware_mpi,
 };

@@ -1,20 +1,65 @@
 #include "mpi/arming.h"
 
 #include "base/log.h"
+#include "engine/pipeline.h"
 #include "mpi/real.h"
 #include "mpi/world.h"
+#include "topology/discovery.h"
 
 namespace convoy::mpi {
+namespace {
 
 using engine::Reason;
 using transport::SharedSegment;
 
-Arming arm(MPI_Comm comm, const Membership& membership, uint64_t most_scratch) {
-  const auto [rank, size, peers, inter] = membership;
-  engine::Resources& resources = World::get()->resources();
-  engine::Budget::Grant grant = resources.shared_scratch.grant(most_scratch);
-  auto scratch = static_cast<int64_t>(grant.bytes());
-  combine_across(comm, MPI_MIN, &scratch, 1);
+// Collective. Null on all ranks if any cannot attach its node's.
+std::unique_ptr<SharedSegment> share_memory(MPI_Comm comm, int rank, const coll::Cluster& cluster,
+                                            uint64_t scratch) {
+  const int node = cluster.node_of(rank);
+  const int owner = cluster.member(node, 0);
+  const uint64_t bytes = transport::Node::segment_bytes(cluster.size_of(node), scratch);
+  SharedSegment::Result segment;
+  if (rank == owner) segment = SharedSegment::create(bytes);
+  const SharedSegment::Address address = gather_from_all(
+      comm, segment.value ? segment.value->address() : SharedSegment::Address{})[owner];
+  if (rank != owner && address.id >= 0) segment = SharedSegment::attach(address, bytes);
+
+  int64_t first_refused = segment.refusal.empty() ? INT64_MAX : rank;
+  combine_across(comm, MPI_MIN, &first_refused, 1);
+  if (first_refused == rank) {
+    say_once(text("cannot share memory with the other ranks (", segment.refusal,
+                  "), so calls are staged. Check the System V limits (ipcs -l), and that the ranks"
+                  " of a node share an IPC namespace."));
+  }
+  return first_refused == INT64_MAX ? std::move(segment.value) : nullptr;
+}
+
+// The least of all ranks' grants, or 0 if that is not enough.
+uint64_t common_scratch(const std::vector<Seat>& seats, const coll::Cluster& cluster) {
+  const bool one_node = cluster.nodes() == 1;
+  uint64_t scratch = one_node ? engine::kSharedScratchWithinANode : UINT64_MAX;
+  for (const Seat& seat : seats) {
+    scratch = std::min(scratch, seat.port == 0 && !one_node ? 0 : seat.scratch);
+  }
+  return scratch < engine::least_scratch_for(cluster) ? 0 : scratch;
+}
+
+}  // namespace
+
+Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu, uint64_t most_scratch) {
+  World& world = *World::get();
+  // The cluster is not known yet, so this is a generous guess at what it needs.
+  int size = 0;
+  PMPI_Comm_size(comm, &size);
+  most_scratch = std::max<uint64_t>(most_scratch, size * kKiB);
+  engine::Budget::Grant grant = world.resources().shared_scratch.grant(most_scratch);
+  transport::Port port;
+  const std::vector<Seat> seats =
+      gather_from_all(comm, Seat{world.process(), world.node(), port.number(), gpu, grant.bytes()});
+  auto cluster = std::make_shared<const coll::Cluster>(agree_on_cluster(comm, rank, seats));
+  if (cluster->widest() > engine::kMostRanks) return {nullptr, Reason::too_many_ranks};
+
+  const uint64_t scratch = common_scratch(seats, *cluster);
   if (scratch == 0) {
     if (rank == 0) {
       say_once(
@@ -24,29 +69,23 @@ Arming arm(MPI_Comm comm, const Membership& membership, uint64_t most_scratch) {
     return {nullptr, Reason::scratch_cap};
   }
   grant.shrink_to(scratch);
-
-  const uint64_t bytes = transport::Node::segment_bytes(size, scratch);
-  SharedSegment::Result segment;
-  SharedSegment::Address address;
-  if (rank == 0) segment = SharedSegment::create(bytes);
-  if (segment.value) address = segment.value->address();
-  broadcast_bytes(comm, &address, sizeof address);
-  if (rank != 0 && address.id >= 0) segment = SharedSegment::attach(address, bytes);
-
-  int64_t first_refused = segment.value ? size : rank;
-  combine_across(comm, MPI_MIN, &first_refused, 1);
-  if (first_refused == size) {
-    auto engine = std::make_unique<engine::Engine>(resources, std::move(segment.value), rank, size,
-                                                   std::move(grant), most_scratch);
-    return {std::make_shared<engine::Worklist>(std::move(engine), World::get()->helper()),
-            Reason::none};
+  std::unique_ptr<SharedSegment> segment = share_memory(comm, rank, *cluster, scratch);
+  if (!segment) return {nullptr, Reason::no_shared_memory};
+  const topology::Gpu* own = gpu == gpu::kNoBus ? nullptr : topology::own_machine().gpu_at(gpu);
+  if (own != nullptr && own->spot.numa >= 0) {
+    segment->prefer_numa_domain(cluster->index_of(rank) * scratch, scratch, own->spot.numa);
   }
-  if (first_refused == rank) {
-    say_once(text("cannot share memory with the other ranks (", segment.refusal,
-                  "), so calls are staged. Check the System V limits (ipcs -l), and that the ranks"
-                  " share an IPC namespace."));
+
+  std::unique_ptr<transport::Channel> channel;
+  if (cluster->nodes() > 1) {
+    channel = world.networks().connect(comm, rank, *cluster, seats, std::move(port));
   }
-  return {nullptr, Reason::no_shared_memory};
+  const bool blocking_only = channel && !channel->network().works_without_mpi();
+  auto engine = std::make_unique<engine::Engine>(
+      world.resources(), engine::Premises{std::move(cluster), rank, std::move(segment),
+                                          std::move(grant), most_scratch, std::move(channel)});
+  return {std::make_shared<engine::Worklist>(std::move(engine), world.helper()), Reason::none,
+          blocking_only};
 }
 
 }  // namespace convoy::mpi

@@ -11,10 +11,11 @@ namespace convoy::mpi {
 struct Arming {
   std::shared_ptr<engine::Worklist> worklist;
   engine::Reason obstacle = engine::Reason::not_armed;  // why there is none
+  bool blocking_only = false;                           // the helper thread cannot run it
 };
 
-// Collective, and all ranks get the same answer. No rank takes more scratch than `most_scratch`,
-// or than the least that works.
-Arming arm(MPI_Comm comm, const Membership& membership, uint64_t most_scratch);
+// Collective, and all ranks get the same answer. `gpu` is the one that this rank's data is on, if
+// that is known. No rank takes more scratch than `most_scratch`, or than the least that works.
+Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu, uint64_t most_scratch);
 
 }  // namespace convoy::mpi

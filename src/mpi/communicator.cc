@@ -103,8 +103,8 @@ const Neighbours* Communicator::neighbours() {
 Reason Communicator::obstacle() {
   if (membership_.inter) return Reason::intercommunicator;
   if (World::get() == nullptr) return Reason::outside_world;
-  if (!obstacle_) obstacle_ = World::get()->obstacle_for(*handle_);
-  return *obstacle_;
+  if (!within_world_) within_world_ = World::get()->holds(*handle_);
+  return *within_world_ ? Reason::none : Reason::outside_world;
 }
 
 // The program's own communicator carries the question: every rank is in the same blocking
@@ -118,17 +118,22 @@ void Communicator::ask() {
   next_question_ = eligible_calls_ + std::clamp<uint64_t>(eligible_calls_, 1, kRarestQuestion);
   int64_t anyone = wanted_ ? 1 : 0;
   combine_across(*handle_, MPI_MAX, &anyone, 1);
-  if (anyone != 0) arming_ = arm(*handle_, membership_, UINT64_MAX);
-  if (arming_.worklist) next_question_ = kNever;
+  if (anyone != 0) arming_ = arm(*handle_, membership_.rank, gpu_, UINT64_MAX);
+  if (arming_.worklist || arming_.obstacle == Reason::too_many_ranks) next_question_ = kNever;
 }
 
 // MPI lets the initialisation of a persistent collective synchronise too.
-Arming Communicator::arm_request(bool wanted, uint64_t bytes) {
+Arming Communicator::arm_request(bool wanted, const gpu::Device* device, uint64_t bytes) {
   if (obstacle() != Reason::none) return {nullptr, obstacle()};
+  if (blocking_only_) return {nullptr, Reason::network_needs_mpi};
   std::array<int64_t, 2> most = {wanted ? 1 : 0, static_cast<int64_t>(bytes)};
   combine_across(*handle_, MPI_MAX, most.data(), most.size());
+  if (most[0] == 0) return {};
   // Enough for one round, so that many small requests fit under the cap.
-  return most[0] == 0 ? Arming{} : arm(*handle_, membership_, 4 * most[1]);
+  Arming arming =
+      arm(*handle_, membership_.rank, device != nullptr ? device->bus() : gpu::kNoBus, 4 * most[1]);
+  blocking_only_ = arming.blocking_only;
+  return arming;
 }
 
 }  // namespace convoy::mpi

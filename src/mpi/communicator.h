@@ -29,9 +29,10 @@ class Communicator {
   std::shared_ptr<const std::atomic<MPI_Comm>> handle_while_alive() const { return handle_; }
 
   // To be called on every rank at every eligible call that is not persistent, with whether this
-  // rank's buffers make the engine worth having.
-  const Arming& count_call(Form form, bool wanted) {
+  // rank's buffers make the engine worth having, and the GPU that they are on.
+  const Arming& count_call(Form form, bool wanted, const gpu::Device* device) {
     wanted_ |= wanted;
+    if (device != nullptr && !arming_.worklist) gpu_ = device->bus();
     ++eligible_calls_;
     if (form == Form::blocking) ask_if_due();
     return arming_;
@@ -40,7 +41,8 @@ class Communicator {
   // has to ask or vote.
   bool count_call_unless_it_asks(Form form) {
     const bool asks = form == Form::blocking && eligible_calls_ + 1 >= next_question_;
-    if (arming_.worklist || asks || form == Form::persistent) return false;
+    const bool votes = arming_.worklist && (form == Form::blocking || !arming_.blocking_only);
+    if (votes || asks || form == Form::persistent) return false;
     ++eligible_calls_;
     return true;
   }
@@ -55,7 +57,7 @@ class Communicator {
   const std::shared_ptr<engine::Worklist>& worklist() const { return arming_.worklist; }
 
   // Collective: an engine for one persistent request, if any rank wants it.
-  Arming arm_request(bool wanted, uint64_t bytes);
+  Arming arm_request(bool wanted, const gpu::Device* device, uint64_t bytes);
 
   // Storage that blocking calls reuse.
   engine::Task task;
@@ -75,8 +77,10 @@ class Communicator {
   uint64_t eligible_calls_ = 0;
   uint64_t next_question_;
   bool wanted_;
+  gpu::BusId gpu_ = gpu::kNoBus;
+  bool blocking_only_ = false;  // as an earlier persistent request has found
   Arming arming_;
-  std::optional<engine::Reason> obstacle_;
+  std::optional<bool> within_world_;
   std::optional<Neighbours> neighbours_;
 };
 

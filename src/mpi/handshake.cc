@@ -12,6 +12,7 @@
 #include "coll/selection.h"
 #include "config.h"
 #include "mpi/real.h"
+#include "topology/discovery.h"
 
 namespace convoy::mpi {
 namespace {
@@ -53,6 +54,11 @@ std::string read_into(Greeting& greeting) {
     const coll::Selection selection(settings().algorithm);
   } catch (const Error& error) {
     return text("CONVOY_ALGORITHM: ", error.what());
+  }
+  try {
+    if (!settings().topology.name.empty()) topology::own_machine();
+  } catch (const Error& error) {
+    return text("CONVOY_TOPOLOGY: ", error.what());
   }
   return {};
 }

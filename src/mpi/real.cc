@@ -25,8 +25,4 @@ void combine_across(MPI_Comm comm, MPI_Op op, int64_t* values, int count) {
         "MPI_Allreduce");
 }
 
-void broadcast_bytes(MPI_Comm comm, void* data, int bytes) {
-  check(real<shim::kBcast>(data, bytes, MPI_BYTE, 0, comm), "MPI_Bcast");
-}
-
 }  // namespace convoy::mpi

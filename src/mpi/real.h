@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "mpi/function.h"
 
@@ -29,8 +30,18 @@ void check(int result, const char* call);
 
 int class_of(int error);
 
-// Convoy's own collectives, in place.
+// Convoy's own collectives.
 void combine_across(MPI_Comm comm, MPI_Op op, int64_t* values, int count);
-void broadcast_bytes(MPI_Comm comm, void* data, int bytes);
+
+template <class Note>
+std::vector<Note> gather_from_all(MPI_Comm comm, const Note& own) {
+  int size = 0;
+  PMPI_Comm_size(comm, &size);
+  std::vector<Note> all(size);
+  constexpr int kBytes = sizeof(Note);
+  check(real<shim::kAllgather>(&own, kBytes, MPI_BYTE, all.data(), kBytes, MPI_BYTE, comm),
+        "MPI_Allgather");
+  return all;
+}
 
 }  // namespace convoy::mpi

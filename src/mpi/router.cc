@@ -94,10 +94,13 @@ class Routing {
 
   int run_eligible(bool large) {
     before_vote(comm_->worklist().get(), [&] { survey(); });
-    const bool suitable = settings().host || places_.together().device != nullptr;
+    const gpu::Device* device = places_.together().device;
+    const bool suitable = settings().host || device != nullptr;
     Arming arming = site_.form == Form::persistent
-                        ? comm_->arm_request(large && suitable, call_.bytes)
-                        : comm_->count_call(site_.form, large && suitable);
+                        ? comm_->arm_request(large && suitable, device, call_.bytes)
+                        : comm_->count_call(site_.form, large && suitable, device);
+    if (arming.blocking_only && site_.form != Form::blocking)
+      arming = {nullptr, Reason::network_needs_mpi};
     if (!arming.worklist) {
       const bool unwanted = arming.obstacle == Reason::not_armed;
       if (unwanted && site_.form == Form::persistent) arming.obstacle = Reason::small;

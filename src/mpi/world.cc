@@ -67,14 +67,16 @@ void World::start() {
 
 World::World(int rank)
     : resources_(rank, settings().scratch, {settings().threshold, settings().host},
-                 settings().algorithm) {
+                 settings().algorithm),
+      process_(rank) {
   check(real<shim::kComm_dup>(MPI_COMM_WORLD, &own_), "MPI_Comm_dup");
   PMPI_Comm_group(own_, &everyone_);
   find_node();
+  PMPI_Comm_set_errhandler(own_, MPI_ERRORS_RETURN);
+  networks_.emplace(own_, rank);
 }
 
 World::~World() {
-  PMPI_Group_free(&node_);
   PMPI_Group_free(&everyone_);
   PMPI_Comm_free(&own_);
 }
@@ -83,7 +85,9 @@ void World::find_node() {
   MPI_Comm node = MPI_COMM_NULL;
   check(real<shim::kComm_split_type>(own_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node),
         "MPI_Comm_split_type");
-  PMPI_Comm_group(node, &node_);
+  int64_t first = process_;
+  combine_across(node, MPI_MIN, &first, 1);
+  node_ = static_cast<int>(first);
   set_wait_policy({keep_mpi_going, ranks_outnumber_cores(node), settings().timeout});
   PMPI_Comm_free(&node);
 }
@@ -93,21 +97,13 @@ void World::keep_mpi_going() {
   PMPI_Iprobe(MPI_ANY_SOURCE, 0, instance_->own_, &found, MPI_STATUS_IGNORE);
 }
 
-engine::Reason World::obstacle_for(MPI_Comm comm) const {
+bool World::holds(MPI_Comm comm) const {
   MPI_Group group = MPI_GROUP_NULL;
   check(PMPI_Comm_group(comm, &group), "MPI_Comm_group");
-  int size = 0;
-  PMPI_Group_size(group, &size);
-  engine::Reason reason = engine::Reason::none;
-  if (!contains(node_, group)) {
-    // Only the name of the reason is at stake, and the search may take quadratic time.
-    const bool outside = size <= engine::kMostRanks && !contains(everyone_, group);
-    reason = outside ? engine::Reason::outside_world : engine::Reason::several_nodes;
-  } else if (size > engine::kMostRanks) {
-    reason = engine::Reason::too_many_ranks;
-  }
+  // A duplicate shares its group, which spares a search that may take quadratic time.
+  const bool held = group == everyone_ || contains(everyone_, group);
   PMPI_Group_free(&group);
-  return reason;
+  return held;
 }
 
 int World::finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/) {
@@ -117,7 +113,8 @@ int World::finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*e
     finish_report(instance_->own_);
     Communicator::disarm_all();
     Shortcut::open = false;
-    // Device memory may be freed only when no peer has it open.
+    // Device memory may be freed only when no peer has it open, and endpoints closed only when
+    // every rank is here.
     engine::DeviceScratch& scratch = instance_->resources_.device_scratch;
     int64_t all_closed = scratch.close_all() ? 1 : 0;
     combine_across(instance_->own_, MPI_MIN, &all_closed, 1);

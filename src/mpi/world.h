@@ -6,6 +6,7 @@
 
 #include "engine/engine.h"
 #include "engine/helper.h"
+#include "mpi/networks.h"
 
 namespace convoy::mpi {
 
@@ -19,9 +20,12 @@ class World {
 
   engine::Resources& resources() { return resources_; }
   engine::Helper& helper() { return helper_; }
-  // Why an intracommunicator cannot use the engine, if it cannot. All its ranks get the same
-  // answer.
-  engine::Reason obstacle_for(MPI_Comm comm) const;
+  Networks& networks() { return *networks_; }
+  int process() const { return process_; }
+  // The first process on this one's node.
+  int node() const { return node_; }
+  // Whether all ranks of an intracommunicator are of this world. They all get the same answer.
+  bool holds(MPI_Comm comm) const;
 
  private:
   explicit World(int rank);
@@ -36,7 +40,9 @@ class World {
   engine::Helper helper_;
   MPI_Comm own_ = MPI_COMM_NULL;  // for Convoy's traffic alone
   MPI_Group everyone_ = MPI_GROUP_NULL;
-  MPI_Group node_ = MPI_GROUP_NULL;
+  int process_;
+  int node_ = 0;
+  std::optional<Networks> networks_;
 };
 
 }  // namespace convoy::mpi

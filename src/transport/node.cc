@@ -3,7 +3,7 @@
 namespace convoy::transport {
 
 uint64_t Node::segment_bytes(int ranks, uint64_t scratch_bytes) {
-  return ranks * (scratch_bytes + sizeof(Desk)) + kApart;
+  return ranks * (scratch_bytes + sizeof(Desk)) + kApart + kMailboxBytes;
 }
 
 Node::Node(std::unique_ptr<SharedSegment> segment, int rank, int ranks, uint64_t scratch_bytes)
@@ -15,9 +15,9 @@ Node::Node(std::unique_ptr<SharedSegment> segment, int rank, int ranks, uint64_t
       abandoned_(reinterpret_cast<std::atomic<int>*>(desks_ + ranks)),
       seen_(static_cast<size_t>(ranks) * kMostLanes) {}
 
-void Node::abandon() {
+void Node::abandon(int culprit) {
   int nobody = 0;
-  abandoned_->compare_exchange_strong(nobody, rank_ + 1);
+  abandoned_->compare_exchange_strong(nobody, culprit + 1);
 }
 
 std::optional<int> Node::abandoned_by() const {

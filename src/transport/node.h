@@ -12,8 +12,8 @@
 
 namespace convoy::transport {
 
-// What the ranks of one communicator share within a node: notes that they all exchange at once,
-// progress flags, and scratch in host memory. No call waits.
+// What the ranks of one communicator share within a node, where they are counted from 0: notes that
+// they all exchange at once, progress flags, and scratch in host memory. No call waits.
 class Node {
  public:
   static constexpr int kMostLanes = 8;
@@ -60,9 +60,18 @@ class Node {
     return seen >= value;
   }
 
-  // Tells all ranks that this one will never do its part.
-  void abandon();
+  // Tells all ranks that the one with this name will never do its part.
+  void abandon(int culprit);
   std::optional<int> abandoned_by() const;
+
+  // Room for the first rank's messages to other nodes.
+  template <class Contents>
+  Contents& mailbox() const {
+    static_assert(std::is_trivially_copyable_v<Contents> && sizeof(Contents) <= kMailboxBytes);
+    return *reinterpret_cast<Contents*>(reinterpret_cast<char*>(abandoned_) + kApart);
+  }
+  // For good, because a network may yet write there.
+  void keep_mapped() { segment_->keep_mapped(); }
 
   // All ranks' scratch, one after another.
   char* scratch() const { return segment_->data(); }
@@ -71,6 +80,7 @@ class Node {
  private:
   // CPUs fetch cache lines in pairs.
   static constexpr size_t kApart = 2 * kCacheLine;
+  static constexpr size_t kMailboxBytes = 1024;
 
   struct alignas(kApart) Post {
     std::atomic<uint64_t> exchange;

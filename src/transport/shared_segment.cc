@@ -1,12 +1,15 @@
 #include "transport/shared_segment.h"
 
+#include <linux/mempolicy.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
 #include <cstring>
+#include <vector>
 
 #include "base/numbers.h"
 
@@ -52,6 +55,15 @@ SharedSegment::Result SharedSegment::attach(const Address& address, uint64_t byt
   return {nullptr, "the ranks are in different IPC namespaces"};
 }
 
-SharedSegment::~SharedSegment() { shmdt(data_); }
+void SharedSegment::prefer_numa_domain(uint64_t offset, uint64_t bytes, int domain) const {
+  constexpr int kBits = 8 * sizeof(long);
+  std::vector<unsigned long> mask(domain / kBits + 2);
+  mask[domain / kBits] = 1UL << (domain % kBits);
+  syscall(SYS_mbind, data_ + offset, bytes, MPOL_PREFERRED, mask.data(), mask.size() * kBits, 0);
+}
+
+SharedSegment::~SharedSegment() {
+  if (!kept_) shmdt(data_);
+}
 
 }  // namespace convoy::transport

@@ -30,12 +30,17 @@ class SharedSegment {
   // Page-aligned, and zero at first.
   char* data() const { return data_; }
 
+  // For pages that nobody has touched yet. Where the kernel refuses, they go where they would have.
+  void prefer_numa_domain(uint64_t offset, uint64_t bytes, int domain) const;
+  void keep_mapped() { kept_ = true; }
+
  private:
   SharedSegment(const Address& address, char* data) : address_(address), data_(data) {}
   static Result map(const Address& address, uint64_t bytes);
 
   Address address_;
   char* data_;
+  bool kept_ = false;
 };
 
 }  // namespace convoy::transport

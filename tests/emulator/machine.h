@@ -37,6 +37,9 @@ struct Machine {
 
 Machine& machine();
 
+// As in tests/topologies.
+inline int bus_of(int gpu) { return 16 * (gpu + 1); }
+
 // For what a real driver leaves undefined, or reports with a code that could be ignored.
 [[noreturn]] void violation(const std::string& rule);
 

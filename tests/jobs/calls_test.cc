@@ -106,7 +106,9 @@ TEST(Spawn, Works) {
   NEEDS_CUDA();
   if (all_mpis()[0].name != "openmpi") GTEST_SKIP() << "needs Open MPI";
   // Open MPI connects two worlds by TCP alone.
-  Job(2).over_loopback_tcp().passes("Spawn.*");
+  Job(2)
+      .launch_with({"--mca", "btl", "^ofi,openib,usnic,uct", "--mca", "btl_tcp_if_include", "lo"})
+      .passes("Spawn.*");
 }
 
 TEST(Memory, IsFlatOver100000Calls) {

@@ -101,9 +101,13 @@ Job& Job::preload(const std::string& library) {
   return set(text("LD_PRELOAD=", sanitizer(), " ", built("lib/.libs/libconvoy.so"), " ", library));
 }
 
-Job& Job::over_loopback_tcp() {
-  launcher_options_ = {"--mca", "btl", "^ofi,openib,usnic,uct", "--mca", "btl_tcp_if_include",
-                       "lo"};
+Job& Job::launch_with(std::vector<std::string> options) {
+  launcher_options_ = std::move(options);
+  return *this;
+}
+
+Job& Job::on_nodes(std::string nodes) {
+  nodes_ = std::move(nodes);
   return *this;
 }
 
@@ -119,9 +123,15 @@ Job& Job::set_on(int rank, const std::string& variable) {
 
 Finished Job::run_program(const std::vector<std::string>& command) const {
   std::vector<std::string> words = {source("scripts/local-mpirun"), mpi_.launcher};
+  if (!nodes_.empty()) {
+    const int count = *std::max_element(nodes_.begin(), nodes_.end()) - '0' + 1;
+    words = {source("scripts/on-nodes"), text(count), mpi_.launcher};
+  }
   words.insert(words.end(), launcher_options_.begin(), launcher_options_.end());
   for (const auto& variables : environments_) {
     if (&variables != environments_.data()) words.emplace_back(":");
+    if (!nodes_.empty())
+      words.insert(words.end(), {"-host", text("node", nodes_[&variables - environments_.data()])});
     words.insert(words.end(), {"-n", "1", "env"});
     words.insert(words.end(), variables.begin(), variables.end());
     words.insert(words.end(), command.begin(), command.end());

@@ -54,7 +54,9 @@ class Job {
   Job& set_on(int rank, const std::string& variable);
   // After Convoy.
   Job& preload(const std::string& library);
-  Job& over_loopback_tcp();
+  Job& launch_with(std::vector<std::string> options);
+  // Takes a digit for each rank: its node, of those that scripts/on-nodes makes.
+  Job& on_nodes(std::string nodes);
   // On the host engine.
   Job& on_host() { return set("CONVOY_HOST=1").set("TEST_MEMORY=host"); }
 
@@ -68,6 +70,7 @@ class Job {
 
  private:
   Mpi mpi_;
+  std::string nodes_;
   std::vector<std::string> launcher_options_;
   std::vector<std::vector<std::string>> environments_;  // by rank
 };

@@ -86,7 +86,8 @@ TEST_F(Collectives, GoToMpiWhenSmallOrEmpty) {
   arm();
   for (const int ints : {0, 1, 37}) {
     sweep(
-        ints, [](Trial&) {}, [](const Trial&) { EXPECT_THAT(last_route(), EndsWith(": small")); });
+        ints, [](Trial& trial) { trial.avoid_faults_of_mpi(); },
+        [](const Trial&) { EXPECT_THAT(last_route(), EndsWith(": small")); });
   }
 }
 
@@ -135,7 +136,11 @@ TEST_F(MemoryKinds, ManagedAndPoolRunOnTheEngine) {
 TEST_F(MemoryKinds, PinnedIsLeftToMpi) {
   arm();
   sweep(
-      4201, [](Trial& trial) { trial.input = trial.output = Memory::pinned; },
+      4201,
+      [](Trial& trial) {
+        trial.input = trial.output = Memory::pinned;
+        trial.avoid_faults_of_mpi();
+      },
       [](const Trial&) { EXPECT_EQ(last_route(), "pass: host memory"); });
 }
 
@@ -153,6 +158,7 @@ TEST_F(MemoryKinds, MayDifferByRankBufferAndCall) {
   sweep(
       37,
       [&](Trial& trial) {
+        trial.avoid_faults_of_mpi();
         trial.input = any_memory(0);
         trial.output = any_memory(1);
       },

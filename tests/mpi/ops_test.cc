@@ -103,9 +103,14 @@ class Ops : public MpiTest {
   void check_complex(std::initializer_list<MPI_Datatype> types) {
     using T = std::complex<Real>;
     const auto make = [](uint64_t bits, T& value) { value = {exact(bits), exact(bits << 8U)}; };
+    // No product of these has a part that is 0, whose sign would depend on the order.
+    const auto make_factor = [](uint64_t bits, T& value) {
+      const std::array<T, 4> turns = {T{2, 1}, T{-1, 2}, T{-4, -2}, T{0.5, -1}};
+      value = turns[bits >> 40U & 3U];
+    };
     for (MPI_Datatype type : types) {
       check<T>(type, MPI_SUM, make, [](T& a, T b) { a += b; });
-      check<T>(type, MPI_PROD, make, [](T& a, T b) { a *= b; });
+      check<T>(type, MPI_PROD, make_factor, [](T& a, T b) { a *= b; });
     }
   }
 

@@ -15,53 +15,11 @@ namespace {
 
 using C = Collective;
 
-// Whether blocks may differ in size.
-bool is_uneven(C collective) {
-  return !traits(collective).shared_size || collective == C::allgatherv ||
-         collective == C::reduce_scatter;
-}
-
-void prove_sizes(const Choice& choice, C collective, int ranks) {
-  const bool one_vector = collective <= C::allreduce || collective == C::scan ||  //
-                          collective == C::exscan;
-  const bool splits_vector = choice.algorithm == Algorithm::bcube ||
-                             choice.algorithm == Algorithm::ring ||
-                             choice.algorithm == Algorithm::spread;
-  // With windows of 128 bytes and two lanes, the last size uses a lane again and ends unevenly.
-  const uint64_t several_rounds = (one_vector && splits_vector ? 256 * ranks : 256) + 45;
-  int variant = ranks;
-  for (const uint64_t size : {uint64_t{0}, uint64_t{3}, several_rounds}) {
-    // Few ranks get every variant; more ranks take turns, to keep the test quick.
-    for (int i = 0; i < (ranks <= 12 ? 3 : size == several_rounds ? 2 : 1); ++i) {
-      const int placing = ++variant % 3;
-      Scenario scenario = small_scenario(collective, ranks, size);
-      scenario.root = (variant * 5) % ranks;
-      scenario.in_place = [=](int rank) { return placing == 2 ? rank % 2 == 1 : placing == 1; };
-      if (is_uneven(collective)) {
-        scenario.bytes = [=](int from, int to) {
-          // In place, an all-to-all sends and receives the same amounts.
-          const uint64_t draw = placing == 0 ? mix(mix(ranks, from), to) : mix(ranks, from + to);
-          return draw % 4 == 0 ? 0 : size - (draw >> 8U) % (size + 1) * (draw % 4 / 2);
-        };
-      }
-      ASSERT_EQ(prove(scenario, choice).flaw, "")
-          << traits(collective).name << " on " << ranks << " ranks, " << size << " bytes, root "
-          << scenario.root << ", in-place variant " << placing;
-    }
-  }
-}
-
 class EveryAlgorithm : public testing::TestWithParam<const char*> {};
 
 TEST_P(EveryAlgorithm, IsRightOn1To64Ranks) {
-  const Choice choice = parse_choice(GetParam());
-  for (size_t c = 0; c < kCollectives.size(); ++c) {
-    const auto collective = static_cast<C>(c);
-    // Planners see alltoallw as they see alltoallv.
-    if (!serves(choice.algorithm, collective) || collective == C::alltoallw) continue;
-    for (int ranks = 1; ranks <= 64; ++ranks) {
-      ASSERT_NO_FATAL_FAILURE(prove_sizes(choice, collective, ranks));
-    }
+  for (int ranks = 1; ranks <= 64; ++ranks) {
+    ASSERT_NO_FATAL_FAILURE(prove_collectives(parse_choice(GetParam()), one_node(ranks)));
   }
 }
 
@@ -80,7 +38,8 @@ TEST(Proof, BcubeIsRightForEveryListOfRadicesUpTo36Ranks) {
     }
     for (const C collective : {C::allreduce, C::reduce_scatter, C::allgatherv}) {
       SCOPED_TRACE(list);
-      ASSERT_NO_FATAL_FAILURE(prove_sizes(parse_choice("bcube(" + list + ")"), collective, ranks));
+      ASSERT_NO_FATAL_FAILURE(
+          prove_sizes(parse_choice("bcube(" + list + ")"), collective, one_node(ranks)));
     }
   }
 }

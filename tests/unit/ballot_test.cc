@@ -25,12 +25,14 @@ std::vector<Task> tasks_for(Collective collective, bool in_place = false) {
 }
 
 Decision decide(const std::vector<Task>& tasks, std::array<Stance, 3> stances, Policy policy = {}) {
-  std::vector<Ballot> ballots;
-  for (size_t rank = 0; rank < tasks.size(); ++rank) {
-    ballots.push_back(ballot_for(tasks[rank]));
-    ballots.back().stance = stances[rank];
+  Tally all;
+  for (int rank = 0; rank < 3; ++rank) {
+    Ballot ballot = ballot_for(tasks[rank]);
+    ballot.stance = stances[rank];
+    if (rank == 0) all = Tally(ballot, rank);
+    if (rank > 0) all.include(Tally(ballot, rank));
   }
-  return count_ballots(ballots, policy);
+  return engine::decide(all, policy);
 }
 
 constexpr std::array kAllGpu = {Stance::gpu, Stance::gpu, Stance::gpu};

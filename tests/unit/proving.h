@@ -7,15 +7,21 @@
 
 namespace convoy::coll {
 
+// The ranks are out of order, unless their number divides by 3.
+std::shared_ptr<const Cluster> one_node(int ranks);
+
 // The smallest windows, so that a few hundred bytes per block make several rounds.
+Scenario small_scenario(Collective collective, std::shared_ptr<const Cluster> cluster,
+                        uint64_t bytes);
 inline Scenario small_scenario(Collective collective, int ranks, uint64_t bytes) {
-  Scenario scenario;
-  scenario.collective = collective;
-  scenario.ranks = ranks;
-  scenario.bytes = [bytes](int, int) { return bytes; };
-  scenario.pipeline = {2, 2 * kWindowAlignment * ranks, kWindowAlignment, kWindowAlignment};
-  return scenario;
+  return small_scenario(collective, one_node(ranks), bytes);
 }
+
+// Asserts that there is no flaw with empty, tiny and uneven sizes, in place and not.
+void prove_sizes(const Choice& choice, Collective collective,
+                 const std::shared_ptr<const Cluster>& cluster);
+// Likewise, for every collective that the algorithm serves.
+void prove_collectives(const Choice& choice, const std::shared_ptr<const Cluster>& cluster);
 
 inline std::vector<Schedule> plan_all(const std::vector<Problem>& problems, const Choice& choice) {
   std::vector<Schedule> schedules(problems.size());

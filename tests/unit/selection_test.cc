@@ -17,7 +17,7 @@ TEST(Selection, HasAnAnswerForEveryCall) {
       for (const uint64_t bytes : {uint64_t{0}, 64 * kKiB, 5 * kGiB}) {
         for (const Link link : {Link::gpu, Link::pinned, Link::host}) {
           const Facts facts{static_cast<C>(c), bytes, ranks, link};
-          EXPECT_TRUE(serves(selection.choose(facts), facts.collective, ranks));
+          EXPECT_TRUE(serves(selection.choose(facts), facts.collective, ranks, facts.shape));
         }
       }
     }

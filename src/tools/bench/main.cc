@@ -3,14 +3,13 @@
 
 #include "base/words.h"
 #include "gpu/backend.h"
+#include "tools/arguments.h"
 #include "tools/bench/measure.h"
 #include "tools/bench/options.h"
 #include "tools/bench/overhead.h"
 
 namespace convoy::bench {
 namespace {
-
-constexpr int kBadUsage = 2;
 
 // Null for host memory. Throws if device memory was asked for, and some rank has none.
 gpu::Device* choose_device(const std::string& memory) {
@@ -84,7 +83,7 @@ int run(const std::vector<std::string>& words) {
     if (!options.help) device = choose_device(options.memory);
   } catch (const Error& error) {
     if (rank == 0) std::fprintf(stderr, "convoy-bench: %s\n", error.what());
-    return kBadUsage;
+    return tools::kBadUsage;
   }
   if (options.help && rank == 0) std::fputs(kUsage, stdout);
   if (options.overhead && !options.help && rank == 0) print_overhead(options.rounds);

@@ -1,10 +1,9 @@
 #include "tools/bench/options.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/words.h"
+#include "tools/arguments.h"
 
 namespace convoy::bench {
 
@@ -22,39 +21,23 @@ every result.
 
 namespace {
 
-coll::Collective parse_collective(const std::string& word) {
-  std::string names;
-  for (size_t i = 0; i < coll::kCollectives.size(); ++i) {
-    if (word == coll::kCollectives[i].name) return static_cast<coll::Collective>(i);
-    names += text(i == 0 ? "" : ", ", coll::kCollectives[i].name);
+void choose_memory(Options& options, const std::string& value) {
+  options.memory = tidy(value);
+  if (options.memory != "device" && options.memory != "host" && options.memory != "auto") {
+    fail("'", value, "' is not one of device, host, auto");
   }
-  fail("'", word, "' is not one of ", names);
 }
 
-void apply(Options& options, const std::string& name, const std::string& value) {
-  const std::vector<std::string> items = split(value, ",");
-  if (items.empty()) fail("a value is missing");
-  if (name == "--collectives") {
-    options.collectives.resize(items.size());
-    std::transform(items.begin(), items.end(), options.collectives.begin(), parse_collective);
-  } else if (name == "--sizes") {
-    options.sizes.clear();
-    for (const std::string& item : items) {
-      options.sizes.push_back(parse_bytes(item));
-      if (options.sizes.back() == 0 || options.sizes.back() > kGiB) {
-        fail("'", item, "' is not from 1 to 1G");
-      }
-    }
-  } else if (name == "--memory") {
-    options.memory = tidy(value);
-    if (options.memory != "device" && options.memory != "host" && options.memory != "auto") {
-      fail("'", value, "' is not one of device, host, auto");
-    }
-  } else {
-    const uint64_t rounds = parse_number(value);
-    if (rounds == 0 || rounds > 100000) fail("'", value, "' is not from 1 to 100000");
-    options.rounds = static_cast<int>(rounds);
-  }
+void choose_rounds(Options& options, const std::string& value) {
+  const uint64_t rounds = parse_number(value);
+  if (rounds == 0 || rounds > 100000) fail("'", value, "' is not from 1 to 100000");
+  options.rounds = static_cast<int>(rounds);
+}
+
+template <class T, class Parse>
+void choose_list(std::vector<T>& list, const std::string& value, const Parse& parse) {
+  list.clear();
+  for (const std::string& item : split(value, ",")) list.push_back(parse(item));
 }
 
 }  // namespace
@@ -65,26 +48,15 @@ Options parse_options(const std::vector<std::string>& words) {
   for (size_t i = 0; i < coll::kCollectives.size(); ++i) {
     options.collectives.push_back(static_cast<coll::Collective>(i));
   }
-  for (size_t i = 0; i < words.size(); ++i) {
-    const size_t equals = words[i].find('=');
-    const std::string name = words[i].substr(0, equals);
-    if (name == "--help" || name == "-h" || words[i] == "--overhead") {
-      (name == "--overhead" ? options.overhead : options.help) = true;
-      continue;
-    }
-    if (name != "--collectives" && name != "--sizes" && name != "--memory" && name != "--rounds") {
-      fail("'", words[i], "' is not an option; see --help");
-    }
-    const bool joined = equals != std::string::npos;
-    try {
-      apply(options, name,
-            joined               ? words[i].substr(equals + 1)
-            : ++i < words.size() ? words[i]
-                                 : "");
-    } catch (const Error& error) {
-      fail(name, ": ", error.what());
-    }
-  }
+  using Value = const std::string&;
+  const auto parse_size = [](Value value) { return tools::parse_size(value, kGiB); };
+  tools::read_arguments(
+      words, {{"--overhead", &options.overhead}, {"--help", &options.help}, {"-h", &options.help}},
+      {{"--collectives",
+        [&](Value value) { choose_list(options.collectives, value, tools::parse_collective); }},
+       {"--sizes", [&](Value value) { choose_list(options.sizes, value, parse_size); }},
+       {"--memory", [&](Value value) { choose_memory(options, value); }},
+       {"--rounds", [&](Value value) { choose_rounds(options, value); }}});
   return options;
 }
 

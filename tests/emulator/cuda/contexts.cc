@@ -123,9 +123,32 @@ CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
-  if (attribute != CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+  return with_device(device, [&](Context& context) {
+    switch (attribute) {
+      case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+        *value = 40;
+        break;
+      case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
+        *value = bus_of(context.gpu);
+        break;
+      case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
+      case CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID:
+        *value = 0;
+        break;
+      default:
+        violation("an attribute is not emulated");
+    }
+  });
+}
+
+CUresult cuDeviceGetP2PAttribute(int* value, CUdevice_P2PAttribute attribute, CUdevice from,
+                                 CUdevice to) {
+  if (attribute != CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED)
     violation("an attribute is not emulated");
-  return with_device(device, [&](Context&) { *value = 40; });
+  if (from == to) return CUDA_ERROR_INVALID_DEVICE;
+  const CUresult result = with_device(to, [](Context&) {});
+  if (result != CUDA_SUCCESS) return result;
+  return with_device(from, [&](Context&) { *value = machine().profile.refuses("peer") ? 0 : 1; });
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+namespace convoy::coll {
+
+// How the ranks are linked, as far as the choice of an algorithm goes.
+enum class Shape : uint8_t {
+  mesh,   // each to each, or not known
+  tree,   // in groups within groups, as over PCIe
+  ring,   // each to a few others
+  nodes,  // on several nodes
+};
+inline constexpr std::array kShapeNames = {"mesh", "tree", "ring", "nodes"};
+
+// Where a communicator's ranks are. All of them have the same value. Each rank has a position, and
+// near ranks have near positions; those of a node are consecutive.
+class Cluster {
+ public:
+  // Takes each node's ranks, by position. For a tree, `radices` are the sizes of its groups, from
+  // the innermost out.
+  explicit Cluster(const std::vector<std::vector<int>>& nodes, Shape shape = Shape::mesh,
+                   std::vector<int> radices = {});
+  // Nodes of these sizes, filled one after another.
+  static Cluster in_blocks(const std::vector<int>& sizes);
+
+  Shape shape() const { return shape_; }
+  const std::vector<int>& radices() const { return radices_; }
+
+  int ranks() const { return static_cast<int>(order_.size()); }
+  int rank_at(int position) const { return order_[position]; }
+  int position_of(int rank) const { return places_[rank].position; }
+
+  int nodes() const { return static_cast<int>(starts_.size()) - 1; }
+  int size_of(int node) const { return starts_[node + 1] - starts_[node]; }
+  int widest() const { return widest_; }
+  int node_of(int rank) const { return places_[rank].node; }
+  bool share_a_node(int one, int other) const { return node_of(one) == node_of(other); }
+  // A node's members are counted from 0.
+  int member(int node, int index) const { return order_[starts_[node] + index]; }
+  int index_of(int rank) const { return position_of(rank) - starts_[node_of(rank)]; }
+
+ private:
+  struct Place {
+    int position;
+    int node;
+  };
+
+  Shape shape_;
+  std::vector<int> radices_;
+  std::vector<int> order_;
+  std::vector<Place> places_;
+  std::vector<int> starts_ = {0};
+  int widest_ = 0;
+};
+
+}  // namespace convoy::coll

@@ -1,0 +1,72 @@
+// The toolkit may lack nvml.h, so the few things that are needed from it are declared here.
+#include "gpu/cuda/nvml.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <map>
+
+namespace convoy::gpu::cuda {
+namespace {
+
+constexpr int kSuccess = 0;
+constexpr int kEnabled = 1;
+constexpr unsigned kMostLinks = 18;
+
+struct PciInfo {
+  std::array<char, 16> short_name;
+  unsigned domain;
+  unsigned bus;
+  unsigned device;
+  unsigned device_id;
+  unsigned subsystem_id;
+  std::array<char, 32> name;
+};
+
+struct Nvml {
+  template <class... Arguments>
+  bool call(const char* name, Arguments... arguments) const {
+    auto* function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library, name));
+    return function != nullptr && function(arguments...) == kSuccess;
+  }
+
+  void* find(BusId bus) const {
+    std::array<char, 32> name{};
+    std::snprintf(name.data(), name.size(), "%08x:%02x:%02x.0", static_cast<unsigned>(bus >> 16U),
+                  static_cast<unsigned>(bus >> 8U & 255U), static_cast<unsigned>(bus & 255U));
+    void* device = nullptr;
+    return call("nvmlDeviceGetHandleByPciBusId_v2", name.data(), &device) ? device : nullptr;
+  }
+
+  void* library;
+};
+
+void add_links_of(const Nvml& nvml, Wiring::Gpu& gpu, std::vector<Wiring::Link>& links) {
+  void* device = nvml.find(gpu.bus);
+  std::map<BusId, int> widths;
+  for (unsigned link = 0; device != nullptr && link < kMostLinks; ++link) {
+    int state = 0;
+    if (!nvml.call("nvmlDeviceGetNvLinkState", device, link, &state) || state != kEnabled) continue;
+    PciInfo far{};
+    const bool named = nvml.call("nvmlDeviceGetNvLinkRemotePciInfo_v2", device, link, &far);
+    const BusId bus = bus_id(far.domain, far.bus, far.device);
+    // A switch may have no bus id, and is not among NVML's devices.
+    ++(named && nvml.find(bus) != nullptr ? widths[bus] : gpu.switch_links);
+  }
+  for (const auto& [bus, width] : widths) links.push_back({gpu.bus, bus, width});
+}
+
+}  // namespace
+
+void add_nvlinks(Wiring& wiring) {
+  const Nvml nvml{dlopen("libnvidia-ml.so.1", RTLD_LAZY)};
+  if (nvml.library != nullptr && nvml.call("nvmlInit_v2")) {
+    for (Wiring::Gpu& gpu : wiring.gpus) add_links_of(nvml, gpu, wiring.nvlinks);
+    nvml.call("nvmlShutdown");
+  }
+  dlerror();
+}
+
+}  // namespace convoy::gpu::cuda

@@ -1,0 +1,37 @@
+// How much scratch an engine takes, and how it cuts messages up to fit.
+#pragma once
+
+#include "base/numbers.h"
+#include "coll/selection.h"
+
+namespace convoy::engine {
+
+// The least that gives each slot of the largest ring within a node a window.
+constexpr uint64_t kLeastSharedScratch = 256 * kKiB;
+// Between nodes, data for the network may have to pass through it.
+constexpr uint64_t kMostSharedScratch = 32 * kMiB;
+constexpr uint64_t kSharedScratchWithinANode = 8 * kMiB;
+
+// Drivers share memory in units of 2 MiB.
+constexpr uint64_t kLeastDeviceScratch = 2 * kMiB;
+// Two lanes of 16 MiB: a host round trip is then a small share of a round.
+constexpr uint64_t kMostDeviceScratch = 32 * kMiB;
+
+// GPUs want few large rounds, as each step costs a round trip to the host. CPUs want windows that
+// stay in their caches. A network wants some rounds on the wire while others are being combined.
+inline coll::Pipeline pipeline_for(coll::Link link, uint64_t scratch,
+                                   const coll::Cluster& cluster) {
+  const bool on_host = link == coll::Link::host;
+  if (cluster.nodes() > 1) {
+    return {4, scratch / 4, on_host ? 512 * kKiB : scratch / 4, on_host ? 64 * kKiB : 512 * kKiB};
+  }
+  if (on_host) return {4, scratch / 4, 64 * kKiB, 16 * kKiB};
+  return {2, scratch / 2, scratch / 2, link == coll::Link::gpu ? 4 * kMiB : 512 * kKiB};
+}
+
+// The least with which every algorithm can run.
+inline uint64_t least_scratch_for(const coll::Cluster& cluster) {
+  return cluster.nodes() == 1 ? 0 : 4 * coll::least_lane_bytes(cluster);
+}
+
+}  // namespace convoy::engine

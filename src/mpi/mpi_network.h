@@ -1,0 +1,12 @@
+#pragma once
+
+#include <mpi.h>
+
+#include "transport/network.h"
+
+namespace convoy::mpi {
+
+// Point-to-point calls on a duplicate of MPI_COMM_WORLD, from host memory.
+std::unique_ptr<transport::Network> network_over(MPI_Comm own);
+
+}  // namespace convoy::mpi

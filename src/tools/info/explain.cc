@@ -1,0 +1,155 @@
+#include "tools/info/explain.h"
+
+#include <chrono>
+#include <iomanip>
+#include <numeric>
+#include <set>
+
+#include "base/error.h"
+#include "base/settings.h"
+#include "base/words.h"
+#include "coll/checker/scenario.h"
+#include "engine/pipeline.h"
+#include "topology/arrangement.h"
+
+namespace convoy::info {
+namespace {
+
+using coll::Collective;
+
+// Ranks fill the nodes in turn, and take a node's GPUs in turn.
+class Setup {
+ public:
+  Setup(const Question& question, const topology::Machine& machine)
+      : machine_(machine), has_gpus_(question.link != coll::Link::host && !machine.gpus.empty()) {
+    std::vector<std::vector<int>> nodes;
+    std::map<int, topology::Arrangement> by_size;
+    int first = 0;
+    for (const int size : question.nodes) {
+      const auto [known, is_new] = by_size.try_emplace(size);
+      if (is_new) {
+        std::vector<gpu::BusId> gpus(size);
+        for (int i = 0; i < size; ++i) gpus[i] = gpu_of(i);
+        known->second = arrange(machine, gpus);
+      }
+      for (int& rank : nodes.emplace_back(known->second.order)) rank += first;
+      first += size;
+    }
+    const topology::Arrangement& lone = by_size.begin()->second;
+    cluster = std::make_shared<coll::Cluster>(nodes, lone.shape, lone.radices);
+  }
+
+  // For two ranks of the first node.
+  std::string path(int one, int other, coll::Link link) const {
+    if (link != coll::Link::gpu) return "shared memory";
+    return has_gpus_ ? name(machine_.link(gpu_of(one), gpu_of(other)).path) : "between GPUs";
+  }
+
+  std::shared_ptr<const coll::Cluster> cluster;
+
+ private:
+  gpu::BusId gpu_of(int index) const {
+    return has_gpus_ ? machine_.gpus[index % machine_.gpus.size()].bus : gpu::kNoBus;
+  }
+
+  const topology::Machine& machine_;
+  bool has_gpus_;
+};
+
+// What the ranks of the first node do together.
+struct Totals {
+  void add(const coll::Schedule& schedule, int rank, const Setup& setup, coll::Link link) {
+    const auto in_all_rounds = [&](const auto& piece) {
+      return piece.bytes / schedule.stride * piece.window +
+             std::min(piece.window, piece.bytes % schedule.stride);
+    };
+    for (const coll::Piece& piece : schedule.pieces) {
+      for (const coll::Operand& operand : schedule.operands_of(piece)) {
+        if (operand.space != coll::Space::scratch || operand.index == rank) continue;
+        bytes[setup.path(rank, operand.index, link)] += in_all_rounds(piece);
+      }
+    }
+    std::set<int> remote;
+    for (const auto& [transfers, way] : {std::pair(&schedule.sends, "network, out"),
+                                         std::pair(&schedule.receives, "network, in")}) {
+      for (const coll::Transfer& transfer : *transfers) {
+        bytes[way] += in_all_rounds(transfer);
+        remote.insert(transfer.rank);
+      }
+    }
+    steps = std::max(steps, schedule.steps.size());
+    peers = std::max(peers, remote.size());
+  }
+
+  std::map<std::string, uint64_t> bytes;
+  size_t steps = 0;
+  size_t peers = 0;
+};
+
+std::string joined(const std::vector<int>& numbers, const char* between) {
+  std::string all;
+  for (const int number : numbers) all += text(all.empty() ? "" : between, number);
+  return all;
+}
+
+}  // namespace
+
+void explain(const Question& question, const topology::Machine& machine, std::ostream& out) {
+  const Setup setup(question, machine);
+  const coll::Cluster& cluster = *setup.cluster;
+  const Collective kind = family(question.collective);
+  const bool one_vector =
+      kind <= Collective::allreduce || kind == Collective::scan || kind == Collective::exscan;
+  const uint64_t block = divide_up(question.bytes, one_vector ? 1 : cluster.ranks());
+  const uint64_t scratch = question.link == coll::Link::gpu ? engine::kMostDeviceScratch
+                           : cluster.nodes() > 1            ? engine::kMostSharedScratch
+                                                            : engine::kSharedScratchWithinANode;
+  coll::Scenario scenario;
+  scenario.collective = question.collective;
+  scenario.ranks = cluster.ranks();
+  scenario.bytes = [block](int, int) { return block; };
+  scenario.pipeline = engine::pipeline_for(question.link, scratch, cluster);
+  scenario.cluster = setup.cluster;
+  const coll::Selection selection(settings().algorithm);
+  const coll::Choice& choice = selection.choose(
+      {question.collective, question.bytes, cluster.ranks(), question.link, cluster.shape()});
+
+  Totals totals;
+  coll::Schedule schedule;
+  std::vector<int> order(cluster.size_of(0));
+  std::chrono::duration<double, std::milli> planning{};
+  for (int i = 0; i < cluster.size_of(0); ++i) {
+    order[i] = cluster.member(0, i);
+    coll::Problem problem = problem_of(scenario, order[i]);
+    problem.largest_block = block;
+    const auto start = std::chrono::steady_clock::now();
+    plan(problem, choice, schedule);
+    planning = std::max<decltype(planning)>(planning, std::chrono::steady_clock::now() - start);
+    totals.add(schedule, order[i], setup, question.link);
+  }
+
+  const auto row = [&](const std::string& label, const auto&... value) {
+    out << "  " << std::left << std::setw(18) << label << text(value...) << "\n";
+  };
+  const bool own_radices = choice.algorithm == coll::Algorithm::bcube && choice.count == 0;
+  const std::vector<int> numbers =
+      own_radices ? cluster.radices()
+                  : std::vector(&choice.numbers[0], &choice.numbers[choice.count]);
+  out << traits(question.collective).name << " of " << format_bytes(question.bytes) << " on "
+      << cluster.ranks() << " ranks, " << cluster.nodes()
+      << (cluster.nodes() == 1 ? " node" : " nodes") << ", link=" << name(question.link) << "\n";
+  if (question.bytes < settings().threshold) row("route", "MPI's, as it is below CONVOY_THRESHOLD");
+  row("topology", coll::kShapeNames[static_cast<size_t>(cluster.shape())]);
+  row("order on a node", joined(order, " "));
+  row("algorithm", name(choice.algorithm), numbers.empty() ? "" : "(" + joined(numbers, "x") + ")");
+  row("rounds", schedule.rounds, ", up to ", scenario.pipeline.lanes, " at a time");
+  out << "The most for any rank of the first node\n";
+  row("steps per round", totals.steps);
+  row("remote peers", totals.peers);
+  row("scratch", format_bytes(scratch));
+  row("time to plan", std::fixed, std::setprecision(3), planning.count(), " ms");
+  out << "Bytes of the first node, by link\n";
+  for (const auto& [path, bytes] : totals.bytes) row(path, format_bytes(bytes));
+}
+
+}  // namespace convoy::info

@@ -1,0 +1,114 @@
+#include "tools/info/picture.h"
+
+#include <iomanip>
+#include <set>
+
+#include "base/error.h"
+
+namespace convoy::info {
+namespace {
+
+using topology::Link;
+using topology::Machine;
+using topology::Path;
+
+std::string describe(const Link& link) {
+  if (link.path == Path::same) return "-";
+  return is_direct(link.path) ? text(name(link.path), " x", link.width) : name(link.path);
+}
+
+std::string number_or_dash(int number) { return number < 0 ? "-" : text(number); }
+
+std::string label(const std::string& words) { return text("label=", std::quoted(words)); }
+
+// Each node and edge once, however many devices hang from it.
+class Drawing {
+ public:
+  void add(const std::string& statement) {
+    if (seen_.insert(statement).second) statements_ += "  " + statement + ";\n";
+  }
+
+  void plug_in(std::string node, const topology::Spot& spot) {
+    for (const auto& [number, kind, title] : {std::tuple(spot.pcie_switch, "switch", "PCIe switch"),
+                                              std::tuple(spot.numa, "numa", "NUMA domain"),
+                                              std::tuple(spot.package, "package", "package")}) {
+      if (number < 0) continue;
+      const std::string above = text(kind, number);
+      const bool numbered = kind != std::string_view("switch");
+      add(text(above, " [", label(numbered ? text(title, " ", number) : title), "]"));
+      add(text(above, " -- ", std::exchange(node, above)));
+    }
+  }
+
+  const std::string& statements() const { return statements_; }
+
+ private:
+  std::set<std::string> seen_;
+  std::string statements_;
+};
+
+}  // namespace
+
+void print_machine(const Machine& machine, std::ostream& out) {
+  out << "Topology\n  packages " << machine.packages << ", NUMA domains " << machine.numa_domains
+      << ", GPUs " << machine.gpus.size() << ", network cards " << machine.cards.size() << "\n";
+  if (machine.gpus.empty()) return;
+  const auto row = [&](const std::vector<std::string>& cells, int width) {
+    std::string line = text("  ", std::left, std::setw(6), cells[0]);
+    for (size_t i = 1; i < cells.size(); ++i)
+      line += text(std::left, std::setw(width), cells[i], " ");
+    out << line.erase(line.find_last_not_of(' ') + 1) << "\n";
+  };
+  std::vector<std::string> heading = {""};
+  out << "\n";
+  row({"", "bus", "package", "NUMA", "card", "name"}, 11);
+  for (const topology::Gpu& gpu : machine.gpus) {
+    const topology::Card* card = machine.card_for(gpu.bus);
+    heading.push_back(text("GPU", heading.size() - 1));
+    row({heading.back(), topology::format_bus(gpu.bus), number_or_dash(gpu.spot.package),
+         number_or_dash(gpu.spot.numa), card != nullptr ? card->name : "-", gpu.name},
+        11);
+  }
+  out << "\n";
+  row(heading, 12);
+  for (size_t i = 0; i < machine.gpus.size(); ++i) {
+    std::vector<std::string> cells = {heading[i + 1]};
+    for (const topology::Gpu& other : machine.gpus) {
+      cells.push_back(describe(machine.link(machine.gpus[i].bus, other.bus)));
+    }
+    row(cells, 12);
+  }
+}
+
+void draw_machine(const Machine& machine, std::ostream& out) {
+  constexpr const char* kFast = ", color=darkgreen, penwidth=2";
+  Drawing drawing;
+  for (int package = 0; package < machine.packages; ++package) {
+    drawing.add(text("package", package, " [", label(text("package ", package)), "]"));
+    if (package > 0)
+      drawing.add(text("package", package - 1, " -- package", package, " [constraint=false]"));
+  }
+  for (size_t i = 0; i < machine.gpus.size(); ++i) {
+    const topology::Gpu& gpu = machine.gpus[i];
+    drawing.add(text("gpu", i, " [", label(text("GPU", i, "\n", gpu.name)),
+                     ", style=filled, fillcolor=palegreen]"));
+    drawing.plug_in(text("gpu", i), gpu.spot);
+    if (gpu.switch_links > 0) {
+      drawing.add(text("gpu", i, " -- NVSwitch [", label(text("x", gpu.switch_links)), kFast, "]"));
+    }
+    for (size_t earlier = 0; earlier < i; ++earlier) {
+      const Link link = machine.link(machine.gpus[earlier].bus, gpu.bus);
+      if (link.path != Path::nvlink && link.path != Path::xgmi) continue;
+      drawing.add(text("gpu", earlier, " -- gpu", i, " [", label(describe(link)), kFast,
+                       ", constraint=false]"));
+    }
+  }
+  for (size_t i = 0; i < machine.cards.size(); ++i) {
+    drawing.add(text("card", i, " [", label(machine.cards[i].name),
+                     ", style=filled, fillcolor=lightblue]"));
+    drawing.plug_in(text("card", i), machine.cards[i].spot);
+  }
+  out << "graph machine {\n  node [shape=box];\n" << drawing.statements() << "}\n";
+}
+
+}  // namespace convoy::info

@@ -1,0 +1,144 @@
+#include "topology/arrangement.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace convoy::topology {
+namespace {
+
+// The ring whose narrowest link is the widest, and among those, that with the most links in all.
+class RingSearch {
+ public:
+  explicit RingSearch(std::vector<std::vector<int>> widths)
+      : widths_(std::move(widths)), ring_(widths_.size()) {
+    std::iota(ring_.begin(), ring_.end(), 0);
+    extend(1, {INT32_MAX, 0});
+  }
+
+  const std::vector<int>& best() const { return best_; }
+
+ private:
+  using Merit = std::pair<int, int>;
+
+  static Merit with(Merit merit, int width) {
+    return {std::min(merit.first, width), merit.second + width};
+  }
+
+  void extend(size_t length, Merit merit) {
+    if (length == ring_.size()) {
+      merit = with(merit, widths_[ring_.back()][0]);
+      if (merit > best_merit_) std::tie(best_merit_, best_) = std::tie(merit, ring_);
+      return;
+    }
+    // Wide links first, so that the first ring is a good one if the search has to stop early.
+    const std::vector<int>& from = widths_[ring_[length - 1]];
+    std::vector<int> choices(ring_.begin() + static_cast<int>(length), ring_.end());
+    std::sort(choices.begin(), choices.end(),
+              [&](int a, int b) { return std::pair(-from[a], a) < std::pair(-from[b], b); });
+    for (const int next : choices) {
+      if (from[next] < best_merit_.first || (--budget_ < 0 && !best_.empty())) return;
+      std::iter_swap(&ring_[length], std::find(ring_.begin(), ring_.end(), next));
+      extend(length + 1, with(merit, from[next]));
+    }
+  }
+
+  std::vector<std::vector<int>> widths_;
+  std::vector<int> ring_;
+  std::vector<int> best_;
+  Merit best_merit_{-1, 0};
+  int budget_ = 100000;
+};
+
+class Arranger {
+ public:
+  Arranger(const Machine& machine, const std::vector<BusId>& gpus)
+      : machine_(machine), gpus_(gpus), order_(gpus.size()) {
+    std::iota(order_.begin(), order_.end(), 0);
+  }
+
+  Arrangement arrange() {
+    const auto unknown = [&](BusId bus) { return machine_.gpu_at(bus) == nullptr; };
+    if (std::any_of(gpus_.begin(), gpus_.end(), unknown)) return {coll::Shape::mesh, order_, {}};
+    std::stable_sort(order_.begin(), order_.end(), [&](int a, int b) { return key(a) < key(b); });
+
+    if (!gather_islands()) return {coll::Shape::ring, best_ring(), {}};
+    const int ranks = static_cast<int>(order_.size());
+    std::vector<int> radices;
+    int inner = 1;
+    for (const Path reach : {Path::xgmi, Path::pcie_switch, Path::host_bridge, Path::package}) {
+      const int size = size_of_groups(reach);
+      if (size <= inner || size % inner != 0) continue;
+      if (size == ranks && reach == Path::xgmi) return {coll::Shape::mesh, order_, {}};
+      radices.push_back(size / std::exchange(inner, size));
+    }
+    if (inner < ranks) radices.push_back(ranks / inner);
+    return {coll::Shape::tree, order_, radices};
+  }
+
+ private:
+  std::tuple<int, int, int, int, BusId> key(int rank) const {
+    const Spot& spot = machine_.gpu_at(gpus_[rank])->spot;
+    return {spot.package, spot.numa, spot.host_bridge, spot.pcie_switch, gpus_[rank]};
+  }
+  Link link(int one, int other) const { return machine_.link(gpus_[one], gpus_[other]); }
+  bool linked(int one, int other) const { return is_direct(link(one, other).path); }
+
+  // Brings directly linked ranks together. Returns false, and does nothing, unless they form
+  // islands in which each is linked to each.
+  bool gather_islands() {
+    std::vector<int> order = order_;
+    for (auto first = order.begin(); first != order.end();) {
+      const int head = *first;
+      const auto end =
+          std::stable_partition(first, order.end(), [&](int r) { return linked(head, r); });
+      for (auto member = first; member != end; ++member) {
+        for (auto other = first; other != order.end(); ++other) {
+          if (linked(*member, *other) != (other < end)) return false;
+        }
+      }
+      first = end;
+    }
+    order_ = order;
+    return true;
+  }
+
+  // Of the runs of ranks that are within this reach of their first. 0 if they differ in size.
+  int size_of_groups(Path reach) const {
+    const int ranks = static_cast<int>(order_.size());
+    int size = 0;
+    for (int first = 0, end = 0; first < ranks; first = end) {
+      while (end < ranks && link(order_[first], order_[end]).path <= reach) ++end;
+      if (size != 0 && size != end - first) return 0;
+      size = end - first;
+    }
+    return size;
+  }
+
+  std::vector<int> best_ring() const {
+    constexpr int kWithinAGpu = 1000;
+    std::vector<std::vector<int>> widths;
+    for (const int from : order_) {
+      std::vector<int>& row = widths.emplace_back();
+      for (const int to : order_) {
+        const auto [path, width] = link(from, to);
+        row.push_back(path == Path::same ? kWithinAGpu : is_direct(path) ? width : 0);
+      }
+    }
+    std::vector<int> ring = RingSearch(std::move(widths)).best();
+    for (int& place : ring) place = order_[place];
+    return ring;
+  }
+
+  const Machine& machine_;
+  const std::vector<BusId>& gpus_;
+  std::vector<int> order_;
+};
+
+}  // namespace
+
+Arrangement arrange(const Machine& machine, const std::vector<BusId>& gpus) {
+  return Arranger(machine, gpus).arrange();
+}
+
+}  // namespace convoy::topology

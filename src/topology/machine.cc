@@ -1,0 +1,98 @@
+#include "topology/machine.h"
+
+#include <algorithm>
+#include <array>
+#include <iomanip>
+
+#include "base/error.h"
+
+namespace convoy::topology {
+namespace {
+
+std::vector<const Card*> nearest_cards(const Machine& machine, const Gpu& gpu) {
+  const auto distance = [&](const Card& card) {
+    const bool other_numa = card.spot.numa != gpu.spot.numa;
+    return std::tuple(!card.fabric, path_between(gpu.spot, card.spot), other_numa);
+  };
+  std::vector<const Card*> nearest;
+  for (const Card& card : machine.cards) {
+    if (!nearest.empty() && distance(card) < distance(*nearest[0])) nearest.clear();
+    if (nearest.empty() || distance(card) == distance(*nearest[0])) nearest.push_back(&card);
+  }
+  return nearest;
+}
+
+}  // namespace
+
+const char* name(Path path) {
+  constexpr std::array kNames = {"same GPU",    "NVSwitch", "NVLink",  "xGMI",   "PCIe switch",
+                                 "host bridge", "package",  "sockets", "unknown"};
+  return kNames[static_cast<size_t>(path)];
+}
+
+Path path_between(const Spot& one, const Spot& other) {
+  if (one.pcie_switch >= 0 && one.pcie_switch == other.pcie_switch) return Path::pcie_switch;
+  if (one.host_bridge >= 0 && one.host_bridge == other.host_bridge) return Path::host_bridge;
+  if (one.package < 0 || other.package < 0) return Path::unknown;
+  return one.package == other.package ? Path::package : Path::sockets;
+}
+
+const Gpu* Machine::gpu_at(BusId bus) const {
+  const auto found =
+      std::find_if(gpus.begin(), gpus.end(), [&](const Gpu& gpu) { return gpu.bus == bus; });
+  return found == gpus.end() ? nullptr : &*found;
+}
+
+Gpu& Machine::add_gpu(BusId bus) {
+  const auto place =
+      std::find_if(gpus.begin(), gpus.end(), [&](const Gpu& gpu) { return gpu.bus >= bus; });
+  return place != gpus.end() && place->bus == bus ? *place : *gpus.insert(place, {bus, {}, {}});
+}
+
+void Machine::add_link(BusId one, BusId other, const Link& link) {
+  Link& known = direct_links.try_emplace(std::minmax(one, other), link).first->second;
+  known.width = std::max(known.width, link.width);
+}
+
+void Machine::include(const gpu::Wiring& wiring) {
+  for (const gpu::Wiring::Gpu& found : wiring.gpus) {
+    Gpu& gpu = add_gpu(found.bus);
+    gpu.name = found.name;
+    gpu.switch_links = found.switch_links;
+  }
+  for (const auto& [from, to, width] : wiring.nvlinks) add_link(from, to, {Path::nvlink, width});
+}
+
+Link Machine::link(BusId one, BusId other) const {
+  const Gpu* first = gpu_at(one);
+  const Gpu* second = gpu_at(other);
+  if (first == nullptr || second == nullptr) return {Path::unknown};
+  if (first == second) return {Path::same};
+  if (const int width = std::min(first->switch_links, second->switch_links); width > 0) {
+    return {Path::nvswitch, width};
+  }
+  const auto found = direct_links.find(std::minmax(one, other));
+  return found != direct_links.end() ? found->second
+                                     : Link{path_between(first->spot, second->spot)};
+}
+
+bool Machine::has_fabric() const {
+  return std::any_of(cards.begin(), cards.end(), [](const Card& card) { return card.fabric; });
+}
+
+const Card* Machine::card_for(BusId bus) const {
+  const Gpu* gpu = gpu_at(bus);
+  if (gpu == nullptr || cards.empty()) return nullptr;
+  const std::vector<const Card*> nearest = nearest_cards(*this, *gpu);
+  const auto turn = std::count_if(gpus.data(), gpu, [&](const Gpu& earlier) {
+    return nearest_cards(*this, earlier) == nearest;
+  });
+  return nearest[turn % nearest.size()];
+}
+
+std::string format_bus(BusId bus) {
+  return text(std::hex, std::setfill('0'), std::setw(4), bus >> 16U, ":", std::setw(2),
+              bus >> 8U & 255U, ":", std::setw(2), bus & 255U);
+}
+
+}  // namespace convoy::topology

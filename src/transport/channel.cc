@@ -1,0 +1,99 @@
+#include "transport/channel.h"
+
+#include <chrono>
+#include <thread>
+
+#include "base/immortal.h"
+
+namespace convoy::transport {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+struct TakenPorts {
+  std::mutex mutex;
+  std::set<int> numbers;
+};
+
+}  // namespace
+
+Port::Port() {
+  auto& taken = immortal<TakenPorts>();
+  const std::lock_guard lock(taken.mutex);
+  for (int number = 1; number <= kMost && number_ == 0; ++number) {
+    if (taken.numbers.insert(number).second) number_ = number;
+  }
+}
+
+Port::~Port() {
+  auto& taken = immortal<TakenPorts>();
+  const std::lock_guard lock(taken.mutex);
+  taken.numbers.erase(number_);
+}
+
+Channel::Channel(Network& network, Port port, std::vector<Address> ranks, bool moves_device_memory)
+    : network_(network),
+      port_(std::move(port)),
+      own_port_(port_.number()),
+      ranks_(std::move(ranks)),
+      moves_device_memory_(moves_device_memory) {}
+
+Message Channel::send(int rank, int topic, const void* data, uint64_t bytes,
+                      const Enrolment* memory) {
+  return network_.send(ranks_[rank].process, tag(ranks_[rank].port, topic), data, bytes, memory);
+}
+
+Message Channel::receive(int rank, int topic, void* data, uint64_t bytes, const Enrolment* memory) {
+  return network_.receive(ranks_[rank].process, tag(own_port_, topic), data, bytes, memory);
+}
+
+bool Channel::complete(std::vector<Message>& messages) {
+  while (!messages.empty() && network_.is_complete(messages.back())) messages.pop_back();
+  return messages.empty();
+}
+
+void Channel::drop(std::vector<Message>& messages) {
+  for (Message& message : messages) network_.drop(message);
+  messages.clear();
+}
+
+void Channel::abandon(bool they_know) {
+  const bool again = port_.number() == 0;
+  port_.retire();
+  if (they_know || again) return;
+  static constexpr char kNothing = 0;
+  std::vector<Message> notices;
+  // Connecting to a node that is cut off takes minutes to fail. After two, it is this one that is.
+  std::set<int> passed_over = {-1};
+  for (int rank = 0; rank < static_cast<int>(ranks_.size()) && passed_over.size() <= 2; ++rank) {
+    if (passed_over.count(ranks_[rank].node) != 0) continue;
+    const auto start = Clock::now();
+    try {
+      notices.push_back(send(rank, kFailureTopic, &kNothing, 0));
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): that rank may be what failed
+    }
+    if (Clock::now() - start > std::chrono::seconds(2)) passed_over.insert(ranks_[rank].node);
+  }
+  // What has not left by then does so in the background.
+  const auto deadline = Clock::now() + std::chrono::milliseconds(200);
+  while (!notices.empty() && Clock::now() < deadline) {
+    try {
+      network_.progress();
+      if (!complete(notices)) std::this_thread::yield();
+    } catch (const Error&) {
+      network_.drop(notices.back());
+      notices.pop_back();
+    }
+  }
+  drop(notices);
+}
+
+std::optional<int> Channel::abandoned_by() {
+  const std::optional<int> process = network_.probe(tag(own_port_, kFailureTopic));
+  if (!process) return std::nullopt;
+  const auto found = std::find_if(ranks_.begin(), ranks_.end(),
+                                  [&](const Address& rank) { return rank.process == *process; });
+  return static_cast<int>(found - ranks_.begin());
+}
+
+}  // namespace convoy::transport

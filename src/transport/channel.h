@@ -1,0 +1,75 @@
+#pragma once
+
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "transport/network.h"
+
+namespace convoy::transport {
+
+// A number that tells one of a process's channels from its others.
+class Port {
+ public:
+  // Every MPI allows tags up to 32767.
+  static constexpr int kMost = 2047;
+
+  Port();
+  ~Port();
+  Port(Port&& other) noexcept : number_(std::exchange(other.number_, 0)) {}
+  Port& operator=(Port&&) = delete;
+
+  // 0 if all are taken.
+  int number() const { return number_; }
+  // Messages for it may still come, so nobody else may have it.
+  void retire() { number_ = 0; }
+
+ private:
+  int number_ = 0;
+};
+
+// What the ranks of one communicator say to each other between nodes.
+class Channel {
+ public:
+  // After those of the lanes.
+  static constexpr int kVoteTopic = 8;
+
+  struct Address {
+    int process;
+    int port;
+    int node;  // -1 for this rank's own
+  };
+
+  Channel(Network& network, Port port, std::vector<Address> ranks, bool moves_device_memory);
+
+  // For trying a network out before there is a channel.
+  static int greeting_tag(int port) { return tag(port, kFailureTopic + 1); }
+
+  Network& network() const { return network_; }
+  bool moves_device_memory() const { return moves_device_memory_; }
+
+  Message send(int rank, int topic, const void* data, uint64_t bytes,
+               const Enrolment* memory = nullptr);
+  Message receive(int rank, int topic, void* data, uint64_t bytes,
+                  const Enrolment* memory = nullptr);
+
+  // Completes them from the back, and returns whether none is left.
+  bool complete(std::vector<Message>& messages);
+  void drop(std::vector<Message>& messages);
+
+  // Tells the ranks on other nodes that this one will never do its part, unless they know already.
+  void abandon(bool they_know);
+  std::optional<int> abandoned_by();
+
+ private:
+  static constexpr int kFailureTopic = 9;
+  static int tag(int port, int topic) { return port * 16 + topic; }
+
+  Network& network_;
+  Port port_;
+  int own_port_;
+  std::vector<Address> ranks_;
+  bool moves_device_memory_;
+};
+
+}  // namespace convoy::transport

@@ -1,0 +1,284 @@
+#include "transport/ucx.h"
+
+#include "config.h"
+
+#if CONVOY_HAVE_UCX
+
+#include <condition_variable>
+#include <cstdlib>
+#include <map>
+
+#include "base/thread.h"
+#include "transport/ucx_library.h"
+
+namespace convoy::transport {
+namespace {
+
+constexpr ucp_tag_t kTagBits = ~ucp_tag_t{0} << 32U;
+
+ucp_tag_t full_tag(int tag, int sender) {
+  return static_cast<ucp_tag_t>(tag) << 32U | static_cast<uint32_t>(sender);
+}
+
+class UcxWorker final : public Ucx {
+ public:
+  explicit UcxWorker(int process) : process_(process) {}
+
+  // Apart from the constructor, so that the destructor clears up after a failure.
+  void create(const std::string& card) {
+    context_ = ucx_.make_context(card);
+    ucp_context_attr_t attributes{};
+    attributes.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES;
+    ucx_.check("ucp_context_query", ucx_.ucp_context_query(context_, &attributes));
+    ucp_worker_params_t parameters{};
+    parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
+    parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;
+    ucx_.check("ucp_worker_create", ucx_.ucp_worker_create(context_, &parameters, &worker_));
+    ucp_address_t* address = nullptr;
+    size_t bytes = 0;
+    ucx_.check("ucp_worker_get_address", ucx_.ucp_worker_get_address(worker_, &address, &bytes));
+    facts_ = {ucx_.ucp_get_version_string(), std::string(reinterpret_cast<char*>(address), bytes),
+              (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0,
+              ucx_.reaches_beyond_tcp(context_)};
+    ucx_.ucp_worker_release_address(worker_, address);
+    sweeper_ = start_thread("convoy-ucx", [this] { sweep(); });
+  }
+
+  // No peer may be waiting for anything from this process any more.
+  ~UcxWorker() override {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    woken_.notify_one();
+    if (sweeper_.joinable()) sweeper_.join();
+    ucp_request_param_t at_once{};
+    at_once.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
+    at_once.flags = UCP_EP_CLOSE_FLAG_FORCE;
+    for (auto& [number, peer] : peers_) {
+      if (peer.endpoint == nullptr) continue;
+      void* request = ucx_.ucp_ep_close_nbx(peer.endpoint, &at_once);
+      if (!UCS_PTR_IS_PTR(request)) continue;
+      while (ucx_.ucp_request_check_status(request) == UCS_INPROGRESS) {
+        ucx_.ucp_worker_progress(worker_);
+      }
+      ucx_.ucp_request_free(request);
+    }
+    if (worker_ != nullptr) ucx_.ucp_worker_destroy(worker_);
+    if (context_ != nullptr) ucx_.ucp_cleanup(context_);
+  }
+
+  const Facts& facts() const override { return facts_; }
+  bool works_without_mpi() const override { return true; }
+
+  void introduce(int peer, std::string address) override {
+    const std::lock_guard lock(mutex_);
+    peers_.try_emplace(peer, Peer{std::move(address)});
+  }
+
+  std::shared_ptr<Enrolment> enrol(gpu::Device& device, void* address, uint64_t bytes) override {
+    ucp_mem_map_params_t parameters{};
+    parameters.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                            UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
+    parameters.address = address;
+    parameters.length = bytes;
+    parameters.memory_type = UCS_MEMORY_TYPE_CUDA;
+    ucp_mem_h handle = nullptr;
+    ucs_status_t status = UCS_OK;
+    const std::lock_guard lock(mutex_);
+    device.within_context([&] { status = ucx_.ucp_mem_map(context_, &parameters, &handle); });
+    if (status != UCS_OK) return nullptr;
+    return {new Enrolment{&device, handle}, [this](const Enrolment* enrolment) {
+              const std::lock_guard guard(mutex_);
+              ucx_.ucp_mem_unmap(context_, static_cast<ucp_mem_h>(enrolment->handle));
+              delete enrolment;
+            }};
+  }
+
+  Message send(int peer, int tag, const void* data, uint64_t bytes,
+               const Enrolment* memory) override {
+    return post(peer, memory, [&](ucp_ep_h endpoint, const ucp_request_param_t* parameters) {
+      return ucx_.ucp_tag_send_nbx(endpoint, data, bytes, full_tag(tag, process_), parameters);
+    });
+  }
+
+  // It needs the endpoint only to learn of the peer's failure.
+  Message receive(int peer, int tag, void* data, uint64_t bytes, const Enrolment* memory) override {
+    return post(peer, memory, [&](ucp_ep_h, const ucp_request_param_t* parameters) {
+      return ucx_.ucp_tag_recv_nbx(worker_, data, bytes, full_tag(tag, peer), ~ucp_tag_t{0},
+                                   parameters);
+    });
+  }
+
+  void progress() override {
+    const std::lock_guard lock(mutex_);
+    attended_ = true;
+    make_progress();
+  }
+
+  bool is_complete(Message& message) override {
+    if (message.request == 0) return true;
+    const std::lock_guard lock(mutex_);
+    const ucs_status_t status = ucx_.ucp_request_check_status(request_of(message));
+    if (status == UCS_INPROGRESS) {
+      check_peer(message.peer, peers_.at(message.peer).status);
+      return false;
+    }
+    release(message);
+    check_peer(message.peer, status);
+    return true;
+  }
+
+  void drop(Message& message) override {
+    if (message.request == 0) return;
+    const std::lock_guard lock(mutex_);
+    ucx_.ucp_request_cancel(worker_, request_of(message));
+    release(message);
+  }
+
+  std::optional<int> probe(int tag) override {
+    const std::lock_guard lock(mutex_);
+    ucp_tag_recv_info_t found{};
+    if (ucx_.ucp_tag_probe_nb(worker_, full_tag(tag, 0), kTagBits, 0, &found) == nullptr) return {};
+    return static_cast<int>(found.sender_tag & ~kTagBits);
+  }
+
+ private:
+  struct Peer {
+    std::string address;
+    ucp_ep_h endpoint = nullptr;
+    ucs_status_t status = UCS_OK;
+  };
+
+  static void* request_of(const Message& message) {
+    return reinterpret_cast<void*>(message.request);
+  }
+
+  void check_peer(int peer, ucs_status_t status) const {
+    if (status == UCS_OK) return;
+    fail("the connection to rank ", peer,
+         " of MPI_COMM_WORLD failed (UCX: ", ucx_.ucs_status_string(status), ")");
+  }
+
+  ucp_ep_h endpoint_for(int number) {
+    Peer& peer = peers_.at(number);
+    if (peer.endpoint == nullptr && peer.status == UCS_OK) {
+      ucp_ep_params_t parameters{};
+      parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
+                              UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
+      parameters.address = reinterpret_cast<const ucp_address_t*>(peer.address.data());
+      parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
+      parameters.err_handler = {[](void* whose, ucp_ep_h, ucs_status_t cause) {
+                                  static_cast<Peer*>(whose)->status = cause;
+                                },
+                                &peer};
+      const ucs_status_t status = ucx_.ucp_ep_create(worker_, &parameters, &peer.endpoint);
+      if (status != UCS_OK) peer = {{}, nullptr, status};
+    }
+    check_peer(number, peer.status);
+    return peer.endpoint;
+  }
+
+  template <class Start>
+  Message post(int peer, const Enrolment* memory, const Start& start) {
+    ucp_request_param_t parameters{};
+    parameters.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+    parameters.memory_type = memory == nullptr ? UCS_MEMORY_TYPE_HOST : UCS_MEMORY_TYPE_CUDA;
+    if (memory != nullptr) {
+      parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+      parameters.memh = static_cast<ucp_mem_h>(memory->handle);
+    }
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(dozing_, false)) woken_.notify_one();
+    ucp_ep_h endpoint = endpoint_for(peer);
+    void* request = nullptr;
+    if (memory != nullptr) device_ = memory->device;
+    in_context(memory != nullptr, [&] { request = start(endpoint, &parameters); });
+    if (UCS_PTR_IS_ERR(request)) check_peer(peer, UCS_PTR_STATUS(request));
+    const bool on_device = memory != nullptr && request != nullptr;
+    device_messages_ += on_device ? 1 : 0;
+    return {reinterpret_cast<uintptr_t>(request), peer, on_device};
+  }
+
+  void release(Message& message) {
+    ucx_.ucp_request_free(request_of(message));
+    message.request = 0;
+    device_messages_ -= message.on_device ? 1 : 0;
+  }
+
+  // Before 1.19, UCX needs a current context whenever it may touch device memory.
+  void in_context(bool needed, FunctionRef<void()> action) {
+    needed ? device_->within_context(action) : action();
+  }
+
+  bool make_progress() {
+    unsigned events = 0;
+    in_context(device_messages_ > 0, [&] { events = ucx_.ucp_worker_progress(worker_); });
+    return events > 0;
+  }
+
+  // A message may be complete here while its end, or an acknowledgement that the peer waits for,
+  // is still in UCX's buffers. The program, having left the collective, would never send that.
+  void sweep() {
+    using std::chrono::microseconds;
+    constexpr microseconds kBrisk(200);
+    constexpr microseconds kDozing(250000);
+    microseconds nap = kBrisk;
+    std::unique_lock lock(mutex_);
+    while (!stopping_) {
+      const bool dozed = dozing_ = nap > 4 * kBrisk;
+      woken_.wait_for(lock, nap);
+      const bool busy = std::exchange(attended_, false) || make_progress() || dozed != dozing_;
+      nap = busy ? kBrisk : std::min(2 * nap, kDozing);
+    }
+  }
+
+  const UcxLibrary ucx_;
+  int process_;
+  ucp_context_h context_ = nullptr;
+  ucp_worker_h worker_ = nullptr;
+  Facts facts_{};
+
+  std::mutex mutex_;  // for the worker, and all below
+  std::map<int, Peer> peers_;
+  gpu::Device* device_ = nullptr;
+  int device_messages_ = 0;
+
+  std::condition_variable woken_;
+  bool attended_ = false;
+  bool dozing_ = false;
+  bool stopping_ = false;
+  std::thread sweeper_;
+};
+
+std::unique_ptr<Ucx> make_worker(int process, const std::string& card) {
+  auto worker = std::make_unique<UcxWorker>(process);
+  const bool user_chose =
+      std::getenv("UCX_NET_DEVICES") != nullptr || std::getenv("CONVOY_UCX_NET_DEVICES") != nullptr;
+  worker->create(user_chose || card.empty() ? "" : card + ":1");
+  // UCX may be unable to drive that card.
+  if (user_chose || card.empty() || worker->facts().beyond_tcp) return worker;
+  fail("UCX does not use ", card);
+}
+
+}  // namespace
+
+Attempt<std::unique_ptr<Ucx>> Ucx::start(int process, const std::string& card) {
+  try {
+    return {make_worker(process, card), {}};
+  } catch (const std::runtime_error& error) {
+    if (!card.empty()) return start(process, "");
+    return {nullptr, error.what()};
+  }
+}
+
+}  // namespace convoy::transport
+
+#else
+
+convoy::Attempt<std::unique_ptr<convoy::transport::Ucx>> convoy::transport::Ucx::start(
+    int /*process*/, const std::string& /*card*/) {
+  return {nullptr, "Convoy was built without UCX's headers"};
+}
+
+#endif

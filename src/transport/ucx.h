@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "base/error.h"
+#include "transport/network.h"
+
+namespace convoy::transport {
+
+// One UCX worker for the whole process. It opens an endpoint when it first has to do with a peer.
+class Ucx : public Network {
+ public:
+  struct Facts {
+    std::string version;
+    std::string address;  // the bytes that a peer needs
+    bool device_memory;
+    bool beyond_tcp;  // it has some other transport between nodes
+  };
+
+  // Loads the library. It keeps to `card`, if that is named and the user has named none.
+  static Attempt<std::unique_ptr<Ucx>> start(int process, const std::string& card);
+
+  virtual const Facts& facts() const = 0;
+  virtual void introduce(int peer, std::string address) = 0;
+};
+
+}  // namespace convoy::transport

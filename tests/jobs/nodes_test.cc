@@ -1,0 +1,212 @@
+// Starts the tests of tests/mpi on nodes that are made of namespaces, and tries convoy-info.
+#include <filesystem>
+#include <fstream>
+
+#include "config.h"
+#include "tests/jobs/job.h"
+
+namespace test {
+namespace {
+
+class OnNodes : public testing::Test {
+ protected:
+  void SetUp() override {
+    static const Finished attempt = run({source("scripts/on-nodes"), "2", "true"});
+    if (attempt.status != 0) GTEST_SKIP() << "cannot make nodes here: " << attempt.output;
+    if (!CONVOY_HAVE_UCX) GTEST_SKIP() << "built without UCX";
+    if (all_mpis()[0].name != "openmpi") GTEST_SKIP() << "needs Open MPI";
+  }
+
+  // Takes each rank's node.
+  static Job placed(const std::string& nodes, const Mpi& mpi = all_mpis()[0]) {
+    Job job(static_cast<int>(nodes.size()), mpi);
+    if (!CONVOY_HAVE_CUDA) job.on_host();
+    return job.on_nodes(nodes);
+  }
+};
+
+class Placement : public OnNodes, public testing::WithParamInterface<const char*> {
+ protected:
+  static constexpr const char* kBlocking = "Collectives.*:Ops.On*:Routing.*-*.ArePipelined";
+};
+
+TEST_P(Placement, OverUcx) {
+  placed(GetParam()).passes(text("Forms.RunOnTheEngine:Requests.*:Random.*:", kBlocking));
+}
+
+TEST_P(Placement, OverMpi) {
+  placed(GetParam()).set("CONVOY_NETWORK=mpi").passes(text("Nodes.ThatAreLinked*:", kBlocking));
+}
+
+INSTANTIATE_TEST_SUITE_P(Every, Placement, testing::Values("0011", "00112", "01010"),
+                         [](const auto& info) { return info.param; });
+
+TEST_F(OnNodes, PipelineThroughLittleScratch) {
+  placed("0102").on_host().set("CONVOY_SCRATCH=1M").passes("Collectives.ArePipelined");
+  NEEDS_CUDA();
+  placed("0011").set("CONVOY_SCRATCH=2M").passes("Collectives.ArePipelined");
+}
+
+TEST_F(OnNodes, TakeAnyMemory) {
+  NEEDS_CUDA();
+  placed("001").passes("MemoryKinds.*");
+}
+
+TEST_F(OnNodes, VoteAlongATreeOfTenNodes) {
+  placed("0123456789").on_host().passes("Collectives.RunOnTheEngine");
+}
+
+TEST_F(OnNodes, FormARing) {
+  placed("01011")
+      .set("CONVOY_ALGORITHM=ring")
+      .set("TEST_FORCED=allreduce reduce_scatter allgatherv")
+      .passes("ForcedAlgorithm.*");
+}
+
+TEST_F(OnNodes, ServeThreads) {
+  placed("001").set("TEST_THREADS=1").passes("ThreadedRequests.*:Progress.*");
+}
+
+TEST_F(OnNodes, SendNoMoreThanTheyMust) {
+  for (const char* nodes : {"00001111", "01010101"}) {
+    const Finished finished = placed(nodes).run_tests("Nodes.SendNoMore*");
+    EXPECT_EQ(finished.status, 0);
+    std::cout << nodes << ": " << finished.output;
+  }
+}
+
+TEST_F(OnNodes, LeaveSignalHandlersAlone) { placed("01").passes("Nodes.LeaveThePrograms*"); }
+
+TEST_F(OnNodes, StepDownTogetherWhenOneRankLacksUcx) {
+  // A library of the right name, without the functions.
+  const std::filesystem::path folder = built("tests/lib/not-ucx");
+  std::filesystem::create_directories(folder);
+  std::filesystem::copy_file(built("tests/lib/.libs/aware_mpi.so"), folder / "libucp.so.0",
+                             std::filesystem::copy_options::overwrite_existing);
+  const std::string tests = "Nodes.ThatAreLinked*:Collectives.RunOnTheEngine";
+  placed("0011")
+      .on_host()
+      .set("OMPI_MCA_osc=^ucx")
+      .set_on(2, text("LD_LIBRARY_PATH=", folder.string()))
+      .passes_with_notice(tests, "rank 2.: cannot use UCX .*undefined symbol");
+  std::filesystem::remove_all(folder);
+  // It starts, and reaches nobody.
+  placed("0011")
+      .on_host()
+      .set("CONVOY_TIMEOUT=2")
+      .set_on(0, "CONVOY_UCX_TLS=self")
+      .passes_with_notice("Nodes.ThatAreLinked*", "rank 0.: cannot use UCX .*unreachable");
+}
+
+TEST_F(OnNodes, StepDownTogetherWhenOneGpuIsRefusedSomething) {
+  NEEDS_EMULATOR();
+  for (const auto& [refusal, reason] :
+       {std::pair("ipc", "IPC refused"), {"pin", "pinning refused"}}) {
+    placed("0011")
+        .set_on(1, text("EMULATOR_REFUSE=", refusal))
+        .set(text("TEST_LINK=pinned: ", reason))
+        .passes_with_notice("Collectives.RunOnTheEngine", "rank 1.: cannot");
+  }
+}
+
+TEST_F(OnNodes, AllHearOfAFaultOnOneGpu) {
+  NEEDS_EMULATOR();
+  for (const char* network : {"ucx", "mpi"}) {
+    const Finished finished =
+        placed("0012").set(text("CONVOY_NETWORK=", network)).run_tests("Fault.*");
+    EXPECT_EQ(finished.status, 0) << finished.output;
+    EXPECT_THAT(finished.output,
+                HasSubstr("[rank 3]: MPI_Allreduce: rank 1 of this communicator failed"));
+  }
+}
+
+TEST_F(OnNodes, GetAnErrorWhenALinkIsCut) {
+  const Finished finished = placed("0011")
+                                .on_host()
+                                .set("UCX_TCP_KEEPIDLE=1s")
+                                .set("UCX_TCP_KEEPINTVL=1s")
+                                .set("UCX_TCP_KEEPCNT=2")
+                                .run_tests("Outage.OfALink*");
+  EXPECT_EQ(finished.status, 0) << finished.output;
+  EXPECT_THAT(finished.output, ContainsRegex("MPI_Allreduce: the connection to rank . of"));
+}
+
+TEST_F(OnNodes, GetAnErrorWhenAPeerIsKilled) {
+  // Else the launcher would end the job before anyone noticed.
+  const Finished finished =
+      placed("001").on_host().launch_with({"--enable-recovery"}).run_tests("Outage.OfAPeer*");
+  for (const char* words :
+       {"the connection to rank 2", "rank 0 got its error", "rank 1 got its error"}) {
+    EXPECT_THAT(finished.output, HasSubstr(words));
+  }
+}
+
+// CONVOY_TEST_CUDA_UCX names the folder of a UCX that was built with CUDA.
+TEST_F(OnNodes, GiveDeviceMemoryToAUcxThatTakesIt) {
+  NEEDS_EMULATOR();
+  const char* folder = std::getenv("CONVOY_TEST_CUDA_UCX");
+  if (folder == nullptr) return placed("0011").passes("Nodes.PinMemory*");
+  placed("0011")
+      .set(text("LD_LIBRARY_PATH=", built("tests/lib/.libs"), ":", folder))
+      .set("OMPI_MCA_osc=^ucx")
+      .set("TEST_DIRECT=1")
+      .passes("Nodes.PinMemory*:Collectives.RunOnTheEngine:Forms.RunOnTheEngine");
+}
+
+std::string fixture(const std::string& name) { return source("tests/topologies/" + name + ".xml"); }
+
+TEST(Topology, DecidesHowAJobRuns) {
+  NEEDS_EMULATOR();
+  if (!CONVOY_HAVE_HWLOC) GTEST_SKIP() << "built without hwloc";
+  for (const auto& [name, algorithm, launches] :
+       {std::tuple("nvswitch8", "bcube", 3), {"pcie8", "bcube", 7}, {"xgmi8", "ring", 15}}) {
+    Job(8)
+        .set("CONVOY_TOPOLOGY=" + fixture(name))
+        .set(text("TEST_ALGORITHM=", algorithm))
+        .set(text("TEST_LAUNCHES=", launches))
+        .passes("Fixture.*");
+  }
+}
+
+Finished info(std::vector<std::string> words, const std::string& setting = "CONVOY_HOST=0") {
+  words.insert(words.begin(),
+               {"env", "UCX_NET_DEVICES=lo", setting, "LD_LIBRARY_PATH=" + built("tests/lib/.libs"),
+                built("bin/convoy-info")});
+  return run(words);
+}
+
+TEST(Info, ShowsBackEndsSettingsAndLinks) {
+  NEEDS_EMULATOR();
+  EXPECT_THAT(info({}, "CONVOY_THRESHOLD=1 MiB").output,
+              ContainsRegex("CUDA +yes\n.*CONVOY_THRESHOLD +1024K\n.*GPU0 +- +NVLink x1 "));
+  EXPECT_THAT(info({}, "EMULATOR_NVLINK=switch").output, ContainsRegex("GPU0 +- +NVSwitch x12 "));
+  EXPECT_THAT(info({}, "EMULATOR_NVLINK=pairs").output,
+              ContainsRegex("GPU0 +- +NVLink x4 +NVLink x1 "));
+  EXPECT_THAT(info({}, "CUDA_VISIBLE_DEVICES=").output, ContainsRegex("CUDA +no: "));
+}
+
+TEST(Info, DrawsAndExplainsAnotherMachine) {
+  if (!CONVOY_HAVE_HWLOC) GTEST_SKIP() << "built without hwloc";
+  EXPECT_THAT(info({"--topology", fixture("xgmi8"), "--dot"}).output,
+              HasSubstr("gpu0 -- gpu6 [label=\"xGMI x2\""));
+  EXPECT_THAT(info({"--topology", fixture("pcie8"), "--explain", "Allreduce"}).output,
+              ContainsRegex("bcube.2x2x2.\n.*steps per round +7\n.*sockets +32 MiB\n"));
+  EXPECT_THAT(info({"--topology", fixture("nvlink4"), "--cluster=2x4", "--size", "16M"}).output,
+              ContainsRegex("hierarchical\n.*NVLink +96 MiB\n.*network, out +16 MiB\n"));
+}
+
+TEST(Info, NamesABadArgument) {
+  const auto expect_complaint = [](const std::vector<std::string>& words, const char* complaint) {
+    const Finished finished = info(words);
+    EXPECT_EQ(finished.status, 2);
+    EXPECT_THAT(finished.output, HasSubstr(complaint));
+  };
+  expect_complaint({"--cluster", "8+0"}, "--cluster: a node takes from 1 to 256 ranks, not 0");
+  expect_complaint({"--cluster", "99999999999x8"}, "more than");
+  expect_complaint({"--explain"}, "--explain: a value is missing");
+  expect_complaint({"--topology", "/no/such/file"}, "cannot read '/no/such/file'");
+  if (CONVOY_HAVE_HWLOC) expect_complaint({"--topology", source("README.md")}, "not a topology");
+}
+
+}  // namespace
+}  // namespace test

@@ -1,0 +1,117 @@
+// What only shows with several nodes.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <thread>
+
+#include "tests/mpi/trial.h"
+
+namespace test {
+namespace {
+
+uint64_t bytes_sent_by_this_node() {
+  uint64_t total = 0;
+  for (const char* interface : {"eth0", "eth1"}) {
+    uint64_t bytes = 0;
+    std::ifstream(text("/sys/class/net/", interface, "/statistics/tx_bytes")) >> bytes;
+    total += bytes;
+  }
+  return total;
+}
+
+using Nodes = MpiTest;
+
+// On two nodes.
+TEST_F(Nodes, SendNoMoreThanTheyMust) {
+  constexpr uint64_t kBytes = 16 * kMiB;
+  arm();
+  MPI_Barrier(comm);
+  const uint64_t before = bytes_sent_by_this_node();
+  MPI_Barrier(comm);
+  expect_sum(comm, usual_memory(), kBytes / sizeof(int));
+  EXPECT_EQ(last_route(), "engine hierarchical " + usual_link());
+  MPI_Barrier(comm);
+  const double share = static_cast<double>(bytes_sent_by_this_node() - before) / kBytes;
+  EXPECT_GE(share, 1);
+  EXPECT_LE(share, 1.1);
+  if (rank == 0) std::cout << "a node sent " << share << " times the message\n";
+}
+
+TEST_F(Nodes, ThatAreLinkedThroughMpiStageNonblockingCalls) {
+  arm();
+  for (const Form form : {Form::nonblocking, Form::persistent, Form::persistent}) {
+    Trial trial{Collective::allreduce, comm};
+    trial.variant.form = form;
+    trial.run();
+    EXPECT_THAT(last_route(), EndsWith(": nodes are linked through MPI"));
+  }
+  arm();
+}
+
+// The launcher says in TEST_DIRECT whether UCX should have been given device memory.
+TEST_F(Nodes, PinMemoryOnlyIfUcxNeedsIt) {
+  arm();
+  expect_sum(comm, Memory::device, 1 << 20);
+  EXPECT_ENGINE();
+  EXPECT_EQ(counts().pinned_memory < 16 * kMiB, env_number("TEST_DIRECT", 0) != 0);
+}
+
+TEST_F(Nodes, LeaveTheProgramsSignalHandlers) {
+  struct sigaction own{};
+  own.sa_handler = [](int) { _exit(3); };
+  sigaction(SIGSEGV, &own, nullptr);
+  arm();
+  ASSERT_NE(dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD), nullptr);
+  struct sigaction now{};
+  sigaction(SIGSEGV, nullptr, &now);
+  EXPECT_EQ(now.sa_handler, own.sa_handler);
+}
+
+class Outage : public MpiTest {
+ protected:
+  template <class Mishap>
+  void expect_error_after(const Mishap& mishap) {
+    arm();
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    const Buffer<int> values(usual_memory(), 1 << 20);
+    MPI_Barrier(comm);
+    if (rank == size - 1) mishap();
+    EXPECT_EQ(MPI_Allreduce(MPI_IN_PLACE, values.data(), values.count(), MPI_INT, MPI_SUM, comm),
+              MPI_ERR_OTHER);
+    std::cerr << text("rank ", rank, " got its error\n");
+  }
+};
+
+TEST_F(Outage, OfALinkIsAnErrorOnEveryRank) {
+  // Linux otherwise sends again for a quarter of an hour.
+  std::ofstream("/proc/sys/net/ipv4/tcp_retries2") << 3;
+  std::ofstream("/proc/sys/net/ipv4/tcp_syn_retries") << 1;
+  expect_error_after([] { ASSERT_EQ(std::system("ip link set eth1 down"), 0); });
+}
+
+TEST_F(Outage, OfAPeerIsAnErrorOnTheOthers) {
+  expect_error_after([] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    raise(SIGKILL);
+  });
+  _exit(EXIT_SUCCESS);  // MPI_Finalize would wait for the lost rank
+}
+
+// The launcher names a fixture in CONVOY_TOPOLOGY, and its algorithm in TEST_ALGORITHM.
+using Fixture = MpiTest;
+
+TEST_F(Fixture, DecidesTheAlgorithm) {
+  expect_sum(comm, Memory::device, 1 << 19);
+  EXPECT_EQ(last_route(), text("engine ", std::getenv("TEST_ALGORITHM"), " over gpu"));
+  const uint64_t before = counts().launches;
+  expect_sum(comm, Memory::device, 1 << 19);
+  EXPECT_EQ(counts().launches - before, env_number("TEST_LAUNCHES", 0));
+  for (const Collective collective : all_collectives()) {
+    Trial{collective, comm, traits(collective).rooted ? 300000 : 40000, 1, 3, true}.run();
+  }
+}
+
+}  // namespace
+}  // namespace test

@@ -1,0 +1,156 @@
+// The nodes of tests/topologies, and the schedules that they get.
+#include <gmock/gmock.h>
+
+#include <numeric>
+#include <random>
+
+#include "coll/selection.h"
+#include "config.h"
+#include "tests/unit/proving.h"
+#include "topology/arrangement.h"
+#include "topology/discovery.h"
+
+namespace convoy::topology {
+namespace {
+
+using testing::ElementsAre;
+
+class Topology : public testing::Test {
+ protected:
+  static constexpr uint64_t kBytes = 2 * kMiB;
+
+  void SetUp() override {
+    if (!CONVOY_HAVE_HWLOC) GTEST_SKIP() << "built without hwloc";
+  }
+
+  void load(const std::string& name) {
+    machine = read_machine(CONVOY_SOURCE_DIR "/tests/topologies/" + name + ".xml");
+  }
+  Link link(int one, int other) const {
+    return machine.link(machine.gpus[one].bus, machine.gpus[other].bus);
+  }
+  std::vector<std::string> cards() const {
+    std::vector<std::string> names;
+    for (const Gpu& gpu : machine.gpus) names.push_back(machine.card_for(gpu.bus)->name);
+    return names;
+  }
+
+  struct Plan {
+    std::string algorithm;
+    int steps = 0;
+    std::map<Path, uint64_t> bytes;
+
+    auto tie() const { return std::tie(algorithm, steps, bytes); }
+  };
+
+  Plan plan_for(coll::Collective collective, const std::vector<BusId>& gpus) const {
+    const Arrangement found = arrange(machine, gpus);
+    const auto cluster = std::make_shared<coll::Cluster>(std::vector<std::vector<int>>{found.order},
+                                                         found.shape, found.radices);
+    const coll::Selection selection("");
+    const coll::Choice& choice =
+        selection.choose({collective, kBytes, cluster->ranks(), coll::Link::gpu, found.shape});
+    coll::Scenario scenario = small_scenario(collective, cluster, kBytes);
+    scenario.root = found.order[0];
+    scenario.pipeline = {2, 16 * kMiB, 16 * kMiB, 16 * kMiB};
+    const auto problems = problems_of(scenario);
+    const auto schedules = plan_all(problems, choice);
+    const coll::Proof proof = check(problems, schedules);
+    EXPECT_EQ(proof.flaw, "");
+    Plan plan{name(choice.algorithm), proof.depth, {}};
+    for (int rank = 0; rank < cluster->ranks(); ++rank) {
+      for (const coll::Piece& piece : schedules[rank].pieces) {
+        for (const coll::Operand& operand : schedules[rank].operands_of(piece)) {
+          if (operand.space != coll::Space::scratch || operand.index == rank) continue;
+          plan.bytes[machine.link(gpus[rank], gpus[operand.index]).path] +=
+              schedules[rank].bytes_in_round(piece, 0);
+        }
+      }
+    }
+    return plan;
+  }
+
+  // Expects the same for every order of the ranks that it tries.
+  Plan plan_for(coll::Collective collective = coll::Collective::allreduce) const {
+    std::vector<BusId> gpus;
+    for (const Gpu& gpu : machine.gpus) gpus.push_back(gpu.bus);
+    Plan first = plan_for(collective, gpus);
+    std::mt19937 random(5);
+    for (int order = 0; order < 10; ++order) {
+      std::shuffle(gpus.begin(), gpus.end(), random);
+      EXPECT_EQ(plan_for(collective, gpus).tie(), first.tie());
+    }
+    return first;
+  }
+
+  using Bytes = std::map<Path, uint64_t>;
+  Machine machine;
+};
+
+TEST_F(Topology, WithAnNvSwitchTakesOneStage) {
+  load("nvswitch8");
+  EXPECT_EQ(link(0, 7).path, Path::nvswitch);
+  EXPECT_EQ(link(0, 7).width, 12);
+  EXPECT_THAT(cards(), ElementsAre("mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3", "mlx5_4", "mlx5_5",
+                                   "mlx5_6", "mlx5_7"));
+  EXPECT_EQ(plan_for().tie(), (Plan{"bcube", 3, {{Path::nvswitch, 14 * kBytes}}}).tie());
+  EXPECT_EQ(plan_for(coll::Collective::bcast).algorithm, "spread");
+}
+
+TEST_F(Topology, WithAnNvLinkMeshTakesOneStage) {
+  load("nvlink4");
+  EXPECT_EQ(link(1, 2).width, 4);
+  EXPECT_THAT(cards(), ElementsAre("mlx5_0", "mlx5_0", "mlx5_1", "mlx5_1"));
+  EXPECT_EQ(plan_for().tie(), (Plan{"bcube", 3, {{Path::nvlink, 6 * kBytes}}}).tie());
+}
+
+TEST_F(Topology, WithPcieAloneCrossesTheSocketsLeast) {
+  load("pcie8");
+  EXPECT_EQ(machine.packages, 2);
+  EXPECT_EQ(machine.gpus[5].spot.numa, 1);
+  EXPECT_FALSE(machine.has_fabric());
+  // One stage would send four times as much between the sockets.
+  const Bytes bytes = {
+      {Path::pcie_switch, 8 * kBytes}, {Path::package, 4 * kBytes}, {Path::sockets, 2 * kBytes}};
+  EXPECT_EQ(plan_for().tie(), (Plan{"bcube", 7, bytes}).tie());
+  EXPECT_EQ(plan_for(coll::Collective::bcast).bytes[Path::sockets], kBytes);
+}
+
+TEST_F(Topology, WithUnevenXgmiTakesARingOfTheWidestLinks) {
+  load("xgmi8");
+  EXPECT_EQ(machine.numa_domains, 4);
+  EXPECT_THAT(cards(), ElementsAre("hsn0", "hsn0", "hsn1", "hsn1", "hsn2", "hsn2", "hsn3", "hsn3"));
+  EXPECT_EQ(plan_for().tie(), (Plan{"ring", 15, {{Path::xgmi, 14 * kBytes}}}).tie());
+  EXPECT_EQ(plan_for(coll::Collective::reduce).bytes, (Bytes{{Path::xgmi, 7 * kBytes}}));
+
+  std::vector<BusId> gpus;
+  for (const Gpu& gpu : machine.gpus) gpus.push_back(gpu.bus);
+  const std::vector<int> ring = arrange(machine, gpus).order;
+  int width = 0;
+  for (int i = 0; i < 8; ++i) width += link(ring[i], ring[(i + 1) % 8]).width;
+  EXPECT_EQ(width, 4 * 4 + 2 * 2 + 2 * 1);
+}
+
+TEST_F(Topology, WithBridgedPairsStartsWithinThem) {
+  load("pcie8");
+  for (const int first : {0, 1, 4, 5}) {
+    machine.add_link(machine.gpus[first].bus, machine.gpus[first + 2].bus, {Path::nvlink, 4});
+  }
+  EXPECT_EQ(plan_for().bytes[Path::nvlink], 8 * kBytes);
+}
+
+TEST_F(Topology, GivesEverySetOfGpusASchedule) {
+  std::mt19937 random(9);
+  for (const char* name : {"pcie8", "xgmi8"}) {
+    load(name);
+    for (int ranks = 1; ranks <= 24; ++ranks) {
+      std::vector<BusId> gpus(ranks);
+      for (BusId& bus : gpus) bus = machine.gpus[random() % 8].bus;
+      if (ranks % 7 == 0) gpus[1] = gpu::kNoBus;
+      EXPECT_GT(plan_for(coll::Collective::allreduce, gpus).steps, 0);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace convoy::topology
