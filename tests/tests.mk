@@ -11,7 +11,7 @@ tests_lib_libcuda_la_SOURCES = \
 	tests/emulator/memory.h tests/emulator/streams.cc tests/emulator/streams.h \
 	tests/emulator/cuda/allocation.cc tests/emulator/cuda/contexts.cc \
 	tests/emulator/cuda/execution.cc tests/emulator/cuda/face.h tests/emulator/cuda/image.cc \
-	tests/emulator/cuda/image.h tests/emulator/cuda/old_abi.cc
+	tests/emulator/cuda/image.h tests/emulator/cuda/old_abi.cc tests/emulator/cuda/for_ucx.cc
 tests_lib_libcuda_la_LDFLAGS = -version-info 1 -rpath /nowhere
 noinst_LTLIBRARIES += tests/lib/libnvidia-ml.la
 tests_lib_libnvidia_ml_la_SOURCES = tests/emulator/nvml.cc
@@ -118,4 +118,6 @@ endif
 
 # Builds the tests without running them.
 .PHONY: check-programs
-check-programs: all $(check_PROGRAMS) $(check_LTLIBRARIES)
+# One after the other, since `all` runs a make of its own, which would race with this one.
+check-programs: all
+	@$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS) $(check_LTLIBRARIES)

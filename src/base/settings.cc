@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "base/numbers.h"
 #include "base/words.h"
 
 namespace convoy {
@@ -36,7 +35,9 @@ std::string show(const Value& value) {
   return text(value);
 }
 std::string show(uint64_t bytes) {
-  return bytes % kKiB == 0 && bytes > 0 ? text(bytes / kKiB, "K") : text(bytes);
+  // Exact, since ranks compare it.
+  const std::string rounded = format_bytes(bytes);
+  return rounded.find('.') == std::string::npos ? rounded : text(bytes);
 }
 std::string show(const FileName& value) { return value.name; }
 std::string show(NetworkChoice value) { return kNetworkNames[static_cast<size_t>(value)]; }

@@ -21,11 +21,8 @@ constexpr uint64_t kMostDeviceScratch = 32 * kMiB;
 // stay in their caches. A network wants some rounds on the wire while others are being combined.
 inline coll::Pipeline pipeline_for(coll::Link link, uint64_t scratch,
                                    const coll::Cluster& cluster) {
-  const bool on_host = link == coll::Link::host;
-  if (cluster.nodes() > 1) {
-    return {4, scratch / 4, on_host ? 512 * kKiB : scratch / 4, on_host ? 64 * kKiB : 512 * kKiB};
-  }
-  if (on_host) return {4, scratch / 4, 64 * kKiB, 16 * kKiB};
+  if (link == coll::Link::host) return {4, scratch / 4, 64 * kKiB, 16 * kKiB};
+  if (cluster.nodes() > 1) return {4, scratch / 4, scratch / 4, 512 * kKiB};
   return {2, scratch / 2, scratch / 2, link == coll::Link::gpu ? 4 * kMiB : 512 * kKiB};
 }
 

@@ -36,6 +36,8 @@ Result nvmlInit_v2() {
   return kOk;
 }
 
+const char* nvmlErrorString(Result /*result*/) { return "an emulated error"; }
+
 Result nvmlShutdown() { return --users < 0 ? kUninitialised : kOk; }
 
 Result nvmlDeviceGetHandleByPciBusId_v2(const char* name, void** handle) {

@@ -150,6 +150,8 @@ TEST_F(OnNodes, GiveDeviceMemoryToAUcxThatTakesIt) {
       .set(text("LD_LIBRARY_PATH=", built("tests/lib/.libs"), ":", folder))
       .set("OMPI_MCA_osc=^ucx")
       .set("TEST_DIRECT=1")
+      // These nodes are one machine, whose GPUs UCX would otherwise link by IPC.
+      .set("CONVOY_UCX_TLS=tcp,cuda_copy")
       .passes("Nodes.PinMemory*:Collectives.RunOnTheEngine:Forms.RunOnTheEngine");
 }
 
@@ -178,7 +180,7 @@ Finished info(std::vector<std::string> words, const std::string& setting = "CONV
 TEST(Info, ShowsBackEndsSettingsAndLinks) {
   NEEDS_EMULATOR();
   EXPECT_THAT(info({}, "CONVOY_THRESHOLD=1 MiB").output,
-              ContainsRegex("CUDA +yes\n.*CONVOY_THRESHOLD +1024K\n.*GPU0 +- +NVLink x1 "));
+              ContainsRegex("CUDA +yes\n.*CONVOY_THRESHOLD +1 MiB\n.*GPU0 +- +NVLink x1 "));
   EXPECT_THAT(info({}, "EMULATOR_NVLINK=switch").output, ContainsRegex("GPU0 +- +NVSwitch x12 "));
   EXPECT_THAT(info({}, "EMULATOR_NVLINK=pairs").output,
               ContainsRegex("GPU0 +- +NVLink x4 +NVLink x1 "));

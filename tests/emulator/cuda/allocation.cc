@@ -66,8 +66,10 @@ void describe(const Allocation* allocation, CUpointer_attribute attribute, void*
       return answer(place, range.first);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
       return answer(place, range.second);
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+      return answer(place, a.kind == Kind::pool ? handle_of(driver().primaries[0].get()) : nullptr);
     default:
-      violation("a pointer attribute is not emulated");
+      violation("pointer attribute " + std::to_string(attribute) + " is not emulated");
   }
 }
 

@@ -128,15 +128,22 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
       case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
         *value = 40;
         break;
+      case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+        *value = machine().profile.architecture / 10;
+        break;
+      case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
+        *value = machine().profile.architecture % 10;
+        break;
       case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
         *value = bus_of(context.gpu);
         break;
       case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
       case CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID:
+      case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED:
         *value = 0;
         break;
       default:
-        violation("an attribute is not emulated");
+        violation("device attribute " + std::to_string(attribute) + " is not emulated");
     }
   });
 }
