@@ -61,7 +61,7 @@ std::vector<Row> gather_rows(const Table& table, MPI_Comm comm, int rank, int si
 template <class... Cells>
 std::string line(const std::string& call, const Cells&... cells) {
   std::string result = text(std::left, std::setw(26), call);
-  constexpr std::array kWidths = {6, 10, 11, 11, 8, 11, 8};
+  constexpr std::array kWidths = {6, 10, 11, 11, 8, 14, 8};
   constexpr size_t kNumbers = 4;
   const std::array<std::string, sizeof...(cells)> all = {text(cells)...};
   for (size_t i = 0; i < kWidths.size(); ++i) {
