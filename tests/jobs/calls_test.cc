@@ -52,8 +52,9 @@ TEST_P(Calls, ThatFailNameThemselves) {
   expect_messages(job().on_host().set("CONVOY_TIMEOUT=1"), "RequestTimeout.*",
                   {"[rank 0]: MPI_Iallreduce: nothing has moved for 1 s"});
   NEEDS_CUDA();
+  // An MPI over a UCX with CUDA would pin its window in a way that the emulator forbids to Convoy.
   expect_messages(
-      job(), "Refusals.*",
+      job().set("UCX_TLS=self,sm,tcp"), "Refusals.*",
       {"MPI_Put: a buffer is in GPU memory", "MPI_Fetch_and_op: a buffer",
        "[rank 0]: MPI_File_write_at_all: a buffer", "MPI_Pack: 16 bytes at position 1 do not fit"});
 }

@@ -66,10 +66,13 @@ std::vector<Variant> all_variants() {
 }
 
 Completion completion_number(uint64_t number, [[maybe_unused]] bool persistent_collectives) {
+  const auto how = static_cast<Completion>(number % kCompletions);
 #ifdef MPICH
-  if (persistent_collectives) number %= static_cast<int>(Completion::test_all);
+  const bool faulty =
+      how == Completion::test_all || (how > Completion::test_all && mpi_is_mpich_4_0());
+  if (persistent_collectives && faulty) return Completion::wait_all;
 #endif
-  return static_cast<Completion>(number % kCompletions);
+  return how;
 }
 
 std::vector<MPI_Status> complete(std::vector<MPI_Request>& requests, Completion how) {

@@ -318,6 +318,7 @@ void Trial::avoid_faults_of_mpi() {
     if (persists_wrongly && variant.form == Form::persistent) variant.form = Form::nonblocking;
     if (collective == C::reduce && in_place) root = 0;
     if (collective == C::reduce_scatter) in_place = false;
+    if (collective == C::allgatherv && size_of(comm) == 1) in_place = true;
     if (collective == C::alltoallw && variant.form != Form::blocking && unit > 1) in_place = false;
   }
 #ifdef OPEN_MPI
@@ -328,8 +329,6 @@ void Trial::avoid_faults_of_mpi() {
   const bool uneven = collective == C::alltoallv || collective == C::alltoallw;
   if (uneven && variant.form != Form::blocking) in_place = false;
   if (collective == C::alltoallw && size_of(comm) == 1) in_place = true;
-#else
-  if (collective == C::allgatherv && size_of(comm) == 1) in_place = true;
 #endif
 }
 

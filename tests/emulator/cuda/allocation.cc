@@ -66,6 +66,10 @@ void describe(const Allocation* allocation, CUpointer_attribute attribute, void*
       return answer(place, range.first);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
       return answer(place, range.second);
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+      return answer(place, allocation != nullptr && a.kind == Kind::device ? 1 : 0);
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
+      return answer(place, 0U);
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
       return answer(place, a.kind == Kind::pool ? handle_of(driver().primaries[0].get()) : nullptr);
     default:
