@@ -30,8 +30,9 @@ class Backend {
 
   // Never initialises the driver.
   virtual Location locate(const void* address) = 0;
-  // Empty while the driver is not running.
-  virtual Wiring wiring() = 0;
+  // Of the GPUs that this process sees, and of `others` that may be hidden from it. Empty while the
+  // driver is not running.
+  virtual Wiring wiring(const std::vector<BusId>& others) = 0;
   // For tools, which have no program to do it. Returns why there is no GPU, or nothing.
   virtual std::string initialise() = 0;
   // Then this takes GPU number `choice` modulo their count.

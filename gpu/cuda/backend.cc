@@ -54,7 +54,7 @@ class CudaBackend final : public Backend {
     return {&device, start, start + size, managed != 0};
   }
 
-  Wiring wiring() override {
+  Wiring wiring(const std::vector<BusId>& others) override {
     Wiring found;
     std::vector<CUdevice> gpus(gpu_count());
     for (size_t ordinal = 0; ordinal < gpus.size(); ++ordinal) {
@@ -70,7 +70,12 @@ class CudaBackend final : public Backend {
         if (atomics != 0) found.nvlinks.push_back({found.gpus[from].bus, found.gpus[to].bus, 1});
       }
     }
-    if (!gpus.empty()) add_nvlinks(found);
+    if (gpus.empty()) return found;
+    for (const BusId bus : others) {
+      const auto same = [&](const Wiring::Gpu& gpu) { return gpu.bus == bus; };
+      if (std::none_of(found.gpus.begin(), found.gpus.end(), same)) found.gpus.push_back({bus, {}});
+    }
+    add_nvlinks(found);
     return found;
   }
 

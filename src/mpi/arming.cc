@@ -71,7 +71,9 @@ Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu, uint64_t most_scratch) {
   grant.shrink_to(scratch);
   std::unique_ptr<SharedSegment> segment = share_memory(comm, rank, *cluster, scratch);
   if (!segment) return {nullptr, Reason::no_shared_memory};
-  const topology::Gpu* own = gpu == gpu::kNoBus ? nullptr : topology::own_machine().gpu_at(gpu);
+  const topology::Machine machine =
+      gpu == gpu::kNoBus ? topology::Machine{} : topology::own_machine();
+  const topology::Gpu* own = machine.gpu_at(gpu);
   if (own != nullptr && own->spot.numa >= 0) {
     segment->prefer_numa_domain(cluster->index_of(rank) * scratch, scratch, own->spot.numa);
   }

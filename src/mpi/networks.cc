@@ -88,7 +88,8 @@ Networks::Networks(MPI_Comm own, int process) : process_(process), over_mpi_(net
 
 transport::Ucx* Networks::ucx(gpu::BusId gpu) {
   std::call_once(ucx_tried_, [&] {
-    const topology::Card* card = topology::own_machine().card_for(gpu);
+    const topology::Machine machine = topology::own_machine();
+    const topology::Card* card = machine.card_for(gpu);
     ucx_ = transport::Ucx::start(process_, card != nullptr && card->fabric ? card->name : "");
   });
   return ucx_.value.get();
@@ -100,7 +101,8 @@ bool Networks::agree_on_ucx(MPI_Comm comm, int rank, gpu::BusId gpu, bool& devic
   if (!nobody_complains(comm, rank, ucx_.refusal)) return false;
   const bool outrun = settings().network == NetworkChoice::automatic && !own->facts().beyond_tcp &&
                       topology::own_machine().has_fabric();
-  std::array<int64_t, 2> everywhere = {outrun ? 0 : 1, own->facts().device_memory ? 1 : 0};
+  std::array<int64_t, 2> everywhere = {outrun || ucx_has_failed_ ? 0 : 1,
+                                       own->facts().device_memory ? 1 : 0};
   combine_across(comm, MPI_MIN, everywhere.data(), everywhere.size());
   device_memory = everywhere[1] != 0;
   return everywhere[0] != 0;
@@ -119,6 +121,7 @@ std::unique_ptr<Channel> Networks::connect(MPI_Comm comm, int rank, const coll::
     if (nobody_complains(comm, rank, try_out(*ucx_.value, rank, cluster, seats))) {
       return std::make_unique<Channel>(*ucx_.value, std::move(port), addresses, device_memory);
     }
+    ucx_has_failed_ = true;
   }
   return std::make_unique<Channel>(*over_mpi_, std::move(port), addresses, false);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "mpi/seating.h"
@@ -24,6 +25,7 @@ class Networks {
 
   int process_;
   std::unique_ptr<transport::Network> over_mpi_;
+  std::atomic<bool> ucx_has_failed_ = false;  // a trial, which may take long each time
   std::once_flag ucx_tried_;
   Attempt<std::unique_ptr<transport::Ucx>> ucx_;
 };

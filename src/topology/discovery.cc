@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/immortal.h"
 #include "base/settings.h"
 #include "config.h"
 #include "gpu/backend.h"
@@ -129,7 +130,7 @@ Machine find_machine() {
   if (!settings().topology.name.empty()) return read_machine(settings().topology.name);
   Machine machine;
   if (hwloc_trouble().empty()) load("", machine);
-  if (gpu::Backend* backend = gpu::loaded_backend()) machine.include(backend->wiring());
+
   return machine;
 }
 
@@ -157,9 +158,22 @@ Machine read_machine(const std::string& path) {
   return machine;
 }
 
-const Machine& own_machine() {
-  static const auto* const machine = new Machine(find_machine());
-  return *machine;
+Machine own_machine() {
+  struct Known {
+    std::mutex mutex;
+    Machine machine = find_machine();
+    bool has_links = !settings().topology.name.empty();
+  };
+  auto& known = immortal<Known>();
+  gpu::Backend* backend = gpu::loaded_backend();
+  const std::lock_guard lock(known.mutex);
+  // The program may start its driver only later.
+  if (!known.has_links && backend != nullptr) {
+    const gpu::Wiring wiring = backend->wiring(known.machine.buses());
+    known.machine.include(wiring);
+    known.has_links = !wiring.gpus.empty();
+  }
+  return known.machine;
 }
 
 }  // namespace convoy::topology

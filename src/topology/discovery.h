@@ -11,7 +11,7 @@ std::string hwloc_trouble();
 Machine read_machine(const std::string& path);
 
 // The file of CONVOY_TOPOLOGY, or else what hwloc and a running GPU driver show. What they cannot
-// tell stays unknown. It is found at the first call, and starts no driver.
-const Machine& own_machine();
+// tell stays unknown. It starts no driver.
+Machine own_machine();
 
 }  // namespace convoy::topology

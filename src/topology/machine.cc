@@ -37,6 +37,12 @@ Path path_between(const Spot& one, const Spot& other) {
   return one.package == other.package ? Path::package : Path::sockets;
 }
 
+std::vector<BusId> Machine::buses() const {
+  std::vector<BusId> all(gpus.size());
+  std::transform(gpus.begin(), gpus.end(), all.begin(), [](const Gpu& gpu) { return gpu.bus; });
+  return all;
+}
+
 const Gpu* Machine::gpu_at(BusId bus) const {
   const auto found =
       std::find_if(gpus.begin(), gpus.end(), [&](const Gpu& gpu) { return gpu.bus == bus; });
@@ -57,7 +63,7 @@ void Machine::add_link(BusId one, BusId other, const Link& link) {
 void Machine::include(const gpu::Wiring& wiring) {
   for (const gpu::Wiring::Gpu& found : wiring.gpus) {
     Gpu& gpu = add_gpu(found.bus);
-    gpu.name = found.name;
+    if (!found.name.empty()) gpu.name = found.name;
     gpu.switch_links = found.switch_links;
   }
   for (const auto& [from, to, width] : wiring.nvlinks) add_link(from, to, {Path::nvlink, width});

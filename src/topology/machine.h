@@ -61,6 +61,7 @@ struct Machine {
   std::vector<Card> cards;
   std::map<std::pair<BusId, BusId>, Link> direct_links;  // the lower id first
 
+  std::vector<BusId> buses() const;
   // Null if there is none.
   const Gpu* gpu_at(BusId bus) const;
   Gpu& add_gpu(BusId bus);

@@ -170,6 +170,7 @@ TEST(Topology, DecidesHowAJobRuns) {
   }
 }
 
+// It gets the emulator, and `setting`.
 Finished info(std::vector<std::string> words, const std::string& setting = "CONVOY_HOST=0") {
   words.insert(words.begin(),
                {"env", "UCX_NET_DEVICES=lo", setting, "LD_LIBRARY_PATH=" + built("tests/lib/.libs"),
@@ -185,6 +186,17 @@ TEST(Info, ShowsBackEndsSettingsAndLinks) {
   EXPECT_THAT(info({}, "EMULATOR_NVLINK=pairs").output,
               ContainsRegex("GPU0 +- +NVLink x4 +NVLink x1 "));
   EXPECT_THAT(info({}, "CUDA_VISIBLE_DEVICES=").output, ContainsRegex("CUDA +no: "));
+}
+
+TEST(Info, AsksNvmlAboutGpusThatTheDriverHides) {
+  NEEDS_EMULATOR();
+  if (!CONVOY_HAVE_HWLOC) GTEST_SKIP() << "built without hwloc";
+  // To hwloc, this is the machine itself.
+  const Finished finished =
+      run({"env", "HWLOC_XMLFILE=" + fixture("pcie8"), "CUDA_VISIBLE_DEVICES=2",
+           "EMULATOR_NVLINK=switch", "LD_LIBRARY_PATH=" + built("tests/lib/.libs"),
+           built("bin/convoy-info"), "--explain", "allreduce"});
+  EXPECT_THAT(finished.output, ContainsRegex("on 8 ranks.*topology +mesh\n"));
 }
 
 TEST(Info, DrawsAndExplainsAnotherMachine) {

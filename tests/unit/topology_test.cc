@@ -31,6 +31,7 @@ class Topology : public testing::Test {
   }
   std::vector<std::string> cards() const {
     std::vector<std::string> names;
+    names.reserve(machine.gpus.size());
     for (const Gpu& gpu : machine.gpus) names.push_back(machine.card_for(gpu.bus)->name);
     return names;
   }
@@ -72,8 +73,7 @@ class Topology : public testing::Test {
 
   // Expects the same for every order of the ranks that it tries.
   Plan plan_for(coll::Collective collective = coll::Collective::allreduce) const {
-    std::vector<BusId> gpus;
-    for (const Gpu& gpu : machine.gpus) gpus.push_back(gpu.bus);
+    std::vector<BusId> gpus = machine.buses();
     Plan first = plan_for(collective, gpus);
     std::mt19937 random(5);
     for (int order = 0; order < 10; ++order) {
@@ -123,8 +123,7 @@ TEST_F(Topology, WithUnevenXgmiTakesARingOfTheWidestLinks) {
   EXPECT_EQ(plan_for().tie(), (Plan{"ring", 15, {{Path::xgmi, 14 * kBytes}}}).tie());
   EXPECT_EQ(plan_for(coll::Collective::reduce).bytes, (Bytes{{Path::xgmi, 7 * kBytes}}));
 
-  std::vector<BusId> gpus;
-  for (const Gpu& gpu : machine.gpus) gpus.push_back(gpu.bus);
+  std::vector<BusId> gpus = machine.buses();
   const std::vector<int> ring = arrange(machine, gpus).order;
   int width = 0;
   for (int i = 0; i < 8; ++i) width += link(ring[i], ring[(i + 1) % 8]).width;
