@@ -1,5 +1,6 @@
 // What only shows with several nodes.
 #include <dlfcn.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -101,6 +102,20 @@ TEST_F(Outage, OfAPeerIsAnErrorOnTheOthers) {
 
 // The launcher names a fixture in CONVOY_TOPOLOGY, and its algorithm in TEST_ALGORITHM.
 using Fixture = MpiTest;
+
+// In each fixture some GPUs are in domain 0, which every machine has.
+TEST_F(Fixture, DecidesTheNumaDomainOfScratch) {
+  arm();
+  std::ifstream policies("/proc/self/numa_maps");
+  // The kernel may lack NUMA, or a container forbid these calls.
+  if (!policies || syscall(SYS_get_mempolicy, nullptr, nullptr, 0, nullptr, 0) != 0) return;
+  int found = 0;
+  for (std::string line; std::getline(policies, line);) {
+    if (testing::Value(line, testing::ContainsRegex("prefer:0 .*SYSV"))) found = 1;
+  }
+  MPI_Allreduce(MPI_IN_PLACE, &found, 1, MPI_INT, MPI_SUM, comm);
+  EXPECT_GE(found, 2);
+}
 
 TEST_F(Fixture, DecidesTheAlgorithm) {
   expect_sum(comm, Memory::device, 1 << 19);

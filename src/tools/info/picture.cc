@@ -85,12 +85,11 @@ void draw_machine(const Machine& machine, std::ostream& out) {
   Drawing drawing;
   for (int package = 0; package < machine.packages; ++package) {
     drawing.add(text("package", package, " [", label(text("package ", package)), "]"));
-    if (package > 0)
-      drawing.add(text("package", package - 1, " -- package", package, " [constraint=false]"));
+    if (package > 0) drawing.add(text("package", package - 1, " -- package", package));
   }
   for (size_t i = 0; i < machine.gpus.size(); ++i) {
     const topology::Gpu& gpu = machine.gpus[i];
-    drawing.add(text("gpu", i, " [", label(text("GPU", i, "\n", gpu.name)),
+    drawing.add(text("gpu", i, " [", label(text("GPU", i)), ", tooltip=", std::quoted(gpu.name),
                      ", style=filled, fillcolor=palegreen]"));
     drawing.plug_in(text("gpu", i), gpu.spot);
     if (gpu.switch_links > 0) {
@@ -99,8 +98,7 @@ void draw_machine(const Machine& machine, std::ostream& out) {
     for (size_t earlier = 0; earlier < i; ++earlier) {
       const Link link = machine.link(machine.gpus[earlier].bus, gpu.bus);
       if (link.path != Path::nvlink && link.path != Path::xgmi) continue;
-      drawing.add(text("gpu", earlier, " -- gpu", i, " [", label(describe(link)), kFast,
-                       ", constraint=false]"));
+      drawing.add(text("gpu", earlier, " -- gpu", i, " [", label(describe(link)), kFast, "]"));
     }
   }
   for (size_t i = 0; i < machine.cards.size(); ++i) {
@@ -108,7 +106,9 @@ void draw_machine(const Machine& machine, std::ostream& out) {
                      ", style=filled, fillcolor=lightblue]"));
     drawing.plug_in(text("card", i), machine.cards[i].spot);
   }
-  out << "graph machine {\n  node [shape=box];\n" << drawing.statements() << "}\n";
+  out << "graph machine {\n  graph [layout=neato, overlap=false, splines=true];\n"
+         "  node [shape=box];\n  edge [len=1.6, fontsize=10];\n"
+      << drawing.statements() << "}\n";
 }
 
 }  // namespace convoy::info
