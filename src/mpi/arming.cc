@@ -24,14 +24,14 @@ std::unique_ptr<SharedSegment> share_memory(MPI_Comm comm, int rank, const coll:
       comm, segment.value ? segment.value->address() : SharedSegment::Address{})[owner];
   if (rank != owner && address.id >= 0) segment = SharedSegment::attach(address, bytes);
 
-  int64_t first_refused = segment.refusal.empty() ? INT64_MAX : rank;
-  combine_across(comm, MPI_MIN, &first_refused, 1);
+  const int first_refused = first_rank_where(comm, rank, !segment.refusal.empty());
+
   if (first_refused == rank) {
     say_once(text("cannot share memory with the other ranks (", segment.refusal,
                   "), so calls are staged. Check the System V limits (ipcs -l), and that the ranks"
                   " of a node share an IPC namespace."));
   }
-  return first_refused == INT64_MAX ? std::move(segment.value) : nullptr;
+  return first_refused < 0 ? std::move(segment.value) : nullptr;
 }
 
 // The least of all ranks' grants, or 0 if that is not enough.

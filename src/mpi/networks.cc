@@ -76,10 +76,10 @@ std::string try_out(transport::Network& network, int rank, const coll::Cluster& 
 
 // Collective. The first rank with a complaint says it.
 bool nobody_complains(MPI_Comm comm, int rank, const std::string& complaint) {
-  int64_t first = complaint.empty() ? INT64_MAX : rank;
-  combine_across(comm, MPI_MIN, &first, 1);
+  const int first = first_rank_where(comm, rank, !complaint.empty());
+
   if (first == rank) say_why_not_ucx(complaint);
-  return first == INT64_MAX;
+  return first < 0;
 }
 
 }  // namespace

@@ -25,4 +25,10 @@ void combine_across(MPI_Comm comm, MPI_Op op, int64_t* values, int count) {
         "MPI_Allreduce");
 }
 
+int first_rank_where(MPI_Comm comm, int rank, bool holds) {
+  int64_t first = holds ? rank : INT64_MAX;
+  combine_across(comm, MPI_MIN, &first, 1);
+  return first == INT64_MAX ? -1 : static_cast<int>(first);
+}
+
 }  // namespace convoy::mpi

@@ -33,6 +33,9 @@ int class_of(int error);
 // Convoy's own collectives.
 void combine_across(MPI_Comm comm, MPI_Op op, int64_t* values, int count);
 
+// The lowest rank that passes true, or -1 if none does.
+int first_rank_where(MPI_Comm comm, int rank, bool holds);
+
 template <class Note>
 std::vector<Note> gather_from_all(MPI_Comm comm, const Note& own) {
   int size = 0;
