@@ -140,19 +140,13 @@ lib_libtools_la_SOURCES = src/tools/arguments.cc src/tools/arguments.h coll/chec
 	coll/checker/scenario.h
 lib_libtools_la_LIBADD = lib/libengine.la
 
-bin_PROGRAMS = bin/convoy-bench bin/convoy-info
+bin_PROGRAMS = bin/convoy-info
 bin_convoy_info_SOURCES = \
 	src/tools/info/explain.cc src/tools/info/explain.h src/tools/info/main.cc \
 	src/tools/info/picture.cc src/tools/info/picture.h
 bin_convoy_info_LDADD = lib/libtools.la
 
-bin_convoy_bench_SOURCES = \
-	src/tools/bench/main.cc src/tools/bench/measure.cc src/tools/bench/measure.h \
-	src/tools/bench/options.cc src/tools/bench/options.h src/tools/bench/workload.cc \
-	src/tools/bench/workload.h src/tools/bench/overhead.cc src/tools/bench/overhead.h \
-	src/tools/bench/underneath.h
-bin_convoy_bench_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
-bin_convoy_bench_LDADD = lib/libconvoy.la lib/libtools.la $(MPI_LIBS)
+include src/tools/bench/bench.mk
 
 noinst_PROGRAMS = bin/train
 bin_train_SOURCES = examples/train.cc

@@ -38,7 +38,8 @@ unit_tests = \
 	tests/unit/algorithm_test.cc tests/unit/ballot_test.cc tests/unit/checker_test.cc \
 	tests/unit/host_test.cc tests/unit/layout_test.cc tests/unit/selection_test.cc \
 	tests/unit/settings_test.cc tests/unit/nodes_test.cc tests/unit/topology_test.cc
-job_tests = tests/jobs/calls_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
+job_tests = tests/jobs/bench_test.cc \
+	tests/jobs/calls_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
 	tests/jobs/preload_test.cc
 rank_tests = \
 	tests/mpi/collectives_test.cc tests/mpi/ops_test.cc tests/mpi/plain_test.cc \
