@@ -10,8 +10,10 @@ AM_DEFAULT_SOURCE_EXT = .cc
 include_HEADERS = include/convoy.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = convoy.pc
-EXTRA_DIST = README README.md autogen.sh docs examples/reduce.py scripts src/mpi/core.map
+EXTRA_DIST = README README.md autogen.sh docs examples/reduce.py scripts src/mpi/core.map \
+	src/base/settings.def
 CLEANFILES =
+dist_man_MANS =
 
 # Some groups of sources are compiled as one file, since their headers take longer than they do. So
 # the names in their unnamed namespaces must differ.
@@ -30,40 +32,53 @@ lib_libconvoy_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) $(CFLAG
 # Everything that knows nothing of MPI.
 
 noinst_LTLIBRARIES = lib/libengine.la
-lib_libengine_la_SOURCES = \
-	src/base/error.h src/base/function_ref.h src/base/immortal.h src/base/library_watch.cc \
-	src/base/library_watch.h src/base/log.cc src/base/log.h src/base/mapping.cc src/base/mapping.h \
-	src/base/numbers.h src/base/pool.h src/base/settings.cc src/base/settings.h src/base/thread.cc \
-	src/base/thread.h src/base/waiter.cc src/base/waiter.h src/base/words.cc src/base/words.h \
+engine_sources = \
 	coll/algorithm.cc coll/algorithm.h coll/algorithms/algorithms.h coll/algorithms/bcube.cc \
 	coll/algorithms/hierarchical.cc coll/algorithms/hierarchical_tree.cc \
 	coll/algorithms/onestep.cc coll/algorithms/pairwise.cc coll/algorithms/rails.h \
 	coll/algorithms/ring.cc coll/algorithms/scan.cc coll/algorithms/spread.cc \
 	coll/algorithms/tree.cc coll/builder.cc coll/builder.h coll/cluster.cc coll/cluster.h \
 	coll/collective.h coll/problem.h coll/schedule.h coll/selection.cc coll/selection.h \
-	gpu/backend.cc gpu/backend.h gpu/copier.cc gpu/copier.h gpu/cuda/backend.h gpu/device.cc \
-	gpu/device.h gpu/entry_order.h gpu/gpu_queue.cc gpu/gpu_queue.h gpu/host/host_queue.cc \
+	coll/tuning_file.cc coll/tuning_file.h gpu/backend.cc gpu/backend.h gpu/ccl/communicator.cc \
+	gpu/ccl/communicator.h gpu/ccl/library.cc gpu/ccl/library.h gpu/context.h gpu/copier.cc \
+	gpu/copier.h gpu/cuda/backend.h gpu/cuda/nvtx.h gpu/device.cc gpu/device.h gpu/entry_order.h \
+	gpu/gpu_queue.cc gpu/gpu_queue.h gpu/hip/backend.h gpu/host/host_queue.cc \
 	gpu/host/host_queue.h gpu/host/loops.h gpu/host_ranges.cc gpu/host_ranges.h gpu/kernel.cc \
-	gpu/kernel.h gpu/layout.cc gpu/layout.h gpu/place.cc gpu/place.h gpu/queue.h \
-	gpu/relay_queue.cc gpu/relay_queue.h gpu/wiring.h \
-	src/transport/channel.cc src/transport/channel.h src/transport/network.h src/transport/node.cc \
-	src/transport/node.h src/transport/shared_segment.cc src/transport/shared_segment.h \
-	src/transport/ucx.cc src/transport/ucx.h \
-	src/topology/arrangement.cc src/topology/arrangement.h src/topology/discovery.cc \
-	src/topology/discovery.h src/topology/machine.cc src/topology/machine.h \
+	gpu/kernel.h gpu/layout.cc gpu/layout.h gpu/place.cc gpu/place.h gpu/profiler.cc \
+	gpu/profiler.h gpu/queue.h gpu/relay_queue.cc gpu/relay_queue.h gpu/same_abi.h gpu/vendor.h \
+	gpu/wiring.h src/base/error.h src/base/function_ref.h src/base/immortal.h src/base/json.cc \
+	src/base/json.h src/base/library.cc src/base/library.h src/base/library_watch.cc \
+	src/base/library_watch.h src/base/log.cc src/base/log.h src/base/mapping.cc src/base/mapping.h \
+	src/base/numbers.h src/base/pool.h src/base/settings.cc src/base/settings.h src/base/thread.cc \
+	src/base/thread.h src/base/waiter.cc src/base/waiter.h src/base/words.cc src/base/words.h \
 	src/engine/ballot.cc src/engine/ballot.h src/engine/budget.h src/engine/device_scratch.cc \
 	src/engine/device_scratch.h src/engine/engine.cc src/engine/engine.h src/engine/executor.cc \
-	src/engine/executor.h src/engine/gpu_binding.cc src/engine/gpu_binding.h src/engine/helper.cc \
-	src/engine/helper.h src/engine/outcome.cc src/engine/outcome.h src/engine/pipeline.h \
+	src/engine/executor.h src/engine/gpu_binding.cc src/engine/gpu_binding.h src/engine/handoff.cc \
+	src/engine/handoff.h src/engine/helper.cc src/engine/helper.h src/engine/options.cc \
+	src/engine/options.h src/engine/outcome.cc src/engine/outcome.h src/engine/pipeline.h \
 	src/engine/poll.cc src/engine/poll.h src/engine/task.h src/engine/traffic.cc \
-	src/engine/traffic.h src/engine/worklist.cc src/engine/worklist.h \
-	$(kernel_headers)
+	src/engine/traffic.h src/engine/translator.cc src/engine/translator.h src/engine/worklist.cc \
+	src/engine/worklist.h src/topology/arrangement.cc src/topology/arrangement.h \
+	src/topology/discovery.cc src/topology/discovery.h src/topology/machine.cc \
+	src/topology/machine.h src/transport/channel.cc src/transport/channel.h \
+	src/transport/network.h src/transport/node.cc src/transport/node.h \
+	src/transport/shared_segment.cc src/transport/shared_segment.h src/transport/ucx.cc \
+	src/transport/ucx.h
+engine_parts = coll/united.cc gpu/united.cc src/base/united.cc src/engine/united.cc \
+	src/topology/united.cc src/transport/united.cc
+EXTRA_DIST += $(engine_sources)
+CLEANFILES += $(engine_parts)
+$(engine_parts): Makefile
+	$(unite) $(filter $(@D)/%.cc,$(engine_sources))
+nodist_lib_libengine_la_SOURCES = $(engine_parts)
+lib_libengine_la_SOURCES = gpu/images.cc gpu/images.h gpu/ccl/nccl_abi.cc $(kernel_headers)
 lib_libengine_la_LIBADD = lib/libbaseline.la $(HWLOC_LIBS) -ldl
 if HAVE_UCX
-lib_libengine_la_SOURCES += src/transport/ucx_library.cc src/transport/ucx_library.h
+engine_sources += src/transport/ucx_library.cc src/transport/ucx_library.h
 endif
 
-kernel_headers = gpu/kernels/kernels.h gpu/kernels/ops.h gpu/kernels/parameters.h
+kernel_headers = gpu/kernels/halves.h gpu/kernels/kernels.h gpu/kernels/ops.h \
+	gpu/kernels/parameters.h gpu/kernels/wide.h
 
 noinst_LTLIBRARIES += lib/libbaseline.la
 lib_libbaseline_la_SOURCES = gpu/host/loops.cc
@@ -75,41 +90,53 @@ lib_libavx2_la_CXXFLAGS = $(AM_CXXFLAGS) -DCONVOY_LOOP_TABLE=kAvx2Loops -mavx2
 lib_libengine_la_LIBADD += lib/libavx2.la
 endif
 
-EXTRA_DIST += gpu/cuda/kernels.cu
+EXTRA_DIST += gpu/kernels/kernels.cu
+kernel_sources = gpu/kernels/kernels.cu $(kernel_headers)
+compile_kernels = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(1) -I$(srcdir) $< -o $@
+images =
 if HAVE_CUDA
-lib_libengine_la_SOURCES += gpu/cuda/backend.cc gpu/cuda/cuda_device.cc gpu/cuda/cuda_device.h \
-	gpu/cuda/cuda_queue.cc gpu/cuda/cuda_queue.h gpu/cuda/driver.cc gpu/cuda/driver.h \
-	gpu/cuda/images.cc gpu/cuda/images.h gpu/cuda/nvml.cc gpu/cuda/nvml.h
-cuda_images = gpu/cuda/kernels.fatbin
+engine_sources += gpu/cuda/backend.cc gpu/cuda/cuda_context.cc gpu/cuda/cuda_context.h \
+	gpu/cuda/driver.cc gpu/cuda/driver.h gpu/cuda/nvml.cc gpu/cuda/nvml.h gpu/cuda/nvtx.cc
+images += gpu/kernels/kernels.fatbin
+endif
 if HAVE_PORTABLE_PTX
-cuda_images += gpu/cuda/kernels.ptx
+images += gpu/kernels/kernels.ptx
 endif
-CLEANFILES += $(cuda_images)
-gpu/cuda/images.lo: $(cuda_images)
-
-gpu/cuda/kernels.fatbin: gpu/cuda/kernels.cu $(kernel_headers) gpu/cuda/$(am__dirstamp)
-	$(AM_V_GEN)$(NVCC) $(NVCC_FLAGS) -I$(srcdir) $< -o $@
-gpu/cuda/kernels.ptx: gpu/cuda/kernels.cu $(kernel_headers) gpu/cuda/$(am__dirstamp)
-	$(AM_V_GEN)$(PTX_CXX) $(PTX_FLAGS) -I$(srcdir) $< -o $@
+if HAVE_ROCM
+engine_sources += gpu/hip/backend.cc gpu/hip/hip_context.cc gpu/hip/hip_context.h \
+	gpu/hip/runtime.cc gpu/hip/runtime.h gpu/hip/smi.cc gpu/hip/smi.h
+images += gpu/kernels/kernels.hipfb
 endif
+CLEANFILES += $(images)
+gpu/images.lo: $(images)
+gpu/kernels/kernels.fatbin: $(kernel_sources)
+	$(call compile_kernels,$(NVCC) $(NVCC_FLAGS))
+gpu/kernels/kernels.ptx: $(kernel_sources)
+	$(call compile_kernels,$(PTX_CXX) $(PTX_FLAGS))
+gpu/kernels/kernels.hipfb: $(kernel_sources)
+	$(call compile_kernels,$(HIP_CXX) $(HIP_FLAGS))
 
 # A core for each family of MPI. It links to no MPI library, but uses the one that the program has.
 
 core_sources = \
 	src/mpi/arming.cc src/mpi/arming.h src/mpi/awareness.cc src/mpi/awareness.h src/mpi/batch.cc \
 	src/mpi/batch.h src/mpi/boundary.cc src/mpi/boundary.h src/mpi/call.cc src/mpi/call.h \
-	src/mpi/collectives.cc src/mpi/communicator.cc src/mpi/communicator.h src/mpi/completion.cc \
-	src/mpi/constructors.cc src/mpi/core.cc src/mpi/datatype.cc src/mpi/datatype.h \
+	src/mpi/collectives.cc src/mpi/communicator.cc src/mpi/communicator.h src/mpi/comparison.cc \
+	src/mpi/comparison.h src/mpi/completion.cc src/mpi/constructors.cc src/mpi/conversion.cc \
+	src/mpi/conversion.h src/mpi/core.cc src/mpi/datatype.cc src/mpi/datatype.h \
+	src/mpi/delegate.cc src/mpi/delegate.h src/mpi/extensions.cc src/mpi/extensions.h \
 	src/mpi/flatten.cc src/mpi/flatten.h src/mpi/function.h src/mpi/gaps.cc src/mpi/handle_cache.h \
-	src/mpi/handshake.cc src/mpi/handshake.h src/mpi/last_route.h src/mpi/local_calls.cc \
-	src/mpi/mirror.cc src/mpi/mirror.h src/mpi/mpi_network.cc src/mpi/mpi_network.h \
-	src/mpi/neighbours.cc src/mpi/neighbours.h src/mpi/networks.cc src/mpi/networks.h \
-	src/mpi/point_to_point.cc src/mpi/real.cc src/mpi/real.h src/mpi/reduction.cc \
+	src/mpi/handshake.cc src/mpi/handshake.h src/mpi/hints.cc src/mpi/hints.h src/mpi/identity.cc \
+	src/mpi/identity.h src/mpi/last_route.h src/mpi/local_calls.cc src/mpi/mirror.cc \
+	src/mpi/mirror.h src/mpi/mpi_network.cc src/mpi/mpi_network.h src/mpi/neighbours.cc \
+	src/mpi/neighbours.h src/mpi/networks.cc src/mpi/networks.h src/mpi/point_to_point.cc \
+	src/mpi/real.cc src/mpi/real.h src/mpi/record.cc src/mpi/record.h src/mpi/reduction.cc \
 	src/mpi/reduction.h src/mpi/report.cc src/mpi/report.h src/mpi/request.cc src/mpi/request.h \
-	src/mpi/request_table.cc src/mpi/request_table.h src/mpi/router.cc src/mpi/router.h \
-	src/mpi/seating.cc src/mpi/seating.h src/mpi/serve.h src/mpi/shortcut.h src/mpi/side.cc \
-	src/mpi/side.h src/mpi/staging.cc src/mpi/staging.h src/mpi/task.cc src/mpi/task.h \
-	src/mpi/unserved.cc src/mpi/word_call.h src/mpi/world.cc src/mpi/world.h
+	src/mpi/request_table.cc src/mpi/request_table.h src/mpi/roll_call.cc src/mpi/roll_call.h \
+	src/mpi/router.cc src/mpi/router.h src/mpi/seating.cc src/mpi/seating.h src/mpi/serve.h \
+	src/mpi/shortcut.h src/mpi/side.cc src/mpi/side.h src/mpi/staging.cc src/mpi/staging.h \
+	src/mpi/task.cc src/mpi/task.h src/mpi/unserved.cc src/mpi/watch.cc src/mpi/watch.h \
+	src/mpi/word_call.h src/mpi/world.cc src/mpi/world.h
 EXTRA_DIST += $(core_sources)
 CLEANFILES += src/mpi/united.cc
 src/mpi/united.cc: Makefile

@@ -21,6 +21,7 @@ AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 CONVOY_MPI
 CONVOY_CUDA
+CONVOY_ROCM
 
 PKG_PROG_PKG_CONFIG
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1],
@@ -51,5 +52,6 @@ Convoy $PACKAGE_VERSION
   UCX             $convoy_ucx_summary
   CUDA back end   $convoy_cuda_summary
   portable PTX    $convoy_ptx_summary
+  ROCm back end   $convoy_rocm_summary
   tests           $convoy_gtest_summary
 EOF

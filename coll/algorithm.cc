@@ -38,6 +38,7 @@ constexpr std::array<Entry, kAlgorithms> kEntries = {{
     {"scan", plan_scan, set_of({C::scan, C::exscan}), 0, 0, true, true},
     {"hierarchical", plan_hierarchical, kSymmetric | set_of({C::bcast, C::reduce}), 1, 1, false,
      true},
+    {"mpi", nullptr, ~0U, 0, 0, true, true},
 }};
 
 const Entry& entry(Algorithm algorithm) { return kEntries[static_cast<size_t>(algorithm)]; }
@@ -103,6 +104,20 @@ bool serves(const Choice& choice, Collective collective, int ranks, Shape shape)
     ranks /= choice.numbers[i];
   }
   return ranks == 1;
+}
+
+bool combines_at_once(const Choice& choice, const Cluster& cluster) {
+  const int ranks = cluster.ranks();
+  switch (choice.algorithm) {
+    case Algorithm::onestep:
+      return true;
+    case Algorithm::bcube:
+      return choice.count == 0 ? cluster.radices().size() <= 1 : choice.numbers[0] >= ranks;
+    case Algorithm::tree:
+      return choice.number_or(2) >= ranks - 1;
+    default:
+      return ranks <= 2;
+  }
 }
 
 uint64_t least_lane_bytes(const Cluster& cluster) {

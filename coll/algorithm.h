@@ -9,8 +9,18 @@
 
 namespace convoy::coll {
 
-enum class Algorithm : uint8_t { bcube, ring, onestep, tree, spread, pairwise, scan, hierarchical };
-constexpr int kAlgorithms = 8;
+enum class Algorithm : uint8_t {
+  bcube,
+  ring,
+  onestep,
+  tree,
+  spread,
+  pairwise,
+  scan,
+  hierarchical,
+  mpi,  // none: the call is left to the MPI underneath
+};
+constexpr int kAlgorithms = 9;
 
 const char* name(Algorithm algorithm);
 
@@ -33,6 +43,9 @@ Choice parse_choice(const std::string& words);
 
 bool serves(Algorithm algorithm, Collective collective);
 bool serves(const Choice& choice, Collective collective, int ranks, Shape shape);
+
+// Whether each piece that combines anything combines all that its result needs.
+bool combines_at_once(const Choice& choice, const Cluster& cluster);
 
 // What lets every algorithm that serves several nodes run on these.
 uint64_t least_lane_bytes(const Cluster& cluster);

@@ -1,6 +1,7 @@
 #include "coll/selection.h"
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/words.h"
 
 namespace convoy::coll {
@@ -90,18 +91,19 @@ void Selection::Rule::add_condition(const std::string& words) {
 }
 
 bool Selection::Rule::matches(const Facts& facts) const {
+  if (choice.algorithm == Algorithm::mpi && !facts.may_decline) return false;
   return (collectives == 0 || (collectives & bit(facts.collective)) != 0) &&
          (links == 0 || (links & bit(facts.link)) != 0) &&
          (shapes == 0 || (shapes & bit(facts.shape)) != 0) && bytes.holds(facts.bytes) &&
          ranks.holds(facts.ranks) && serves(choice, facts.collective, facts.ranks, facts.shape);
 }
 
-Selection::Selection(std::string_view rules) {
-  add_rules(rules);
-  add_rules(kBuiltInRules);
+Selection::Selection(std::string_view rules) : rules_(parse(kBuiltInRules)) {
+  put_first(parse(rules));
 }
 
-void Selection::add_rules(std::string_view rules) {
+Selection::Rules Selection::parse(std::string_view rules) {
+  Rules parsed;
   for (const std::string& words : split(rules, ";\n")) {
     try {
       const size_t colon = words.find(':');
@@ -111,11 +113,25 @@ void Selection::add_rules(std::string_view rules) {
       for (const std::string& condition : split(words.substr(0, conditional ? colon : 0), ",")) {
         rule.add_condition(condition);
       }
-      rules_.push_back(rule);
+      parsed.push_back(rule);
     } catch (const Error& error) {
       fail("in the rule '", words, "', ", error.what());
     }
   }
+  return parsed;
+}
+
+uint64_t Selection::fingerprint() const {
+  uint64_t print = 0;
+  for (const Rule& rule : rules_) {
+    for (const uint64_t field : std::initializer_list<uint64_t>{
+             rule.collectives, rule.links, rule.shapes, rule.bytes.least, rule.bytes.most,
+             rule.ranks.least, rule.ranks.most, static_cast<uint64_t>(rule.choice.algorithm)}) {
+      print = mix(print, field);
+    }
+    for (const int number : rule.choice.numbers) print = mix(print, number);
+  }
+  return print;
 }
 
 const Choice& Selection::choose(const Facts& facts) const {

@@ -25,17 +25,11 @@ struct Facts {
   int ranks;
   Link link;
   Shape shape = Shape::mesh;
+  bool may_decline = false;  // MPI could still have the call
 };
 
 class Selection {
  public:
-  // `rules` come before the built-in ones. Throws an Error that quotes a bad rule.
-  explicit Selection(std::string_view rules);
-
-  // From the first rule that matches and whose algorithm can do the job.
-  const Choice& choose(const Facts& facts) const;
-
- private:
   struct Interval {
     uint64_t least = 0;
     uint64_t most = std::numeric_limits<uint64_t>::max();
@@ -57,9 +51,22 @@ class Selection {
     bool matches(const Facts& facts) const;
   };
 
-  void add_rules(std::string_view rules);
+  using Rules = std::vector<Rule>;
 
-  std::vector<Rule> rules_;
+  // Throws an Error that quotes a bad rule.
+  static Rules parse(std::string_view rules);
+
+  // `rules` come before the built-in ones.
+  explicit Selection(std::string_view rules);
+  void put_first(const Rules& rules) { rules_.insert(rules_.begin(), rules.begin(), rules.end()); }
+
+  // From the first rule that matches and whose algorithm can do the job.
+  const Choice& choose(const Facts& facts) const;
+  // The same for the same rules, however they were written.
+  uint64_t fingerprint() const;
+
+ private:
+  Rules rules_;
 };
 
 }  // namespace convoy::coll

@@ -1,53 +1,107 @@
 #include "gpu/backend.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/log.h"
 #include "config.h"
 #include "gpu/cuda/backend.h"
+#include "gpu/hip/backend.h"
 
 namespace convoy::gpu {
 namespace {
 
-Attempt<std::unique_ptr<Backend>> connect([[maybe_unused]] bool load) {
+constexpr Vendors kBuilt =
+    (CONVOY_HAVE_CUDA ? only(Vendor::cuda) : 0) | (CONVOY_HAVE_ROCM ? only(Vendor::rocm) : 0);
+
+Connection connect(Vendor vendor, [[maybe_unused]] bool load) {
 #if CONVOY_HAVE_CUDA
-  return cuda::connect(load);
-#else
-  return {nullptr, "Convoy was built without a GPU back end"};
+  if (vendor == Vendor::cuda) return cuda::connect(load);
 #endif
+#if CONVOY_HAVE_ROCM
+  if (vendor == Vendor::rocm) return hip::connect(load);
+#endif
+  return {nullptr, text("Convoy was built without ", name(vendor))};
 }
 
 }  // namespace
 
+Connection Connection::too_old(const char* library, const char* lacking, const char* needed) {
+  std::string refusal =
+      text(library, " lacks ", lacking, ", so GPU buffers go to MPI unchanged; Convoy needs ",
+           needed, " or later");
+  say_once(refusal);
+  return {nullptr, std::move(refusal), true};
+}
+
+bool host_can_read(const void* address) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+  const bool readable = write(ends[1], address, 1) == 1;
+  for (const int end : ends) close(end);
+  return readable;
+}
+
 const LibraryWatch BackendSearch::watch_;
 
-void BackendSearch::look_again() { look(false); }
+void BackendSearch::look_again() {
+  const uint64_t stamp = watch_.stamp();
+  for (const Vendor vendor : kVendors) look(vendor, false);
+  searched_at_ = stamp;
+}
 
 // Without a lock: dlopen takes the loader's, which a thread that calls MPI may hold already.
-std::string BackendSearch::look(bool load) {
-  const uint64_t stamp = watch_.stamp();
-  auto [backend, refusal] = connect(load);
-  Backend* made = backend.release();
-  Backend* none = nullptr;
-  if (!found_.compare_exchange_strong(none, made)) delete made;
-  searched_at_ = stamp;
-  return refusal;
+std::string BackendSearch::look(Vendor vendor, bool load) {
+  if (of(vendor) == nullptr) {
+    Connection connection = connect(vendor, load);
+    if (connection.unusable) unusable_ |= only(vendor);
+    if (!connection.backend) return connection.refusal;
+    Backend* made = connection.backend.release();
+    Backend* none = nullptr;
+    if (!backends_[static_cast<size_t>(vendor)].compare_exchange_strong(none, made)) delete made;
+  }
+  found_ |= only(vendor);
+  return {};
 }
 
-bool can_serve_gpus() {
-#if CONVOY_HAVE_CUDA
-  return loaded_backend() != nullptr || !cuda::driver_is_loaded();
-#else
-  return false;
-#endif
+std::vector<Backend*> loaded_backends() {
+  std::vector<Backend*> all;
+  for (const Vendor vendor : kVendors) {
+    if ((loaded_vendors() & only(vendor)) != 0) all.push_back(BackendSearch::of(vendor));
+  }
+  return all;
 }
 
-std::string start_driver() {
-  std::string refusal = BackendSearch::look(true);
-  return loaded_backend() == nullptr ? refusal : loaded_backend()->initialise();
+Location ask_drivers(const void* address) {
+  const Vendors loaded = loaded_vendors();
+  for (const Vendor vendor : kVendors) {
+    if ((loaded & only(vendor)) == 0) continue;
+    const Location location = BackendSearch::of(vendor)->locate(address);
+    if (location.device != nullptr) return location;
+  }
+  return {};
+}
+
+bool can_serve(Vendor vendor) {
+  loaded_vendors();
+  return (kBuilt & ~BackendSearch::unusable() & only(vendor)) != 0;
+}
+
+std::string start_driver(Vendor vendor) {
+  std::string refusal = BackendSearch::look(vendor, true);
+  Backend* backend = BackendSearch::of(vendor);
+  return backend == nullptr ? refusal : backend->initialise();
 }
 
 Attempt<Device*> start_gpu(int choice) {
-  std::string refusal = start_driver();
-  if (!refusal.empty()) return {nullptr, std::move(refusal)};
-  return {&loaded_backend()->start(choice), {}};
+  std::string refusals;
+  for (const Vendor vendor : kVendors) {
+    const std::string refusal = start_driver(vendor);
+    Backend* backend = BackendSearch::of(vendor);
+    if (refusal.empty()) return {&backend->start(choice % backend->gpu_count()), {}};
+    refusals += text(refusals.empty() ? "" : "; ", refusal);
+  }
+  return {nullptr, std::move(refusals)};
 }
 
 }  // namespace convoy::gpu

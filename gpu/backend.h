@@ -35,43 +35,64 @@ class Backend {
   virtual Wiring wiring(const std::vector<BusId>& others) = 0;
   // For tools, which have no program to do it. Returns why there is no GPU, or nothing.
   virtual std::string initialise() = 0;
-  // Then this takes GPU number `choice` modulo their count.
-  virtual Device& start(int choice) = 0;
+  // Then these two may be used.
+  virtual int gpu_count() const = 0;
+  virtual Device& start(int ordinal) = 0;
   // No queue, region or lease of any device may be left.
   virtual void release_devices() = 0;
 };
 
+// What a look for one vendor's driver finds.
+struct Connection {
+  std::unique_ptr<Backend> backend;
+  std::string refusal;
+  bool unusable = false;  // it is loaded, and Convoy cannot serve it
+
+  // Also tells the user.
+  static Connection too_old(const char* library, const char* lacking, const char* needed);
+};
+
+// For back ends. It lets the kernel try the address, which cannot crash.
+bool host_can_read(const void* address);
+
 class BackendSearch {
  public:
-  __attribute__((always_inline)) static Backend* loaded() {
-    if (found_ == nullptr && searched_at_ != watch_.stamp()) look_again();
+  __attribute__((always_inline)) static bool any() { return found_ != 0 || loaded() != 0; }
+  __attribute__((always_inline)) static Vendors loaded() {
+    if (searched_at_ != watch_.stamp()) look_again();
     return found_;
   }
+  static Backend* of(Vendor vendor) { return backends_[static_cast<size_t>(vendor)]; }
+  static Vendors unusable() { return unusable_; }
   // Returns why nothing was found, if so.
-  static std::string look(bool load);
+  static std::string look(Vendor vendor, bool load);
 
  private:
   static void look_again();
 
   static const LibraryWatch watch_;
   static inline std::atomic<uint64_t> searched_at_ = 0;
-  static inline std::atomic<Backend*> found_ = nullptr;
+  static inline std::atomic<Vendors> found_ = 0;
+  static inline std::atomic<Vendors> unusable_ = 0;
+  static inline std::array<std::atomic<Backend*>, kVendors.size()> backends_{};
 };
 
-// The back end for a driver that the process has loaded, or null. Cheap enough for every call.
-__attribute__((always_inline)) inline Backend* loaded_backend() { return BackendSearch::loaded(); }
+// Whether the process has loaded a GPU driver. Cheap enough for every call.
+__attribute__((always_inline)) inline bool any_backend() { return BackendSearch::any(); }
+inline Vendors loaded_vendors() { return BackendSearch::loaded(); }
+std::vector<Backend*> loaded_backends();
 
-// False without a GPU back end, or if the driver that the process has loaded is too old for it.
-bool can_serve_gpus();
+// False without that back end, or if the driver that the process has loaded is too old for it.
+bool can_serve(Vendor vendor);
 
-// For tools: loads a driver, and starts a GPU.
+// For tools: loads a driver, and starts GPU number `choice` modulo their count.
 Attempt<Device*> start_gpu(int choice);
 // Likewise, but makes no context. Returns why there is no GPU, or nothing.
-std::string start_driver();
+std::string start_driver(Vendor vendor);
 
+Location ask_drivers(const void* address);
 inline Location locate(const void* address) {
-  Backend* backend = loaded_backend();
-  return backend == nullptr || HostRanges::hold(address) ? Location{} : backend->locate(address);
+  return !any_backend() || HostRanges::hold(address) ? Location{} : ask_drivers(address);
 }
 
 }  // namespace convoy::gpu

@@ -2,43 +2,46 @@
 // it was. A failure with no way round it throws an Error.
 #pragma once
 
-#include <array>
+#include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
 
 #include "base/error.h"
-#include "base/function_ref.h"
 #include "base/mapping.h"
 #include "base/pool.h"
+#include "gpu/context.h"
 #include "gpu/gpu_queue.h"
-#include "gpu/wiring.h"
 
 namespace convoy::gpu {
 
 // Memory that kernels can reach until this is destroyed.
 class Region {
  public:
-  Region(char* address, uint64_t bytes) : address_(address), bytes_(bytes) {}
-  virtual ~Region() = default;
+  using Release = Status (Context::*)(void*) const;
+
+  Region(Device& device, void* address, uint64_t bytes, Release release, void* released)
+      : device_(device), address_(address), bytes_(bytes), release_(release), released_(released) {}
+  ~Region();
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;
 
-  char* address() const { return address_; }
+  char* address() const { return static_cast<char*>(address_); }
   uint64_t bytes() const { return bytes_; }
 
  private:
-  char* address_;
+  Device& device_;
+  void* address_;
   uint64_t bytes_;
+  Release release_;
+  void* released_;
 };
-using RegionAttempt = Attempt<std::unique_ptr<Region>>;
 
-using IpcHandle = std::array<char, 64>;
-using Uuid = std::array<unsigned char, 16>;
+using RegionAttempt = Attempt<std::unique_ptr<Region>>;
 
 struct HostBuffer {
   explicit HostBuffer(uint64_t bytes) : memory(bytes) {}
-
   Mapping memory;
   std::unique_ptr<Region> pinned;  // null if the memory is pageable
 };
@@ -46,58 +49,95 @@ struct HostBuffer {
 // A place in the program's default stream.
 class Fence {
  public:
-  virtual ~Fence() = default;
+  explicit Fence(Device& device);
+  ~Fence();
+  Fence(const Fence&) = delete;
+  Fence& operator=(const Fence&) = delete;
 
-  virtual void record() = 0;
-  virtual bool reached() = 0;
+  void record();
+  bool reached();
+
+ private:
+  Device& device_;
+  Handle event_ = nullptr;
 };
 
 // One context on one GPU, from its creation until the program resets or destroys it.
 class Device {
  public:
-  Device();
-  virtual ~Device() = default;
+  explicit Device(std::unique_ptr<Context> context);
+  ~Device();
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
 
   // Once this is false, the device's queues and regions may only be destroyed.
-  virtual bool alive() = 0;
-  virtual std::string name() const = 0;
-  virtual Uuid uuid() const = 0;
-  virtual BusId bus() const = 0;
-  virtual unsigned processors() const = 0;
+  bool alive();
+  Vendor vendor() const { return facts_.vendor; }
+  const std::string& name() const { return facts_.name; }
+  const Uuid& uuid() const { return facts_.uuid; }
+  BusId bus() const { return facts_.bus; }
+  unsigned processors() const { return facts_.processors; }
   // For another library, which takes the device that is current.
-  virtual void within_context(FunctionRef<void()> action) const = 0;
+  void within_context(FunctionRef<void()> action) const { context_->within(action); }
 
-  virtual RegionAttempt allocate(uint64_t bytes) = 0;
-  // Lets other processes open an allocation. Returns why not, or nothing.
-  virtual std::string share(const Region& allocation, IpcHandle& handle) = 0;
-  virtual RegionAttempt open(const IpcHandle& handle, uint64_t bytes) = 0;
+  RegionAttempt allocate(uint64_t bytes, Use use = Use::plain);
+  // Lets other processes open the allocation that starts here. Returns why not, or nothing.
+  std::string share(void* base, IpcHandle& handle) const;
+  RegionAttempt open(const IpcHandle& handle, uint64_t bytes);
   // Takes whole pages of host memory. Kernels may see them at another address.
-  virtual RegionAttempt pin(void* address, uint64_t bytes) = 0;
+  RegionAttempt pin(void* address, uint64_t bytes);
 
   // Loads the kernels on first use. Returns why they cannot run, or nothing.
   const std::string& kernel_trouble();
-
+  Handle function(Kernel kernel) const { return functions_[static_cast<size_t>(kernel)]; }
   bool has_faulted();
 
-  Pool<GpuQueue>::Lease lease_queue();
+  // The GPU prefers the work of an `urgent` queue to the program's.
+  Pool<GpuQueue>::Lease lease_queue(bool urgent = false);
   Pool<Fence>::Lease lease_fence();
   // Pinned, unless it is very large or pinning is refused.
   Pool<HostBuffer>::Lease lease_host_buffer(uint64_t bytes);
 
- protected:
-  virtual std::string load_kernels() = 0;
-  virtual std::unique_ptr<GpuQueue> make_queue() = 0;
-  virtual std::unique_ptr<Fence> make_fence() = 0;
-  // For the subclass's destructor, which the pools' contents must not outlive.
-  void empty_pools();
+  // One call of the driver.
+  const Context& context() const { return *context_; }
+  template <class Call, class... Arguments>
+  Status attempt(Call call, Arguments&&... arguments) const {
+    Status status;
+    context_->within([&] { status = std::invoke(call, *context_, arguments...); });
+    return status;
+  }
+  template <class... Arguments>
+  void require(Arguments&&... arguments) const {
+    const Status status = attempt(arguments...);
+    if (status.code != 0) fail(context_->describe(status));
+  }
+  // Returns why the call was refused, or nothing. Throws if the GPU has faulted.
+  std::string refusal(const Status& status) const;
 
  private:
   static constexpr int kSmallestBufferLog = 12;
   static constexpr int kLargestBufferLog = 26;
 
+  RegionAttempt region(const Status& status, void* address, uint64_t bytes, Region::Release release,
+                       void* released);
+  std::string load_image(const void* image);
+
+  const std::unique_ptr<Context> context_;
+  Context::Facts facts_{};
+
+  // A reset may leave the context's handle as it was, but takes this small allocation with it.
+  // Asking after an address is safe where passing a destroyed context would not be.
+  void* canary_ = nullptr;
+  bool canary_is_pinned_ = false;  // since the GPU had no memory left
+  uint64_t canary_id_ = 0;
+  std::atomic<bool> dead_ = false;
+
   std::once_flag kernels_tried_;
   std::string kernel_trouble_;
-  Pool<GpuQueue> queues_;
+  Handle module_ = nullptr;
+  std::array<Handle, kKernels> functions_{};
+
+  std::array<Pool<GpuQueue>, 2> queues_;  // the urgent ones last
   Pool<Fence> fences_;
   std::array<Pool<HostBuffer>, kLargestBufferLog + 1> buffers_;  // by the logarithm of their size
 };

@@ -18,7 +18,41 @@ uint64_t alignment_bits(const Operand& operand) {
 }  // namespace
 
 GpuQueue::GpuQueue(Device& device) : device_(device) {}
-GpuQueue::~GpuQueue() = default;
+
+void GpuQueue::create(bool urgent) {
+  device_.require(&Context::create_stream, stream_, urgent);
+  for (Handle& event : events_) device_.require(&Context::create_event, event);
+}
+
+GpuQueue::~GpuQueue() {
+  if (!device_.alive()) return;
+  for (Handle event : events_) {
+    if (event != nullptr) device_.attempt(&Context::destroy_event, event);
+  }
+  if (stream_ != nullptr) device_.attempt(&Context::destroy_stream, stream_);
+}
+
+Ticket GpuQueue::mark() {
+  device_.require(&Context::record, event_of(marked_ + 1), stream_);
+  return ++marked_;
+}
+
+bool GpuQueue::reached(Ticket ticket) {
+  if (ticket <= reached_) return true;
+  bool happened = false;
+  device_.require(&Context::query, event_of(ticket), happened);
+  if (happened) reached_ = ticket;
+  return happened;
+}
+
+void GpuQueue::follow_default_stream() {
+  device_.require(&Context::record, events_[0], device_.context().default_stream());
+  device_.require(&Context::wait, stream_, events_[0]);
+}
+
+void GpuQueue::copy(void* to, const void* from, uint64_t bytes) {
+  device_.require(&Context::copy, to, from, bytes, stream_);
+}
 
 void GpuQueue::drain() {
   const Ticket end = mark();
@@ -33,6 +67,7 @@ void GpuQueue::copy_by_runs(const Operand& to, const Operand& from, uint64_t byt
 
 void GpuQueue::run(const Work& work) {
   pieces_ = operands_ = moves_ = 0;  // in case a failure left some behind
+  combine_.scaling = work.scaling;
   const bool has_kernels = device_.kernel_trouble().empty();
   for (const Piece& piece : work.pieces) {
     const Operand* first = &work.operands[piece.first];
@@ -61,6 +96,7 @@ void GpuQueue::add_piece(const Work& work, const Piece& piece) {
   }
   combine_.pieces[pieces_++] = {piece.bytes, operands_, piece.sources, piece.destinations};
   for (unsigned i = 0; i < count; ++i) {
+    combine_.formats[operands_] = work.operands[piece.first + i].format;
     combine_.operands[operands_++] = work.operands[piece.first + i].address;
   }
 }
@@ -115,10 +151,14 @@ MoveEnd GpuQueue::move_end(const Operand& operand) {
   return {operand.address, table, operand.packed};
 }
 
-unsigned GpuQueue::blocks_for(uint64_t accesses) const {
+template <class Batch>
+void GpuQueue::launch(Kernel kernel, Batch& batch, unsigned items, uint64_t accesses) {
+  if (accesses == 0) return;
   // Enough for one item to fill the GPU, since items may differ widely in size.
   const uint64_t most = uint64_t{8} * device_.processors();
-  return static_cast<unsigned>(std::min(divide_up(accesses, kThreadsPerBlock), most));
+  const auto blocks = static_cast<unsigned>(std::min(divide_up(accesses, kThreadsPerBlock), most));
+  device_.require(&Context::launch,
+                  Launch{device_.function(kernel), &batch, sizeof batch, items, blocks}, stream_);
 }
 
 void GpuQueue::flush_pieces(Kernel kernel) {
@@ -126,7 +166,7 @@ void GpuQueue::flush_pieces(Kernel kernel) {
   for (unsigned i = 0; i < pieces_; ++i) {
     accesses = std::max(accesses, divide_up(combine_.pieces[i].bytes, kWidestAccess));
   }
-  if (accesses > 0) launch(kernel, &combine_, pieces_, blocks_for(accesses));
+  launch(kernel, combine_, pieces_, accesses);
   pieces_ = operands_ = 0;
 }
 
@@ -135,7 +175,7 @@ void GpuQueue::flush_moves() {
   for (unsigned i = 0; i < moves_; ++i) {
     accesses = std::max(accesses, move_.moves[i].bytes / move_.moves[i].grain);
   }
-  if (accesses > 0) launch(Kernel::move, &move_, moves_, blocks_for(accesses));
+  launch(Kernel::move, move_, moves_, accesses);
   moves_ = 0;
 }
 

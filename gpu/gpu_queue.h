@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <utility>
 #include <vector>
 
+#include "gpu/context.h"
 #include "gpu/queue.h"
 
 namespace convoy::gpu {
@@ -11,27 +13,30 @@ namespace convoy::gpu {
 class Device;
 class Region;
 
-// A stream of one GPU. This part packs work into few launches; a vendor's subclass makes the calls.
-// Reductions need Device::kernel_trouble() to be empty; copies work regardless.
-class GpuQueue : public Queue {
+// A stream of one GPU, which packs work into few launches. Reductions need Device::kernel_trouble()
+// to be empty; copies work regardless.
+class GpuQueue final : public Queue {
  public:
   explicit GpuQueue(Device& device);
   ~GpuQueue() override;
+  // Apart from the constructor, so that the destructor clears up after a failure.
+  void create(bool urgent);
 
-  void run(const Work& work) final;
+  void run(const Work& work) override;
+  Ticket mark() override;
+  bool reached(Ticket ticket) override;
 
   // Later work waits for what the program has queued on the default stream so far.
-  virtual void follow_default_stream() = 0;
+  void follow_default_stream();
   // Either end may be pageable host memory, which run() cannot reach.
-  virtual void copy(void* to, const void* from, uint64_t bytes) = 0;
+  void copy(void* to, const void* from, uint64_t bytes);
   void copy_by_runs(const Operand& to, const Operand& from, uint64_t bytes);
   void drain();
-
- protected:
-  // On a grid of `items` by `blocks` blocks of kThreadsPerBlock threads.
-  virtual void launch(Kernel kernel, void* batch, unsigned items, unsigned blocks) = 0;
+  // For a vendor's library.
+  Handle stream() const { return stream_; }
 
  private:
+  Handle event_of(Ticket ticket) const { return events_[1 + ticket % (events_.size() - 1)]; }
   void add_piece(const Work& work, const Piece& piece);
   void add_move(const Operand& to, const Operand& from, uint64_t bytes);
   bool make_room_for_tables(const Layout* first, const Layout* second);
@@ -39,9 +44,17 @@ class GpuQueue : public Queue {
   MoveEnd move_end(const Operand& operand);
   void flush_pieces(Kernel kernel);
   void flush_moves();
-  unsigned blocks_for(uint64_t accesses) const;
+  template <class Batch>
+  void launch(Kernel kernel, Batch& batch, unsigned items, uint64_t accesses);
 
   Device& device_;
+
+  Handle stream_ = nullptr;
+  // The first is for the default stream, and the rest are a ring for marks. A mark whose event has
+  // been used again is merely seen to be reached a little later.
+  std::array<Handle, 9> events_{};
+  Ticket marked_ = kAlreadyDone;
+  Ticket reached_ = kAlreadyDone;
 
   CombineBatch combine_{};
   unsigned pieces_ = 0;

@@ -5,16 +5,17 @@
 namespace convoy::gpu {
 namespace {
 
-#define CONVOY_TRAITS(O, T)     \
-  {"convoy_" #O "_" #T,         \
-   Op::O,                       \
-   Type::T,                     \
-   sizeof(type::T),             \
-   alignof(type::T),            \
-   type::Padding<type::T>::any, \
-   type::Padding<type::T>::trailing},
+#define CONVOY_TRAITS(O, T)          \
+  {"convoy_" #O "_" #T,              \
+   Op::O,                            \
+   Type::T,                          \
+   sizeof(type::T),                  \
+   alignof(type::T),                 \
+   type::Padding<type::T>::any,      \
+   type::Padding<type::T>::trailing, \
+   type::WideSize<type::T>::bytes},
 constexpr std::array<KernelTraits, kKernels> kTraits = {
-    {CONVOY_KERNELS(CONVOY_TRAITS){"convoy_move", Op::copy, Type::u8, 1, 1, false, 0}}};
+    {CONVOY_KERNELS(CONVOY_TRAITS){"convoy_move", Op::copy, Type::u8, 1, 1, false, 0, 0}}};
 #undef CONVOY_TRAITS
 
 // The type whose kernel gives the same bits.
@@ -39,6 +40,13 @@ std::optional<Kernel> kernel_for(Op op, Type type) {
     if (kTraits[i].op == op && kTraits[i].type == type) return static_cast<Kernel>(i);
   }
   return std::nullopt;
+}
+
+std::optional<Kernel> scaling_form(Kernel kernel) {
+  const KernelTraits& plain = traits(kernel);
+  if (plain.type == Type::f32) return kernel_for(plain.op, Type::scaled_f32);
+  if (plain.type == Type::f64) return kernel_for(plain.op, Type::scaled_f64);
+  return plain.wide_size > 0 ? std::optional(kernel) : std::nullopt;
 }
 
 }  // namespace convoy::gpu

@@ -28,6 +28,7 @@ enum class Type : uint8_t {
   u8, u16, u32, u64,
   i8, i16, i32, i64,
   f32, f64, c32, c64,
+  f16, bf16, scaled_f32, scaled_f64,
   i16_i32, i32_i32, i64_i32, f32_i32, f64_i32, f32_f32, f64_f64,
 };
 // clang-format on
@@ -48,10 +49,13 @@ struct KernelTraits {
   unsigned alignment;  // that a GPU needs
   bool padded;
   unsigned trailing_padding;
+  unsigned wide_size;  // of an element while it is reduced; 0 if the kernel cannot scale
 };
 
 const KernelTraits& traits(Kernel kernel);
 
 std::optional<Kernel> kernel_for(Op op, Type type);
+// The kernel that does the same and can also scale the result. Only real numbers have one.
+std::optional<Kernel> scaling_form(Kernel kernel);
 
 }  // namespace convoy::gpu

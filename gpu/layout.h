@@ -19,6 +19,7 @@ struct Operand {
   char* address = nullptr;
   const Layout* layout = nullptr;  // null if the data is contiguous
   uint64_t packed = 0;             // with a layout, the data bytes to skip
+  Format format = Format::stored;
 
   Operand after(uint64_t bytes) const {
     return layout == nullptr ? Operand{address + bytes} : Operand{address, layout, packed + bytes};

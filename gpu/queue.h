@@ -14,6 +14,7 @@ struct Work {
   Kernel kernel = Kernel::copy_u8;
   std::vector<Piece> pieces;
   std::vector<Operand> operands;
+  Scaling scaling{};
 
   void clear() {
     pieces.clear();

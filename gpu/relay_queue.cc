@@ -13,7 +13,7 @@ void RelayQueue::run(const Work& work) {
       const bool source = i < piece.sources;
       const uint64_t bytes = piece.bytes - kernel.trailing_padding;
       relayed_.push_back({operand, device->lease_host_buffer(piece.bytes), source ? 0 : bytes});
-      operand = {relayed_.back().buffer->memory.address()};
+      operand = {relayed_.back().buffer->memory.address(), nullptr, 0, operand.format};
       // A destination's padding must come back as it was.
       if (source || kernel.padded) copier_.download(operand, relayed_.back().user, bytes);
     }

@@ -1,9 +1,12 @@
 // What a vendor's software knows about a node's GPUs and the links between them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
+
+#include "gpu/vendor.h"
 
 namespace convoy::gpu {
 
@@ -27,8 +30,18 @@ struct Wiring {
     int width;
   };
 
-  std::vector<Gpu> gpus;
-  std::vector<Link> nvlinks;  // a pair may be listed more than once; the widest counts
+  Vendor vendor;
+  std::vector<Gpu> gpus{};
+  std::vector<Link> links{};  // a pair may be listed more than once; the widest counts
+
+  bool has_gpu(BusId bus) const {
+    return std::any_of(gpus.begin(), gpus.end(), [&](const Gpu& gpu) { return gpu.bus == bus; });
+  }
+  void add_gpus(const std::vector<BusId>& buses) {
+    for (const BusId bus : buses) {
+      if (!has_gpu(bus)) gpus.push_back({bus, {}});
+    }
+  }
 };
 
 }  // namespace convoy::gpu

@@ -66,6 +66,12 @@ AC_DEFUN([CONVOY_CUDA], [
   ])
   rm -f conftest.cu conftest.fatbin conftest.ptx
 
+# Both are optional: the first only checks Convoy's own declarations.
+convoy_saved_cppflags=$CPPFLAGS
+CPPFLAGS="$CPPFLAGS $CUDA_CPPFLAGS"
+AC_CHECK_HEADERS([nccl.h nvtx3/nvToolsExt.h], [], [], [ ])
+CPPFLAGS=$convoy_saved_cppflags
+
   AC_SUBST([CUDA_CPPFLAGS])
   AC_SUBST([NVCC_FLAGS])
   AC_SUBST([PTX_FLAGS])

@@ -2,17 +2,52 @@
 
 test_module_ldflags = -module -avoid-version -rpath /nowhere
 
-if HAVE_CUDA
-# Built with everything else, because the example links to it where there is no driver.
-noinst_LTLIBRARIES += tests/lib/libcuda.la
-tests_lib_libcuda_la_SOURCES = \
-	tests/emulator/control.h tests/emulator/kernels.cc tests/emulator/kernels.h \
+noinst_LTLIBRARIES += tests/lib/libemulator.la
+tests_lib_libemulator_la_SOURCES = tests/emulator/kernels.cc tests/emulator/kernels.h
+nodist_tests_lib_libemulator_la_SOURCES = tests/emulator/united.cc
+emulator_sources = \
+	tests/emulator/control.h tests/emulator/driver.cc tests/emulator/driver.h \
 	tests/emulator/machine.cc tests/emulator/machine.h tests/emulator/memory.cc \
 	tests/emulator/memory.h tests/emulator/streams.cc tests/emulator/streams.h \
 	tests/emulator/cuda/allocation.cc tests/emulator/cuda/contexts.cc \
-	tests/emulator/cuda/execution.cc tests/emulator/cuda/face.h tests/emulator/cuda/image.cc \
-	tests/emulator/cuda/image.h tests/emulator/cuda/old_abi.cc tests/emulator/cuda/for_ucx.cc
+	tests/emulator/cuda/execution.cc tests/emulator/cuda/face.h tests/emulator/cuda/for_ucx.cc \
+	tests/emulator/cuda/image.cc tests/emulator/cuda/image.h \
+	tests/emulator/hip/allocation.cc tests/emulator/hip/bundle.cc tests/emulator/hip/devices.cc \
+	tests/emulator/hip/execution.cc tests/emulator/hip/face.h
+emulator_parts = tests/emulator/united.cc tests/emulator/cuda/united.cc tests/emulator/hip/united.cc
+EXTRA_DIST += $(emulator_sources)
+CLEANFILES += $(emulator_parts)
+$(emulator_parts): Makefile
+	$(unite) $(foreach file,$(filter %.cc,$(emulator_sources)),$(if $(filter $(@D)/,$(dir $(file))),$(file)))
+
+check_LTLIBRARIES = tests/lib/libstandin.la
+tests_lib_libstandin_la_SOURCES = tests/emulator/ccl/nccl.cc tests/emulator/ccl/post.h
+
+if HAVE_HIP_HEADER
+check_LTLIBRARIES += tests/lib/libamdhip64.la tests/lib/librccl.la tests/lib/librocm_smi64.la
+tests_lib_libamdhip64_la_SOURCES =
+nodist_tests_lib_libamdhip64_la_SOURCES = tests/emulator/hip/united.cc
+tests_lib_libamdhip64_la_CPPFLAGS = $(AM_CPPFLAGS) $(HIP_CPPFLAGS)
+tests_lib_libamdhip64_la_LIBADD = tests/lib/libemulator.la
+tests_lib_libamdhip64_la_LDFLAGS = -version-info 5 -rpath /nowhere
+tests_lib_librccl_la_SOURCES =
+tests_lib_librccl_la_LIBADD = tests/lib/libstandin.la tests/lib/libamdhip64.la
+tests_lib_librccl_la_LDFLAGS = -version-info 1 -rpath /nowhere
+tests_lib_librocm_smi64_la_SOURCES = tests/emulator/smi.cc
+tests_lib_librocm_smi64_la_LDFLAGS = -version-info 1 -rpath /nowhere
+endif
+
+if HAVE_CUDA
+# Built with everything else, because the example links to it where there is no driver.
+noinst_LTLIBRARIES += tests/lib/libcuda.la
+tests_lib_libcuda_la_SOURCES = tests/emulator/cuda/old_abi.cc
+nodist_tests_lib_libcuda_la_SOURCES = tests/emulator/cuda/united.cc
+tests_lib_libcuda_la_LIBADD = tests/lib/libemulator.la
 tests_lib_libcuda_la_LDFLAGS = -version-info 1 -rpath /nowhere
+check_LTLIBRARIES += tests/lib/libnccl.la
+tests_lib_libnccl_la_SOURCES =
+tests_lib_libnccl_la_LIBADD = tests/lib/libstandin.la tests/lib/libcuda.la
+tests_lib_libnccl_la_LDFLAGS = -version-info 2 -rpath /nowhere
 noinst_LTLIBRARIES += tests/lib/libnvidia-ml.la
 tests_lib_libnvidia_ml_la_SOURCES = tests/emulator/nvml.cc
 tests_lib_libnvidia_ml_la_LDFLAGS = -version-info 1 -rpath /nowhere
@@ -21,12 +56,14 @@ endif
 EXTRA_DIST += tests/programs/bindings.F90 tests/topologies
 
 if HAVE_GTEST
-test_cppflags = $(AM_CPPFLAGS) $(GTEST_CFLAGS) -DCONVOY_SOURCE_DIR='"$(abs_srcdir)"' \
+test_cppflags = $(AM_CPPFLAGS) $(HIP_CPPFLAGS) $(GTEST_CFLAGS) \
+	-DCONVOY_SOURCE_DIR='"$(abs_srcdir)"' \
 	-DCONVOY_BUILD_DIR='"$(abs_builddir)"'
 
 TESTS = tests/bin/unit tests/bin/jobs
 check_PROGRAMS = $(TESTS) tests/bin/plugin-host
-check_LTLIBRARIES = tests/lib/counting_tool.la tests/lib/plugin.la tests/lib/aware_mpi.la \
+check_LTLIBRARIES += tests/lib/libccl.la tests/lib/profiler.la \
+	tests/lib/counting_tool.la tests/lib/plugin.la tests/lib/aware_mpi.la \
 	lib/libchecker.la
 
 lib_libchecker_la_SOURCES = \
@@ -36,21 +73,22 @@ lib_libchecker_la_SOURCES = \
 
 unit_tests = \
 	tests/unit/algorithm_test.cc tests/unit/ballot_test.cc tests/unit/checker_test.cc \
-	tests/unit/host_test.cc tests/unit/layout_test.cc tests/unit/selection_test.cc \
-	tests/unit/settings_test.cc tests/unit/nodes_test.cc tests/unit/topology_test.cc
-job_tests = tests/jobs/bench_test.cc \
-	tests/jobs/calls_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
-	tests/jobs/preload_test.cc
+	tests/unit/halves_test.cc tests/unit/host_test.cc tests/unit/layout_test.cc \
+	tests/unit/nodes_test.cc tests/unit/selection_test.cc tests/unit/settings_test.cc \
+	tests/unit/topology_test.cc tests/unit/tuning_test.cc
+job_tests = \
+	tests/jobs/bench_test.cc tests/jobs/calls_test.cc tests/jobs/diagnosis_test.cc \
+	tests/jobs/engine_test.cc tests/jobs/nodes_test.cc tests/jobs/preload_test.cc \
+	tests/jobs/vendors_test.cc
 rank_tests = \
-	tests/mpi/collectives_test.cc tests/mpi/ops_test.cc tests/mpi/plain_test.cc \
-	tests/mpi/random_test.cc tests/mpi/requests_test.cc tests/mpi/routing_test.cc \
-	tests/mpi/nodes_test.cc
+	tests/mpi/applications_test.cc tests/mpi/collectives_test.cc tests/mpi/counts_test.cc \
+	tests/mpi/device_test.cc tests/mpi/diagnosis_test.cc tests/mpi/halves_test.cc \
+	tests/mpi/library_test.cc tests/mpi/lifecycle_test.cc tests/mpi/messages_test.cc \
+	tests/mpi/neighbours_test.cc tests/mpi/nodes_test.cc tests/mpi/ops_test.cc \
+	tests/mpi/options_test.cc tests/mpi/other_calls_test.cc tests/mpi/plain_test.cc \
+	tests/mpi/random_test.cc tests/mpi/requests_test.cc tests/mpi/routing_test.cc
 if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
-rank_tests += \
-	tests/mpi/applications_test.cc tests/mpi/counts_test.cc tests/mpi/device_test.cc \
-	tests/mpi/lifecycle_test.cc tests/mpi/messages_test.cc tests/mpi/neighbours_test.cc \
-	tests/mpi/other_calls_test.cc
 endif
 EXTRA_DIST += $(unit_tests) $(job_tests) $(rank_tests)
 CLEANFILES += tests/unit/united.cc tests/jobs/united.cc tests/mpi/united.cc
@@ -61,9 +99,10 @@ tests/jobs/united.cc: Makefile
 tests/mpi/united.cc: Makefile
 	$(unite) $(rank_tests)
 # Optimising GoogleTest's macros takes far longer than running them.
-%united.o: private override CXXFLAGS += -O0
+tests/%united.o: private override CXXFLAGS += -O0
 
-tests_bin_unit_SOURCES = tests/unit/main.cc tests/unit/proving.cc tests/unit/proving.h
+tests_bin_unit_SOURCES = tests/unit/main.cc tests/unit/half_reference.h tests/unit/proving.cc \
+	tests/unit/proving.h
 nodist_tests_bin_unit_SOURCES = tests/unit/united.cc
 tests_bin_unit_CPPFLAGS = $(test_cppflags)
 tests_bin_unit_LDADD = lib/libchecker.la lib/libtools.la $(GTEST_LIBS)
@@ -72,16 +111,22 @@ tests_bin_unit_LDFLAGS = -no-install
 tests_bin_jobs_SOURCES = tests/jobs/job.cc tests/jobs/job.h tests/unit/main.cc
 nodist_tests_bin_jobs_SOURCES = tests/jobs/united.cc
 tests_bin_jobs_CPPFLAGS = $(test_cppflags) -DMPI_RUN='"$(MPI_RUN)"' \
+	-DCUDA_FOLDER='"$(dir $(NVCC)).."' \
 	-DOPENMPI_RUN='"$(OPENMPI_RUN)"' -DMPICH_RUN='"$(MPICH_RUN)"'
-tests_bin_jobs_LDADD = $(GTEST_LIBS)
+tests_bin_jobs_LDADD = $(GTEST_LIBS) -ldl
 
 ranks_sources = \
-	tests/mpi/buffer.cc tests/mpi/buffer.h tests/mpi/forms.cc tests/mpi/forms.h tests/mpi/gpu.cc \
+	tests/mpi/api.h tests/mpi/buffer.cc tests/mpi/buffer.h tests/mpi/forms.cc tests/mpi/forms.h tests/mpi/gpu.cc \
 	tests/mpi/gpu.h tests/mpi/harness.cc tests/mpi/harness.h tests/mpi/shape.cc tests/mpi/shape.h \
 	tests/mpi/trial.cc tests/mpi/trial.h
 
 if HAVE_CUDA
 tests_bin_unit_LDADD += tests/lib/libcuda.la
+ranks_sources += tests/mpi/cuda_gpu.cc
+endif
+if HAVE_HIP_HEADER
+ranks_sources += tests/mpi/hip_gpu.cc
+tests_bin_unit_SOURCES += tests/unit/abi_test.cc
 endif
 
 if HAVE_OPENMPI
@@ -103,6 +148,11 @@ tests_bin_plugin_host_SOURCES = tests/programs/plugin_host.cc
 tests_bin_plugin_host_LDADD = -ldl
 tests_lib_aware_mpi_la_SOURCES = tests/programs/aware_mpi.cc
 tests_lib_aware_mpi_la_LDFLAGS = $(test_module_ldflags)
+tests_lib_libccl_la_SOURCES = tests/programs/oneccl_over_mpi.cc
+tests_lib_libccl_la_CPPFLAGS = $(MPI_CPPFLAGS)
+tests_lib_libccl_la_LDFLAGS = -version-info 2 -rpath /nowhere
+tests_lib_profiler_la_SOURCES = tests/programs/profiler.cc
+tests_lib_profiler_la_LDFLAGS = $(test_module_ldflags)
 tests_lib_plugin_la_SOURCES = tests/programs/plugin.cc
 tests_lib_plugin_la_CPPFLAGS = $(MPI_CPPFLAGS)
 tests_lib_plugin_la_LIBADD = $(MPI_LIBS)

@@ -1,28 +1,13 @@
 #include "gpu/cuda/backend.h"
 
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <map>
 
-#include "base/log.h"
-#include "gpu/cuda/cuda_device.h"
+#include "base/library.h"
+#include "gpu/cuda/cuda_context.h"
 #include "gpu/cuda/nvml.h"
 
 namespace convoy::gpu::cuda {
 namespace {
-
-constexpr const char* kLibrary = "libcuda.so.1";
-
-// Lets the kernel try the address, which cannot crash.
-bool host_can_read(const void* address) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
-  const bool readable = write(ends[1], address, 1) == 1;
-  for (const int end : ends) close(end);
-  return readable;
-}
 
 class CudaBackend final : public Backend {
  public:
@@ -50,15 +35,16 @@ class CudaBackend final : public Backend {
 
     const std::lock_guard lock(mutex_);
     // Pool and VMM memory belongs to no context.
-    CudaDevice& device = context == nullptr ? primary(ordinal) : device_of(context, ordinal);
+    Device& device = context == nullptr ? primary(ordinal) : device_of(context, ordinal);
     return {&device, start, start + size, managed != 0};
   }
 
   Wiring wiring(const std::vector<BusId>& others) override {
-    Wiring found;
+    Wiring found{Vendor::cuda};
     std::vector<CUdevice> gpus(gpu_count());
     for (size_t ordinal = 0; ordinal < gpus.size(); ++ordinal) {
-      if (driver_.cuDeviceGet(&gpus[ordinal], static_cast<int>(ordinal)) != CUDA_SUCCESS) return {};
+      if (driver_.cuDeviceGet(&gpus[ordinal], static_cast<int>(ordinal)) != CUDA_SUCCESS)
+        return {Vendor::cuda};
       found.gpus.push_back({driver_.bus_of(gpus[ordinal]), driver_.name_of(gpus[ordinal])});
     }
     for (size_t from = 0; from < gpus.size(); ++from) {
@@ -67,26 +53,24 @@ class CudaBackend final : public Backend {
         int atomics = 0;
         driver_.cuDeviceGetP2PAttribute(&atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
                                         gpus[from], gpus[to]);
-        if (atomics != 0) found.nvlinks.push_back({found.gpus[from].bus, found.gpus[to].bus, 1});
+        if (atomics != 0) found.links.push_back({found.gpus[from].bus, found.gpus[to].bus, 1});
       }
     }
     if (gpus.empty()) return found;
-    for (const BusId bus : others) {
-      const auto same = [&](const Wiring::Gpu& gpu) { return gpu.bus == bus; };
-      if (std::none_of(found.gpus.begin(), found.gpus.end(), same)) found.gpus.push_back({bus, {}});
-    }
+    found.add_gpus(others);
     add_nvlinks(found);
     return found;
   }
 
   std::string initialise() override {
-    const std::string refusal = driver_.refusal("cuInit", driver_.cuInit(0));
-    return refusal.empty() && gpu_count() == 0 ? "the driver finds no GPU" : refusal;
+    const CUresult result = driver_.cuInit(0);
+    if (result != CUDA_SUCCESS) return driver_.describe({"cuInit", result});
+    return gpu_count() == 0 ? "the driver finds no GPU" : "";
   }
 
-  Device& start(int choice) override {
+  Device& start(int ordinal) override {
     const std::lock_guard lock(mutex_);
-    return primary(choice % gpu_count());
+    return primary(ordinal);
   }
 
   void release_devices() override {
@@ -98,22 +82,24 @@ class CudaBackend final : public Backend {
     retained_.clear();
   }
 
- private:
-  int gpu_count() const {
+  int gpu_count() const override {
     int count = 0;
     return driver_.cuDeviceGetCount(&count) == CUDA_SUCCESS ? count : 0;
   }
 
-  CudaDevice& device_of(CUcontext context, int ordinal) {
-    CudaDevice*& device = current_[context];
+ private:
+  Device& device_of(CUcontext context, int ordinal) {
+    Device*& device = current_[context];
     if (device == nullptr || !device->alive()) {
-      device = devices_.emplace_back(std::make_unique<CudaDevice>(driver_, context, ordinal)).get();
+      device =
+          devices_.emplace_back(std::make_unique<Device>(make_context(driver_, context, ordinal)))
+              .get();
     }
     return *device;
   }
 
-  CudaDevice& primary(int ordinal) {
-    CudaDevice*& device = primaries_[ordinal];
+  Device& primary(int ordinal) {
+    Device*& device = primaries_[ordinal];
     if (device == nullptr || !device->alive()) {
       CUdevice gpu = 0;
       CUcontext context = nullptr;
@@ -127,32 +113,22 @@ class CudaBackend final : public Backend {
 
   const Driver driver_;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<CudaDevice>> devices_;  // dead ones too, which others still point to
-  std::map<CUcontext, CudaDevice*> current_;
-  std::map<int, CudaDevice*> primaries_;
+  std::vector<std::unique_ptr<Device>> devices_;  // dead ones too, which others still point to
+  std::map<CUcontext, Device*> current_;
+  std::map<int, Device*> primaries_;
   std::vector<CUdevice> retained_;
 };
 
 }  // namespace
 
-bool driver_is_loaded() {
-  const bool loaded = dlopen(kLibrary, RTLD_LAZY | RTLD_NOLOAD) != nullptr;
-  dlerror();
-  return loaded;
-}
-
-Attempt<std::unique_ptr<Backend>> connect(bool load) {
-  void* library = dlopen(kLibrary, RTLD_LAZY | (load ? 0 : RTLD_NOLOAD));
+Connection connect(bool load) {
+  constexpr const char* kLibrary = "libcuda.so.1";
+  std::string refusal;
+  void* library = load ? load_library({kLibrary}, refusal) : loaded_library("libcuda.so");
+  if (library == nullptr) return {nullptr, refusal};
   Driver driver;
-  const char* missing = library == nullptr ? nullptr : driver.bind(library);
-  const char* complaint = dlerror();  // else the program would find it
-  if (library == nullptr) return {nullptr, complaint == nullptr ? "no libcuda.so.1" : complaint};
-  if (missing != nullptr) {
-    std::string refusal =
-        text("libcuda.so.1 lacks ", missing,
-             ", so GPU buffers go to MPI unchanged; Convoy needs CUDA 11 or later");
-    say_once(refusal);
-    return {nullptr, std::move(refusal)};
+  if (const char* missing = driver.bind(library)) {
+    return Connection::too_old(kLibrary, missing, "CUDA 11");
   }
   return {std::make_unique<CudaBackend>(driver), {}};
 }

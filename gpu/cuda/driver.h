@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "gpu/wiring.h"
+#include "gpu/context.h"
 
 // By their exact names: a name without its suffix would find an older ABI.
 // clang-format off
@@ -15,11 +15,12 @@
   X(cuDeviceGetP2PAttribute) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease_v2) \
   X(cuCtxGetCurrent) X(cuCtxPushCurrent_v2) X(cuCtxPopCurrent_v2) \
   X(cuThreadExchangeStreamCaptureMode) \
-  X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemcpyAsync) \
+  X(cuMemAlloc_v2) X(cuMemAllocManaged) X(cuMemFree_v2) X(cuMemGetAddressRange_v2) X(cuMemcpyAsync) \
   X(cuMemHostRegister_v2) X(cuMemHostUnregister) X(cuMemHostGetDevicePointer_v2) \
   X(cuMemHostAlloc) X(cuMemFreeHost) \
   X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle_v2) X(cuIpcCloseMemHandle) \
-  X(cuStreamCreate) X(cuStreamDestroy_v2) X(cuStreamWaitEvent) \
+  X(cuCtxGetStreamPriorityRange) X(cuStreamCreateWithPriority) \
+  X(cuStreamDestroy_v2) X(cuStreamWaitEvent) \
   X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventRecord) X(cuEventQuery) \
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)
 // clang-format on
@@ -37,35 +38,18 @@ struct Driver {
   // Returns the name of an entry point that the library lacks, or null.
   const char* bind(void* library);
 
-  std::string describe(const char* call, CUresult result) const;
+  std::string describe(const Status& status) const;
   void check(const char* call, CUresult result) const {
-    if (result != CUDA_SUCCESS) fail(describe(call, result));
+    if (result != CUDA_SUCCESS) fail(describe({call, result}));
   }
-  // For a call that may be refused: returns why it was, or nothing. Throws if the GPU has faulted.
-  std::string refusal(const char* call, CUresult result) const;
 
-  bool has_happened(CUevent event) const;
   // These two never fail, since they only inform.
   std::string name_of(CUdevice gpu) const;
   BusId bus_of(CUdevice gpu) const;
 };
 
 // Whether the process can no longer use CUDA.
-bool is_sticky(CUresult result);
-
-// Makes a context current for a while.
-class ContextScope {
- public:
-  ContextScope(const Driver& driver, CUcontext context);
-  ~ContextScope();
-  ContextScope(const ContextScope&) = delete;
-  ContextScope& operator=(const ContextScope&) = delete;
-
- private:
-  const Driver& driver_;
-  bool pushed_ = false;
-  CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-};
+bool is_sticky(int code);
 
 inline CUdeviceptr device_pointer(const void* address) {
   return reinterpret_cast<CUdeviceptr>(address);

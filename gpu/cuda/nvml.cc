@@ -1,17 +1,16 @@
 // The toolkit may lack nvml.h, so the few things that are needed from it are declared here.
 #include "gpu/cuda/nvml.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdio>
 #include <map>
 
+#include "base/library.h"
+
 namespace convoy::gpu::cuda {
 namespace {
 
-constexpr int kSuccess = 0;
 constexpr int kEnabled = 1;
 constexpr unsigned kMostLinks = 18;
 
@@ -28,8 +27,7 @@ struct PciInfo {
 struct Nvml {
   template <class... Arguments>
   bool call(const char* name, Arguments... arguments) const {
-    auto* function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library, name));
-    return function != nullptr && function(arguments...) == kSuccess;
+    return call_if_there(library, name, arguments...);
   }
 
   void* find(BusId bus) const {
@@ -61,12 +59,12 @@ void add_links_of(const Nvml& nvml, Wiring::Gpu& gpu, std::vector<Wiring::Link>&
 }  // namespace
 
 void add_nvlinks(Wiring& wiring) {
-  const Nvml nvml{dlopen("libnvidia-ml.so.1", RTLD_LAZY)};
+  std::string refusal;
+  const Nvml nvml{load_library({"libnvidia-ml.so.1"}, refusal)};
   if (nvml.library != nullptr && nvml.call("nvmlInit_v2")) {
-    for (Wiring::Gpu& gpu : wiring.gpus) add_links_of(nvml, gpu, wiring.nvlinks);
+    for (Wiring::Gpu& gpu : wiring.gpus) add_links_of(nvml, gpu, wiring.links);
     nvml.call("nvmlShutdown");
   }
-  dlerror();
 }
 
 }  // namespace convoy::gpu::cuda

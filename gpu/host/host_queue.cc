@@ -28,11 +28,13 @@ void HostQueue::run(const Work& work) {
       continue;
     }
     addresses_.clear();
+    formats_.clear();
     for (const Operand* operand = first; operand != end; ++operand) {
       addresses_.push_back(operand->address);
+      formats_.push_back(operand->format);
     }
     loops_[static_cast<size_t>(work.kernel)](
-        {addresses_.data(), piece.sources, piece.destinations, piece.bytes});
+        {addresses_.data(), formats_.data(), piece, work.scaling});
   }
 }
 

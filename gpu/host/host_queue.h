@@ -24,6 +24,7 @@ class HostQueue : public Queue {
  private:
   const HostLoop* loops_;
   std::vector<char*> addresses_;
+  std::vector<Format> formats_;
 };
 
 }  // namespace convoy::gpu

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "gpu/kernels/ops.h"
+#include "gpu/kernels/wide.h"
 
 namespace convoy::gpu {
 namespace {
@@ -45,7 +46,8 @@ void write(char* address, T value) {
 // Handles as many groups of `Count` units as fit from byte `at` on, and returns where they end.
 template <class Op, class Unit, unsigned Count>
 uint64_t sweep(const HostPiece& piece, uint64_t at) {
-  const auto [operands, sources, destinations, bytes] = piece;
+  char* const* operands = piece.operands;
+  const auto [bytes, first_operand, sources, destinations] = piece.shape;
   for (; at + Count * sizeof(Unit) <= bytes; at += Count * sizeof(Unit)) {
     Unit result[Count];
     const char* first = operands[0] + at;
@@ -67,13 +69,26 @@ uint64_t sweep(const HostPiece& piece, uint64_t at) {
   return at;
 }
 
+template <class Op, class T, unsigned Count>
+uint64_t sweep_widely(const HostPiece& piece, uint64_t at) {
+  for (; at + Count * sizeof(T) <= piece.shape.bytes; at += Count * sizeof(T)) {
+    combine_widely<Op, T, Count>(
+        piece.operands, piece.formats, piece.shape, piece.scaling, at,
+        [](const char* address, auto& lanes) { std::memcpy(lanes, address, sizeof lanes); },
+        [](char* address, const auto& lanes) { std::memcpy(address, lanes, sizeof lanes); });
+  }
+  return at;
+}
+
 template <class Op, class T>
 void combine(const HostPiece& piece) {
-  uint64_t done = 0;
-  if constexpr (std::is_arithmetic_v<T>) {
-    done = sweep<Op, typename VectorOf<T>::Type, 128 / kVectorBytes>(piece, 0);
+  if constexpr (type::WideSize<T>::bytes > 0) {
+    sweep_widely<Op, T, 1>(piece, sweep_widely<Op, T, 64>(piece, 0));
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    sweep<Op, T, 1>(piece, sweep<Op, typename VectorOf<T>::Type, 128 / kVectorBytes>(piece, 0));
+  } else {
+    sweep<Op, T, 1>(piece, 0);
   }
-  sweep<Op, T, 1>(piece, done);
 }
 
 }  // namespace

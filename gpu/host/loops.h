@@ -2,14 +2,16 @@
 
 #include <cstdint>
 
+#include "gpu/kernels/parameters.h"
+
 namespace convoy::gpu {
 
 // One piece of contiguous host memory, at any alignment.
 struct HostPiece {
   char* const* operands;  // the sources, then the destinations
-  unsigned sources;
-  unsigned destinations;
-  uint64_t bytes;
+  const Format* formats;
+  Piece shape;
+  Scaling scaling;
 };
 
 using HostLoop = void (*)(const HostPiece&);

@@ -9,14 +9,7 @@
 
 #include "gpu/kernels/ops.h"
 #include "gpu/kernels/parameters.h"
-
-#if defined(__CUDACC__) || defined(__CUDA__)
-#define CONVOY_KERNEL_PART __attribute__((device, always_inline)) inline
-#define CONVOY_UNROLL _Pragma("unroll")
-#else
-#define CONVOY_KERNEL_PART inline
-#define CONVOY_UNROLL
-#endif
+#include "gpu/kernels/wide.h"
 
 namespace convoy::gpu {
 
@@ -86,22 +79,66 @@ CONVOY_KERNEL_PART uint64_t sweep(const CombineBatch& batch, const Piece& piece,
   return end;
 }
 
+template <class Gpu, class T, unsigned Count>
+CONVOY_KERNEL_PART void load_lanes(const char* address, T (&lanes)[Count]) {
+  constexpr unsigned kAtOnce = Count == 1 ? 1 : kWidestAccess / sizeof(T);
+  CONVOY_UNROLL
+  for (unsigned i = 0; i < Count; i += kAtOnce) {
+    const auto pack = Gpu::template load<Pack<T, kAtOnce * sizeof(T)>>(address + i * sizeof(T));
+    CONVOY_UNROLL
+    for (unsigned k = 0; k < kAtOnce; ++k) lanes[i + k] = pack.lanes[k];
+  }
+}
+
+template <class Gpu, class T, unsigned Count>
+CONVOY_KERNEL_PART void store_lanes(char* address, const T (&lanes)[Count]) {
+  constexpr unsigned kAtOnce = Count == 1 ? 1 : kWidestAccess / sizeof(T);
+  CONVOY_UNROLL
+  for (unsigned i = 0; i < Count; i += kAtOnce) {
+    Pack<T, kAtOnce * sizeof(T)> pack;
+    CONVOY_UNROLL
+    for (unsigned k = 0; k < kAtOnce; ++k) pack.lanes[k] = lanes[i + k];
+    Gpu::store(address + i * sizeof(T), pack);
+  }
+}
+
+template <class Gpu, class Op, class T, unsigned Count>
+CONVOY_KERNEL_PART uint64_t sweep_widely(const CombineBatch& batch, const Piece& piece,
+                                         uint64_t start) {
+  constexpr uint64_t kUnit = Count * sizeof(T);
+  const uint64_t end = start + (piece.bytes - start) / kUnit * kUnit;
+  for (uint64_t at = start + Gpu::thread() * kUnit; at < end; at += Gpu::threads() * kUnit) {
+    combine_widely<Op, T, Count>(
+        &batch.operands[piece.first], &batch.formats[piece.first], piece, batch.scaling, at,
+        [](const char* address, auto& lanes) { load_lanes<Gpu>(address, lanes); },
+        [](char* address, const auto& lanes) { store_lanes<Gpu>(address, lanes); });
+  }
+  return end;
+}
+
 template <class Gpu, class Op, class T>
 CONVOY_KERNEL_PART void combine(const CombineBatch& batch) {
   const Piece piece = batch.pieces[Gpu::item()];
-  uint64_t done = 0;
-  if constexpr (!type::Padding<T>::any) {
-    uint64_t address_bits = 0;
-    for (uint32_t i = 0; i < uint32_t{piece.sources} + piece.destinations; ++i) {
-      address_bits |= reinterpret_cast<uint64_t>(batch.operands[piece.first + i]);
-    }
-    if (address_bits % kWidestAccess == 0) {
-      done = sweep<Gpu, Op, Pack<T, kWidestAccess>>(batch, piece, 0);
-    } else if constexpr (sizeof(T) < 4) {
-      if (address_bits % 4 == 0) done = sweep<Gpu, Op, Pack<T, 4>>(batch, piece, 0);
-    }
+  uint64_t address_bits = 0;
+  for (uint32_t i = 0; i < uint32_t{piece.sources} + piece.destinations; ++i) {
+    address_bits |= reinterpret_cast<uint64_t>(batch.operands[piece.first + i]);
   }
-  sweep<Gpu, Op, T>(batch, piece, done);
+  uint64_t done = 0;
+  if constexpr (type::WideSize<T>::bytes > 0) {
+    if (address_bits % kWidestAccess == 0) {
+      done = sweep_widely<Gpu, Op, T, kWidestAccess / sizeof(T)>(batch, piece, 0);
+    }
+    sweep_widely<Gpu, Op, T, 1>(batch, piece, done);
+  } else {
+    if constexpr (!type::Padding<T>::any) {
+      if (address_bits % kWidestAccess == 0) {
+        done = sweep<Gpu, Op, Pack<T, kWidestAccess>>(batch, piece, 0);
+      } else if constexpr (sizeof(T) < 4) {
+        if (address_bits % 4 == 0) done = sweep<Gpu, Op, Pack<T, 4>>(batch, piece, 0);
+      }
+    }
+    sweep<Gpu, Op, T>(batch, piece, done);
+  }
 }
 
 // The address of the data byte that is `at` bytes into the move.

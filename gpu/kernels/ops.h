@@ -3,12 +3,7 @@
 
 #include <cstdint>
 
-#if defined(__CUDACC__) || defined(__CUDA__)
-#define CONVOY_INLINE __attribute__((host, device, always_inline)) inline
-#else
-// Always inlined, so that a copy built for a newer CPU cannot stand in for the baseline's.
-#define CONVOY_INLINE __attribute__((always_inline)) inline
-#endif
+#include "gpu/kernels/halves.h"
 
 namespace convoy::gpu {
 
@@ -111,7 +106,8 @@ struct prod {
 // clang-format off
 #define CONVOY_UNSIGNED(X, op) X(op, u8) X(op, u16) X(op, u32) X(op, u64)
 #define CONVOY_SIGNED(X, op) X(op, i8) X(op, i16) X(op, i32) X(op, i64)
-#define CONVOY_REAL(X, op) X(op, f32) X(op, f64)
+#define CONVOY_REAL(X, op) \
+  X(op, f32) X(op, f64) X(op, f16) X(op, bf16) X(op, scaled_f32) X(op, scaled_f64)
 #define CONVOY_PAIRS(X, op) \
   X(op, i16_i32) X(op, i32_i32) X(op, i64_i32) X(op, f32_i32) X(op, f64_i32) X(op, f32_f32) \
   X(op, f64_f64)

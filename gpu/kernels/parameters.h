@@ -16,12 +16,27 @@ struct Piece {
   uint16_t destinations;
 };
 
+// How an operand holds numbers that have a wide form (halves.h). A piece's bytes are of the stored
+// form.
+enum class Format : uint8_t {
+  stored,
+  wide,
+  finished,  // a destination in the stored form, which gets the result after scaling
+};
+
+struct Scaling {
+  double factor = 1;
+  double divisor = 1;
+};
+
 struct CombineBatch {
   static constexpr unsigned kPieces = 32;
   static constexpr unsigned kOperands = 264;
 
   Piece pieces[kPieces];
   char* operands[kOperands];
+  Format formats[kOperands];
+  Scaling scaling;
 };
 
 // A node in the tree that describes a datatype: `count` repetitions, `stride` apart, of either one

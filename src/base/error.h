@@ -1,5 +1,6 @@
 #pragma once
 
+#include <locale>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -11,6 +12,8 @@ namespace convoy {
 template <class... Parts>
 std::string text(const Parts&... parts) {
   std::ostringstream out;
+  // The program's own locale must not put commas into numbers.
+  out.imbue(std::locale::classic());
   (out << ... << parts);
   return out.str();
 }

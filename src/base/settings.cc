@@ -4,6 +4,7 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <cstring>
 
 #include "base/error.h"
 #include "base/words.h"
@@ -11,23 +12,31 @@
 namespace convoy {
 namespace {
 
-void parse(const char* words, bool& value) { value = parse_switch(words); }
-void parse(const char* words, uint64_t& value) { value = parse_bytes(words); }
-void parse(const char* words, std::string& value) { value = tidy(words); }
-void parse(const char* words, int& value) {
-  const uint64_t seconds = parse_number(words);
-  if (seconds > INT_MAX) fail("'", words, "' is too large");
-  value = static_cast<int>(seconds);
+constexpr std::array kNetworkNames = {"auto", "ucx", "mpi"};
+constexpr std::array kBackendNames = {"convoy", "mpi", "nccl", "rccl", "oneccl"};
+
+template <class Choice, class Names>
+void parse_one_of(const Names& names, const std::string& words, Choice& value) {
+  std::string all;
+  for (size_t i = 0; i < names.size(); ++i) {
+    value = static_cast<Choice>(i);
+    if (tidy(words) == names[i]) return;
+    all += text(i == 0 ? "" : ", ", names[i]);
+  }
+  fail("'", words, "' is not one of ", all);
 }
 
-void parse(const char* words, FileName& value) { value.name = words; }
-
-constexpr std::array kNetworkNames = {"auto", "ucx", "mpi"};
-
-void parse(const char* words, NetworkChoice& value) {
-  const auto* found = std::find(kNetworkNames.begin(), kNetworkNames.end(), tidy(words));
-  if (found == kNetworkNames.end()) fail("'", words, "' is not one of auto, ucx, mpi");
-  value = static_cast<NetworkChoice>(found - kNetworkNames.begin());
+using Words = const std::string&;
+void parse(Words words, bool& value) { value = parse_switch(words); }
+void parse(Words words, uint64_t& value) { value = parse_bytes(words); }
+void parse(Words words, std::string& value) { value = tidy(words); }
+void parse(Words words, Seconds& value) { value.count = parse_seconds(words); }
+void parse(Words words, FileName& value) { value.name = trim(words); }
+void parse(Words words, NetworkChoice& value) { parse_one_of(kNetworkNames, words, value); }
+void parse(Words words, int& value) {
+  const uint64_t number = parse_number(words);
+  if (number > INT_MAX) fail("'", words, "' is too large");
+  value = static_cast<int>(number);
 }
 
 template <class Value>
@@ -39,33 +48,21 @@ std::string show(uint64_t bytes) {
   const std::string rounded = format_bytes(bytes);
   return rounded.find('.') == std::string::npos ? rounded : text(bytes);
 }
+std::string show(Seconds value) { return text(value.count, " s"); }
 std::string show(const FileName& value) { return value.name; }
 std::string show(NetworkChoice value) { return kNetworkNames[static_cast<size_t>(value)]; }
 
 }  // namespace
 
+void parse(Words words, BackendChoice& value) { parse_one_of(kBackendNames, words, value); }
+std::string show(BackendChoice value) { return kBackendNames[static_cast<size_t>(value)]; }
+
 const std::vector<Setting>& setting_table() {
   static const auto* const table = new std::vector<Setting>{
-      {"CONVOY_DISABLE", &Settings::disable, "0", true, "Pass every call to MPI unchanged."},
-      {"CONVOY_HOST", &Settings::host, "0", true, "Run host buffers on the engine too."},
-      {"CONVOY_ARM", &Settings::arm, "0", true,
-       "Set up the engine when a communicator is made, for programs that never block."},
-      {"CONVOY_ADVERTISE", &Settings::advertise, "1", false,
-       "Answer yes when the program asks whether its MPI is CUDA-aware."},
-      {"CONVOY_REPORT", &Settings::report, "0", false,
-       "Print the calls and their routes at MPI_Finalize."},
-      {"CONVOY_ALGORITHM", &Settings::algorithm, "", true,
-       "Selection rules that come before the built-in ones."},
-      {"CONVOY_THRESHOLD", &Settings::threshold, "16K", true,
-       "The smallest call that may take the engine."},
-      {"CONVOY_SCRATCH", &Settings::scratch, "512M", false,
-       "The most scratch that a process holds, in device memory and again in shared memory."},
-      {"CONVOY_TIMEOUT", &Settings::timeout, "0", false,
-       "Seconds without progress after which one of Convoy's own waits fails; 0 is never."},
-      {"CONVOY_NETWORK", &Settings::network, "auto", true,
-       "What carries data between nodes: ucx, mpi, or auto."},
-      {"CONVOY_TOPOLOGY", &Settings::topology, "", false,
-       "An hwloc XML file that describes the node, in place of what is detected."},
+#define SETTING(name, member, fallback, shared, meaning) \
+  {"CONVOY_" #name, &Settings::member, fallback, (shared) != 0, meaning},
+#include "base/settings.def"
+#undef SETTING
   };
   return *table;
 }
@@ -89,8 +86,31 @@ Settings read_settings(const std::function<const char*(const char*)>& environmen
 }
 
 const Settings& settings() {
-  static const auto* const instance = new Settings(read_settings(std::getenv));
+  static const auto* const instance =
+      new Settings(read_settings([](const char* name) -> const char* {
+        const char* words = std::getenv(name);
+        return words == nullptr && setting_fallback != nullptr ? setting_fallback(name) : words;
+      }));
   return *instance;
+}
+
+std::vector<std::string> misspelt_settings(const char* const* environment) {
+  std::vector<std::string> names;
+  for (const Setting& setting : setting_table()) names.emplace_back(setting.name);
+  std::vector<std::string> remarks;
+  for (; *environment != nullptr; ++environment) {
+    const std::string name(*environment, std::strcspn(*environment, "="));
+    // UCX reads the second kind. Sites name their own after a package, as in CONVOY_ROOT, so a name
+    // that is like no setting passes too.
+    if (tidy(name).rfind("convoy", 0) != 0 || name.rfind("CONVOY_UCX_", 0) == 0 ||
+        std::count(names.begin(), names.end(), name) > 0) {
+      continue;
+    }
+    const std::string guess = suggestion(name, names);
+    const bool of_a_site = name == "CONVOY_ROOT" || name == "CONVOY_HOME";
+    if (!guess.empty() && !of_a_site) remarks.push_back(text(name, " is not a setting", guess));
+  }
+  return remarks;
 }
 
 }  // namespace convoy

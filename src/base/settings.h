@@ -9,32 +9,45 @@
 namespace convoy {
 
 enum class NetworkChoice : uint8_t { automatic, ucx, mpi };
+enum class BackendChoice : uint8_t { convoy, mpi, nccl, rccl, oneccl };
 
-// Unlike other text, it is taken as it is.
+// Unlike other text, it keeps its letter case.
 struct FileName {
   std::string name;
 };
 
-// What the CONVOY_ variables say. setting_table() describes each member.
+struct Seconds {
+  int count = 0;
+};
+
+// What the CONVOY_ variables say. settings.def describes each member.
 struct Settings {
   bool disable = false;
   bool host = false;
   bool arm = false;
-  bool advertise = false;
-  bool report = false;
+  BackendChoice backend = BackendChoice::convoy;
+  int backend_limit = 0;
   std::string algorithm;
+  FileName tuning;
   uint64_t threshold = 0;
   uint64_t scratch = 0;
-  int timeout = 0;
   NetworkChoice network = NetworkChoice::automatic;
   FileName topology;
+  bool advertise = false;
+  bool report = false;
+  FileName report_file;
+  bool log = false;
+  bool check = false;
+  Seconds warn_after;
+  Seconds timeout;
 };
 
 struct Setting {
   const char* name;
-  // The type picks the syntax: a switch, a size, seconds, text, and so on.
-  std::variant<bool Settings::*, uint64_t Settings::*, int Settings::*, std::string Settings::*,
-               NetworkChoice Settings::*, FileName Settings::*>
+  // The type picks the syntax: a switch, a size, a number, text, and so on.
+  std::variant<bool Settings::*, uint64_t Settings::*, int Settings::*, Seconds Settings::*,
+               std::string Settings::*, NetworkChoice Settings::*, BackendChoice Settings::*,
+               FileName Settings::*>
       member;
   const char* fallback;
   bool affects_routing;  // and must therefore be the same on all ranks
@@ -50,5 +63,15 @@ Settings read_settings(const std::function<const char*(const char*)>& environmen
 
 // The settings of this process, read on first use.
 const Settings& settings();
+
+// For the Open MPI component, before that: where a setting comes from if the environment lacks it.
+inline const char* (*setting_fallback)(const char* name) = nullptr;
+
+// A remark on each variable that looks like a setting and is none.
+std::vector<std::string> misspelt_settings(const char* const* environment);
+
+// Communicators have this choice too.
+void parse(const std::string& words, BackendChoice& value);
+std::string show(BackendChoice value);
 
 }  // namespace convoy

@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <utility>
+
 #include "base/error.h"
 
 namespace convoy {
@@ -9,6 +11,7 @@ namespace {
 
 WaitPolicy policy;
 thread_local bool may_call_mpi = true;
+thread_local Watch* watch = nullptr;
 
 void relax() {
 #if defined(__x86_64__)
@@ -23,6 +26,9 @@ void relax() {
 void set_wait_policy(const WaitPolicy& new_policy) { policy = new_policy; }
 
 void keep_this_thread_out_of_mpi() { may_call_mpi = false; }
+
+Watch::Watch() : outer_(std::exchange(watch, this)) {}
+Watch::~Watch() { watch = outer_; }
 
 void Waiter::do_chores() {
   if (policy.keep_mpi_going != nullptr && may_call_mpi) policy.keep_mpi_going();
@@ -43,9 +49,10 @@ void Waiter::pause() {
 
   do_chores();
   if (pauses_ >= kLongWait) sched_yield();
-  if (policy.timeout == 0) return;
+  if (policy.timeout == 0 && watch == nullptr) return;
   const auto now = std::chrono::steady_clock::now();
   if (pauses_ == between_chores) since_ = now;
+  if (watch != nullptr) return watch->look(now - since_);
   if (now - since_ > std::chrono::seconds(policy.timeout)) {
     fail("nothing has moved for ", policy.timeout, " s (CONVOY_TIMEOUT)");
   }

@@ -16,10 +16,25 @@ void set_wait_policy(const WaitPolicy& policy);
 // For a thread that the MPI does not know of.
 void keep_this_thread_out_of_mpi();
 
+// Looks after the waits of the thread that made it, in place of the policy's time-out.
+class Watch {
+ public:
+  Watch();
+  virtual ~Watch();
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+
+  // Called often while nothing has moved for so long. It may throw to end the wait.
+  virtual void look(std::chrono::duration<double> stalled) = 0;
+
+ private:
+  Watch* outer_;
+};
+
 // Passes the time between two polls of something that another rank or a GPU will do.
 class Waiter {
  public:
-  // Throws an Error once the policy's time-out has passed since the last progress.
+  // Throws an Error once the time-out has passed since the last progress.
   void pause();
   void note_progress() { pauses_ = 0; }
   // What a wait owes to others, for a caller that polls in its own time.

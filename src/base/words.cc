@@ -3,18 +3,51 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <climits>
 #include <iomanip>
+#include <numeric>
+#include <utility>
 
 #include "base/error.h"
 #include "base/numbers.h"
 
 namespace convoy {
 
-std::string tidy(std::string_view words) {
+namespace {
+
+// Such as 64 and "k". Throws if the number is missing.
+std::pair<uint64_t, std::string> number_and_unit(std::string_view words, const char* expected) {
+  const std::string word = tidy(words);
+  const size_t digits = std::min(word.find_first_not_of("0123456789"), word.size());
+  if (digits == 0) fail("'", words, "' is not ", expected);
+  return {parse_number(word.substr(0, digits)), tidy(word.substr(digits))};
+}
+
+// Levenshtein's.
+size_t edit_distance(const std::string& one, const std::string& other) {
+  std::vector<size_t> row(other.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : one) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t changed = diagonal + (letter == other[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({changed, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view words) {
   constexpr std::string_view kBlanks = " \t\r\n";
   const size_t first = words.find_first_not_of(kBlanks);
   if (first == std::string_view::npos) return {};
-  std::string result(words.substr(first, words.find_last_not_of(kBlanks) - first + 1));
+  return words.substr(first, words.find_last_not_of(kBlanks) - first + 1);
+}
+
+std::string tidy(std::string_view words) {
+  std::string result(trim(words));
   // Not tolower: the program's locale must not change what a setting means.
   for (char& c : result) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
@@ -51,21 +84,48 @@ uint64_t parse_number(std::string_view words) {
 }
 
 uint64_t parse_bytes(std::string_view words) {
-  const std::string word = tidy(words);
-  const size_t digits = std::min(word.find_first_not_of("0123456789"), word.size());
-  const std::string unit = tidy(word.substr(digits));
+  constexpr const char* kExpected = "a size such as 4096, 64K or 16 MiB";
+  const auto [number, unit] = number_and_unit(words, kExpected);
   uint64_t scale = 1;
   for (const std::string prefix : {"", "k", "m", "g", "t"}) {
-    if (digits > 0 && (unit == prefix || unit == prefix + "b" || unit == prefix + "ib")) {
+    if (unit == prefix || unit == prefix + "b" || unit == prefix + "ib") {
       uint64_t bytes = 0;
-      if (__builtin_mul_overflow(parse_number(word.substr(0, digits)), scale, &bytes)) {
-        fail("'", words, "' is too large");
-      }
+      if (__builtin_mul_overflow(number, scale, &bytes)) fail("'", words, "' is too large");
       return bytes;
     }
     scale *= kKiB;
   }
-  fail("'", words, "' is not a size such as 4096, 64K or 16 MiB");
+  fail("'", words, "' is not ", kExpected);
+}
+
+int parse_seconds(std::string_view words) {
+  constexpr const char* kExpected = "a time such as 30, 30 s, 5 min or 1 h";
+  const auto [number, unit] = number_and_unit(words, kExpected);
+  for (const auto& [name, scale] : {std::pair("", 1U),
+                                    {"s", 1},
+                                    {"sec", 1},
+                                    {"seconds", 1},
+                                    {"m", 60},
+                                    {"min", 60},
+                                    {"minutes", 60},
+                                    {"h", 3600}}) {
+    if (unit != name) continue;
+    if (number > INT_MAX / scale) fail("'", words, "' is too large");
+    return static_cast<int>(number * scale);
+  }
+  fail("'", words, "' is not ", kExpected);
+}
+
+std::string suggestion(std::string_view word, const std::vector<std::string>& names) {
+  size_t least = 4;
+  std::string closest;
+  for (const std::string& name : names) {
+    const size_t distance = edit_distance(tidy(word), tidy(name));
+    if (distance >= least) continue;
+    least = distance;
+    closest = name;
+  }
+  return closest.empty() ? "" : text("; did you mean ", closest, "?");
 }
 
 std::string format_bytes(uint64_t bytes) {

@@ -9,7 +9,9 @@
 
 namespace convoy {
 
-// In lower case, without the blanks at either end.
+// Without the blanks at either end.
+std::string_view trim(std::string_view words);
+// Likewise, and in lower case.
 std::string tidy(std::string_view words);
 
 // The tidied parts between any of the separators; empty ones are dropped.
@@ -20,6 +22,12 @@ uint64_t parse_number(std::string_view words);
 // "4096", "64k", "1 MiB". Every unit is a power of 1024.
 uint64_t parse_bytes(std::string_view words);
 
+// "30", "30 s", "5min", "1 h".
+int parse_seconds(std::string_view words);
+
 std::string format_bytes(uint64_t bytes);
+
+// "; did you mean NAME?" for the name that the word is close to, or else nothing.
+std::string suggestion(std::string_view word, const std::vector<std::string>& names);
 
 }  // namespace convoy

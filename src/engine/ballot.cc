@@ -36,7 +36,8 @@ Ballot ballot_for(const Task& task) {
       ballot.largest_block = std::max(ballot.largest_block, bytes);
   }
   ballot.signature = mix(mix(static_cast<uint64_t>(problem.collective), problem.root),
-                         static_cast<uint64_t>(task.kernel));
+                         static_cast<uint64_t>(task.kernel) * 2 + (task.strided ? 1 : 0));
+  ballot.library_obstacle = task.library_obstacle;
   switch (family(problem.collective)) {
     case coll::Collective::gather:
     case coll::Collective::scatter:
@@ -57,7 +58,10 @@ Ballot ballot_for(const Task& task) {
 }
 
 Tally::Tally(const Ballot& ballot, int rank)
-    : signature(ballot.signature), balance(ballot.balance), generation(ballot.generation) {
+    : signature(ballot.signature),
+      balance(ballot.balance),
+      generation(ballot.generation),
+      library_obstacle(ballot.library_obstacle) {
   if (ballot.stance == Stance::idle) return;
   (ballot.stance == Stance::host ? any_host : any_device) = true;
   bytes = ballot.bytes;
@@ -78,6 +82,7 @@ void Tally::include(const Tally& other) {
     troubled_rank = other.troubled_rank;
     trouble = other.trouble;
   }
+  library_obstacle = std::max(library_obstacle, other.library_obstacle);
   any_host |= other.any_host;
   any_device |= other.any_device;
 }

@@ -26,6 +26,7 @@ struct Ballot {
   uint32_t generation = 0;  // rises whenever the rank's device scratch changes
   Stance stance = Stance::idle;
   Reason trouble = Reason::none;  // why the rank relays, or has no device scratch
+  Reason library_obstacle = Reason::none;
 };
 
 // Fills in what follows from the task alone.
@@ -45,6 +46,7 @@ struct Tally {
   uint64_t generation = 0;
   int troubled_rank = INT32_MAX;  // the first
   Reason trouble = Reason::none;
+  Reason library_obstacle = Reason::none;
   bool signatures_differ = false;
   bool any_host = false;
   bool any_device = false;

@@ -43,10 +43,10 @@ Attempt<DeviceScratch::Block*> DeviceScratch::take(gpu::Device& device, uint64_t
 
 Attempt<DeviceScratch::Block*> DeviceScratch::make_block(gpu::Device& device, Budget::Grant grant) {
   if (grant.bytes() == 0) return {};
-  gpu::RegionAttempt memory = device.allocate(grant.bytes());
+  gpu::RegionAttempt memory = device.allocate(grant.bytes(), gpu::Use::shared);
   if (!memory.value) return {nullptr, memory.refusal};
-  ScratchCard card{{}, device.uuid(), grant.bytes(), owner_, ++serials_, resets_};
-  std::string refusal = device.share(*memory.value, card.handle);
+  ScratchCard card{{}, device.uuid(), grant.bytes(), owner_, ++serials_, resets_, device.vendor()};
+  std::string refusal = device.share(memory.value->address(), card.handle);
   if (!refusal.empty()) return {nullptr, std::move(refusal)};
   blocks_.push_back({&device, std::move(grant), std::move(memory.value), card});
   return {&blocks_.back(), {}};
@@ -59,6 +59,7 @@ void DeviceScratch::give_back(Block& block) {
 
 Attempt<std::shared_ptr<gpu::Region>> DeviceScratch::open(gpu::Device& device,
                                                           const ScratchCard& card) {
+  if (card.vendor != device.vendor()) return {nullptr, "it is another vendor's"};
   const std::lock_guard lock(mutex_);
   // A stale mapping holds on to memory, and can make the driver refuse the block that replaces it.
   for (auto entry = opened_.lower_bound({card.owner, 0, nullptr});

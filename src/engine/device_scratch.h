@@ -18,6 +18,7 @@ struct ScratchCard {
   int owner = 0;       // the process, by its rank in the world
   uint32_t serial = 0;
   uint32_t resets = 0;  // how often the owner has lost blocks to a reset
+  gpu::Vendor vendor{};
 };
 
 // The process's device scratch, and its mappings of other processes'. Both are kept for the next

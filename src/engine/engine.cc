@@ -5,29 +5,11 @@
 #include "engine/pipeline.h"
 
 namespace convoy::engine {
-namespace {
 
 static_assert(kMostRanks + 2 <= gpu::CombineBatch::kOperands);
 
-bool suits_a_gpu(const Task& task) {
-  uintptr_t address_bits = 0;
-  const auto include = [&](const auto& operands, const std::vector<uint64_t>& blocks) {
-    for (size_t i = 0; i < blocks.size(); ++i) {
-      if (blocks[i] > 0) address_bits |= reinterpret_cast<uintptr_t>(operands[i].address);
-    }
-  };
-  include(task.input, task.problem.input);
-  include(task.output, task.problem.output);
-  return address_bits % traits(task.kernel).alignment == 0;
-}
-
-}  // namespace
-
-Resources::Resources(int world_rank, uint64_t scratch_cap, const Policy& policy,
-                     std::string_view rules)
-    : policy(policy),
-      selection(rules),
-      shared_scratch(scratch_cap, kLeastSharedScratch, kMostSharedScratch),
+Resources::Resources(int world_rank, uint64_t scratch_cap)
+    : shared_scratch(scratch_cap, kLeastSharedScratch, kMostSharedScratch),
       device_scratch(world_rank, scratch_cap) {}
 
 Engine::Engine(Resources& resources, Premises premises)
@@ -56,7 +38,7 @@ void Engine::abandon() {
     poll_.drop_all();
     executor_.drop_messages();
     node_.keep_mapped();
-    own_.channel->abandon(culprit_.has_value());
+    own_.channel->abandon(culprit_ && !culprit_is_dead_);
   }
   const bool was_running = std::exchange(phase_, Phase::done) == Phase::running;
   relay_queue_.reset();
@@ -69,7 +51,19 @@ void Engine::abandon() {
   }
 }
 
+void Engine::look_for_the_dead() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_count_of_the_living_) return;
+  next_count_of_the_living_ = now + std::chrono::milliseconds(100);
+  const std::optional<int> dead = node_.find_dead();
+  if (!dead) return;
+  culprit_ = own_.cluster->member(own_.cluster->node_of(own_.rank), *dead);
+  culprit_is_dead_ = true;
+}
+
 void Engine::check_peers() {
+  if (!culprit_ && ++checks_ % 256 == 0) look_for_the_dead();
+  if (culprit_is_dead_) fail("the process of rank ", *culprit_, " of this communicator has ended");
   if (!culprit_) culprit_ = node_.abandoned_by();
   if (!culprit_ && own_.channel) culprit_ = own_.channel->abandoned_by();
   if (culprit_) fail("rank ", *culprit_, " of this communicator failed in this or an earlier call");
@@ -95,8 +89,9 @@ void Engine::cast_ballot() {
   Ballot ballot = ballot_for(*task_);
   if (place.on_one_device()) {
     if (!binding_ || &binding_->device() != place.device) bind(place.device);
+    binding_->set_urgency(task_->options->urgent);
     ballot.device_scratch = binding_->scratch_bytes();
-    ballot.trouble = suits_a_gpu(*task_) ? binding_->trouble() : Reason::misaligned;
+    ballot.trouble = is_aligned(*task_) ? binding_->trouble() : Reason::misaligned;
     if (ballot.trouble == Reason::none && ballot.device_scratch < least_scratch_for(*own_.cluster))
       ballot.trouble = Reason::scratch_cap;
     const bool runs =
@@ -153,12 +148,18 @@ bool Engine::step() {
   return false;
 }
 
+void Engine::decline(Reason reason) {
+  outcome_ = {Route::pass, reason};
+  phase_ = Phase::done;
+}
+
 void Engine::decide() {
-  Policy policy = resources_.policy;
-  policy.obligatory = task_->obligatory;
-  decision_ = engine::decide(tally_, policy);
-  if (!decision_.engine) {
-    outcome_ = {Route::pass, decision_.reason};
+  const Options& options = *task_->options;
+  decision_ = engine::decide(
+      tally_, {settings().threshold, options.takes_host_memory(), task_->obligatory});
+  if (!decision_.engine) return decline(decision_.reason);
+  if (options.library() && tally_.library_obstacle == Reason::none) {
+    outcome_ = {Route::engine, Reason::none, {}, {}, false, options.library()};
     phase_ = Phase::done;
     return;
   }
@@ -201,36 +202,57 @@ gpu::Queue& Engine::prepare_shared_scratch() {
   return host_queue_;
 }
 
+void Engine::shape_pipeline(const coll::Choice& choice, uint64_t scratch, Encoding& encoding) {
+  const gpu::KernelTraits& kernel = traits(task_->kernel);
+  if (kernel.wide_size > 0 &&
+      (task_->problem.ranks == 1 || !combines_at_once(choice, *own_.cluster))) {
+    encoding = {true, kernel.wide_size / kernel.size};
+  }
+  // A strided input is packed into the room after the lanes.
+  const uint64_t share = encoding.stretch * (task_->strided ? 2 : 1);
+  task_->problem.pipeline = pipeline_for(decision_.link, scratch / share, *own_.cluster);
+}
+
 void Engine::launch() {
   if (decision_.link == coll::Link::gpu && !linked_) {
     decision_.link = coll::Link::pinned;
     decision_.reason = Reason::ipc_refused;
   }
-  const bool direct = decision_.link == coll::Link::gpu;
+  const bool on_gpus = decision_.link == coll::Link::gpu;
   coll::Problem& problem = task_->problem;
+  const coll::Choice& choice =
+      task_->options->selection.choose({problem.collective, tally_.bytes, problem.ranks,
+                                        decision_.link, own_.cluster->shape(), !task_->obligatory});
+  if (choice.algorithm == coll::Algorithm::mpi) return decline(Reason::chosen);
+
   problem.largest_block = tally_.largest_block;
   if (problem.cluster != own_.cluster) problem.cluster = own_.cluster;
-  uint64_t scratch = direct ? tally_.device_scratch : node_.scratch_bytes();
+  uint64_t scratch = on_gpus ? tally_.device_scratch : node_.scratch_bytes();
   // Some rank's wire may be in its shared scratch.
   if (own_.channel) scratch = std::min(scratch, node_.scratch_bytes());
-  problem.pipeline = pipeline_for(decision_.link, scratch, *own_.cluster);
-  const coll::Choice& choice = resources_.selection.choose(
-      {problem.collective, tally_.bytes, problem.ranks, decision_.link, own_.cluster->shape()});
-  if (&choice != planned_choice_ || !(problem == planned_problem_)) {
+  if (task_->strided && scratch < 2 * least_scratch_for(*own_.cluster)) {
+    return decline(Reason::scratch_cap);
+  }
+  Ground ground;
+  shape_pipeline(choice, scratch, ground.encoding);
+  if (!(choice == planned_choice_) || !(problem == planned_problem_)) {
     plan(problem, choice, schedule_);
     planned_problem_ = problem;
-    planned_choice_ = &choice;
+    planned_choice_ = choice;
   }
-  outcome_ = {Route::engine, decision_.reason, choice.algorithm, decision_.link, true};
+  const Reason reason =
+      decision_.reason != Reason::none ? decision_.reason : tally_.library_obstacle;
+  outcome_ = {Route::engine, reason, choice.algorithm, decision_.link, true};
 
-  if (direct && stance_ == Stance::gpu) {
-    executor_.start(schedule_, *task_, binding_->device_scratch(), binding_->wire(),
-                    binding_->queue(), true);
+  if (on_gpus && stance_ == Stance::gpu) {
+    ground = {&binding_->device_scratch(), binding_->wire(), true, ground.encoding};
+    executor_.start(schedule_, *task_, ground, binding_->queue());
   } else {
     gpu::Queue& queue = prepare_shared_scratch();
-    const Wire wire{shared_addresses_[node_.rank()],
-                    node_.scratch() + node_.rank() * node_.scratch_bytes()};
-    executor_.start(schedule_, *task_, shared_addresses_, wire, queue, false);
+    ground.scratch = &shared_addresses_;
+    ground.wire = {shared_addresses_[node_.rank()],
+                   node_.scratch() + node_.rank() * node_.scratch_bytes()};
+    executor_.start(schedule_, *task_, ground, queue);
   }
   phase_ = Phase::running;
   if (stance_ == Stance::gpu && !task_->ordered) binding_->queue().follow_default_stream();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 
@@ -17,10 +18,8 @@ constexpr int kMostRanks = 256;
 
 // What the engines of one process share.
 struct Resources {
-  Resources(int world_rank, uint64_t scratch_cap, const Policy& policy, std::string_view rules);
+  Resources(int world_rank, uint64_t scratch_cap);
 
-  Policy policy;
-  coll::Selection selection;
   Budget shared_scratch;
   DeviceScratch device_scratch;
 };
@@ -47,17 +46,21 @@ class Engine {
   // Never waits for another rank. Returns whether anything happened.
   bool advance();
   bool done() const { return phase_ == Phase::done; }
-  // If the route is not the engine's, no data has moved, and the call is the caller's to make.
+  // If the route is not the engine's, or it names a library, no data has moved, and the call is the
+  // caller's to make.
   const Outcome& outcome() const { return outcome_; }
 
   const Outcome& run(Task& task);
 
   // For a failure outside the engine, which leaves this rank unable to take part.
   void abandon();
+  // Throws if another rank has failed.
+  void check_peers();
 
  private:
   enum class Phase : uint8_t { voting, trading_cards, confirming_links, running, done };
 
+  void look_for_the_dead();
   void cast_ballot();
   void bind(gpu::Device* device);
   bool step();
@@ -65,15 +68,19 @@ class Engine {
   void open_links();
   void confirm_links(const Tally& failures);
   void launch();
+  void decline(Reason reason);
+  void shape_pipeline(const coll::Choice& choice, uint64_t scratch, Encoding& encoding);
   gpu::Queue& prepare_shared_scratch();
-  void check_peers();
 
   Resources& resources_;
   Premises own_;
   transport::Node node_;
   Poll poll_;
   Executor executor_;
-  std::optional<int> culprit_;  // another rank that is known to have failed
+  std::optional<int> culprit_;  // a rank that is known to have failed
+  bool culprit_is_dead_ = false;
+  uint32_t checks_ = 0;
+  std::chrono::steady_clock::time_point next_count_of_the_living_;
 
   std::optional<GpuBinding> binding_;
   uint32_t generation_ = 0;
@@ -96,7 +103,7 @@ class Engine {
   // The last schedule, and what it was planned for.
   coll::Schedule schedule_;
   coll::Problem planned_problem_;
-  const coll::Choice* planned_choice_ = nullptr;
+  coll::Choice planned_choice_;
 };
 
 }  // namespace convoy::engine

@@ -10,27 +10,24 @@ constexpr uint32_t kWholeRound = (1U << kStepBits) - 1;
 }  // namespace
 
 Executor::Executor(const coll::Cluster& cluster, transport::Node& node, transport::Channel* channel)
-    : cluster_(cluster), node_(node) {
+    : cluster_(cluster), node_(node), translator_(cluster) {
   if (channel != nullptr) traffic_.emplace(*channel);
 }
 
-void Executor::start(const coll::Schedule& schedule, const Task& task,
-                     const std::vector<char*>& scratch, const Wire& wire, gpu::Queue& queue,
-                     bool perishable) {
+void Executor::start(const coll::Schedule& schedule, const Task& task, const Ground& ground,
+                     gpu::Queue& queue) {
   schedule_ = &schedule;
-  task_ = &task;
-  scratch_ = &scratch;
+  translator_.start(schedule, task, ground);
   queue_ = &queue;
-  perishable_ = perishable;
+  perishable_ = ground.perishable;
   lanes_ = task.problem.pipeline.lanes;
   rounds_before_ += rounds_;
   rounds_ = schedule.rounds;
   oldest_ = completed_ = sent_ = 0;
   begun_ = traffic_ ? 0 : rounds_;
-  wire_ = wire.for_queue;
-  if (traffic_) traffic_->start(schedule, task.problem.pipeline, wire);
+  if (traffic_)
+    traffic_->start(schedule, task.problem.pipeline, ground.wire, ground.encoding.stretch);
   next_.fill(0);
-  work_.kernel = task.kernel;
   done_ = false;
 }
 
@@ -57,36 +54,11 @@ bool Executor::may_start(uint64_t round) {
                      [&](int rank) { return has_finished(rank, round - lanes_); });
 }
 
-gpu::Operand Executor::resolve(const coll::Operand& operand, uint64_t round) const {
-  if (operand.space == coll::Space::scratch || operand.space == coll::Space::wire) {
-    char* base =
-        operand.space == coll::Space::wire ? wire_ : (*scratch_)[cluster_.index_of(operand.index)];
-    return {base + lane_of(round) * task_->problem.pipeline.lane_bytes + operand.offset};
-  }
-  const auto& blocks = operand.space == coll::Space::input ? task_->input : task_->output;
-  return blocks[operand.index].after(operand.offset + round * schedule_->stride);
-}
-
 void Executor::start_step(uint64_t round) {
   const int lane = lane_of(round);
   const coll::Step& step = schedule_->steps[next_[lane]];
-  work_.clear();
-  for (const coll::Piece& piece : view(schedule_->pieces, step.pieces)) {
-    const uint64_t bytes = schedule_->bytes_in_round(piece, round);
-    if (bytes == 0) continue;
-    work_.pieces.push_back({bytes, static_cast<uint32_t>(work_.operands.size()),
-                            static_cast<uint16_t>(piece.sources),
-                            static_cast<uint16_t>(piece.destinations)});
-    for (const coll::Operand& operand : schedule_->operands_of(piece)) {
-      work_.operands.push_back(resolve(operand, round));
-    }
-  }
-  gpu::Ticket ticket = gpu::kAlreadyDone;
-  if (!work_.pieces.empty()) {
-    queue_->run(work_);
-    ticket = queue_->mark();
-  }
-
+  const gpu::Ticket ticket =
+      translator_.submit(step, round, *queue_) ? queue_->mark() : gpu::kAlreadyDone;
   // Rounds keep their order in every step, so only the oldest can be at its last.
   const size_t index = next_[lane]++;
   if (next_[lane] == schedule_->steps.size()) {

@@ -6,6 +6,7 @@
 #include "coll/schedule.h"
 #include "engine/task.h"
 #include "engine/traffic.h"
+#include "engine/translator.h"
 #include "gpu/queue.h"
 #include "transport/node.h"
 
@@ -17,13 +18,10 @@ class Executor {
   // The channel is null if there is one node.
   Executor(const coll::Cluster& cluster, transport::Node& node, transport::Channel* channel);
 
-  // All ranks must have finished the schedule before. `scratch` has each member's, as this rank's
-  // queue reaches it. The arguments must last until the schedule is done.
-  // Device scratch is `perishable`: a program may reset its GPU as soon as the call returns, so the
-  // rank must see its borrowers out. Shared host memory outlives any one rank.
-  void start(const coll::Schedule& schedule, const Task& task, const std::vector<char*>& scratch,
-             const Wire& wire, gpu::Queue& queue, bool perishable);
-
+  // All ranks must have finished the schedule before. The schedule, the task and what the ground
+  // points to must last until it is done.
+  void start(const coll::Schedule& schedule, const Task& task, const Ground& ground,
+             gpu::Queue& queue);
   // Does what can be done now, and returns whether that was anything.
   bool advance();
   bool done() const { return done_; }
@@ -43,7 +41,6 @@ class Executor {
   bool has_finished(int rank, uint64_t round);
   bool may_start(uint64_t round);
   void start_step(uint64_t round);
-  gpu::Operand resolve(const coll::Operand& operand, uint64_t round) const;
   void complete_step(uint64_t round, size_t step);
   bool retire();
   bool turn_over_lanes();
@@ -52,10 +49,8 @@ class Executor {
   const coll::Cluster& cluster_;
   transport::Node& node_;
   std::optional<Traffic> traffic_;
-  char* wire_ = nullptr;
+  Translator translator_;
   const coll::Schedule* schedule_ = nullptr;
-  const Task* task_ = nullptr;
-  const std::vector<char*>* scratch_ = nullptr;
   gpu::Queue* queue_ = nullptr;
   uint64_t lanes_ = 1;
   bool perishable_ = false;
@@ -68,7 +63,6 @@ class Executor {
   uint64_t begun_ = 0;                                      // rounds that may start
   std::array<size_t, transport::Node::kMostLanes> next_{};  // step to start, in each lane
   std::vector<Pending> pending_;
-  gpu::Work work_;
   bool done_ = true;
 };
 

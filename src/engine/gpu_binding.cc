@@ -17,9 +17,11 @@ GpuBinding::GpuBinding(gpu::Device& device, DeviceScratch& scratch, uint64_t mos
       alone_(node.ranks() == 1 && channel == nullptr) {
   if (!device.kernel_trouble().empty()) {
     trouble_ = Reason::no_kernel_image;
-    notice_ =
-        text("cannot load kernels for the ", device.name(), " (", device.kernel_trouble(), ")",
-             kDetour, "Build Convoy with a CUDA toolkit that suits this driver and GPU.");
+    notice_ = text("cannot load kernels for the ", device.name(), " (", device.kernel_trouble(),
+                   ")", kDetour,
+                   device.vendor() == gpu::Vendor::cuda
+                       ? "Build Convoy with a CUDA toolkit that suits this driver and GPU."
+                       : "Name this GPU in HIP_ARCHS when configuring Convoy.");
     return;
   }
   if (alone_) return;
@@ -40,7 +42,7 @@ GpuBinding::GpuBinding(gpu::Device& device, DeviceScratch& scratch, uint64_t mos
 
 void GpuBinding::prepare_wire(transport::Channel& channel) {
   char* own = block_->memory->address();
-  if (channel.moves_device_memory())
+  if (channel.moves_memory_of(device_.vendor()))
     enrolment_ = channel.network().enrol(device_, own, block_->card.bytes);
   if (enrolment_) {
     wire_ = {own, own, enrolment_.get()};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/device_scratch.h"
@@ -21,6 +22,10 @@ class GpuBinding {
 
   gpu::Device& device() const { return device_; }
   gpu::GpuQueue& queue() const { return *queue_; }
+  // Between calls.
+  void set_urgency(bool urgent) {
+    if (std::exchange(urgent_, urgent) != urgent) queue_ = device_.lease_queue(urgent);
+  }
 
   // Why this rank cannot be reached by IPC, and what to tell the user about it.
   Reason trouble() const { return trouble_; }
@@ -51,6 +56,7 @@ class GpuBinding {
   DeviceScratch& scratch_;
   const transport::Node& node_;
   Pool<gpu::GpuQueue>::Lease queue_;
+  bool urgent_ = false;
   DeviceScratch::Block* block_ = nullptr;
   Reason trouble_ = Reason::none;
   std::string notice_;

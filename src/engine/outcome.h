@@ -4,6 +4,7 @@
 #include <string>
 
 #include "coll/selection.h"
+#include "gpu/ccl/library.h"
 
 namespace convoy::engine {
 
@@ -33,6 +34,15 @@ enum class Reason : uint8_t {
   no_pinning,
   unaware_mpi,
   aware_mpi,
+  chosen,
+  library_nonblocking,
+  library_busy,
+  library_limit,
+  library_memory,
+  library_lacks_op,
+  library_lacks_call,
+  library_shared_gpu,
+  library_unavailable,
 };
 
 // What became of a call.
@@ -41,7 +51,8 @@ struct Outcome {
   Reason reason = Reason::none;
   coll::Algorithm algorithm{};
   coll::Link link{};
-  bool planned = false;  // those two are known
+  bool planned = false;                     // those two are known
+  std::optional<gpu::ccl::Kind> library{};  // that runs it instead
 };
 
 const char* name(Route route);

@@ -26,9 +26,15 @@ inline coll::Pipeline pipeline_for(coll::Link link, uint64_t scratch,
   return {2, scratch / 2, scratch / 2, link == coll::Link::gpu ? 4 * kMiB : 512 * kKiB};
 }
 
-// The least with which every algorithm can run.
+// How a reduction's numbers lie in scratch.
+struct Encoding {
+  bool partial = false;  // in their wide form and not yet scaled, as some are partial results
+  uint64_t stretch = 1;  // bytes there for each byte of the program's
+};
+
+// The least with which every algorithm can run, on halves too.
 inline uint64_t least_scratch_for(const coll::Cluster& cluster) {
-  return cluster.nodes() == 1 ? 0 : 4 * coll::least_lane_bytes(cluster);
+  return cluster.nodes() == 1 ? 0 : 8 * coll::least_lane_bytes(cluster);
 }
 
 }  // namespace convoy::engine

@@ -5,7 +5,8 @@ namespace convoy::engine {
 static_assert(transport::Node::kMostLanes <= transport::Channel::kVoteTopic);
 
 void Traffic::start(const coll::Schedule& schedule, const coll::Pipeline& pipeline,
-                    const Wire& wire) {
+                    const Wire& wire, uint64_t stretch) {
+  stretch_ = stretch;
   schedule_ = &schedule;
   pipeline_ = pipeline;
   wire_ = wire;
@@ -20,7 +21,7 @@ template <class Post>
 void Traffic::each_message(coll::Range transfers, const std::vector<coll::Transfer>& all,
                            uint64_t round, const Post& post) const {
   constexpr uint64_t kWidestGap = 512;
-  char* lane = wire_.for_network + topic_of(round) * pipeline_.lane_bytes;
+  char* lane = wire_.for_network + topic_of(round) * pipeline_.lane_bytes * stretch_;
   int rank = 0;
   uint64_t begin = 0;
   uint64_t end = 0;
@@ -30,14 +31,14 @@ void Traffic::each_message(coll::Range transfers, const std::vector<coll::Transf
     unbroken &= transfer.continues;
     if (bytes == 0) continue;
     if (!unbroken || transfer.offset - end > kWidestGap) {
-      if (end > begin) post(rank, lane + begin, end - begin);
+      if (end > begin) post(rank, lane + begin * stretch_, (end - begin) * stretch_);
       rank = transfer.rank;
       begin = transfer.offset;
     }
     end = transfer.offset + bytes;
     unbroken = true;
   }
-  if (end > begin) post(rank, lane + begin, end - begin);
+  if (end > begin) post(rank, lane + begin * stretch_, (end - begin) * stretch_);
 }
 
 void Traffic::post_receives(uint64_t round) {

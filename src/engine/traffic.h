@@ -5,6 +5,7 @@
 
 #include "coll/problem.h"
 #include "coll/schedule.h"
+#include "engine/pipeline.h"
 #include "transport/channel.h"
 #include "transport/node.h"
 
@@ -22,7 +23,8 @@ class Traffic {
  public:
   explicit Traffic(transport::Channel& channel) : channel_(channel) {}
 
-  void start(const coll::Schedule& schedule, const coll::Pipeline& pipeline, const Wire& wire);
+  void start(const coll::Schedule& schedule, const coll::Pipeline& pipeline, const Wire& wire,
+             uint64_t stretch);
   void progress() { channel_.network().progress(); }
 
   // The lane's round before must be over, and its messages sent.
@@ -49,6 +51,7 @@ class Traffic {
   const coll::Schedule* schedule_ = nullptr;
   coll::Pipeline pipeline_;
   Wire wire_;
+  uint64_t stretch_ = 1;
   std::array<Lane, transport::Node::kMostLanes> lanes_;
 };
 

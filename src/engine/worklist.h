@@ -38,6 +38,8 @@ class Worklist : public std::enable_shared_from_this<Worklist> {
   bool advance();
   bool advance_unless_attended();
 
+  // Between blocking calls. Throws if another rank has failed.
+  void check_peers() { engine_->check_peers(); }
   // Fails the pending calls and all later ones, on every rank.
   void give_up(const std::string& cause);
   // No more calls will come. Frees the scratch now, unless one is pending.

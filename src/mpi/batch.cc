@@ -8,11 +8,17 @@ namespace convoy::mpi {
 
 Batch::Batch(int count, MPI_Request* handles, bool consumed)
     : handles_(handles), consumed_(consumed), members_(count), for_mpi_(handles, handles + count) {
-  for (int i = 0; i < count; ++i) {
-    members_[i] = requests::find(handles[i]);
-    if (members_[i] == nullptr) continue;
-    for_mpi_[i] = members_[i]->active() ? members_[i]->inner : MPI_REQUEST_NULL;
+  for (int i = 0; i < count; ++i) members_[i] = requests::find(handles[i]);
+  for_mpi();
+}
+
+MPI_Request* Batch::for_mpi() {
+  for (int i = 0; i < size(); ++i) {
+    const Request* member = members_[i];
+    if (member == nullptr) continue;
+    for_mpi_[i] = member->active() && !member->is_held() ? member->inner : MPI_REQUEST_NULL;
   }
+  return for_mpi_.data();
 }
 
 Batch::~Batch() {
@@ -23,7 +29,8 @@ Batch::~Batch() {
 
 bool Batch::on_engine(int index) const {
   const Request* member = members_[index];
-  return member != nullptr && member->active() && member->inner == MPI_REQUEST_NULL;
+  return member != nullptr && member->active() &&
+         (member->inner == MPI_REQUEST_NULL || member->is_held());
 }
 
 bool Batch::any_on_engine() const {
@@ -54,7 +61,22 @@ void Batch::advance() {
 }
 
 void Batch::advance_until(FunctionRef<bool()> holds) {
+  struct Watching final : Watch {
+    explicit Watching(const std::vector<Request*>& all) : members(all) {}
+    ~Watching() override {
+      for (Request* member : members) {
+        if (member != nullptr) member->rest();
+      }
+    }
+    void look(std::chrono::duration<double> stalled) override {
+      for (Request* member : members) {
+        if (member != nullptr) member->look(stalled);
+      }
+    }
+    const std::vector<Request*>& members;
+  };
   try {
+    const Watching watching(members_);
     drive_until(holds, [&] { return take_step(); });
   } catch (const Error& error) {
     for (Request* member : members_) {

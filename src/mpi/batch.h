@@ -19,7 +19,7 @@ class Batch {
   Batch& operator=(const Batch&) = delete;
 
   int size() const { return static_cast<int>(members_.size()); }
-  MPI_Request* for_mpi() { return for_mpi_.data(); }
+  MPI_Request* for_mpi();
 
   // Active requests that MPI knows nothing of.
   bool any_on_engine() const;

@@ -1,15 +1,18 @@
 #include "mpi/boundary.h"
 
 #include "base/log.h"
+#include "mpi/identity.h"
 
 namespace convoy::mpi {
 
-void announce(Function function, const std::string& cause) {
-  say(text(name_of(function), ": ", cause));
+void announce(Function function, const std::string& cause, MPI_Comm comm) {
+  const std::string where =
+      comm == MPI_COMM_NULL ? "" : text(" [", Identity::of(comm).describe(), "]");
+  say(text(name_of(function), ": ", cause, where));
 }
 
 int raise(Function function, MPI_Comm comm, const std::string& cause, int code) {
-  announce(function, cause);
+  announce(function, cause, comm);
   if (comm == MPI_COMM_NULL) {
     int has_world = 0;
     PMPI_Initialized(&has_world);

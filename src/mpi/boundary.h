@@ -18,7 +18,7 @@ class MpiError : public Error {
 };
 
 // Names the call and the cause on standard error, since an error code cannot.
-void announce(Function function, const std::string& cause);
+void announce(Function function, const std::string& cause, MPI_Comm comm = MPI_COMM_NULL);
 
 // Announces the cause, calls the communicator's handler (MPI_COMM_WORLD's, if it is null), and
 // returns the code.

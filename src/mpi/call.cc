@@ -53,11 +53,13 @@ class Decoder {
     if (!take_send_buffer() || a_.receive.address == MPI_IN_PLACE) return false;
     BufferArguments input = a_.receive;
     if (!call_.in_place) input.address = a_.send.address;
+    if (a_.slices != MPI_Datatype{}) input = {input.address, 1, a_.slices};
     // The counts are those of the rank's own group, on an intercommunicator too.
     if (!call_.input.describe_each(input, m_.size)) return false;
     call_.bytes = call_.input.bytes();
-    return call_.output.describe_equal(
-        a_.receive.address, input.counts ? input.counts[m_.rank] : input.count, input.type);
+    const BufferArguments& own = a_.receive;
+    return call_.output.describe_equal(own.address, own.counts ? own.counts[m_.rank] : own.count,
+                                       own.type);
   }
 
   bool allgather() {

@@ -16,6 +16,9 @@ struct Arguments {
   MPI_Op op;
   int root;
   bool among_neighbours;
+  // These two are for convoy_reduce_scatter.
+  double factor = 1;
+  MPI_Datatype slices{};  // each rank's block of the input, unless that is contiguous
 };
 
 // This rank's place in a communicator.

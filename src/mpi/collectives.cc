@@ -1,10 +1,12 @@
 // Each collective's signature, restated as Arguments, once for all its forms and widths.
 #include "mpi/boundary.h"
+#include "mpi/comparison.h"
 #include "mpi/real.h"
 #include "mpi/request_table.h"
 #include "mpi/router.h"
 #include "mpi/serve.h"
 #include "mpi/shortcut.h"
+#include "mpi/watch.h"
 #include "mpi/world.h"
 
 namespace convoy::mpi {
@@ -74,13 +76,13 @@ class Signatures {
     return oldest >= shim::kNeighbor_allgather;
   }
 
-  // Calls call(send, receive) through the router, or at once if the shortcut `passes`.
+  // Calls call(send, receive, op) through the router, or at once if the shortcut `passes`.
   template <Function oldest, class RealFunction>
   __attribute__((always_inline)) static int finish(bool passes, Collective collective, Buffer send,
                                                    Buffer receive, MPI_Op op, int root,
                                                    MPI_Comm comm, const RealFunction& call,
                                                    Tail... tail) {
-    if (__builtin_expect(passes, true)) return call(send, receive);
+    if (__builtin_expect(passes, true)) return call(send, receive, op);
     // A copy of the call, or its arguments would have to be in memory for the shortcut too.
     return route({own(oldest), comm, kForm, request_in(tail...)},
                  {collective, send, receive, op, root, among_neighbours(oldest)},
@@ -89,7 +91,7 @@ class Signatures {
 
   static int bcast(void* buffer, Count count, MPI_Datatype type, int root, MPI_Comm comm,
                    Tail... tail) {
-    const auto call = [=](Buffer, Buffer b) {
+    const auto call = [=](Buffer, Buffer b, MPI_Op) {
       return real<own(shim::kBcast)>(writable(b), count, type, root, comm, tail...);
     };
     const bool passes = Shortcut(kForm, comm, MPI_IN_PLACE, buffer).is_small(count, type);
@@ -99,10 +101,12 @@ class Signatures {
 
   static int reduce(const void* send, void* receive, Count count, MPI_Datatype type, MPI_Op op,
                     int root, MPI_Comm comm, Tail... tail) {
-    const auto call = [=](Buffer s, Buffer r) {
-      return real<own(shim::kReduce)>(s.address, writable(r), count, type, op, root, comm, tail...);
+    const auto call = [=](Buffer s, Buffer r, MPI_Op how) {
+      return real<own(shim::kReduce)>(s.address, writable(r), count, r.type, how, root, comm,
+                                      tail...);
     };
-    const bool passes = Shortcut(kForm, comm, send, receive).is_small(count, type);
+    const bool passes =
+        Shortcut(kForm, comm, send, receive).reducing(op, type).is_small(count, type);
     return finish<shim::kReduce>(passes, Collective::reduce, {send, count, type},
                                  {receive, count, type}, op, root, comm, call, tail...);
   }
@@ -111,10 +115,10 @@ class Signatures {
   template <Function oldest, Collective collective>
   static int reduction(const void* send, void* receive, Count count, MPI_Datatype type, MPI_Op op,
                        MPI_Comm comm, Tail... tail) {
-    const auto call = [=](Buffer s, Buffer r) {
-      return real<own(oldest)>(s.address, writable(r), count, type, op, comm, tail...);
+    const auto call = [=](Buffer s, Buffer r, MPI_Op how) {
+      return real<own(oldest)>(s.address, writable(r), count, r.type, how, comm, tail...);
     };
-    const Shortcut shortcut(kForm, comm, send, receive);
+    const Shortcut shortcut = Shortcut(kForm, comm, send, receive).reducing(op, type);
     const bool passes = collective == Collective::reduce_scatter_block
                             ? shortcut.blocks_are_small(count, type)
                             : shortcut.is_small(count, type);
@@ -124,11 +128,12 @@ class Signatures {
 
   static int reduce_scatter(const void* send, void* receive, const Count* counts, MPI_Datatype type,
                             MPI_Op op, MPI_Comm comm, Tail... tail) {
-    const auto call = [=](Buffer s, Buffer r) {
-      return real<own(shim::kReduce_scatter)>(s.address, writable(r), counts, type, op, comm,
+    const auto call = [=](Buffer s, Buffer r, MPI_Op how) {
+      return real<own(shim::kReduce_scatter)>(s.address, writable(r), counts, r.type, how, comm,
                                               tail...);
     };
-    const bool passes = Shortcut(kForm, comm, send, receive).blocks_are_small(counts, type);
+    const bool passes =
+        Shortcut(kForm, comm, send, receive).reducing(op, type).blocks_are_small(counts, type);
     return finish<shim::kReduce_scatter>(passes, Collective::reduce_scatter, {send},
                                          {receive, 0, type, Integers(counts), {}, nullptr, !counts},
                                          op, 0, comm, call, tail...);
@@ -138,7 +143,7 @@ class Signatures {
   template <Function oldest, Collective collective>
   static int rooted(const void* send, Count send_count, MPI_Datatype send_type, void* receive,
                     Count count, MPI_Datatype type, int root, MPI_Comm comm, Tail... tail) {
-    const auto call = [=](Buffer s, Buffer r) {
+    const auto call = [=](Buffer s, Buffer r, MPI_Op) {
       return real<own(oldest)>(s.address, send_count, send_type, writable(r), count, type, root,
                                comm, tail...);
     };
@@ -154,7 +159,7 @@ class Signatures {
   template <Function oldest, Collective collective>
   static int symmetric(const void* send, Count send_count, MPI_Datatype send_type, void* receive,
                        Count count, MPI_Datatype type, MPI_Comm comm, Tail... tail) {
-    const auto call = [=](Buffer s, Buffer r) {
+    const auto call = [=](Buffer s, Buffer r, MPI_Op) {
       return real<own(oldest)>(s.address, send_count, send_type, writable(r), count, type, comm,
                                tail...);
     };
@@ -168,7 +173,7 @@ class Signatures {
   static int gatherv(const void* send, Count send_count, MPI_Datatype send_type, void* receive,
                      const Count* counts, const Place* places, MPI_Datatype type, int root,
                      MPI_Comm comm, Tail... tail) {
-    const auto call = [=](Buffer s, Buffer r) {
+    const auto call = [=](Buffer s, Buffer r, MPI_Op) {
       return real<own(shim::kGatherv)>(s.address, send_count, send_type, writable(r), counts,
                                        places, type, root, comm, tail...);
     };
@@ -181,7 +186,7 @@ class Signatures {
   static int scatterv(const void* send, const Count* counts, const Place* places,
                       MPI_Datatype send_type, void* receive, Count count, MPI_Datatype type,
                       int root, MPI_Comm comm, Tail... tail) {
-    const auto call = [=](Buffer s, Buffer r) {
+    const auto call = [=](Buffer s, Buffer r, MPI_Op) {
       return real<own(shim::kScatterv)>(s.address, counts, places, send_type, writable(r), count,
                                         type, root, comm, tail...);
     };
@@ -195,7 +200,7 @@ class Signatures {
   static int allgatherv(const void* send, Count send_count, MPI_Datatype send_type, void* receive,
                         const Count* counts, const Place* places, MPI_Datatype type, MPI_Comm comm,
                         Tail... tail) {
-    const auto call = [=](Buffer s, Buffer r) {
+    const auto call = [=](Buffer s, Buffer r, MPI_Op) {
       return real<own(oldest)>(s.address, send_count, send_type, writable(r), counts, places, type,
                                comm, tail...);
     };
@@ -210,7 +215,7 @@ class Signatures {
   static int alltoallv(const void* send, const Count* send_counts, const Place* send_places,
                        MPI_Datatype send_type, void* receive, const Count* counts,
                        const Place* places, MPI_Datatype type, MPI_Comm comm, Tail... tail) {
-    const auto call = [=](Buffer s, Buffer r) {
+    const auto call = [=](Buffer s, Buffer r, MPI_Op) {
       return real<own(oldest)>(s.address, send_counts, send_places, send_type, writable(r), counts,
                                places, type, comm, tail...);
     };
@@ -227,7 +232,7 @@ class Signatures {
                        const MPI_Datatype* send_types, void* receive, const Count* counts,
                        const Offset* places, const MPI_Datatype* types, MPI_Comm comm,
                        Tail... tail) {
-    const auto call = [=](Buffer s, Buffer r) {
+    const auto call = [=](Buffer s, Buffer r, MPI_Op) {
       return real<own(oldest)>(s.address, send_counts, send_places, s.types, writable(r), counts,
                                places, r.types, comm, tail...);
     };
@@ -243,9 +248,15 @@ class Signatures {
 // For some programs, the only blocking collective in which the ranks can ask about arming.
 int barrier(MPI_Comm comm) {
   const Communicator* known = Communicator::cached(comm);
-  if (World::get() != nullptr && (known == nullptr || known->question_is_due())) {
+  if (World::get() != nullptr && !gpu::ccl::inside_library &&
+      (known == nullptr || known->question_is_due() || !Shortcut::open)) {
     const int result = guarded(shim::kBarrier, comm, [&] {
-      if (Communicator* state = Communicator::of(comm)) state->ask_if_due();
+      Communicator* state = Communicator::of(comm);
+      if (state == nullptr) return MPI_SUCCESS;
+      const CallWatch watch(shim::kBarrier, *state);
+      if (state->is_checked())
+        Comparison({shim::kBarrier, comm}, state->membership(), nullptr, nullptr).finish();
+      state->ask_if_due();
       return MPI_SUCCESS;
     });
     if (result != MPI_SUCCESS) return result;

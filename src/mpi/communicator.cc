@@ -1,9 +1,13 @@
 #include "mpi/communicator.h"
 
+#include <climits>
+#include <map>
 #include <set>
 
 #include "base/immortal.h"
 #include "base/settings.h"
+#include "mpi/boundary.h"
+#include "mpi/hints.h"
 #include "mpi/real.h"
 #include "mpi/world.h"
 
@@ -34,7 +38,8 @@ bool mpi_has_ended() {
 Communicator::Communicator(MPI_Comm handle)
     : handle_(std::make_shared<std::atomic<MPI_Comm>>(handle)),
       next_question_(settings().arm ? 0 : 1),
-      wanted_(settings().arm) {
+      wanted_(settings().arm),
+      options_(engine::default_options()) {
   int inter = 0;
   check(PMPI_Comm_test_inter(handle, &inter), "MPI_Comm_test_inter");
   PMPI_Comm_rank(handle, &membership_.rank);
@@ -47,7 +52,8 @@ Communicator::Communicator(MPI_Comm handle)
 Communicator* Communicator::look_up(MPI_Comm handle) {
   if (handle == MPI_COMM_NULL || handle == MPI_Comm{}) return nullptr;
   // MPI names the program's call, not one of ours, if it comes too early or too late.
-  if (World::get() == nullptr && (handle == MPI_COMM_WORLD || mpi_has_ended())) return nullptr;
+  if (World::get() == nullptr && ((handle == MPI_COMM_WORLD && !World::started) || mpi_has_ended()))
+    return nullptr;
   auto& registry = immortal<Registry>();
   const std::lock_guard turn(registry.making);
   if (registry.key == MPI_KEYVAL_INVALID) {
@@ -81,19 +87,88 @@ int Communicator::forget(MPI_Comm /*handle*/, int /*key*/, void* attribute, void
 
 void Communicator::disarm_all() {
   auto& registry = immortal<Registry>();
-  const std::lock_guard lock(registry.mutex);
-  for (Communicator* state : registry.all) state->disarm();
+  std::multimap<uint64_t, Communicator*> in_order;
+  {
+    const std::lock_guard lock(registry.mutex);
+    for (Communicator* state : registry.all) {
+      in_order.emplace(state->delegate_ ? state->delegate_->serial() : 0, state);
+    }
+  }
+  for (const auto& [serial, state] : in_order) state->disarm();
 }
 
 Communicator::~Communicator() {
-  *handle_ = MPI_COMM_NULL;
   disarm();
+  *handle_ = MPI_COMM_NULL;
 }
 
 void Communicator::disarm() {
+  delegate_.reset();
   if (arming_.worklist) arming_.worklist->close();
   arming_ = {};
+  if (slice_type_ != MPI_DATATYPE_NULL) PMPI_Type_free(&slice_type_);
 }
+
+uint64_t Communicator::key() {
+  uint64_t key = serial_;
+  const std::shared_ptr<const Identity> own = identity();
+  for (const int member : own->members) key = mix(key, member);
+  return key;
+}
+
+std::shared_ptr<const Identity> Communicator::identity() {
+  const std::lock_guard lock(identifying_);
+  if (!identity_ || identity_->name != name_of(handle_->load())) {
+    identity_ = std::make_shared<Identity>(Identity::of(*handle_));
+  }
+  return identity_;
+}
+
+// It is kept, since the GPU holds a copy of its layout.
+MPI_Datatype Communicator::slice_type(int64_t slices, int64_t bytes) {
+  if (slice_type_ != MPI_DATATYPE_NULL && slices_ == std::pair(slices, bytes)) return slice_type_;
+  if (slice_type_ != MPI_DATATYPE_NULL) PMPI_Type_free(&slice_type_);
+  if (bytes > INT_MAX) throw MpiError(MPI_ERR_COUNT, "a rank's part of a slice is over 2 GiB");
+  MPI_Datatype spread = MPI_DATATYPE_NULL;
+  check(PMPI_Type_create_hvector(static_cast<int>(slices), static_cast<int>(bytes),
+                                 bytes * membership_.size, MPI_BYTE, &spread),
+        "MPI_Type_create_hvector");
+  check(PMPI_Type_create_resized(spread, 0, bytes, &slice_type_), "MPI_Type_create_resized");
+  PMPI_Type_free(&spread);
+  slices_ = {slices, bytes};
+  return slice_type_;
+}
+
+bool Communicator::takes_hints() { return World::get() != nullptr && !gpu::ccl::inside_library; }
+
+void Communicator::apply_hints(MPI_Info info) {
+  std::shared_ptr<const engine::Options> options = options_;
+  // Ranks of another world may lack Convoy, and the options mean nothing there.
+  if (obstacle() != Reason::none) return set_options(read_hints(info, options));
+  std::string complaint;
+  try {
+    options = read_hints(info, options);
+  } catch (const MpiError& error) {
+    complaint = error.what();
+  }
+  require_agreement(*handle_, *options, complaint);
+  set_options(std::move(options));
+}
+
+void Communicator::set_options(std::shared_ptr<const engine::Options> options) {
+  if (options->backend != options_->backend) {
+    delegate_.reset();
+    if (!arming_.worklist) next_question_ = std::min(next_question_, eligible_calls_ + 1);
+  }
+  options_ = std::move(options);
+}
+
+Delegate* Communicator::delegate() {
+  if (!delegate_ && options_->library()) delegate_.emplace(*handle_, *options_->library());
+  return delegate_ ? &*delegate_ : nullptr;
+}
+
+void Communicator::leave_to_library() { is_a_librarys_ = true; }
 
 const Neighbours* Communicator::neighbours() {
   if (!neighbours_) neighbours_ = find_neighbours(*handle_);
@@ -103,8 +178,39 @@ const Neighbours* Communicator::neighbours() {
 Reason Communicator::obstacle() {
   if (membership_.inter) return Reason::intercommunicator;
   if (World::get() == nullptr) return Reason::outside_world;
-  if (!within_world_) within_world_ = World::get()->holds(*handle_);
+  if (is_a_librarys_) return Reason::chosen;
+  if (!within_world_) within_world_ = !identity()->members_in_words.empty();
   return *within_world_ ? Reason::none : Reason::outside_world;
+}
+
+// `bytes` becomes the most of any rank.
+bool Communicator::anyone_wants(bool wanted, uint64_t& bytes) {
+  static std::atomic<int64_t> serials = 0;
+  if (out_of_step_) fail("an earlier call on this communicator timed out");
+  struct {
+    int64_t wanted;
+    int64_t bytes;
+    int64_t serial;
+    Spread options;
+  } most{wanted && options_->backend != BackendChoice::mpi,
+         static_cast<int64_t>(bytes),
+         ++serials,
+         {}};
+  most.options.set(fingerprint_of(*options_));
+  try {
+    combine_across(*handle_, MPI_MAX, &most.wanted, sizeof most / sizeof(int64_t));
+  } catch (const Error&) {
+    out_of_step_ = true;
+    next_question_ = 0;
+    throw;
+  }
+  if (serial_ == 0) serial_ = most.serial;
+  if (serials < most.serial) serials = most.serial;
+  if (most.options.differs()) {
+    require_agreement(*handle_, *std::exchange(options_, engine::default_options()), "");
+  }
+  bytes = most.bytes;
+  return most.wanted != 0;
 }
 
 // The program's own communicator carries the question: every rank is in the same blocking
@@ -115,10 +221,10 @@ void Communicator::ask() {
     next_question_ = kNever;
     return;
   }
-  next_question_ = eligible_calls_ + std::clamp<uint64_t>(eligible_calls_, 1, kRarestQuestion);
-  int64_t anyone = wanted_ ? 1 : 0;
-  combine_across(*handle_, MPI_MAX, &anyone, 1);
-  if (anyone != 0) arming_ = arm(*handle_, membership_.rank, gpu_, UINT64_MAX);
+  if (!out_of_step_)
+    next_question_ = eligible_calls_ + std::clamp<uint64_t>(eligible_calls_, 1, kRarestQuestion);
+  uint64_t bytes = 0;
+  if (anyone_wants(wanted_, bytes)) arming_ = arm(*handle_, membership_.rank, gpu_, UINT64_MAX);
   if (arming_.worklist || arming_.obstacle == Reason::too_many_ranks) next_question_ = kNever;
 }
 
@@ -126,12 +232,10 @@ void Communicator::ask() {
 Arming Communicator::arm_request(bool wanted, const gpu::Device* device, uint64_t bytes) {
   if (obstacle() != Reason::none) return {nullptr, obstacle()};
   if (blocking_only_) return {nullptr, Reason::network_needs_mpi};
-  std::array<int64_t, 2> most = {wanted ? 1 : 0, static_cast<int64_t>(bytes)};
-  combine_across(*handle_, MPI_MAX, most.data(), most.size());
-  if (most[0] == 0) return {};
+  if (!anyone_wants(wanted, bytes)) return {};
   // Enough for one round, so that many small requests fit under the cap.
   Arming arming =
-      arm(*handle_, membership_.rank, device != nullptr ? device->bus() : gpu::kNoBus, 4 * most[1]);
+      arm(*handle_, membership_.rank, device != nullptr ? device->bus() : gpu::kNoBus, 4 * bytes);
   blocking_only_ = arming.blocking_only;
   return arming;
 }

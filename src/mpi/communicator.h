@@ -1,11 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "mpi/arming.h"
+#include "mpi/delegate.h"
 #include "mpi/function.h"
 #include "mpi/handle_cache.h"
+#include "mpi/identity.h"
 
 namespace convoy::mpi {
 
@@ -25,6 +28,25 @@ class Communicator {
   const Membership& membership() const { return membership_; }
   // Null without a topology.
   const Neighbours* neighbours();
+  // With the name that it has now.
+  std::shared_ptr<const Identity> identity();
+  // The same on all its ranks. Duplicates differ in it from their first question on.
+  uint64_t key();
+  // Whether CONVOY_CHECK applies.
+  bool is_checked() { return settings().check && obstacle() == engine::Reason::none; }
+  // So many slices of so many bytes, of which each rank's follows the one before.
+  MPI_Datatype slice_type(int64_t slices, int64_t bytes);
+
+  static bool takes_hints();
+  const std::shared_ptr<const engine::Options>& options() const { return options_; }
+  // Collective. After an error, the options are as they were.
+  void apply_hints(MPI_Info info);
+  void set_options(std::shared_ptr<const engine::Options> options);
+  // Null unless the options name a library.
+  Delegate* delegate();
+  // It is a library's own, and never takes the engine.
+  void leave_to_library();
+
   // For requests, which may outlast it. The handle turns null when it is freed.
   std::shared_ptr<const std::atomic<MPI_Comm>> handle_while_alive() const { return handle_; }
 
@@ -69,6 +91,7 @@ class Communicator {
   engine::Reason obstacle();
   void ask();
   void disarm();
+  bool anyone_wants(bool wanted, uint64_t& bytes);
 
   static inline HandleCache<MPI_Comm, Communicator> cache_;
 
@@ -80,7 +103,16 @@ class Communicator {
   gpu::BusId gpu_ = gpu::kNoBus;
   bool blocking_only_ = false;  // as an earlier persistent request has found
   Arming arming_;
+  bool is_a_librarys_ = false;
+  std::shared_ptr<const engine::Options> options_;
+  std::optional<Delegate> delegate_;
+  std::mutex identifying_;  // threads may send at the same time
+  std::shared_ptr<const Identity> identity_;
   std::optional<bool> within_world_;
+  int64_t serial_ = 0;
+  bool out_of_step_ = false;            // it has given up on a question
+  std::pair<int64_t, int64_t> slices_;  // of the type below
+  MPI_Datatype slice_type_ = MPI_DATATYPE_NULL;
   std::optional<Neighbours> neighbours_;
 };
 

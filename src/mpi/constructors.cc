@@ -1,7 +1,10 @@
-// Arms each new communicator, if CONVOY_ARM says so.
+// Gives each new communicator its options, and arms it if CONVOY_ARM says so.
 #include "base/settings.h"
 #include "mpi/boundary.h"
 #include "mpi/communicator.h"
+#include "mpi/hints.h"
+#include "mpi/request.h"
+#include "mpi/request_table.h"
 #include "mpi/serve.h"
 #include "mpi/word_call.h"
 #include "mpi/world.h"
@@ -9,13 +12,59 @@
 namespace convoy::mpi {
 namespace {
 
+void set_up(const WordCall& call, MPI_Comm& made) {
+  Communicator* state = Communicator::of(made);
+  if (state == nullptr) return;
+  // The library's threads may use it later, where nothing shows whose calls they are.
+  if (gpu::ccl::inside_library) return state->leave_to_library();
+  try {
+    if (call.has('i')) state->apply_hints(call.get<MPI_Info>('i'));
+  } catch (const MpiError&) {
+    PMPI_Comm_free(&made);
+    throw;
+  }
+  state->ask_if_due();
+}
+
 int construct(WordCall& call) {
   const int result = call.pass();
-  if (result != MPI_SUCCESS || World::get() == nullptr || !settings().arm) return result;
-  MPI_Comm made = *call.get<MPI_Comm*>('o');
-  return guarded(call.function, made, [&] {
-    if (Communicator* state = Communicator::of(made)) state->ask_if_due();
+  if (result != MPI_SUCCESS || World::get() == nullptr) return result;
+  if (!call.has('i') && !settings().arm && !gpu::ccl::inside_library) return result;
+  return guarded(call.function, call.site().comm, [&] {
+    set_up(call, *call.get<MPI_Comm*>('o'));
     return MPI_SUCCESS;
+  });
+}
+
+// The communicator may not be touched until the request is complete. The ranks cannot compare
+// their options then, so that is left to their first question about arming.
+class Duplication final : public Request {
+ public:
+  Duplication(const Site& site, MPI_Comm made, std::shared_ptr<const engine::Options> options)
+      : Request(site), made_(made), options_(std::move(options)) {}
+
+ private:
+  void finish(const MPI_Status& /*status*/, int error) override {
+    if (error == MPI_SUCCESS) Communicator::of(made_)->set_options(options_);
+  }
+
+  MPI_Comm made_;
+  std::shared_ptr<const engine::Options> options_;
+};
+
+int start_duplicate(MPI_Comm comm, MPI_Info info, MPI_Comm* made, MPI_Request* handle) {
+  const Site site{shim::kComm_idup_with_info, comm, Form::nonblocking, handle};
+  return guarded(site.function, comm, [&] {
+    const int result = connection.real[site.function] != nullptr
+                           ? real<shim::kComm_idup_with_info>(comm, info, made, handle)
+                           : PMPI_Comm_idup(comm, made, handle);
+    if (result != MPI_SUCCESS || !Communicator::takes_hints()) return result;
+    auto options = read_hints(info, engine::default_options());
+    if (options == engine::default_options()) return result;
+    auto request = std::make_unique<Duplication>(site, *made, std::move(options));
+    request->inner = *handle;
+    *handle = requests::adopt(std::move(request), MPI_REQUEST_NULL);
+    return result;
   });
 }
 
@@ -25,6 +74,7 @@ void serve_constructors() {
 #define CONVOY_SERVE(id, ...) serve<shim::id>(WordEntries<shim::id, construct>::always);
   CONVOY_CONSTRUCTORS(CONVOY_SERVE)
 #undef CONVOY_SERVE
+  serve<shim::kComm_idup_with_info>(start_duplicate);
 }
 
 }  // namespace convoy::mpi

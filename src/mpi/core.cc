@@ -38,9 +38,11 @@ extern "C" __attribute__((visibility("default"))) bool convoy_core_connect(
   serve_completion();
   serve_constructors();
   serve_queries();
+  serve_hints();
+  serve_extensions();
   guard_unserved_calls();
   fill_gaps();
-  connection.last_route = describe_last_route;
+  connection.api.last_route = describe_last_route;
   *offered = connection;
   return true;
 }

@@ -1,6 +1,7 @@
 #include "mpi/datatype.h"
 
 #include "base/immortal.h"
+#include "mpi/extensions.h"
 #include "mpi/flatten.h"
 #include "mpi/real.h"
 
@@ -20,8 +21,11 @@ Datatype::Datatype(MPI_Datatype handle) : handle_(handle) {
   extent_ = measures.extent;
   span_ = measures.span;
   const int combiner = combiner_of(handle);
-  plain_ = is_predefined(combiner) && static_cast<int64_t>(size_) == extent_;
-  if (is_predefined(combiner)) element_ = element_of(handle, combiner, static_cast<int64_t>(size_));
+  const bool basic =
+      is_predefined(combiner) || handle == extensions::float16 || handle == extensions::bfloat16;
+  plain_ = basic && static_cast<int64_t>(size_) == extent_;
+  if (basic) element_ = element_of(handle, combiner, static_cast<int64_t>(size_));
+  half_ = element_ && (element_->type == gpu::Type::f16 || element_->type == gpu::Type::bf16);
 }
 
 const Datatype* Datatype::look_up(MPI_Datatype handle) {
@@ -55,6 +59,11 @@ gpu::Operand Datatype::operand(const void* base, uint64_t count) const {
   if (plain_ || count * size_ == 0) return {displace(base, 0)};
   std::call_once(flattened_, [this] { layout_ = flatten(handle_); });
   return layout_->operand(base, count * size_);
+}
+
+const Signature& Datatype::signature() const {
+  std::call_once(signed_, [this] { signature_ = signature_of(handle_); });
+  return signature_;
 }
 
 }  // namespace convoy::mpi

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "gpu/layout.h"
+#include "mpi/flatten.h"
 #include "mpi/handle_cache.h"
 #include "mpi/reduction.h"
 
@@ -29,10 +30,13 @@ class Datatype {
   const gpu::Span& span() const { return span_; }
   // A predefined type without padding.
   bool plain() const { return plain_; }
+  bool is_half() const { return half_; }
   const std::optional<Element>& element() const { return element_; }
 
   // The start of `count` elements. The first use of a derived type flattens it.
   gpu::Operand operand(const void* base, uint64_t count) const;
+
+  const Signature& signature() const;
 
  private:
   explicit Datatype(MPI_Datatype handle);
@@ -46,7 +50,10 @@ class Datatype {
   int64_t extent_ = 0;
   gpu::Span span_;
   bool plain_ = false;
+  bool half_ = false;
   std::optional<Element> element_;
+  mutable std::once_flag signed_;
+  mutable Signature signature_;
   mutable std::once_flag flattened_;
   mutable std::shared_ptr<const gpu::Layout> layout_;
 };

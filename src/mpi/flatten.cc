@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "mpi/real.h"
+#include "mpi/reduction.h"
 
 #if MPI_VERSION >= 4
 // Null where the program runs on an older MPI of the same family.
@@ -225,6 +226,36 @@ Measures measure(MPI_Datatype type) {
   check(PMPI_Type_get_true_extent(type, &true_lower, &true_extent), "MPI_Type_get_true_extent");
   return {static_cast<uint64_t>(size), extent,
           size == 0 ? gpu::Span{} : gpu::Span{true_lower, true_lower + true_extent}};
+}
+
+Signature signature_of(MPI_Datatype type) {
+  const Envelope envelope = envelope_of(type);
+  const auto size = static_cast<int64_t>(measure(type).size);
+  const std::optional<Element> element = element_of(type, envelope.combiner, size);
+  Signature all;
+  if (element || is_predefined(envelope.combiner)) {
+    std::array<char, MPI_MAX_OBJECT_NAME + 1> name{};
+    int length = 0;
+    PMPI_Type_get_name(type, name.data(), &length);
+    std::string_view(name.data()).copy(all.name.data(), all.name.size() - 1);
+    all.sum = fingerprint(name.data());
+    all.vague = type == MPI_BYTE || type == MPI_PACKED || envelope.combiner != MPI_COMBINER_NAMED ||
+                (element && element->group == Element::Group::pair);
+    all.vague &= !element || size != 2;
+    return all;
+  }
+  const Contents contents(type, envelope);
+  for (size_t i = 0; i < contents.types.size(); ++i) {
+    const auto each = static_cast<int64_t>(measure(contents.types[i]).size);
+    const bool listed = envelope.combiner == MPI_COMBINER_STRUCT;
+    const int64_t count = each == 0 ? 0 : listed ? contents.numbers[1 + i] : size / each;
+    if (count == 0) continue;
+    const Signature part = signature_of(contents.types[i]).times(count);
+    const bool same = all.name[0] == '\0' || all.name == part.name;
+    all = {all.sum + part.sum, all.vague || part.vague,
+           same ? part.name : decltype(all.name){"several types"}};
+  }
+  return all;
 }
 
 int combiner_of(MPI_Datatype type) { return envelope_of(type).combiner; }

@@ -3,6 +3,7 @@
 
 #include <mpi.h>
 
+#include <array>
 #include <memory>
 
 #include "gpu/layout.h"
@@ -15,6 +16,17 @@ struct Measures {
   gpu::Span span;  // of the data itself
 };
 
+// How many of each basic type there are, in no order.
+struct Signature {
+  uint64_t sum = 0;
+  bool vague = false;           // it has bytes, packed data or pairs, which may stand for others
+  std::array<char, 40> name{};  // of the basic type, or "several types"
+
+  Signature times(uint64_t count) const { return {sum * count, vague, name}; }
+  bool matches(const Signature& other) const { return vague || other.vague || sum == other.sum; }
+};
+
+Signature signature_of(MPI_Datatype type);
 Measures measure(MPI_Datatype type);
 int combiner_of(MPI_Datatype type);
 bool is_predefined(int combiner);

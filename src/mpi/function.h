@@ -12,7 +12,10 @@ namespace convoy::mpi {
 
 using shim::Function;
 
-constexpr const char* name_of(Function function) { return shim::kProfilingNames[function] + 1; }
+constexpr const char* name_of(Function function) {
+  return function < shim::kFunctions ? shim::kProfilingNames[function] + 1
+                                     : "convoy_reduce_scatter";
+}
 
 #define CONVOY_SIGNATURE(id, symbol, count, extra, signature) {signature, (count) + (extra)},
 inline constexpr std::string_view kSignatures[] = {CONVOY_FUNCTIONS(CONVOY_SIGNATURE)};

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "mpi/boundary.h"
 #include "mpi/communicator.h"
+#include "mpi/request.h"
 #include "mpi/request_table.h"
 #include "mpi/serve.h"
 #include "mpi/word_call.h"
@@ -67,7 +68,7 @@ int narrow(const WordCall& wide) {
   const int result = call.call(connection.served[call.function]);
   if (result != MPI_SUCCESS) return result;
   if (wide.has('p')) *wide.get<MPI_Count*>('p') = position;
-  if (arrays && call.site().form != Form::blocking) requests::attach(call.site(), arrays);
+  if (arrays && call.site().form != Form::blocking) requests::wrap(call.site()).kept = arrays;
   return MPI_SUCCESS;
 }
 

@@ -1,6 +1,7 @@
 #include "mpi/handshake.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdlib>
@@ -9,9 +10,10 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/settings.h"
-#include "coll/selection.h"
 #include "config.h"
+#include "engine/options.h"
 #include "mpi/real.h"
+#include "mpi/report.h"
 #include "topology/discovery.h"
 
 namespace convoy::mpi {
@@ -21,39 +23,29 @@ constexpr int kUsualPatience = 120;  // seconds
 
 // Reduced with MPI_MAX. Its size is fixed, so that different versions can tell each other apart.
 struct Greeting {
-  // The largest value of any rank, and the negative of the smallest.
-  struct Shared {
-    int64_t most = 0;
-    int64_t least = 0;
-
-    void set(std::string_view words) {
-      most = static_cast<int64_t>(fingerprint(words) >> 1U);
-      least = -most;
-    }
-    bool differs() const { return most != -least; }
-  };
-
-  Shared version;
+  Spread version;
   int64_t complainer = 0;  // the first rank with a bad setting, counted from the end
+  int64_t misspeller = 0;  // likewise
   int64_t report = 0;
-  std::array<Shared, 30> settings;
+  int64_t report_file = 0;
+  std::array<Spread, 28> settings;
+  Spread rules;
 };
 
 // Returns what is wrong with this rank's settings, or nothing.
-std::string read_into(Greeting& greeting) {
+std::string read_into(Greeting& greeting, int rank) {
   try {
     const std::vector<Setting>& table = setting_table();
     for (size_t i = 0; i < table.size(); ++i) {
-      if (table[i].affects_routing) greeting.settings.at(i).set(table[i].value_in(settings()));
+      if (table[i].affects_routing)
+        greeting.settings.at(i).set(fingerprint(table[i].value_in(settings())));
     }
     greeting.report = settings().report ? 1 : 0;
+    greeting.report_file = rank == 0 && !settings().report_file.name.empty() ? 1 : 0;
+    if (rank == 0) check_report_file();
+    greeting.rules.set(engine::default_options()->selection.fingerprint());
   } catch (const Error& error) {
     return error.what();
-  }
-  try {
-    const coll::Selection selection(settings().algorithm);
-  } catch (const Error& error) {
-    return text("CONVOY_ALGORITHM: ", error.what());
   }
   try {
     if (!settings().topology.name.empty()) topology::own_machine();
@@ -119,7 +111,7 @@ class Exchange {
 
 }  // namespace
 
-bool shake_hands() {
+Wishes shake_hands() {
   int rank = 0;
   int size = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -127,10 +119,13 @@ bool shake_hands() {
   set_log_rank(rank);
 
   Greeting greeting;
-  greeting.version.set(PACKAGE_VERSION);
-  const std::string complaint = read_into(greeting);
+  greeting.version.set(fingerprint(PACKAGE_VERSION));
+  const std::string complaint = read_into(greeting, rank);
+  const std::vector<std::string> remarks = misspelt_settings(environ);
+  if (!remarks.empty()) greeting.misspeller = size - rank;
   if (!complaint.empty()) greeting.complainer = size - rank;
-  Exchange(complaint.empty() && settings().timeout > 0 ? settings().timeout : kUsualPatience)
+  Exchange(complaint.empty() && settings().timeout.count > 0 ? settings().timeout.count
+                                                             : kUsualPatience)
       .run(greeting, rank, size);
 
   if (greeting.version.differs()) {
@@ -145,7 +140,15 @@ bool shake_hands() {
                              setting.value_in(settings()), "'). Give every rank the same value.")
                       : "");
   }
-  return greeting.report != 0;
+  if (greeting.rules.differs()) {
+    end_job(rank == 0 ? text("the ranks have different tuning files (here CONVOY_TUNING is '",
+                             settings().tuning.name, "'). Give every rank the same rules.")
+                      : "");
+  }
+  if (greeting.misspeller == size - rank) {
+    for (const std::string& remark : remarks) say(remark);
+  }
+  return {greeting.report != 0, greeting.report_file != 0};
 }
 
 }  // namespace convoy::mpi

@@ -2,9 +2,14 @@
 
 namespace convoy::mpi {
 
+// Of any rank.
+struct Wishes {
+  bool report_as_text;
+  bool report_as_json;
+};
+
 // The one exchange among all ranks in MPI_Init, disabled ones included. If a setting is bad, or
-// versions or settings differ, it says so once and ends the job. Returns whether any rank wants the
-// report.
-bool shake_hands();
+// versions or settings differ, it says so once and ends the job.
+Wishes shake_hands();
 
 }  // namespace convoy::mpi

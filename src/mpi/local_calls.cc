@@ -1,5 +1,6 @@
 // MPI_Reduce_local, MPI_Pack and MPI_Unpack.
 #include "base/settings.h"
+#include "gpu/relay_queue.h"
 #include "mpi/awareness.h"
 #include "mpi/boundary.h"
 #include "mpi/mirror.h"
@@ -31,25 +32,30 @@ int reduce_local(WordCall& words) {
   BufferArguments out{words.at<void*>(1), in.count, in.type};
   Call call;
   call.reads_output = true;
-  if (settings().disable || in.address == MPI_IN_PLACE || out.address == MPI_IN_PLACE ||
+  if (in.address == MPI_IN_PLACE || out.address == MPI_IN_PLACE || in.count == 0 ||
       !call.input.describe_each(in, 1) || !call.output.describe_each(out, 1)) {
     return words.pass();
   }
+  const Datatype& type = *call.input.type();
+  const Recipe recipe = recipe_for(words.get<MPI_Op>('a'), type, 2);
+  if (settings().disable && !recipe.beyond_mpi) return words.pass();
   const Places places = Places::survey(call);
   const gpu::Place place = places.together();
-  if (place.device == nullptr) return words.pass();
+  if (place.device == nullptr && !recipe.beyond_mpi) return words.pass();
 
-  const Record record(words.function);
-  const Datatype& type = *call.input.type();
-  gpu::Work work;
-  Reason reason = choose_kernel(words.get<MPI_Op>('a'), type, work.kernel);
-  if (reason == Reason::none) {
-    reason = obstacle_to_kernel(place, work.kernel, words.words[0] | words.words[1]);
-  }
-  if (reason == Reason::none) {
-    work.pieces = {{static_cast<uint64_t>(in.count * type.extent()), 0, 2, 1}};
-    work.operands = {{words.at<char*>(0)}, {words.at<char*>(1)}, {words.at<char*>(1)}};
-    run_on(*place.device, work);
+  const Record record(words.site());
+  const Reason reason =
+      recipe.obstacle != Reason::none
+          ? recipe.obstacle
+          : obstacle_to_kernel(place, recipe.kernel, words.words[0] | words.words[1]);
+  if (reason == Reason::none || recipe.beyond_mpi) {
+    char* result = words.at<char*>(1);
+    const gpu::Work work{
+        recipe.kernel,
+        {{static_cast<uint64_t>(in.count * type.extent()), 0, 2, 1}},
+        {{words.at<char*>(0)}, {result}, {result, nullptr, 0, gpu::Format::finished}},
+        recipe.scaling};
+    reason == Reason::none ? run_on(*place.device, work) : gpu::RelayQueue(true).run(work);
     record.close({engine::Route::engine}, call.input.bytes());
     return MPI_SUCCESS;
   }
@@ -79,7 +85,7 @@ int pack_or_unpack(WordCall& words) {
   place.include(gpu::Place::of(gpu::locate(words.at<void*>(packed_at))));
   if (place.device == nullptr) return words.pass();
 
-  const Record record(words.function);
+  const Record record(words.site());
   const uint64_t bytes = side.bytes();
   const int64_t end = start + static_cast<int64_t>(bytes);
   if (start < 0 || end > words.count_at(packed_at + 1)) {
@@ -123,6 +129,9 @@ void serve_local_calls() {
 #define CONVOY_SERVE(id, ...) serve<shim::id>(WordEntries<shim::id, handle>::unless_on_host);
   CONVOY_LOCAL(CONVOY_SERVE)
 #undef CONVOY_SERVE
+  // On the host too, it may have a type or op that MPI lacks.
+  serve<shim::kReduce_local>(WordEntries<shim::kReduce_local, handle>::always);
+  serve<shim::kReduce_local_c>(WordEntries<shim::kReduce_local_c, handle>::always);
 }
 
 }  // namespace convoy::mpi

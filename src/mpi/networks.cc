@@ -1,7 +1,6 @@
 #include "mpi/networks.h"
 
 #include <array>
-#include <numeric>
 
 #include "base/log.h"
 #include "base/settings.h"
@@ -22,16 +21,10 @@ void say_why_not_ucx(const std::string& cause) {
 }
 
 void trade_addresses(MPI_Comm comm, transport::Ucx& ucx, const std::vector<Seat>& seats) {
-  const std::string& own = ucx.facts().address;
-  const std::vector<int> sizes = gather_from_all(comm, static_cast<int>(own.size()));
-  std::vector<int> starts(sizes.size());
-  std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), 0);
-  std::string all(starts.back() + sizes.back(), '\0');
-  check(real<shim::kAllgatherv>(own.data(), static_cast<int>(own.size()), MPI_BYTE, all.data(),
-                                sizes.data(), starts.data(), MPI_BYTE, comm),
-        "MPI_Allgatherv");
+  const std::vector<std::string> all =
+      gather_strings(comm, ucx.facts().address, Audience::all_ranks);
   for (size_t rank = 0; rank < seats.size(); ++rank) {
-    ucx.introduce(seats[rank].process, all.substr(starts[rank], sizes[rank]));
+    ucx.introduce(seats[rank].process, all[rank]);
   }
 }
 
@@ -40,7 +33,7 @@ void trade_addresses(MPI_Comm comm, transport::Ucx& ucx, const std::vector<Seat>
 std::string try_out(transport::Network& network, int rank, const coll::Cluster& cluster,
                     const std::vector<Seat>& seats) {
   constexpr int kUsualPatience = 30;
-  const int patience = settings().timeout > 0 ? settings().timeout : kUsualPatience;
+  const int patience = settings().timeout.count > 0 ? settings().timeout.count : kUsualPatience;
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(patience);
   const int node = cluster.node_of(rank);
   const int next = (node + 1) % cluster.nodes();
@@ -95,16 +88,16 @@ transport::Ucx* Networks::ucx(gpu::BusId gpu) {
   return ucx_.value.get();
 }
 
-bool Networks::agree_on_ucx(MPI_Comm comm, int rank, gpu::BusId gpu, bool& device_memory) {
+bool Networks::agree_on_ucx(MPI_Comm comm, int rank, gpu::BusId gpu, gpu::Vendors& device_memory) {
   if (settings().network == NetworkChoice::mpi) return false;
   const transport::Ucx* own = ucx(gpu);
   if (!nobody_complains(comm, rank, ucx_.refusal)) return false;
   const bool outrun = settings().network == NetworkChoice::automatic && !own->facts().beyond_tcp &&
                       topology::own_machine().has_fabric();
   std::array<int64_t, 2> everywhere = {outrun || ucx_has_failed_ ? 0 : 1,
-                                       own->facts().device_memory ? 1 : 0};
-  combine_across(comm, MPI_MIN, everywhere.data(), everywhere.size());
-  device_memory = everywhere[1] != 0;
+                                       own->facts().device_memory};
+  combine_across(comm, MPI_BAND, everywhere.data(), everywhere.size());
+  device_memory = static_cast<gpu::Vendors>(everywhere[1]);
   return everywhere[0] != 0;
 }
 
@@ -115,7 +108,7 @@ std::unique_ptr<Channel> Networks::connect(MPI_Comm comm, int rank, const coll::
     addresses[other] = {seats[other].process, seats[other].port,
                         cluster.share_a_node(rank, other) ? -1 : cluster.node_of(other)};
   }
-  bool device_memory = false;
+  gpu::Vendors device_memory = 0;
   if (agree_on_ucx(comm, rank, seats[rank].gpu, device_memory)) {
     trade_addresses(comm, *ucx_.value, seats);
     if (nobody_complains(comm, rank, try_out(*ucx_.value, rank, cluster, seats))) {
@@ -123,7 +116,7 @@ std::unique_ptr<Channel> Networks::connect(MPI_Comm comm, int rank, const coll::
     }
     ucx_has_failed_ = true;
   }
-  return std::make_unique<Channel>(*over_mpi_, std::move(port), addresses, false);
+  return std::make_unique<Channel>(*over_mpi_, std::move(port), addresses, 0);
 }
 
 }  // namespace convoy::mpi

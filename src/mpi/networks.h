@@ -21,7 +21,7 @@ class Networks {
 
  private:
   transport::Ucx* ucx(gpu::BusId gpu);
-  bool agree_on_ucx(MPI_Comm comm, int rank, gpu::BusId gpu, bool& device_memory);
+  bool agree_on_ucx(MPI_Comm comm, int rank, gpu::BusId gpu, gpu::Vendors& device_memory);
 
   int process_;
   std::unique_ptr<transport::Network> over_mpi_;

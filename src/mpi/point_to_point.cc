@@ -63,7 +63,7 @@ int stage(WordCall& call) {
     if (device_pointers_pass() || (site.form != Form::blocking && site.request == nullptr)) {
       return call.pass();
     }
-    StagedCall staged{{}, Record(site.function), engine::Reason::unaware_mpi};
+    StagedCall staged{{}, Record(site), engine::Reason::unaware_mpi};
     for (const char letter : {'s', 'd', 'x'}) {
       if (call.has(letter)) stage_message(call, call.find(letter), staged);
     }

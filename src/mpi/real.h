@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "mpi/function.h"
@@ -30,21 +31,39 @@ void check(int result, const char* call);
 
 int class_of(int error);
 
-// Convoy's own collectives.
-void combine_across(MPI_Comm comm, MPI_Op op, int64_t* values, int count);
+// Has MPI_Finalize call the function. It begins with MPI_COMM_SELF's, the oldest last.
+void at_finalize(MPI_Comm comm, MPI_Comm_delete_attr_function* function);
 
+// Reduced with MPI_MAX, it shows whether all ranks have one value.
+struct Spread {
+  int64_t most = 0;
+  int64_t least = 0;  // its negative
+
+  void set(uint64_t fingerprint) {
+    most = static_cast<int64_t>(fingerprint >> 1U);
+    least = -most;
+  }
+  bool differs() const { return most != -least; }
+};
+
+// Convoy's own collectives. They wait as the engine does, so a stall is noticed, and throws an
+// Error at the time-out.
+void combine_across(MPI_Comm comm, MPI_Op op, int64_t* values, int count);
 // The lowest rank that passes true, or -1 if none does.
 int first_rank_where(MPI_Comm comm, int rank, bool holds);
+void gather_bytes(MPI_Comm comm, const void* own, void* all, int bytes_each);
 
 template <class Note>
 std::vector<Note> gather_from_all(MPI_Comm comm, const Note& own) {
   int size = 0;
   PMPI_Comm_size(comm, &size);
   std::vector<Note> all(size);
-  constexpr int kBytes = sizeof(Note);
-  check(real<shim::kAllgather>(&own, kBytes, MPI_BYTE, all.data(), kBytes, MPI_BYTE, comm),
-        "MPI_Allgather");
+  gather_bytes(comm, &own, all.data(), sizeof(Note));
   return all;
 }
+
+// Each rank's, or nothing on a rank that is not among the audience.
+enum class Audience : uint8_t { all_ranks, first_rank };
+std::vector<std::string> gather_strings(MPI_Comm comm, const std::string& own, Audience audience);
 
 }  // namespace convoy::mpi

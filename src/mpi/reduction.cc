@@ -1,8 +1,12 @@
 #include "mpi/reduction.h"
 
+#include <array>
 #include <initializer_list>
+#include <string_view>
 #include <type_traits>
 #include <utility>
+
+#include "mpi/extensions.h"
 
 namespace convoy::mpi {
 namespace {
@@ -19,9 +23,28 @@ struct Kind {
   int combiner = MPI_UNDEFINED;  // of Fortran's parameterised types of this kind
 };
 
+// By name, since the MPI that runs may have more of them than the header that was built with.
+std::optional<Type> half_of(MPI_Datatype type, int combiner) {
+  if (type == extensions::float16) return Type::f16;
+  if (type == extensions::bfloat16) return Type::bf16;
+  if (combiner != MPI_COMBINER_NAMED) return std::nullopt;
+  std::array<char, MPI_MAX_OBJECT_NAME + 1> buffer{};
+  int length = 0;
+  PMPI_Type_get_name(type, buffer.data(), &length);
+  const std::string_view name = buffer.data();
+  if (name == "MPIX_C_FLOAT16" || name == "MPIX_SHORT_FLOAT" || name == "MPI_REAL2") {
+    return Type::f16;
+  }
+  if (name == "MPIX_BFLOAT16" || name == "MPIX_C_BF16") return Type::bf16;
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Element> element_of(MPI_Datatype type, int combiner, int64_t size) {
+  if (const auto half = size == 2 ? half_of(type, combiner) : std::nullopt) {
+    return Element{Group::real, *half};
+  }
   const std::initializer_list<std::pair<int64_t, Type>> with_sign = {
       {1, Type::i8}, {2, Type::i16}, {4, Type::i32}, {8, Type::i64}};
   const std::initializer_list<std::pair<int64_t, Type>> without_sign = {
@@ -80,7 +103,7 @@ std::optional<Element> element_of(MPI_Datatype type, int combiner, int64_t size)
 }
 
 std::optional<Op> op_of(MPI_Op op) {
-  if (op == MPI_SUM) return Op::sum;
+  if (op == MPI_SUM || is_average(op)) return Op::sum;
   if (op == MPI_MAX) return Op::max;
   if (op == MPI_MIN) return Op::min;
   if (op == MPI_PROD) return Op::prod;

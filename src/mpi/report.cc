@@ -1,62 +1,67 @@
 #include "mpi/report.h"
 
-#include <algorithm>
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstring>
+#include <fstream>
 #include <iomanip>
 #include <map>
 #include <mutex>
-#include <numeric>
 
-#include "base/error.h"
 #include "base/immortal.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/settings.h"
 #include "base/words.h"
-#include "mpi/last_route.h"
+#include "config.h"
 #include "mpi/real.h"
 
 namespace convoy::mpi {
 namespace {
 
+constexpr int kReportVersion = 1;
+
+// Plain, since it travels as bytes.
 struct Row {
-  Function function;
+  std::array<char, 256> name{};  // of the communicator
+  std::array<char, 160> members{};
+  int size = 0;
+  Function function{};
   engine::Outcome outcome;
   int ranks = 0;
   uint64_t calls = 0;
   uint64_t bytes = 0;
   double seconds = 0;
 
+  auto place() const { return std::tuple(-size, members, name); }
   auto key() const {
-    return std::tuple(function, outcome.route, outcome.algorithm, outcome.link, outcome.reason);
+    return std::tuple(place(), function, outcome.route, outcome.library, outcome.algorithm,
+                      outcome.link, outcome.reason);
   }
+  const char* algorithm() const {
+    return outcome.library   ? gpu::ccl::name(*outcome.library)
+           : outcome.planned ? coll::name(outcome.algorithm)
+                             : "";
+  }
+  const char* link() const { return outcome.planned ? coll::name(outcome.link) : ""; }
 };
 
-struct Table {
-  Row& row_like(const Row& row) {
-    return rows.try_emplace(row.key(), Row{row.function, row.outcome}).first->second;
+struct Rows {
+  Row& row_like(Row row) {
+    row.ranks = 0;
+    row.calls = row.bytes = 0;
+    row.seconds = 0;
+    return rows.try_emplace(row.key(), row).first->second;
   }
-
   std::map<decltype(Row{}.key()), Row> rows;
 };
 
-struct Counts : Table {
+struct Counts : Rows {
   std::mutex mutex;
+  std::string file;  // absolute, since the program may change its directory
 };
-
-std::vector<Row> gather_rows(const Table& table, MPI_Comm comm, int rank, int size) {
-  std::vector<Row> mine;
-  mine.reserve(table.rows.size());
-  for (const auto& [key, row] : table.rows) mine.push_back(row);
-  const int bytes = static_cast<int>(mine.size() * sizeof(Row));
-  std::vector<int> counts(rank == 0 ? size : 1);
-  check(real<shim::kGather>(&bytes, 1, MPI_INT, counts.data(), 1, MPI_INT, 0, comm), "MPI_Gather");
-  std::vector<int> starts(counts.size());
-  std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
-  std::vector<Row> all((starts.back() + counts.back()) / sizeof(Row));
-  check(real<shim::kGatherv>(mine.data(), bytes, MPI_BYTE, all.data(), counts.data(), starts.data(),
-                             MPI_BYTE, 0, comm),
-        "MPI_Gatherv");
-  return all;
-}
 
 template <class... Cells>
 std::string line(const std::string& call, const Cells&... cells) {
@@ -66,57 +71,127 @@ std::string line(const std::string& call, const Cells&... cells) {
   const std::array<std::string, sizeof...(cells)> all = {text(cells)...};
   for (size_t i = 0; i < kWidths.size(); ++i) {
     result += text(i == kNumbers ? "  " : "", i < kNumbers ? std::right : std::left,
-                   std::setw(kWidths[i]), all[i]);
+                   std::setw(kWidths[i]), all[i].empty() ? "-" : all[i]);
   }
   result += all.back();
   return result.erase(result.find_last_not_of(' ') + 1) + "\n";
 }
 
-std::string format(const Table& table, int size) {
+std::string as_table(const Rows& table, int size) {
+  constexpr int kMostCommunicators = 32;
   std::string report = text("Convoy report for ", size, size == 1 ? " rank" : " ranks",
                             ". Calls, bytes and seconds are the most of any one rank.\n");
   report +=
       line("call", "ranks", "calls", "bytes", "seconds", "route", "algorithm", "link", "reason");
+  const Row* before = nullptr;
+  int communicators = 0;
   for (const auto& [key, row] : table.rows) {
-    const engine::Outcome& outcome = row.outcome;
-    const bool on_engine = outcome.planned;
-    report += line(tidy(name_of(row.function) + std::strlen("MPI_")), row.ranks, row.calls,
-                   format_bytes(row.bytes), text(std::fixed, std::setprecision(6), row.seconds),
-                   name(outcome.route), on_engine ? name(outcome.algorithm) : "-",
-                   on_engine ? name(outcome.link) : "-", describe(outcome.reason));
+    if (before == nullptr || before->place() != row.place()) {
+      if (++communicators > kMostCommunicators) {
+        return report + "-- smaller communicators are left out; CONVOY_REPORT_FILE has them all\n";
+      }
+      const Identity identity{row.name.data(), std::vector<int>(row.size), row.members.data()};
+      report += text("-- ", row.size == 0 ? "no communicator" : identity.describe(), "\n");
+    }
+    before = &row;
+    const std::string call = tidy(name_of(row.function));
+    report += line(call.substr(call.find('_') + 1), row.ranks, row.calls, format_bytes(row.bytes),
+                   text(std::fixed, std::setprecision(6), row.seconds), name(row.outcome.route),
+                   row.algorithm(), row.link(), describe(row.outcome.reason));
   }
   return report;
 }
 
-}  // namespace
-
-void Record::close(const engine::Outcome& outcome, uint64_t bytes) const {
-  set_last_route(outcome);
-  if (!reporting) return;
-  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start_;
-  auto& counts = immortal<Counts>();
-  const std::lock_guard lock(counts.mutex);
-  Row& row = counts.row_like({narrow_form(function_), outcome});
-  ++row.calls;
-  row.bytes += bytes;
-  row.seconds += taken.count();
+std::string as_json(const Rows& table, int size) {
+  const auto words = [](const char* value) { return *value == '\0' ? "null" : json_string(value); };
+  std::string rows;
+  for (const auto& [key, row] : table.rows) {
+    rows += text(rows.empty() ? "\n" : ",\n", R"(  {"call": )", words(name_of(row.function)),
+                 R"(, "communicator": )", words(row.name.data()), R"(, "size": )", row.size,
+                 R"(, "world_ranks": )", words(row.members.data()), R"(, "route": )",
+                 words(name(row.outcome.route)), R"(, "algorithm": )", words(row.algorithm()),
+                 R"(, "link": )", words(row.link()), R"(, "reason": )",
+                 words(describe(row.outcome.reason)), R"(, "ranks": )", row.ranks, R"(, "calls": )",
+                 row.calls, R"(, "bytes": )", row.bytes, R"(, "seconds": )", std::fixed,
+                 std::setprecision(9), row.seconds, "}");
+  }
+  return text(R"({"format": "convoy-report", "version": )", kReportVersion,
+              R"(, "convoy": ")" PACKAGE_VERSION R"(", "ranks": )", size, R"(, "rows": [)", rows,
+              "\n]}\n");
 }
 
-void finish_report(MPI_Comm comm) {
-  if (!std::exchange(reporting, false)) return;
-  int rank = 0;
-  int size = 0;
-  PMPI_Comm_rank(comm, &rank);
-  PMPI_Comm_size(comm, &size);
-  Table merged;
-  for (const Row& row : gather_rows(immortal<Counts>(), comm, rank, size)) {
-    Row& total = merged.row_like(row);
-    ++total.ranks;
-    total.calls = std::max(total.calls, row.calls);
-    total.bytes = std::max(total.bytes, row.bytes);
-    total.seconds = std::max(total.seconds, row.seconds);
+// Returns whether it worked.
+bool write_report(const std::string& path, const std::string& contents) {
+  std::ofstream file(path);
+  file << contents;
+  file.close();
+  if (file) return true;
+  const char* cause = std::strerror(errno);
+  say(text("CONVOY_REPORT_FILE: cannot write '", path, "': ", cause, ". The report follows."));
+  return false;
+}
+
+}  // namespace
+
+void count_call(Function function, const Identity* identity, const engine::Outcome& outcome,
+                uint64_t bytes, double seconds) {
+  Row like;
+  like.function = function;
+  like.outcome = outcome;
+  if (identity != nullptr) {
+    identity->name.copy(like.name.data(), like.name.size() - 1);
+    identity->members_in_words.copy(like.members.data(), like.members.size() - 1);
+    like.size = static_cast<int>(identity->members.size());
   }
-  if (rank == 0) std::fputs(format(merged, size).c_str(), stderr);
+  auto& counts = immortal<Counts>();
+  const std::lock_guard lock(counts.mutex);
+  Row& row = counts.row_like(like);
+  ++row.calls;
+  row.bytes += bytes;
+  row.seconds += seconds;
+}
+
+void check_report_file() {
+  const std::string& path = settings().report_file.name;
+  if (path.empty()) return;
+  // An earlier report stays as it is until there is a new one.
+  const bool existed = access(path.c_str(), F_OK) == 0;
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+  if (file < 0) {
+    const char* cause = std::strerror(errno);
+    fail("CONVOY_REPORT_FILE: cannot write '", path, "': ", cause);
+  }
+  close(file);
+  if (!existed) unlink(path.c_str());
+  const std::unique_ptr<char, void (*)(void*)> folder(getcwd(nullptr, 0), std::free);
+  immortal<Counts>().file = path[0] == '/' || !folder ? path : text(folder.get(), "/", path);
+}
+
+void finish_report(MPI_Comm comm, bool as_text) {
+  if (!std::exchange(reporting, false)) return;
+  int size = 0;
+  PMPI_Comm_size(comm, &size);
+  const auto& counts = immortal<Counts>();
+  std::string own;
+  for (const auto& [key, row] : counts.rows)
+    own.append(reinterpret_cast<const char*>(&row), sizeof row);
+
+  const std::vector<std::string> all = gather_strings(comm, own, Audience::first_rank);
+  if (all.empty()) return;
+  Rows merged;
+  for (const std::string& rows : all) {
+    for (size_t at = 0; at < rows.size(); at += sizeof(Row)) {
+      Row row;
+      std::memcpy(static_cast<void*>(&row), &rows[at], sizeof row);
+      Row& total = merged.row_like(row);
+      ++total.ranks;
+      total.calls = std::max(total.calls, row.calls);
+      total.bytes = std::max(total.bytes, row.bytes);
+      total.seconds = std::max(total.seconds, row.seconds);
+    }
+  }
+  if (!counts.file.empty() && !write_report(counts.file, as_json(merged, size))) as_text = true;
+  if (as_text) std::fputs(as_table(merged, size).c_str(), stderr);
 }
 
 }  // namespace convoy::mpi

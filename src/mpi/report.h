@@ -1,31 +1,23 @@
+// Counts the calls, and sums all ranks' counts up in MPI_Finalize.
 #pragma once
-
-#include <chrono>
 
 #include "engine/outcome.h"
 #include "mpi/function.h"
+#include "mpi/identity.h"
 
 namespace convoy::mpi {
 
 // Whether calls are being counted.
 inline bool reporting = false;
 
-// One call, for the report and convoy_last_route().
-class Record {
- public:
-  explicit Record(Function function) : function_(function) { restart(); }
+// The identity is null for a call without a communicator.
+void count_call(Function function, const Identity* identity, const engine::Outcome& outcome,
+                uint64_t bytes, double seconds);
 
-  void restart() {
-    if (reporting) start_ = std::chrono::steady_clock::now();
-  }
-  void close(const engine::Outcome& outcome, uint64_t bytes) const;
+// Throws an Error if rank 0 could not write CONVOY_REPORT_FILE at the end.
+void check_report_file();
 
- private:
-  Function function_;
-  std::chrono::steady_clock::time_point start_;
-};
-
-// Collective: rank 0 prints what all ranks have counted.
-void finish_report(MPI_Comm comm);
+// Collective: rank 0 writes what all ranks have counted.
+void finish_report(MPI_Comm comm, bool as_text);
 
 }  // namespace convoy::mpi

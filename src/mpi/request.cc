@@ -29,22 +29,21 @@ class StagedRequest final : public Request {
 
 class EngineRequest final : public Request {
  public:
-  EngineRequest(const Site& site, std::shared_ptr<engine::Worklist> worklist,
+  EngineRequest(const Site& site, const Record& record, std::shared_ptr<engine::Worklist> worklist,
                 std::shared_ptr<engine::Job> job)
-      : Request(site),
-        record_(site.function),
-        worklist_(std::move(worklist)),
-        job_(std::move(job)) {}
+      : Request(site), record_(record), worklist_(std::move(worklist)), job_(std::move(job)) {
+    watch(site.comm);
+  }
   ~EngineRequest() override {
     if (persistent()) worklist_->close();
   }
 
-  bool running() const override { return !job_->done; }
-  bool advance() override { return worklist_->advance(); }
-  void give_up(const std::string& cause) override { worklist_->give_up(cause); }
+  bool working() const override { return !job_->done; }
+  bool work() override { return worklist_->advance(); }
+  void stop_working(const std::string& cause) override { worklist_->give_up(cause); }
 
   void begin() override {
-    record_.restart();
+    if (persistent()) record_.restart();
     try {
       worklist_->submit(job_);
     } catch (const std::exception& error) {
@@ -81,6 +80,38 @@ Request::Request(const Site& site)
   if (const Communicator* state = Communicator::of(site.comm)) comm_ = state->handle_while_alive();
 }
 
+void Request::watch(MPI_Comm comm) {
+  vigil_ = std::make_unique<Vigil>(function_, *Communicator::of(comm));
+}
+
+void Request::hold_for(std::unique_ptr<Comparison> comparison) {
+  comparison_ = std::move(comparison);
+  watch(comm());
+}
+
+bool Request::advance() {
+  if (!comparison_ || !comparison_->is_over()) return work();
+  const std::string mismatch = comparison_->mismatch();
+  mismatch.empty() ? comparison_.reset() : give_up(mismatch);
+  return true;
+}
+
+void Request::give_up(const std::string& cause) {
+  stop_working(cause);
+  if (!comparison_) return;
+  comparison_.reset();
+  mismatch_ = cause;
+  inner = MPI_REQUEST_NULL;
+}
+
+void Request::look(std::chrono::duration<double> stalled) {
+  if (vigil_ && running()) vigil_->look(stalled);
+}
+
+void Request::rest() {
+  if (vigil_) vigil_->rest();
+}
+
 int Request::start() {
   return guarded(function_, comm(), [&] {
     if (active_) {
@@ -102,6 +133,7 @@ int Request::cancel() {
 int Request::conclude(const MPI_Status& status, int error) {
   if (!result_) {
     result_ = guarded(function_, comm(), [&] {
+      if (is_stranded()) throw MpiError(MPI_ERR_ARG, mismatch_);
       finish(status, error);
       return MPI_SUCCESS;
     });
@@ -140,9 +172,9 @@ int run_staged(const Site& site, StagedCall staged, FunctionRef<int(MPI_Status*)
   return MPI_SUCCESS;
 }
 
-void run_on_engine(const Site& site, std::shared_ptr<engine::Worklist> worklist,
-                   std::shared_ptr<engine::Job> job) {
-  auto request = std::make_unique<EngineRequest>(site, std::move(worklist), std::move(job));
+void run_on_engine(const Site& site, const Record& record,
+                   std::shared_ptr<engine::Worklist> worklist, std::shared_ptr<engine::Job> job) {
+  auto request = std::make_unique<EngineRequest>(site, record, std::move(worklist), std::move(job));
   if (site.form == Form::nonblocking) request->begin();
   MPI_Request handle = MPI_REQUEST_NULL;
   if (needs_real_handle(site)) {

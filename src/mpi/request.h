@@ -5,8 +5,10 @@
 
 #include "base/function_ref.h"
 #include "engine/worklist.h"
-#include "mpi/report.h"
+#include "mpi/comparison.h"
+#include "mpi/record.h"
 #include "mpi/staging.h"
+#include "mpi/watch.h"
 
 namespace convoy::mpi {
 
@@ -29,18 +31,31 @@ class Request {
   int conclude(const MPI_Status& status, int error);
   void deactivate() { active_ = false; }
 
-  // Whether the engine is still at work on it.
-  virtual bool running() const { return false; }
-  virtual bool advance() { return false; }
-  virtual void give_up(const std::string& /*cause*/) {}
+  // Whether Convoy is still at work on it.
+  bool running() const { return comparison_ || working(); }
+  bool advance();
+  void give_up(const std::string& cause);
+  // While a thread waits for it. The first throws an Error at the time-out.
+  void look(std::chrono::duration<double> stalled);
+  void rest();
   virtual bool writes_back() const { return false; }
+
+  // MPI does not get to complete the inner request until this is over.
+  void hold_for(std::unique_ptr<Comparison> comparison);
+  bool is_held() const { return comparison_ != nullptr; }
+  // Its inner request can never complete, so MPI may keep its buffers for good.
+  bool is_stranded() const { return !mismatch_.empty(); }
 
   MPI_Request inner = MPI_REQUEST_NULL;  // MPI's own, if it has a part
   bool handle_is_inner = false;
   std::shared_ptr<const void> kept;  // something that MPI uses for as long as this lives
 
  protected:
+  void watch(MPI_Comm comm);
   virtual void begin() {}
+  virtual bool working() const { return false; }
+  virtual bool work() { return false; }
+  virtual void stop_working(const std::string& /*cause*/) {}
   virtual void finish(const MPI_Status& /*status*/, int /*error*/) {}
 
  private:
@@ -51,6 +66,9 @@ class Request {
   bool persistent_;
   bool active_;
   std::optional<int> result_;
+  std::unique_ptr<Vigil> vigil_;
+  std::unique_ptr<Comparison> comparison_;
+  std::string mismatch_;
 };
 
 // What is known of a staged call once MPI has it.
@@ -70,7 +88,7 @@ int run_staged(const Site& site, StagedCall staged, FunctionRef<int(MPI_Status*)
 
 // Gives the program a request for the job, and starts it unless it is persistent. Then the request
 // owns the worklist.
-void run_on_engine(const Site& site, std::shared_ptr<engine::Worklist> worklist,
-                   std::shared_ptr<engine::Job> job);
+void run_on_engine(const Site& site, const Record& record,
+                   std::shared_ptr<engine::Worklist> worklist, std::shared_ptr<engine::Job> job);
 
 }  // namespace convoy::mpi

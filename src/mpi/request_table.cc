@@ -59,14 +59,10 @@ bool add_orphan(std::unique_ptr<Request> orphan) {
 // The program's handle is gone afterwards.
 std::unique_ptr<Request> take(MPI_Request handle) {
   auto& table = immortal<Table>();
-  std::unique_ptr<Request> request;
-  {
-    const std::lock_guard lock(table.mutex);
-    request = std::move(table.live.extract(handle).mapped());
-    --filter[hash_handle(handle, kFilterBits)];
-    --total;
-  }
-  return request;
+  const std::lock_guard lock(table.mutex);
+  --filter[hash_handle(handle, kFilterBits)];
+  --total;
+  return std::move(table.live.extract(handle).mapped());
 }
 
 }  // namespace
@@ -90,19 +86,24 @@ MPI_Request adopt(std::unique_ptr<Request> request, MPI_Request handle) {
   return handle;
 }
 
-void attach(const Site& site, std::shared_ptr<const void> thing) {
+Request& wrap(const Site& site) {
   if (find(*site.request) == nullptr) {
     auto wrapper = std::make_unique<Request>(site);
     wrapper->inner = *site.request;
     *site.request = adopt(std::move(wrapper), MPI_REQUEST_NULL);
   }
-  find(*site.request)->kept = std::move(thing);
+  return *find(*site.request);
 }
 
 void release(MPI_Request& handle) {
   std::unique_ptr<Request> request = take(handle);
   if (!request->handle_is_inner) real<shim::kRequest_free>(&handle);
   handle = MPI_REQUEST_NULL;
+  if (request->is_stranded()) {
+    auto& table = immortal<Table>();
+    const std::lock_guard lock(table.mutex);
+    return table.left_behind.push_back(std::move(request));
+  }
   if (!request->active() || request->inner == MPI_REQUEST_NULL) return free_inner(*request);
   if (add_orphan(std::move(request))) reap_orphans();
 }
@@ -132,7 +133,8 @@ void reap_orphans() {
 void release_all() {
   auto& table = immortal<Table>();
   reap_orphans();
-  table.left_behind = std::exchange(table.orphans, {});
+  for (auto& orphan : std::exchange(table.orphans, {}))
+    table.left_behind.push_back(std::move(orphan));
   orphaned_receives = 0;
   while (!table.live.empty()) {
     std::unique_ptr<Request> request = take(table.live.begin()->first);

@@ -41,8 +41,8 @@ Request* find(MPI_Request handle);
 // Returns the handle for the program: the one given, or a new one if that is null.
 MPI_Request adopt(std::unique_ptr<Request> request, MPI_Request handle);
 
-// Has a request that a call has just made keep something, even if it is one of MPI's own.
-void attach(const Site& site, std::shared_ptr<const void> thing);
+// The request that a call has just made. If it is one of MPI's own, it gets a wrapper.
+Request& wrap(const Site& site);
 
 // MPI_Request_free. If MPI is still at work on the request, it lives on as an orphan.
 void release(MPI_Request& handle);

@@ -4,9 +4,13 @@
 #include "mpi/awareness.h"
 #include "mpi/boundary.h"
 #include "mpi/communicator.h"
+#include "mpi/conversion.h"
+#include "mpi/extensions.h"
 #include "mpi/mirror.h"
 #include "mpi/request.h"
+#include "mpi/request_table.h"
 #include "mpi/task.h"
+#include "mpi/watch.h"
 
 namespace convoy::mpi {
 namespace {
@@ -19,49 +23,81 @@ using engine::Worklist;
 class Routing {
  public:
   Routing(const Site& site, const Arguments& arguments, RealCall real_call)
-      : site_(site), a_(arguments), real_call_(real_call), record_(site.function) {}
+      : site_(site), a_(arguments), real_call_(real_call), record_(site) {}
 
   int run() {
-    if (settings().disable) return pass(Reason::none);
+    if (gpu::ccl::inside_library || (settings().disable && !needs_convoy()))
+      return pass(Reason::none);
     comm_ = Communicator::of(site_.comm);
     if (comm_ == nullptr || (site_.form != Form::blocking && site_.request == nullptr)) {
       return pass(Reason::invalid_arguments);
     }
+    const CallWatch watch(site_.function, *comm_);
+    const bool valid = !a_.among_neighbours && decode(a_, comm_->membership(), call_);
+    if (!comm_->is_checked()) return run_decoded(valid);
+
+    auto comparison =
+        std::make_unique<Comparison>(site_, comm_->membership(), &a_, valid ? &call_ : nullptr);
+    if (site_.form != Form::nonblocking) comparison->finish();
+    const int result = run_decoded(valid);
+    if (site_.form == Form::nonblocking && result == MPI_SUCCESS) {
+      requests::wrap(site_).hold_for(std::move(comparison));
+    }
+    return result;
+  }
+
+ private:
+  int run_decoded(bool valid) {
     if (a_.among_neighbours) return run_among_neighbours();
-    if (!decode(a_, comm_->membership(), call_)) {
+    if (!valid) {
       // In step with the ranks that took the shortcut, and so never looked at their arguments.
       if (!traits(a_.collective).shared_size) comm_->count_call_unless_it_asks(site_.form);
       return pass(Reason::invalid_arguments);
     }
 
+    choose_recipe();
+    if (settings().disable) {
+      survey();
+      return leave_to_mpi(Reason::none);
+    }
     // Up to the vote, only facts that all ranks share may decide the way.
     const bool large = call_.bytes >= settings().threshold && call_.bytes > 0;
     const Reason obstacle =
-        large || !traits(a_.collective).shared_size ? choose_kernel() : Reason::small;
+        large || !traits(a_.collective).shared_size ? recipe_.obstacle : Reason::small;
     if (obstacle == Reason::none) return run_eligible(large);
     if (site_.form == Form::blocking) comm_->ask_if_due();
     survey();
     return leave_to_mpi(obstacle);
   }
 
- private:
+  // Whether it uses anything of convoy.h, which MPI alone would reject.
+  bool needs_convoy() const {
+    const auto is_ours = [&](MPI_Datatype type) {
+      return type != MPI_Datatype{} && type == a_.receive.type;
+    };
+    return traits(a_.collective).reduces &&
+           (site_.function == shim::kScaledReduceScatter || is_average(a_.op) ||
+            is_ours(extensions::float16) || is_ours(extensions::bfloat16));
+  }
+
   int pass(Reason reason) {
-    const int result = real_call_(a_.send, a_.receive);
+    const int result = real_call_(a_.send, a_.receive, a_.op);
     record_.close({Route::pass, reason}, call_.bytes);
     return result;
   }
 
   void survey() {
-    if (gpu::loaded_backend() != nullptr) places_ = Places::survey(call_);
+    if (gpu::any_backend()) places_ = Places::survey(call_);
   }
 
   int leave_to_mpi(Reason reason) {
-    if (gpu::loaded_backend() == nullptr) return pass(reason);
+    if (!gpu::any_backend() && !recipe_.beyond_mpi) return pass(reason);
     StagedCall staged{{}, record_, reason, call_.bytes};
     mirror(call_, places_, a_.send, a_.receive, staged.staging);
+    if (recipe_.beyond_mpi) convert(call_, recipe_, a_, staged.staging);
     if (staged.staging.empty()) return pass(reason);
     return run_staged(site_, std::move(staged),
-                      [&](MPI_Status*) { return real_call_(a_.send, a_.receive); });
+                      [&](MPI_Status*) { return real_call_(a_.send, a_.receive, a_.op); });
   }
 
   int run_among_neighbours() {
@@ -74,11 +110,19 @@ class Routing {
     return device_pointers_pass() ? pass(Reason::aware_mpi) : leave_to_mpi(Reason::unaware_mpi);
   }
 
-  Reason choose_kernel() {
-    if (!traits(a_.collective).reduces) return Reason::none;
-    // The root of an intercommunicator has no input.
-    const Datatype* type = call_.input.type() != nullptr ? call_.input.type() : call_.output.type();
-    return mpi::choose_kernel(a_.op, *type, kernel_);
+  void choose_recipe() {
+    const Datatype* type = traits(a_.collective).reduces ? Datatype::of(a_.receive.type) : nullptr;
+    if (type == nullptr) return;
+    const Membership& membership = comm_->membership();
+    const int contributions = a_.collective == coll::Collective::scan     ? membership.rank + 1
+                              : a_.collective == coll::Collective::exscan ? membership.rank
+                                                                          : membership.peers;
+    recipe_ = recipe_for(a_.op, *type, contributions, a_.factor);
+    if (a_.slices == MPI_Datatype{}) return;
+    if (recipe_.obstacle != Reason::none) {
+      throw MpiError(MPI_ERR_OP, "it needs a predefined op that suits the type");
+    }
+    recipe_.beyond_mpi = true;
   }
 
   // If this fails, peers that are about to vote must not wait for this rank.
@@ -95,12 +139,13 @@ class Routing {
   int run_eligible(bool large) {
     before_vote(comm_->worklist().get(), [&] { survey(); });
     const gpu::Device* device = places_.together().device;
-    const bool suitable = settings().host || device != nullptr;
+    const bool suitable = comm_->options()->takes_host_memory() || device != nullptr;
     Arming arming = site_.form == Form::persistent
                         ? comm_->arm_request(large && suitable, device, call_.bytes)
                         : comm_->count_call(site_.form, large && suitable, device);
     if (arming.blocking_only && site_.form != Form::blocking)
       arming = {nullptr, Reason::network_needs_mpi};
+    if (comm_->options()->backend == BackendChoice::mpi) arming = {nullptr, Reason::chosen};
     if (!arming.worklist) {
       const bool unwanted = arming.obstacle == Reason::not_armed;
       if (unwanted && site_.form == Form::persistent) arming.obstacle = Reason::small;
@@ -110,13 +155,17 @@ class Routing {
   }
 
   void fill(Worklist& worklist, engine::Task& task) {
-    before_vote(&worklist, [&] { fill_task(a_, call_, comm_->membership(), kernel_, task); });
+    before_vote(&worklist, [&] { fill_task(a_, call_, comm_->membership(), recipe_, task); });
     task.place = places_.together();
+    if (task.options != comm_->options()) task.options = comm_->options();
+    task.library_obstacle = task.options->library() ? Reason::library_nonblocking : Reason::none;
   }
 
   int offer(Worklist& worklist) {
     fill(worklist, comm_->task);
-    const engine::Outcome outcome = worklist.run(comm_->task);
+    Delegate* delegate = comm_->delegate();
+    const engine::Outcome outcome =
+        delegate != nullptr ? delegate->run(worklist, comm_->task) : worklist.run(comm_->task);
     if (outcome.route != Route::engine) return leave_to_mpi(outcome.reason);
     record_.close(outcome, call_.bytes);
     return MPI_SUCCESS;
@@ -130,7 +179,7 @@ class Routing {
         if (operand.layout != nullptr) job->layouts.push_back(operand.layout->shared_from_this());
       }
     }
-    run_on_engine(site_, worklist, std::move(job));
+    run_on_engine(site_, record_, worklist, std::move(job));
     return MPI_SUCCESS;
   }
 
@@ -141,7 +190,7 @@ class Routing {
   Communicator* comm_ = nullptr;
   Call call_;
   Places places_;
-  gpu::Kernel kernel_ = gpu::Kernel::copy_u8;
+  Recipe recipe_;
 };
 
 }  // namespace

@@ -9,6 +9,8 @@ void serve_local_calls();
 void serve_completion();
 void serve_constructors();
 void serve_queries();
+void serve_hints();
+void serve_extensions();
 void guard_unserved_calls();
 // Comes last, and stands in for each function that this MPI lacks.
 void fill_gaps();

@@ -2,6 +2,7 @@
 
 #include "gpu/backend.h"
 #include "mpi/communicator.h"
+#include "mpi/extensions.h"
 #include "mpi/last_route.h"
 
 namespace convoy::mpi {
@@ -20,6 +21,14 @@ class Shortcut {
                                           const void* receive)
       : form_(form),
         state_(open && on_host(send, receive) ? Communicator::cached(comm) : nullptr) {}
+
+  // Says no to everything if MPI could not do the reduction as it stands.
+  __attribute__((always_inline)) Shortcut reducing(MPI_Op op, MPI_Datatype handle) const {
+    const Datatype* type = Datatype::cached(handle);
+    Shortcut result = *this;
+    if (type == nullptr || type->is_half() || is_average(op)) result.state_ = nullptr;
+    return result;
+  }
 
   bool is_root(int root) const { return state_ != nullptr && state_->membership().rank == root; }
 
@@ -61,7 +70,7 @@ class Shortcut {
     const auto plainly = [](const void* buffer) {
       return buffer == MPI_IN_PLACE || gpu::HostRanges::hold(buffer);
     };
-    return gpu::loaded_backend() == nullptr || (plainly(send) && plainly(receive));
+    return !gpu::any_backend() || (plainly(send) && plainly(receive));
   }
 
   static bool passes(engine::Reason reason) {

@@ -32,6 +32,7 @@ void Staging::download(bool deferred) {
   gpu::Copier copier(true);
   for (const Copy& copy : downloads_.copies) copier.download(copy.host, copy.user, copy.bytes);
   copier.finish();
+  if (filter_) filter_->before();
   const gpu::Place& target = uploads_.place;
   ordered_ = downloads_.place.on_one_device() && downloads_.place.device == target.device &&
              !target.on_several_devices;
@@ -39,7 +40,8 @@ void Staging::download(bool deferred) {
 }
 
 void Staging::write_back(uint64_t most) {
-  if (!writes_back()) return;
+  if (filter_) filter_->after();
+  if (uploads_.copies.empty()) return;
   wait_until([&] { return entry_.passed(); });
   gpu::Copier copier(!ordered_);
   for (const Copy& copy : uploads_.copies) {

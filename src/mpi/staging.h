@@ -11,8 +11,18 @@ namespace convoy::mpi {
 // them. It needs nothing of the program's but those buffers, so it may outlast its datatypes.
 class Staging {
  public:
-  bool empty() const { return buffers_.empty(); }
-  bool writes_back() const { return !uploads_.copies.empty(); }
+  // Work on the host, just before the MPI call and just after it.
+  class Filter {
+   public:
+    virtual ~Filter() = default;
+    virtual void before() = 0;
+    virtual void after() = 0;
+  };
+  void set_filter(std::unique_ptr<Filter> filter) { filter_ = std::move(filter); }
+
+  bool empty() const { return buffers_.empty() && !filter_; }
+
+  bool writes_back() const { return !uploads_.copies.empty() || filter_; }
 
   // It is `dense` unless gaps take up most of it.
   char* lease(gpu::Device& device, uint64_t bytes, bool dense = true);
@@ -44,6 +54,7 @@ class Staging {
 
   std::vector<Pool<gpu::HostBuffer>::Lease> buffers_;
   std::vector<std::shared_ptr<const void>> kept_;
+  std::unique_ptr<Filter> filter_;
   Direction downloads_;
   Direction uploads_;
   gpu::EntryOrder entry_;

@@ -1,5 +1,10 @@
 #include "mpi/task.h"
 
+#include <algorithm>
+
+#include "mpi/boundary.h"
+#include "mpi/extensions.h"
+
 namespace convoy::mpi {
 namespace {
 
@@ -21,17 +26,23 @@ void fill_blocks(const Side& side, bool reduces, std::vector<uint64_t>& sizes,
 
 }  // namespace
 
-engine::Reason choose_kernel(MPI_Op op, const Datatype& type, gpu::Kernel& kernel) {
+Recipe recipe_for(MPI_Op op, const Datatype& type, int contributions, double factor) {
   const std::optional<gpu::Op> known = op_of(op);
-  if (!known) return engine::Reason::user_op;
-  const auto found = type.element() ? kernel_for(*known, *type.element()) : std::nullopt;
-  if (!found) return engine::Reason::no_kernel;
-  kernel = *found;
-  return engine::Reason::none;
+  auto kernel = known && type.element() ? kernel_for(*known, *type.element()) : std::nullopt;
+  const bool scales = is_average(op) || factor != 1;
+  if (scales && kernel) kernel = scaling_form(*kernel);
+  if (scales && !kernel) {
+    throw MpiError(MPI_ERR_OP, is_average(op)
+                                   ? "CONVOY_AVG takes only half, float, double and complex types"
+                                   : "a scale needs a floating-point type, and a predefined op");
+  }
+  if (!kernel) return {known ? engine::Reason::no_kernel : engine::Reason::user_op};
+  const double divisor = is_average(op) ? std::max(contributions, 1) : 1;
+  return {engine::Reason::none, *kernel, {factor, divisor}, scales || type.is_half()};
 }
 
 void fill_task(const Arguments& arguments, const Call& call, const Membership& membership,
-               gpu::Kernel kernel, engine::Task& task) {
+               const Recipe& recipe, engine::Task& task) {
   const coll::CollectiveTraits& kind = traits(arguments.collective);
   coll::Problem& problem = task.problem;
   problem.collective = arguments.collective;
@@ -39,10 +50,12 @@ void fill_task(const Arguments& arguments, const Call& call, const Membership& m
   problem.rank = membership.rank;
   problem.root = kind.rooted ? arguments.root : 0;
   problem.in_place = call.in_place;
-  fill_blocks(call.input, kind.reduces, problem.input, task.input);
+  task.strided = arguments.slices != MPI_Datatype{};
+  fill_blocks(call.input, kind.reduces && !task.strided, problem.input, task.input);
   fill_blocks(call.output_undefined ? Side{} : call.output, kind.reduces, problem.output,
               task.output);
-  task.kernel = kernel;
+  task.kernel = recipe.kernel;
+  task.scaling = recipe.scaling;
   task.bytes = call.bytes;
 }
 

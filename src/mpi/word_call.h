@@ -78,7 +78,7 @@ struct WordEntries<function, handler, std::index_sequence<index...>> {
 
   // Passes the call to MPI at once if its buffers are plainly the host's.
   static int unless_on_host(Argument<index>... words) {
-    const bool on_host = gpu::loaded_backend() == nullptr || (is_harmless<index>(words) && ...);
+    const bool on_host = !gpu::any_backend() || (is_harmless<index>(words) && ...);
     return on_host ? real<function>(words...) : always(words...);
   }
 

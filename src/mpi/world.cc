@@ -10,9 +10,11 @@
 #include "mpi/communicator.h"
 #include "mpi/handshake.h"
 #include "mpi/real.h"
+#include "mpi/record.h"
 #include "mpi/report.h"
 #include "mpi/request_table.h"
 #include "mpi/shortcut.h"
+#include "mpi/watch.h"
 
 namespace convoy::mpi {
 namespace {
@@ -26,51 +28,34 @@ bool ranks_outnumber_cores(MPI_Comm node) {
   return ranks > CPU_COUNT(&cores);
 }
 
-bool contains(MPI_Group whole, MPI_Group part) {
-  int whole_size = 0;
-  int size = 0;
-  PMPI_Group_size(whole, &whole_size);
-  PMPI_Group_size(part, &size);
-  if (size > whole_size) return false;
-  std::vector<int> ranks(size);
-  std::vector<int> translated(size);
-  std::iota(ranks.begin(), ranks.end(), 0);
-  check(PMPI_Group_translate_ranks(part, size, ranks.data(), whole, translated.data()),
-        "MPI_Group_translate_ranks");
-  return std::count(translated.begin(), translated.end(), MPI_UNDEFINED) == 0;
-}
-
 }  // namespace
 
 void World::start() {
-  const bool wants_report = shake_hands();
+  const Wishes wishes = shake_hands();
+  started = true;
   if (settings().disable) return;
   int rank = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   instance_ = new World(rank);
-  reporting = wants_report;
-  Shortcut::open = !wants_report;
+  set_wait_policy({keep_mpi_going, instance_->crowded_, settings().timeout.count});
+  instance_->prints_report_ = wishes.report_as_text;
+  Record::start_observing(wishes.report_as_text || wishes.report_as_json);
+  Shortcut::open = !Record::observed && !settings().check;
   Shortcut::threshold = settings().threshold;
   Shortcut::host_engine = settings().host;
 
-  // MPI_Finalize begins by deleting MPI_COMM_SELF's attributes, the oldest last. So this runs after
-  // the program's own destructors, which may still make collective calls.
-  int key = MPI_KEYVAL_INVALID;
-  check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, finish, &key, nullptr),
-        "MPI_Comm_create_keyval");
-  check(PMPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr), "MPI_Comm_set_attr");
-  PMPI_Comm_free_keyval(&key);
+  // This runs after the program's own destructors, which may still make collective calls.
+  at_finalize(MPI_COMM_SELF, finish);
   // Now, for the same reason, and since no attribute may be set meanwhile.
   Communicator::of(MPI_COMM_SELF)->ask_if_due();
   Communicator::of(MPI_COMM_WORLD)->ask_if_due();
 }
 
-World::World(int rank)
-    : resources_(rank, settings().scratch, {settings().threshold, settings().host},
-                 settings().algorithm),
-      process_(rank) {
+World::World(int rank) : resources_(rank, settings().scratch), process_(rank) {
   check(real<shim::kComm_dup>(MPI_COMM_WORLD, &own_), "MPI_Comm_dup");
-  PMPI_Comm_group(own_, &everyone_);
+  PMPI_Comm_group(MPI_COMM_WORLD, &everyone_);
+  PMPI_Comm_size(own_, &processes_);
+  roll_call_.emplace(own_);
   find_node();
   PMPI_Comm_set_errhandler(own_, MPI_ERRORS_RETURN);
   networks_.emplace(own_, rank);
@@ -88,7 +73,7 @@ void World::find_node() {
   int64_t first = process_;
   combine_across(node, MPI_MIN, &first, 1);
   node_ = static_cast<int>(first);
-  set_wait_policy({keep_mpi_going, ranks_outnumber_cores(node), settings().timeout});
+  crowded_ = ranks_outnumber_cores(node);
   PMPI_Comm_free(&node);
 }
 
@@ -97,20 +82,13 @@ void World::keep_mpi_going() {
   PMPI_Iprobe(MPI_ANY_SOURCE, 0, instance_->own_, &found, MPI_STATUS_IGNORE);
 }
 
-bool World::holds(MPI_Comm comm) const {
-  MPI_Group group = MPI_GROUP_NULL;
-  check(PMPI_Comm_group(comm, &group), "MPI_Comm_group");
-  // A duplicate shares its group, which spares a search that may take quadratic time.
-  const bool held = group == everyone_ || contains(everyone_, group);
-  PMPI_Group_free(&group);
-  return held;
-}
-
 int World::finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/) {
   try {
+    std::optional<FinalWatch> watch(std::in_place);
     instance_->helper_.stop();
     requests::release_all();
-    finish_report(instance_->own_);
+    finish_report(instance_->own_, instance_->prints_report_);
+    Record::observed = false;
     Communicator::disarm_all();
     Shortcut::open = false;
     // Device memory may be freed only when no peer has it open, and endpoints closed only when
@@ -119,9 +97,11 @@ int World::finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*e
     int64_t all_closed = scratch.close_all() ? 1 : 0;
     combine_across(instance_->own_, MPI_MIN, &all_closed, 1);
     if (all_closed == 0) scratch.leave_allocated();
+    watch.reset();
+    instance_->roll_call_->drain();
     set_wait_policy({});
     delete std::exchange(instance_, nullptr);
-    if (gpu::Backend* backend = gpu::loaded_backend()) backend->release_devices();
+    for (gpu::Backend* backend : gpu::loaded_backends()) backend->release_devices();
     return MPI_SUCCESS;
   } catch (const std::exception& error) {
     say(text("MPI_Finalize: ", error.what()));

@@ -7,6 +7,7 @@
 #include "engine/engine.h"
 #include "engine/helper.h"
 #include "mpi/networks.h"
+#include "mpi/roll_call.h"
 
 namespace convoy::mpi {
 
@@ -17,15 +18,18 @@ class World {
   static void start();
   // Null outside that time, and in a process that uses only sessions.
   static World* get() { return instance_; }
+  // Whether MPI_Init has been called, even if Convoy is disabled.
+  static inline bool started = false;
 
   engine::Resources& resources() { return resources_; }
   engine::Helper& helper() { return helper_; }
   Networks& networks() { return *networks_; }
+  RollCall& roll_call() { return *roll_call_; }
   int process() const { return process_; }
+  int processes() const { return processes_; }
   // The first process on this one's node.
   int node() const { return node_; }
-  // Whether all ranks of an intracommunicator are of this world. They all get the same answer.
-  bool holds(MPI_Comm comm) const;
+  MPI_Group everyone() const { return everyone_; }
 
  private:
   explicit World(int rank);
@@ -41,7 +45,11 @@ class World {
   MPI_Comm own_ = MPI_COMM_NULL;  // for Convoy's traffic alone
   MPI_Group everyone_ = MPI_GROUP_NULL;
   int process_;
+  int processes_ = 0;
   int node_ = 0;
+  bool crowded_ = false;
+  bool prints_report_ = false;
+  std::optional<RollCall> roll_call_;
   std::optional<Networks> networks_;
 };
 

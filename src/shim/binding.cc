@@ -93,12 +93,15 @@ int answer_no() { return 0; }
 
 Entry find_real(void* mpi, Function function) {
   void* entry = dlsym(mpi, kProfilingNames[function]);
-  if (entry != nullptr || function != kXQuery_cuda_support) return reinterpret_cast<Entry>(entry);
-  // Open MPI's query has no profiling name.
+  if (entry != nullptr || function < kXQuery_cuda_support || function > kXQuery_hip_support)
+    return reinterpret_cast<Entry>(entry);
+  // Open MPI's queries have no profiling name.
   entry = dlsym(RTLD_NEXT, kProfilingNames[function] + 1);
   if (entry == nullptr) entry = dlsym(mpi, kProfilingNames[function] + 1);
   return entry != nullptr ? reinterpret_cast<Entry>(entry) : reinterpret_cast<Entry>(answer_no);
 }
+
+pthread_once_t once = PTHREAD_ONCE_INIT;
 
 void bind_all() {
   void* mpi = open_mpi_library();
@@ -110,7 +113,7 @@ void bind_all() {
     std::fprintf(stderr, "convoy: passing every call to MPI unchanged: %s\n", trouble);
   }
 
-  targets.last_route = connection.last_route;
+  targets.api = connection.api;
   const void* mpi_base = object_of(dlsym(mpi, kLandmark)).dli_fbase;
   for (int i = 0; i < kFunctions; ++i) {
     // A profiling tool that comes after the shim gets the call first, and hands it back through
@@ -127,13 +130,19 @@ void bind_all() {
 }  // namespace
 
 Entry bind(const Entry& target) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, bind_all);
   if (target != nullptr) return target;
   const bool profiling = &target >= targets.pmpi;
   const char* name = profiling ? kProfilingNames[&target - targets.pmpi]
                                : kProfilingNames[&target - targets.mpi] + 1;
   std::fprintf(stderr, "convoy: the program called %s, which no loaded MPI library has\n", name);
+  std::abort();
+}
+
+const Api& bind_api(const char* name) {
+  pthread_once(&once, bind_all);
+  if (targets.api.handle_of != nullptr) return targets.api;
+  std::fprintf(stderr, "convoy: the program used %s, but Convoy does not serve its MPI\n", name);
   std::abort();
 }
 

@@ -7,7 +7,7 @@ namespace convoy::shim {
 struct Targets {
   Entry mpi[kFunctions];   // where each MPI_ function leads
   Entry pmpi[kFunctions];  // and each PMPI_ function
-  const char* (*last_route)();
+  Api api;
 };
 
 // All null until the first MPI call.
@@ -15,5 +15,8 @@ extern Targets targets;
 
 // Finds the MPI, loads its core, and returns what `target` then holds.
 Entry bind(const Entry& target);
+
+// Likewise, for a function of convoy.h that cannot do without the core.
+const Api& bind_api(const char* name);
 
 }  // namespace convoy::shim

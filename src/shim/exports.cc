@@ -2,7 +2,6 @@
 // of these functions is an integer or a pointer that travels as one machine word.
 #include <cstdint>
 
-#include "convoy.h"
 #include "shim/binding.h"
 
 namespace convoy::shim {
@@ -59,12 +58,21 @@ struct Forward {
 #pragma GCC visibility push(default)
 extern "C" {
 CONVOY_FUNCTIONS(CONVOY_EXPORT)
+
+Word convoy_float16() { return bind_api("CONVOY_FLOAT16").handle_of(Extra::float16); }
+Word convoy_bfloat16() { return bind_api("CONVOY_BFLOAT16").handle_of(Extra::bfloat16); }
+Word convoy_avg() { return bind_api("CONVOY_AVG").handle_of(Extra::average); }
+
+int convoy_reduce_scatter(const void* send, void* receive, int dimensions, const int64_t* sizes,
+                          int split, Word type, Word op, double scale, Word comm) {
+  return bind_api("convoy_reduce_scatter")
+      .reduce_scatter({send, receive, dimensions, sizes, split, type, op, scale, comm});
+}
+
+const char* convoy_last_route() {
+  return targets.api.last_route == nullptr ? "" : targets.api.last_route();
+}
 }
 #pragma GCC visibility pop
 
 }  // namespace convoy::shim
-
-__attribute__((visibility("default"))) const char* convoy_last_route() {
-  const auto describe = convoy::shim::targets.last_route;
-  return describe == nullptr ? "" : describe();
-}

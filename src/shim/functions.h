@@ -1,13 +1,16 @@
 // The MPI functions that Convoy intercepts, and how the shim and a core meet.
 #pragma once
 
+#include <cstdint>
+
 // Each list calls X(enumerator, symbol, count, extra, signature) for a function of count + extra
 // arguments. The signature has a letter for each:
 //   n  a count, which the _c form widens     t  a datatype           e  a peer's rank
 //   z  a size, as wide in both forms         r  the root             a  an op
 //   p  a pointer to a count                  c  the communicator     o  the new communicator
 //   w  the window                            f  the file             u  the status
-//   q  the request                           Q  a persistent one     .  anything else
+//   q  the request                           Q  a persistent one     i  the info
+//   .  anything else
 //   s, d, x  a message that is sent, received, or both
 //   b  another buffer; B if the call is collective
 //   S, R  an array of counts or displacements, for sending to or receiving from each rank
@@ -81,13 +84,13 @@
   CONVOY_PLAIN(X, Request_free, 1, ".") CONVOY_PLAIN(X, Cancel, 1, ".")
 
 #define CONVOY_CONSTRUCTORS(X) \
-  CONVOY_PLAIN(X, Comm_dup, 2, "co") CONVOY_PLAIN(X, Comm_dup_with_info, 3, "c.o") \
-  CONVOY_PLAIN(X, Comm_split, 4, "c..o") CONVOY_PLAIN(X, Comm_split_type, 5, "c...o") \
+  CONVOY_PLAIN(X, Comm_dup, 2, "co") CONVOY_PLAIN(X, Comm_dup_with_info, 3, "cio") \
+  CONVOY_PLAIN(X, Comm_split, 4, "c..o") CONVOY_PLAIN(X, Comm_split_type, 5, "c..io") \
   CONVOY_PLAIN(X, Comm_create, 3, "c.o") CONVOY_PLAIN(X, Comm_create_group, 4, "c..o") \
   CONVOY_PLAIN(X, Cart_create, 6, "c....o") CONVOY_PLAIN(X, Cart_sub, 3, "c.o") \
-  CONVOY_PLAIN(X, Graph_create, 6, "c....o") CONVOY_PLAIN(X, Dist_graph_create, 9, "c.......o") \
-  CONVOY_PLAIN(X, Dist_graph_create_adjacent, 10, "c........o") \
-  CONVOY_PLAIN(X, Intercomm_merge, 3, "c.o")
+  CONVOY_PLAIN(X, Graph_create, 6, "c....o") CONVOY_PLAIN(X, Dist_graph_create, 9, "c.....i.o") \
+  CONVOY_PLAIN(X, Dist_graph_create_adjacent, 10, "c......i.o") \
+  CONVOY_PLAIN(X, Intercomm_merge, 3, "c.o") CONVOY_PLAIN(X, Comm_create_from_group, 5, "..i.o")
 
 #define CONVOY_FILE_ACCESS(X, verb) \
   CONVOY_WIDE(X, File_##verb, 5, "fbnt.") CONVOY_WIDE(X, File_i##verb, 5, "fbnt.") \
@@ -112,7 +115,10 @@
 
 #define CONVOY_FUNCTIONS(X) \
   CONVOY_PLAIN(X, Init, 2, "..") CONVOY_PLAIN(X, Init_thread, 4, "....") \
-  CONVOY_EXTENSION(X, Query_cuda_support, 0, 0, "") CONVOY_EXTENSION(X, GPU_query_support, 2, 0, "..") \
+  CONVOY_EXTENSION(X, Query_cuda_support, 0, 0, "") CONVOY_EXTENSION(X, Query_rocm_support, 0, 0, "") \
+  CONVOY_EXTENSION(X, Query_hip_support, 0, 0, "") CONVOY_EXTENSION(X, GPU_query_support, 2, 0, "..") \
+  CONVOY_PLAIN(X, Comm_set_info, 2, "ci") CONVOY_PLAIN(X, Comm_get_info, 2, "c.") \
+  CONVOY_PLAIN(X, Comm_idup_with_info, 4, "cioq") \
   CONVOY_COLLECTIVES(X) CONVOY_POINT_TO_POINT(X) CONVOY_LOCAL(X) CONVOY_REQUESTS(X) \
   CONVOY_CONSTRUCTORS(X) CONVOY_UNSERVED(X)
 // clang-format on
@@ -123,7 +129,8 @@ enum Function {
 #define CONVOY_ENUMERATOR(id, ...) id,
   CONVOY_FUNCTIONS(CONVOY_ENUMERATOR)
 #undef CONVOY_ENUMERATOR
-      kFunctions
+      kFunctions,
+  kScaledReduceScatter,  // of convoy.h, which has no entry in the tables
 };
 
 // The PMPI_ names. Without their first letter, they are the MPI_ names.
@@ -133,10 +140,29 @@ inline constexpr const char* kProfilingNames[] = {CONVOY_FUNCTIONS(CONVOY_NAME)}
 
 using Entry = void (*)();
 
+// The functions of convoy.h. Handles travel as words.
+enum class Extra : uint8_t { float16, bfloat16, average };
+struct ScaledScatter {
+  const void* send;
+  void* receive;
+  int dimensions;
+  const int64_t* sizes;
+  int split;
+  uintptr_t type;
+  uintptr_t op;
+  double scale;
+  uintptr_t comm;
+};
+struct Api {
+  const char* (*last_route)();
+  uintptr_t (*handle_of)(Extra which);
+  int (*reduce_scatter)(const ScaledScatter& call);
+};
+
 struct Connection {
   Entry real[kFunctions];    // the MPI's PMPI entry points; null for those that it lacks
   Entry served[kFunctions];  // the same, until the core puts its own in their place
-  const char* (*last_route)();
+  Api api;
 };
 
 // The only symbol that a core exports. It refuses a shim of another version.

@@ -165,10 +165,11 @@ Machine own_machine() {
     bool has_links = !settings().topology.name.empty();
   };
   auto& known = immortal<Known>();
-  gpu::Backend* backend = gpu::loaded_backend();
+  const std::vector<gpu::Backend*> backends = gpu::loaded_backends();
   const std::lock_guard lock(known.mutex);
   // The program may start its driver only later.
-  if (!known.has_links && backend != nullptr) {
+  for (gpu::Backend* backend : backends) {
+    if (known.has_links) break;
     const gpu::Wiring wiring = backend->wiring(known.machine.buses());
     known.machine.include(wiring);
     known.has_links = !wiring.gpus.empty();

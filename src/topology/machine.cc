@@ -66,7 +66,8 @@ void Machine::include(const gpu::Wiring& wiring) {
     if (!found.name.empty()) gpu.name = found.name;
     gpu.switch_links = found.switch_links;
   }
-  for (const auto& [from, to, width] : wiring.nvlinks) add_link(from, to, {Path::nvlink, width});
+  const Path path = wiring.vendor == gpu::Vendor::cuda ? Path::nvlink : Path::xgmi;
+  for (const auto& [from, to, width] : wiring.links) add_link(from, to, {path, width});
 }
 
 Link Machine::link(BusId one, BusId other) const {

@@ -31,12 +31,13 @@ Port::~Port() {
   taken.numbers.erase(number_);
 }
 
-Channel::Channel(Network& network, Port port, std::vector<Address> ranks, bool moves_device_memory)
+Channel::Channel(Network& network, Port port, std::vector<Address> ranks,
+                 gpu::Vendors device_memory)
     : network_(network),
       port_(std::move(port)),
       own_port_(port_.number()),
       ranks_(std::move(ranks)),
-      moves_device_memory_(moves_device_memory) {}
+      device_memory_(device_memory) {}
 
 Message Channel::send(int rank, int topic, const void* data, uint64_t bytes,
                       const Enrolment* memory) {

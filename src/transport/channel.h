@@ -40,13 +40,13 @@ class Channel {
     int node;  // -1 for this rank's own
   };
 
-  Channel(Network& network, Port port, std::vector<Address> ranks, bool moves_device_memory);
+  Channel(Network& network, Port port, std::vector<Address> ranks, gpu::Vendors device_memory);
 
   // For trying a network out before there is a channel.
   static int greeting_tag(int port) { return tag(port, kFailureTopic + 1); }
 
   Network& network() const { return network_; }
-  bool moves_device_memory() const { return moves_device_memory_; }
+  bool moves_memory_of(gpu::Vendor vendor) const { return (device_memory_ & only(vendor)) != 0; }
 
   Message send(int rank, int topic, const void* data, uint64_t bytes,
                const Enrolment* memory = nullptr);
@@ -69,7 +69,7 @@ class Channel {
   Port port_;
   int own_port_;
   std::vector<Address> ranks_;
-  bool moves_device_memory_;
+  gpu::Vendors device_memory_;
 };
 
 }  // namespace convoy::transport

@@ -1,5 +1,11 @@
 #include "transport/node.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
 namespace convoy::transport {
 
 uint64_t Node::segment_bytes(int ranks, uint64_t scratch_bytes) {
@@ -13,7 +19,23 @@ Node::Node(std::unique_ptr<SharedSegment> segment, int rank, int ranks, uint64_t
       scratch_bytes_(scratch_bytes),
       desks_(reinterpret_cast<Desk*>(segment_->data() + ranks * scratch_bytes)),
       abandoned_(reinterpret_cast<std::atomic<int>*>(desks_ + ranks)),
-      seen_(static_cast<size_t>(ranks) * kMostLanes) {}
+      seen_(static_cast<size_t>(ranks) * kMostLanes) {
+  struct stat own_namespace{};
+  if (stat("/proc/self/ns/pid", &own_namespace) != 0) return;
+  desks_[rank].pid_namespace = own_namespace.st_ino;
+  desks_[rank].process = getpid();
+}
+
+Node::~Node() { desks_[rank_].process = 0; }
+
+std::optional<int> Node::find_dead() const {
+  for (int rank = 0; rank < ranks_; ++rank) {
+    const int process = desks_[rank].process;
+    if (process == 0 || desks_[rank].pid_namespace != desks_[rank_].pid_namespace) continue;
+    if (kill(process, 0) != 0 && errno == ESRCH && desks_[rank].process != 0) return rank;
+  }
+  return std::nullopt;
+}
 
 void Node::abandon(int culprit) {
   int nobody = 0;

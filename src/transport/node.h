@@ -21,6 +21,9 @@ class Node {
   // The size of the segment for this much scratch per rank, which must be whole pages.
   static uint64_t segment_bytes(int ranks, uint64_t scratch_bytes);
   Node(std::unique_ptr<SharedSegment> segment, int rank, int ranks, uint64_t scratch_bytes);
+  ~Node();
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
 
   int rank() const { return rank_; }
   int ranks() const { return ranks_; }
@@ -63,6 +66,8 @@ class Node {
   // Tells all ranks that the one with this name will never do its part.
   void abandon(int culprit);
   std::optional<int> abandoned_by() const;
+  // A rank whose process has ended in the midst of things. It takes a system call for each.
+  std::optional<int> find_dead() const;
 
   // Room for the first rank's messages to other nodes.
   template <class Contents>
@@ -90,6 +95,8 @@ class Node {
   struct Desk {
     std::array<Post, 2> posts;
     alignas(kApart) std::array<std::atomic<uint64_t>, kMostLanes> progress;
+    alignas(kApart) std::atomic<int> process;  // 0 before it has come and after it has left
+    uint64_t pid_namespace;
   };
 
   std::unique_ptr<SharedSegment> segment_;

@@ -20,6 +20,18 @@ ucp_tag_t full_tag(int tag, int sender) {
   return static_cast<ucp_tag_t>(tag) << 32U | static_cast<uint32_t>(sender);
 }
 
+ucs_memory_type_t memory_type_of(gpu::Vendor vendor) {
+  return vendor == gpu::Vendor::cuda ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_ROCM;
+}
+
+gpu::Vendors vendors_among(uint64_t memory_types) {
+  gpu::Vendors vendors = 0;
+  for (const gpu::Vendor vendor : gpu::kVendors) {
+    if ((memory_types & UCS_BIT(memory_type_of(vendor))) != 0) vendors |= only(vendor);
+  }
+  return vendors;
+}
+
 class UcxWorker final : public Ucx {
  public:
   explicit UcxWorker(int process) : process_(process) {}
@@ -38,8 +50,7 @@ class UcxWorker final : public Ucx {
     size_t bytes = 0;
     ucx_.check("ucp_worker_get_address", ucx_.ucp_worker_get_address(worker_, &address, &bytes));
     facts_ = {ucx_.ucp_get_version_string(), std::string(reinterpret_cast<char*>(address), bytes),
-              (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0,
-              ucx_.reaches_beyond_tcp(context_)};
+              vendors_among(attributes.memory_types), ucx_.reaches_beyond_tcp(context_)};
     ucx_.ucp_worker_release_address(worker_, address);
     sweeper_ = start_thread("convoy-ucx", [this] { sweep(); });
   }
@@ -64,8 +75,10 @@ class UcxWorker final : public Ucx {
       }
       ucx_.ucp_request_free(request);
     }
-    if (worker_ != nullptr) ucx_.ucp_worker_destroy(worker_);
-    if (context_ != nullptr) ucx_.ucp_cleanup(context_);
+    in_context_if_alive(device_, [&] {
+      if (worker_ != nullptr) ucx_.ucp_worker_destroy(worker_);
+      if (context_ != nullptr) ucx_.ucp_cleanup(context_);
+    });
   }
 
   const Facts& facts() const override { return facts_; }
@@ -82,7 +95,7 @@ class UcxWorker final : public Ucx {
                             UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
     parameters.address = address;
     parameters.length = bytes;
-    parameters.memory_type = UCS_MEMORY_TYPE_CUDA;
+    parameters.memory_type = memory_type_of(device.vendor());
     ucp_mem_h handle = nullptr;
     ucs_status_t status = UCS_OK;
     const std::lock_guard lock(mutex_);
@@ -90,7 +103,9 @@ class UcxWorker final : public Ucx {
     if (status != UCS_OK) return nullptr;
     return {new Enrolment{&device, handle}, [this](const Enrolment* enrolment) {
               const std::lock_guard guard(mutex_);
-              ucx_.ucp_mem_unmap(context_, static_cast<ucp_mem_h>(enrolment->handle));
+              in_context_if_alive(enrolment->device, [&] {
+                ucx_.ucp_mem_unmap(context_, static_cast<ucp_mem_h>(enrolment->handle));
+              });
               delete enrolment;
             }};
   }
@@ -183,7 +198,8 @@ class UcxWorker final : public Ucx {
   Message post(int peer, const Enrolment* memory, const Start& start) {
     ucp_request_param_t parameters{};
     parameters.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE;
-    parameters.memory_type = memory == nullptr ? UCS_MEMORY_TYPE_HOST : UCS_MEMORY_TYPE_CUDA;
+    parameters.memory_type =
+        memory == nullptr ? UCS_MEMORY_TYPE_HOST : memory_type_of(memory->device->vendor());
     if (memory != nullptr) {
       parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
       parameters.memh = static_cast<ucp_mem_h>(memory->handle);
@@ -209,6 +225,10 @@ class UcxWorker final : public Ucx {
   // Before 1.19, UCX needs a current context whenever it may touch device memory.
   void in_context(bool needed, FunctionRef<void()> action) {
     needed ? device_->within_context(action) : action();
+  }
+
+  static void in_context_if_alive(gpu::Device* device, FunctionRef<void()> action) {
+    device != nullptr && device->alive() ? device->within_context(action) : action();
   }
 
   bool make_progress() {

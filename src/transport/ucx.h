@@ -13,7 +13,7 @@ class Ucx : public Network {
   struct Facts {
     std::string version;
     std::string address;  // the bytes that a peer needs
-    bool device_memory;
+    gpu::Vendors device_memory;
     bool beyond_tcp;  // it has some other transport between nodes
   };
 

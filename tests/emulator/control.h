@@ -1,6 +1,7 @@
 // What tests may ask of the emulator. They find these with dlsym, and so run on real drivers too.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace emulator {
@@ -10,6 +11,7 @@ struct Counts {
   uint64_t initialisations;  // of the driver
   uint64_t contexts;         // created
   uint64_t launches;
+  uint64_t urgent_launches;  // those of them in a stream of high priority
   uint64_t copies;
   uint64_t waits;        // of the host for the GPU
   uint64_t allocations;  // of memory, pinnings, streams, events and modules
@@ -19,12 +21,24 @@ struct Counts {
   uint64_t local_bytes;
   uint64_t device_memory;  // allocated now
   uint64_t pinned_memory;  // likewise
+  uint64_t open_handles;   // likewise
 };
 
 }  // namespace emulator
 
+#pragma GCC visibility push(default)
 extern "C" {
-__attribute__((visibility("default"))) emulator::Counts emulator_counts();
-// The GPU faults in the launch after this many more.
-__attribute__((visibility("default"))) void emulator_fault_after(int launches);
+emulator::Counts emulator_counts();
+// In the launch after this many more, the GPU faults, or else the process is killed.
+void emulator_fault_after(int launches, bool kills);
+
+// These four are for the stand-in of a vendor's library.
+// The machine's number for it, or -1.
+int emulator_current_gpu();
+bool emulator_is_on_current_gpu(const void* address, size_t bytes);
+// The stream stands still until `step` returns true.
+void emulator_enqueue(void* stream, bool (*step)(void*), void* state);
+// At once.
+void emulator_copy(void* to, const void* from, size_t bytes);
 }
+#pragma GCC visibility pop

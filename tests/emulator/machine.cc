@@ -21,7 +21,11 @@ Machine::Machine() {
   read_number("EMULATOR_GPUS", profile.gpus);
   read_number("EMULATOR_ARCHITECTURE", profile.architecture);
   read_number("EMULATOR_DRIVER", profile.driver);
+  read_number("EMULATOR_ROCM", profile.rocm);
   read_number("EMULATOR_MEMORY", profile.memory);
+  read_number("EMULATOR_PINNABLE", profile.pinnable);
+  profile.shares_any_memory = std::getenv("EMULATOR_SHARE_ANY") != nullptr;
+  if (const char* target = std::getenv("EMULATOR_TARGET")) profile.target = target;
   if (const char* refusals = std::getenv("EMULATOR_REFUSE")) profile.refusals = refusals;
 }
 
@@ -42,7 +46,8 @@ emulator::Counts emulator_counts() {
   return emulator::machine().counts;
 }
 
-void emulator_fault_after(int launches) {
+void emulator_fault_after(int launches, bool kills) {
   const std::lock_guard lock(emulator::machine().mutex);
   emulator::machine().launches_until_fault = launches;
+  emulator::machine().fault_kills = kills;
 }

@@ -16,7 +16,12 @@ struct Profile {
   int gpus = 8;
   int architecture = 90;
   int driver = 13;  // the major version
+  int rocm = 6;     // likewise
+  std::string target = "gfx90a";
   uint64_t memory = uint64_t{24} << 30U;
+  uint64_t pinnable = UINT64_MAX;
+  // As zero copy needs: any allocation may be exported, and freed while a peer has it open.
+  bool shares_any_memory = false;
   std::string refusals;
 
   // One of alloc, export, ipc, peer, pin, image.
@@ -33,6 +38,7 @@ struct Machine {
   Counts counts{};
   Fault fault = Fault::none;  // sticky
   int launches_until_fault = -1;
+  bool fault_kills = false;
 };
 
 Machine& machine();

@@ -81,7 +81,7 @@ Allocation* allocate(Kind kind, uint64_t bytes, int gpu, Context* context, uintp
   ++counts.allocations;
 
   Allocation made{kind, address, bytes, gpu, context};
-  if (kind == Kind::device && bytes >= kSharingUnit) {
+  if (kind == Kind::device && (bytes >= kSharingUnit || machine().profile.shares_any_memory)) {
     made.file = memfd_create("emulated-gpu", MFD_CLOEXEC);
     if (ftruncate(made.file, static_cast<off_t>(kHeaderBytes + bytes)) != 0) {
       violation("the host has no room for the emulated memory");
@@ -118,10 +118,22 @@ Allocation* register_host_memory(void* address, uint64_t bytes, Context& context
 }
 
 ExportedHandle export_allocation(const Allocation& allocation) {
-  if (allocation.bytes % kSharingUnit != 0) {
+  if (allocation.bytes % kSharingUnit != 0 && !machine().profile.shares_any_memory) {
     violation("exporting an allocation that is no multiple of 2 MiB shares its neighbours too");
   }
-  return {getpid(), allocation.file, allocation.gpu, allocation.id, allocation.bytes};
+  return {getpid(),      allocation.file,  allocation.gpu,
+          allocation.id, allocation.bytes, allocation.address};
+}
+
+bool is_shadowed(const ExportedHandle& handle, const Context& context) {
+  return std::any_of(space().allocations.begin(), space().allocations.end(),
+                     [&](const auto& entry) {
+                       const Allocation& known = entry.second;
+                       return known.kind == Kind::imported && known.exporter == handle.process &&
+                              known.context == &context && known.header->id != handle.id &&
+                              known.original < handle.address + handle.bytes &&
+                              handle.address < known.original + known.bytes;
+                     });
 }
 
 Allocation* import_allocation(const ExportedHandle& handle, Context& context) {
@@ -149,6 +161,8 @@ Allocation* import_allocation(const ExportedHandle& handle, Context& context) {
   map_shared(made, file);
   close(file);
   made.opened = 1;
+  made.original = handle.address;
+  ++machine().counts.open_handles;
   made.exporter = handle.process;
   ++made.header->importers;
   return &add(made);
@@ -171,6 +185,7 @@ void release(Allocation& allocation) {
   } else if (gone.header != nullptr) {
     if (gone.kind == Kind::imported) {
       --gone.header->importers;
+      --counts.open_handles;
     } else {
       gone.header->freed = true;
       close(gone.file);

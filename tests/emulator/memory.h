@@ -37,10 +37,12 @@ struct Allocation {
   char* contents = nullptr;
   uint64_t id = 0;
   SharedHeader* header = nullptr;
-  int file = -1;        // through which others open it
-  int opened = 0;       // times, if imported
-  int exporter = 0;     // its process, if imported
-  uintptr_t alias = 0;  // of registered memory
+  int file = -1;           // through which others open it
+  int opened = 0;          // times, if imported
+  int exporter = 0;        // its process, if imported
+  uintptr_t alias = 0;     // of registered memory
+  uintptr_t original = 0;  // the exporter's address, if imported
+  bool fine_grained = false;
 
   bool on_host() const {
     return kind == Kind::pinned || kind == Kind::registered || kind == Kind::alias;
@@ -53,6 +55,7 @@ struct ExportedHandle {
   int gpu;
   uint64_t id;
   uint64_t bytes;
+  uintptr_t address;
 };
 
 constexpr uint64_t kSharingUnit = uint64_t{2} << 20U;
@@ -68,6 +71,8 @@ Allocation* allocate(Kind kind, uint64_t bytes, int gpu, Context* context, uintp
 // Null if some of it is registered already.
 Allocation* register_host_memory(void* address, uint64_t bytes, Context& context);
 ExportedHandle export_allocation(const Allocation& allocation);
+// Whether an earlier allocation at the same address is still open here.
+bool is_shadowed(const ExportedHandle& handle, const Context& context);
 // Null if the allocation is gone.
 Allocation* import_allocation(const ExportedHandle& handle, Context& context);
 void release(Allocation& allocation);

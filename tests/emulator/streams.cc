@@ -1,5 +1,7 @@
 #include "tests/emulator/streams.h"
 
+#include <thread>
+
 #include "tests/emulator/machine.h"
 #include "tests/emulator/memory.h"
 
@@ -7,14 +9,22 @@ namespace emulator {
 
 bool Mark::reached() const { return stream == nullptr || stream->done >= count; }
 
-void Mark::complete() const {
+bool Mark::advance() const {
   while (!reached()) {
-    const Stream::Operation operation = std::move(stream->waiting.front());
+    const Stream::Operation& next = stream->waiting.front();
+    for (const Mark& earlier : next.after) {
+      if (!earlier.advance()) return false;
+    }
+    if (next.until && !next.until()) return false;
+    if (next.action && machine().fault == Fault::none) next.action();
     stream->waiting.pop_front();
-    for (const Mark& earlier : operation.after) earlier.complete();
-    if (operation.action && machine().fault == Fault::none) operation.action();
     ++stream->done;
   }
+  return true;
+}
+
+void Mark::complete() const {
+  while (!advance()) std::this_thread::yield();
 }
 
 Mark Stream::enqueue(std::function<void()> action, std::vector<Mark> after) {
@@ -32,9 +42,8 @@ Mark Stream::enqueue(std::function<void()> action, std::vector<Mark> after) {
 bool Event::poll() {
   constexpr int kPollsUntilDone = 3;
   if (mark.reached()) return true;
-  if (++polls < kPollsUntilDone) return false;
+  if (++polls < kPollsUntilDone || !mark.advance()) return false;
   ++machine().counts.waits;
-  mark.complete();
   return true;
 }
 

@@ -18,6 +18,8 @@ struct Mark {
   uint64_t count = 0;
 
   bool reached() const;
+  // Runs what can run, and returns whether that was all.
+  bool advance() const;
   void complete() const;
 };
 
@@ -25,6 +27,7 @@ struct Stream : std::enable_shared_from_this<Stream> {
   struct Operation {
     std::function<void()> action;
     std::vector<Mark> after;
+    std::function<bool()> until{};  // for work that waits for another process
   };
 
   Stream(Context& context, bool blocking) : context(context), blocking(blocking) {}
@@ -34,6 +37,7 @@ struct Stream : std::enable_shared_from_this<Stream> {
 
   Context& context;
   bool blocking;  // ordered against the default stream
+  bool urgent = false;
   std::deque<Operation> waiting;
   uint64_t done = 0;
 };

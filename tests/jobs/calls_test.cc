@@ -9,13 +9,6 @@ class Calls : public testing::TestWithParam<Mpi> {
  protected:
   // MPICH spins, which makes it slow with more ranks than cores.
   static Job job() { return {GetParam().name == "mpich" ? 2 : 3, GetParam()}; }
-
-  static void expect_messages(const Job& job, const std::string& filter,
-                              const std::vector<std::string>& messages) {
-    const Finished finished = job.run_tests(filter);
-    EXPECT_EQ(finished.status, 0) << finished.output;
-    for (const std::string& message : messages) EXPECT_THAT(finished.output, HasSubstr(message));
-  }
 };
 
 TEST_P(Calls, InEveryFormOnTheHost) { job().on_host().passes("Forms.*:Requests.*"); }
@@ -47,16 +40,21 @@ TEST_P(Calls, OnCommunicatorsArmedAtCreation) {
 }
 
 TEST_P(Calls, ThatFailNameThemselves) {
-  expect_messages(job().on_host(), "RequestErrors.*",
-                  {"MPI_Iallreduce: the ranks' arguments do not match", "cannot be cancelled"});
-  expect_messages(job().on_host().set("CONVOY_TIMEOUT=1"), "RequestTimeout.*",
-                  {"[rank 0]: MPI_Iallreduce: nothing has moved for 1 s"});
+  job().on_host().passes_saying(
+      "RequestErrors.*",
+      {"MPI_Iallreduce: the ranks' arguments do not match", "cannot be cancelled"});
+  job()
+      .on_host()
+      .set("CONVOY_TIMEOUT=1")
+      .passes_saying("RequestTimeout.*", {"[rank 0]: MPI_Iallreduce: nothing has moved for 1 s"});
   NEEDS_CUDA();
   // An MPI over a UCX with CUDA would pin its window in a way that the emulator forbids to Convoy.
-  expect_messages(
-      job().set("UCX_TLS=self,sm,tcp"), "Refusals.*",
-      {"MPI_Put: a buffer is in GPU memory", "MPI_Fetch_and_op: a buffer",
-       "[rank 0]: MPI_File_write_at_all: a buffer", "MPI_Pack: 16 bytes at position 1 do not fit"});
+  job()
+      .set("UCX_TLS=self,sm,tcp")
+      .passes_saying("Refusals.*",
+                     {"MPI_Put: a buffer is in GPU memory", "MPI_Fetch_and_op: a buffer",
+                      "[rank 0]: MPI_File_write_at_all: a buffer",
+                      "MPI_Pack: 16 bytes at position 1 do not fit"});
 }
 
 TEST_P(Calls, ThatAskAboutCudaGetATrueAnswer) {

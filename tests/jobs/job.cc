@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <sstream>
 
 #include "config.h"
@@ -65,6 +67,21 @@ Finished run(const std::vector<std::string>& command) {
 std::string built(const std::string& path) { return CONVOY_BUILD_DIR "/" + path; }
 
 std::string source(const std::string& path) { return CONVOY_SOURCE_DIR "/" + path; }
+
+ScratchFolder::ScratchFolder() : path_(testing::TempDir() + "convoy-test-XXXXXX") {
+  EXPECT_NE(mkdtemp(path_.data()), nullptr);
+}
+
+ScratchFolder::~ScratchFolder() { std::filesystem::remove_all(path_); }
+
+std::set<std::string> shared_memory_now() {
+  std::set<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator("/dev/shm"))
+    names.insert(entry.path());
+  std::ifstream segments("/proc/sysvipc/shm");
+  for (std::string line; std::getline(segments, line);) names.insert(line.substr(0, 21));
+  return names;
+}
 
 std::vector<Mpi> all_mpis() {
   std::vector<Mpi> found;
@@ -153,6 +170,12 @@ void Job::passes_with_notice(const std::string& filter, const std::string& notic
   const Finished finished = run_tests(filter);
   EXPECT_EQ(finished.status, 0) << filter << "\n" << finished.output;
   EXPECT_THAT(finished.messages(), testing::ElementsAre(ContainsRegex(notice)));
+}
+
+void Job::passes_saying(const std::string& filter, const std::vector<std::string>& messages) const {
+  const Finished finished = run_tests(filter);
+  EXPECT_EQ(finished.status, 0) << filter << "\n" << finished.output;
+  for (const std::string& message : messages) EXPECT_THAT(finished.output, HasSubstr(message));
 }
 
 }  // namespace test

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,23 @@ Finished run(const std::vector<std::string>& command);
 // The absolute path of something in the build tree, or the source tree.
 std::string built(const std::string& path);
 std::string source(const std::string& path);
+
+// An empty folder, for as long as this lives.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ~ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  std::string operator/(const std::string& name) const { return path_ + "/" + name; }
+
+ private:
+  std::string path_;
+};
+
+// The files of /dev/shm, and the System V segments.
+std::set<std::string> shared_memory_now();
 
 // An MPI that Convoy was built for.
 struct Mpi {
@@ -67,6 +85,8 @@ class Job {
   void passes(const std::string& filter) const;
   // Expects them to pass, and Convoy to say one thing.
   void passes_with_notice(const std::string& filter, const std::string& notice) const;
+  // Expects them to pass, and Convoy to say at least these things.
+  void passes_saying(const std::string& filter, const std::vector<std::string>& messages) const;
 
  private:
   Mpi mpi_;

@@ -47,6 +47,10 @@ TEST_F(OnNodes, PipelineThroughLittleScratch) {
   placed("0011").set("CONVOY_SCRATCH=2M").passes("Collectives.ArePipelined");
 }
 
+TEST_F(OnNodes, KeepPartialSumsOfHalvesAsFloats) {
+  placed("0012").passes("Learning.ReducesHalvesOnTheEngine:Learning.Scatters*");
+}
+
 TEST_F(OnNodes, TakeAnyMemory) {
   NEEDS_CUDA();
   placed("001").passes("MemoryKinds.*");

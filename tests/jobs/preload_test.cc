@@ -11,15 +11,6 @@ namespace {
 
 const std::string kShim = built("lib/.libs/libconvoy.so");
 
-std::set<std::string> shared_memory_now() {
-  std::set<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator("/dev/shm"))
-    names.insert(entry.path());
-  std::ifstream segments("/proc/sysvipc/shm");
-  for (std::string line; std::getline(segments, line);) names.insert(line.substr(0, 21));
-  return names;
-}
-
 class Lifecycle : public testing::TestWithParam<const char*> {};
 
 TEST_P(Lifecycle, EndsCleanly) {
@@ -130,6 +121,7 @@ TEST(Report, ListsRoutesAndReasons) {
               testing::MatchesRegex(
                   "Convoy report for 2 ranks.*\n"
                   "call +ranks +calls +bytes +seconds +route +algorithm +link +reason\n"
+                  "-- communicator 'a .plain.*', world ranks 0-1\n"
                   "allreduce +1 +1 +4 B +[0-9.]+  pass +- +- +small\n"
                   "allreduce +1 +1 +4 B +[0-9.]+  stage +- +- +small\n"
                   "allreduce +2 +3 +3 MiB +[0-9.]+  engine +bcube +pinned +mixed memory\n"));

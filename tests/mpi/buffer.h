@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
-namespace test {
+#include "tests/mpi/gpu.h"
 
-enum class Memory : uint8_t { host, pinned, device, managed, pool };
+namespace test {
 
 const char* name(Memory memory);
 inline bool on_gpu(Memory memory) { return memory >= Memory::device; }

@@ -119,7 +119,7 @@ TEST_F(Cost, OfSubarraysInShortRunsIsAFewLaunches) {
   }
   const Buffer<double> input(Memory::device, values);
   const Buffer<double> output(Memory::device, values.size());
-  CU(cuCtxSynchronize);
+  gpu().finish_all();
   const std::vector<int> ones(size, 1);
   const std::vector<int> zeros(size, 0);
   expect_lean("alltoallw", values.size() * sizeof(double) * (size - 1), [&] {
@@ -208,8 +208,7 @@ TEST_F(Overlap, IsNotLostToWorkThatIsQueuedAfterTheStart) {
     *witness.data() = 0;
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Iallreduce(in.data(), out.data(), count, MPI_INT, MPI_SUM, comm, &request);
-    CU(cuMemcpyAsync, reinterpret_cast<CUdeviceptr>(witness.data()),
-       reinterpret_cast<CUdeviceptr>(later.data()), sizeof(int), CU_STREAM_LEGACY);
+    gpu().queue_copy(witness.data(), later.data(), sizeof(int));
     complete(request);
     EXPECT_EQ(*witness.data(), 0) << last_route();
     EXPECT_TRUE(same(out.get(), std::vector(count, size)));

@@ -6,8 +6,6 @@ namespace {
 
 using Device = MpiTest;
 
-CUdeviceptr pointer(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }
-
 TEST_F(Device, WaitsForWorkOnTheDefaultStream) {
   for (const int count : {1, kLarge}) {
     const Buffer<int> written(Memory::device, count, rank + 1);
@@ -15,11 +13,11 @@ TEST_F(Device, WaitsForWorkOnTheDefaultStream) {
     const Buffer<int> input(Memory::device, count);
     const Buffer<int> output(Memory::device, count);
     const RawBuffer ballast(Memory::device, 32 * kMiB);
-    CU(cuCtxSynchronize);
-    CU(cuMemcpyDtoD, pointer(ballast.address()), pointer(ballast.address()) + 16 * kMiB, 16 * kMiB);
-    CU(cuMemcpyDtoD, pointer(input.data()), pointer(written.data()), count * sizeof(int));
+    gpu().finish_all();
+    gpu().queue_copy(ballast.address(), ballast.address() + 16 * kMiB, 16 * kMiB);
+    gpu().queue_copy(input.data(), written.data(), count * sizeof(int));
     // This one would land on the result.
-    CU(cuMemcpyDtoD, pointer(output.data()), pointer(stale.data()), count * sizeof(int));
+    gpu().queue_copy(output.data(), stale.data(), count * sizeof(int));
     MPI_Allreduce(input.data(), output.data(), count, MPI_INT, MPI_SUM, comm);
     EXPECT_TRUE(same(output.get(), std::vector(count, size * (size + 1) / 2)));
   }
@@ -30,12 +28,8 @@ TEST_F(Device, HasTheResultReadyForEveryStream) {
   for (const int count : {1, static_cast<int>(2 * kMiB)}) {
     const Buffer<int> values(Memory::device, count, rank + 1);
     const Buffer<int> seen(Memory::pinned, count);
-    CUstream stream = nullptr;
-    CU(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
     MPI_Allreduce(MPI_IN_PLACE, values.data(), count, MPI_INT, MPI_SUM, comm);
-    CU(cuMemcpyAsync, pointer(seen.data()), pointer(values.data()), count * sizeof(int), stream);
-    CU(cuStreamSynchronize, stream);
-    CU(cuStreamDestroy, stream);
+    gpu().read_at_once(seen.data(), values.data(), count * sizeof(int));
     EXPECT_TRUE(same(seen.get(), std::vector(count, size * (size + 1) / 2)));
   }
   EXPECT_ENGINE();
@@ -44,22 +38,20 @@ TEST_F(Device, HasTheResultReadyForEveryStream) {
 TEST_F(Device, LeavesTheThreadsContextAsItWas) {
   for (const int count : {1, kLarge}) {
     const Buffer<int> values(Memory::device, count, 1);
-    CUcontext own = nullptr;
-    CUcontext after = nullptr;
-    CU(cuCtxPopCurrent, &own);
-    MPI_Allreduce(MPI_IN_PLACE, values.data(), count, MPI_INT, MPI_SUM, comm);
-    CU(cuCtxGetCurrent, &after);
-    EXPECT_EQ(after, nullptr);
-    CU(cuCtxPushCurrent, own);
+    // Too large for the heap, so that the driver is asked about it.
+    const RawBuffer on_host(Memory::host, 64 * kMiB);
+    EXPECT_TRUE(gpu().is_undisturbed_by([&] {
+      MPI_Allreduce(MPI_IN_PLACE, values.data(), count, MPI_INT, MPI_SUM, comm);
+      MPI_Send(on_host.address(), 1, MPI_INT, MPI_PROC_NULL, 0, comm);
+      MPI_Reduce_local(on_host.address(), on_host.address() + 4, 1, MPI_INT, MPI_BOR);
+    }));
     EXPECT_TRUE(same(values.get(), std::vector(count, size)));
   }
   EXPECT_ENGINE();
 }
 
 TEST_F(Device, FollowsBuffersFromOneGpuToAnother) {
-  int gpus = 0;
-  use_own_gpu();
-  CU(cuDeviceGetCount, &gpus);
+  const int gpus = gpu().count();
   for (const int shift : {0, 1, 0}) {
     use_gpu((rank + shift) % gpus);
     arm();
@@ -69,14 +61,14 @@ TEST_F(Device, FollowsBuffersFromOneGpuToAnother) {
 TEST_F(Device, MixesPoolAndOrdinaryMemory) {
   expect_sum(comm, rank == 0 ? Memory::pool : Memory::device, static_cast<int>(4 * kMiB));
   EXPECT_ENGINE();
-  CU(cuCtxSynchronize);
+  gpu().finish_all();
 }
 
 TEST_F(Device, SeesManagedMemoryWhoeverWroteItLast) {
   for (const int count : {1, kLarge}) {
     const Buffer<int> values(Memory::managed, count, rank == 0 ? -9 : 1);
     if (rank == 0) {
-      CU(cuCtxSynchronize);
+      gpu().finish_all();
       std::fill_n(values.data(), count, 1);
     }
     MPI_Allreduce(MPI_IN_PLACE, values.data(), count, MPI_INT, MPI_SUM, comm);
@@ -87,29 +79,14 @@ TEST_F(Device, SeesManagedMemoryWhoeverWroteItLast) {
 
 TEST_F(Device, ReachesAcrossTwoPiecesOfVirtualMemory) {
   constexpr size_t kPiece = 2 * kMiB;
-  const Buffer<int> probe(Memory::device, 1);
-  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
-  CUmemAllocationProp properties{};
-  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
-  void* ordinal = &properties.location.id;
-  CU(cuPointerGetAttributes, 1, &attribute, &ordinal, pointer(probe.data()));
-  CUdeviceptr base = 0;
-  CU(cuMemAddressReserve, &base, 2 * kPiece, 0, 0, 0);
-  for (const CUdeviceptr piece : {base, base + kPiece}) {
-    CUmemGenericAllocationHandle handle = 0;
-    CU(cuMemCreate, &handle, kPiece, &properties, 0);
-    CU(cuMemMap, piece, kPiece, 0, handle, 0);
-  }
-  const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  CU(cuMemSetAccess, base, 2 * kPiece, &access, 1);
+  char* base = gpu().map_two_pieces(use_own_gpu(), kPiece);
 
   for (const int count : {2, kLarge}) {
-    const CUdeviceptr start = base + kPiece - count / 2 * sizeof(int);
+    char* start = base + kPiece - count / 2 * sizeof(int);
     std::vector<int> values(count, 1);
-    CU(cuMemcpyHtoD, start, values.data(), count * sizeof(int));
-    MPI_Allreduce(MPI_IN_PLACE, reinterpret_cast<void*>(start), count, MPI_INT, MPI_SUM, comm);
-    CU(cuMemcpyDtoH, values.data(), start, count * sizeof(int));
+    gpu().write(start, values.data(), count * sizeof(int));
+    MPI_Allreduce(MPI_IN_PLACE, start, count, MPI_INT, MPI_SUM, comm);
+    gpu().read(values.data(), start, count * sizeof(int));
     EXPECT_TRUE(same(values, std::vector(count, size)));
   }
   EXPECT_ENGINE();
@@ -146,7 +123,7 @@ TEST_F(Fault, OnOneGpuIsAnErrorOnEveryRank) {
   // Never freed, since the driver refuses everything afterwards.
   static const auto* const values = new Buffer<int>(Memory::device, kCount);
   if (rank == 1) {
-    reinterpret_cast<decltype(&emulator_fault_after)>(driver_symbol("emulator_fault_after"))(1);
+    DRIVER_FUNCTION(decltype(&emulator_fault_after), emulator_fault_after)(1, false);
   }
   for (int call = 0; call < 2; ++call) {
     EXPECT_EQ(MPI_Allreduce(MPI_IN_PLACE, values->data(), kCount, MPI_INT, MPI_SUM, comm),

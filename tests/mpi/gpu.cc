@@ -5,12 +5,29 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <string_view>
 
 namespace test {
 
+bool on_rocm() {
+  const char* vendor = std::getenv("TEST_VENDOR");
+  return vendor != nullptr && std::string_view(vendor) == "rocm";
+}
+
+const Gpu& gpu() {
+#if CONVOY_HAVE_HIP_HEADER
+  if (on_rocm()) return hip_gpu();
+#endif
+#if CONVOY_HAVE_CUDA
+  if (!on_rocm()) return cuda_gpu();
+#endif
+  std::fputs("the tests were built without this vendor's header\n", stderr);
+  std::abort();
+}
+
 void* driver_symbol(const char* name) {
-  static void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
-  require_success(driver == nullptr ? 1 : 0, "dlopen of libcuda.so.1");
+  static void* const driver = dlopen(gpu().library(), RTLD_NOW);
+  require_success(driver == nullptr ? 1 : 0, "dlopen of the driver");
   return dlsym(driver, name);
 }
 
@@ -31,35 +48,27 @@ emulator::Counts counts() {
   return reinterpret_cast<decltype(&emulator_counts)>(driver_symbol("emulator_counts"))();
 }
 
-#if CONVOY_HAVE_CUDA
 namespace {
-
-thread_local CUdevice current_gpu = -1;
-
-}  // namespace
-
-void use_gpu(int ordinal) {
-  CUcontext context = nullptr;
-  CU(cuInit, 0);
-  CU(cuDeviceGet, &current_gpu, ordinal);
-  CU(cuDevicePrimaryCtxRetain, &context, current_gpu);
-  CU(cuCtxSetCurrent, context);
+thread_local int current_gpu = -1;
 }
 
-void use_own_gpu() {
-  if (current_gpu >= 0) return;
+void use_gpu(int ordinal) {
+  gpu().make_current(ordinal);
+  current_gpu = ordinal;
+}
+
+int use_own_gpu() {
+  if (current_gpu >= 0) return current_gpu;
   // From the launcher, since tests also need it before MPI_Init.
   const int rank = env_number("OMPI_COMM_WORLD_RANK", env_number("PMI_RANK", 0));
-  int count = 0;
-  CU(cuInit, 0);
-  CU(cuDeviceGetCount, &count);
+  const int count = gpu().count();
   use_gpu(rank % std::min(count, env_number("TEST_GPUS", count)));
+  return current_gpu;
 }
 
 void reset_gpu() {
-  CU(cuDevicePrimaryCtxReset, current_gpu);
+  gpu().reset(current_gpu);
   current_gpu = -1;
 }
-#endif
 
 }  // namespace test

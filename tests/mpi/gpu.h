@@ -1,35 +1,67 @@
-// The tests' own access to the CUDA driver, real or emulated. It is loaded on first use.
+// The tests' own access to a GPU, real or emulated, of the vendor that TEST_VENDOR names. Its
+// driver is loaded on first use, and any failure ends the process.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 #include "config.h"
 #include "tests/emulator/control.h"
 
-#if CONVOY_HAVE_CUDA
-#include <cuda.h>
-#endif
-
 namespace test {
+
+enum class Memory : uint8_t { host, pinned, device, managed, pool };
+
+class Gpu {
+ public:
+  virtual ~Gpu() = default;
+
+  virtual const char* library() const = 0;
+  // Starts the driver, but no GPU.
+  virtual int count() const = 0;
+  virtual void make_current(int ordinal) const = 0;
+  // As cudaDeviceReset does.
+  virtual void reset(int ordinal) const = 0;
+  // Runs the action in a thread whose GPU is another one, or none. Returns whether it left the
+  // thread so, and left no error to find.
+  virtual bool is_undisturbed_by(const std::function<void()>& action) const = 0;
+
+  virtual void* allocate(Memory memory, size_t bytes) const = 0;
+  virtual void free(Memory memory, void* address) const = 0;
+  // Two allocations, side by side in one range of addresses.
+  virtual char* map_two_pieces(int ordinal, size_t bytes_each) const = 0;
+
+  // These two only queue the copy on the default stream.
+  virtual void write(void* to, const void* from, size_t bytes) const = 0;
+  virtual void queue_copy(void* to, const void* from, size_t bytes) const = 0;
+  virtual void read(void* to, const void* from, size_t bytes) const = 0;
+  // On a stream of its own, which waits for no other.
+  virtual void read_at_once(void* to, const void* from, size_t bytes) const = 0;
+  virtual void finish_default_stream() const = 0;
+  virtual void finish_all() const = 0;
+};
+
+const Gpu& gpu();
+const Gpu& cuda_gpu();
+const Gpu& hip_gpu();
+bool on_rocm();
 
 // Null if the driver lacks it.
 void* driver_symbol(const char* name);
 void require_success(int result, const char* call);
 
 #define TEST_QUOTE(name) #name
-// cuda.h's macros add the right suffix to the name.
-#define CU_FUNCTION(call) \
-  reinterpret_cast<decltype(&(call))>(::test::driver_symbol(TEST_QUOTE(call)))
-#define CU(call, ...) ::test::require_success(CU_FUNCTION(call)(__VA_ARGS__), #call)
+// The header's macros may add a suffix to the name.
+#define DRIVER_FUNCTION(type, call) reinterpret_cast<type>(::test::driver_symbol(TEST_QUOTE(call)))
 
 int env_number(const char* name, int fallback);
 
 // Makes the GPU with this ordinal current.
 void use_gpu(int ordinal);
-// Makes this rank's GPU current. The ranks are dealt over the first TEST_GPUS of them.
-void use_own_gpu();
-// As cudaDeviceReset does.
+// Makes this rank's GPU current, and returns its ordinal. The ranks are dealt over the first
+// TEST_GPUS of them.
+int use_own_gpu();
 void reset_gpu();
 
 bool emulated();

@@ -59,6 +59,22 @@ std::string usual_link() {
   return text("over ", link != nullptr ? link : on_gpu(usual_memory()) ? "gpu" : "host");
 }
 
+std::string usual_route() {
+  const char* library = std::getenv("CONVOY_BACKEND");
+  const std::string own = "engine [a-z]+ " + usual_link();
+  return library == nullptr ? own : text("engine ", library, "|", own, ": the library .*");
+}
+
+int set_hint(MPI_Comm comm, const char* key, const char* value) {
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, key, value);
+  int error_class = MPI_ERR_UNKNOWN;
+  MPI_Error_class(MPI_Comm_set_info(comm, info), &error_class);
+  MPI_Info_free(&info);
+  return error_class;
+}
+
 void expect_sum(MPI_Comm comm, Memory input, Memory output, int count) {
   const Buffer<int> in(input, count, rank_in(comm) + 1);
   const Buffer<int> out(output, count);

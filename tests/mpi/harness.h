@@ -37,9 +37,13 @@ Memory usual_memory();
 // How the engine's route must end for that memory: TEST_LINK, or else without a detour.
 std::string usual_link();
 
-#define EXPECT_ENGINE()             \
-  EXPECT_THAT(::test::last_route(), \
-              testing::AllOf(StartsWith("engine"), EndsWith(::test::usual_link())))
+// What the whole route must match. If CONVOY_BACKEND names a library, it may have had the call.
+std::string usual_route();
+#define EXPECT_ENGINE() \
+  EXPECT_THAT(::test::last_route(), testing::MatchesRegex(::test::usual_route()))
+
+// Returns the class of the error.
+int set_hint(MPI_Comm comm, const char* key, const char* value);
 
 // Adds rank + 1 over the ranks, and checks the sum.
 void expect_sum(MPI_Comm comm, Memory input, Memory output, int count = kLarge);

@@ -9,7 +9,7 @@
 namespace test {
 namespace {
 
-bool driver_is_loaded() { return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
+bool driver_is_loaded() { return dlopen(gpu().library(), RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
 
 auto threads_and_handlers() {
   std::vector<void (*)(int)> handlers;
@@ -63,7 +63,7 @@ TEST(Lifecycle, DriverIsLoadedAfterHostCalls) {
 }
 
 TEST(Lifecycle, OnlyTheProgramMakesAContext) {
-  CU(cuInit, 0);
+  gpu().count();
   start_mpi();
   make_host_calls();
   EXPECT_EQ(counts().contexts, 0);

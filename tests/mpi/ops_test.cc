@@ -211,31 +211,6 @@ TEST_F(Ops, WithoutAKernelGoToMpi) {
   EXPECT_TRUE(same(values.get(), std::vector(kLarge, 1.5L * size)));
 }
 
-// Whatever the MPI makes of its half types on the host, it must make of them here.
-TEST_F(Ops, NeverTakeAHalfForAShort) {
-  arm();
-  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-  const std::initializer_list<MPI_Datatype> halves = {
-// MPICH 4.0 has the type, but aborts when it reduces it.
-#if defined(MPIX_C_FLOAT16) && !(defined(MPICH) && MPICH_NUMVERSION < 40100000)
-      MPIX_C_FLOAT16,
-#endif
-#ifdef MPI_REAL2
-      MPI_REAL2,
-#endif
-  };
-  // 1.5 + 2.25 + 0 = 3.75
-  const std::vector<uint16_t> input(kLarge, rank == 0 ? 0x3e00 : rank == 1 ? 0x4080 : 0);
-  for (MPI_Datatype half : halves) {
-    if (half == MPI_DATATYPE_NULL) continue;
-    const Buffer<uint16_t> values(usual_memory(), input);
-    const int result = MPI_Allreduce(MPI_IN_PLACE, values.data(), kLarge, half, MPI_SUM, comm);
-    EXPECT_THAT(last_route(), EndsWith(": no kernel for this op and type"));
-    EXPECT_TRUE(
-        same(values.get(), result == MPI_SUCCESS ? std::vector<uint16_t>(kLarge, 0x4380) : input));
-  }
-}
-
 using Matrix = std::array<unsigned, 4>;
 MPI_Datatype matrix_type;
 

@@ -40,15 +40,18 @@ TEST_F(OtherCalls, ReduceLocally) {
 // It needs no MPI_Init, and the launcher says in TEST_ANSWER what to expect.
 TEST(Query, SaysWhetherDeviceMessagesWork) {
   const int expected = env_number("TEST_ANSWER", 1);
+  const int for_rocm = expected * CONVOY_HAVE_ROCM;
   if (expected == 1) {
     EXPECT_EQ(call_by_name("MPIX_Query_cuda_support"), 1);
   }
   start_mpi();
   EXPECT_EQ(call_by_name("MPIX_Query_cuda_support"), expected);
-  for (const int kind : {0, 2}) {  // CUDA and HIP
+  EXPECT_EQ(call_by_name("MPIX_Query_rocm_support"), for_rocm);
+  EXPECT_EQ(call_by_name("MPIX_Query_hip_support"), for_rocm);
+  for (const int kind : {0, 1, 2}) {  // CUDA, Level Zero and HIP
     int supported = -1;
     EXPECT_EQ(call_by_name("MPIX_GPU_query_support", kind, &supported), MPI_SUCCESS);
-    EXPECT_EQ(supported, kind == 0 ? expected : 0);
+    EXPECT_EQ(supported, kind == 0 ? expected : kind == 2 ? for_rocm : 0);
   }
   if (expected == 0) return;
   const Buffer<int> sent(Memory::device, 1, 42);

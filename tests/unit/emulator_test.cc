@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "gpu/cuda/images.h"
+#include "gpu/images.h"
 #include "gpu/kernels/parameters.h"
 #include "tests/emulator/control.h"
 
@@ -20,7 +20,8 @@ class EmulatorDeathTest : public testing::Test {
     ASSERT_EQ(cuCtxSetCurrent(context), CUDA_SUCCESS);
     ASSERT_EQ(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), CUDA_SUCCESS);
     ASSERT_EQ(cuMemAlloc(&memory, 256), CUDA_SUCCESS);
-    ASSERT_EQ(cuModuleLoadData(&module, convoy::gpu::cuda::kernel_images()[0]), CUDA_SUCCESS);
+    ASSERT_EQ(cuModuleLoadData(&module, convoy::gpu::kernel_images(convoy::gpu::Vendor::cuda)[0]),
+              CUDA_SUCCESS);
     ASSERT_EQ(cuModuleGetFunction(&add, module, "convoy_sum_f64"), CUDA_SUCCESS);
   }
   void TearDown() override { cuDevicePrimaryCtxRelease(0); }

@@ -30,7 +30,7 @@ TEST(Settings, AreReadAsPeopleTypeThem) {
   EXPECT_FALSE(settings.disable);
   EXPECT_EQ(settings.threshold, kMiB);
   EXPECT_EQ(settings.scratch, 512 * kMiB);
-  EXPECT_EQ(settings.timeout, 30);
+  EXPECT_EQ(settings.timeout.count, 30);
 }
 
 TEST(Settings, NameABadValue) {

@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "base/words.h"
 #include "coll/checker/scenario.h"
+#include "engine/options.h"
 #include "engine/pipeline.h"
 #include "topology/arrangement.h"
 
@@ -110,7 +111,7 @@ void explain(const Question& question, const topology::Machine& machine, std::os
   scenario.bytes = [block](int, int) { return block; };
   scenario.pipeline = engine::pipeline_for(question.link, scratch, cluster);
   scenario.cluster = setup.cluster;
-  const coll::Selection selection(settings().algorithm);
+  const coll::Selection& selection = engine::default_options()->selection;
   const coll::Choice& choice = selection.choose(
       {question.collective, question.bytes, cluster.ranks(), question.link, cluster.shape()});
 

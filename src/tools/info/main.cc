@@ -6,6 +6,7 @@
 #include "config.h"
 #include "engine/engine.h"
 #include "gpu/backend.h"
+#include "gpu/ccl/library.h"
 #include "tools/arguments.h"
 #include "tools/info/explain.h"
 #include "tools/info/picture.h"
@@ -91,15 +92,22 @@ std::string describe_ucx() {
   if (!ucx) return "no: " + refusal;
   const transport::Ucx::Facts& facts = ucx->facts();
   return text(facts.version, facts.beyond_tcp ? ", with RDMA" : ", TCP only",
-              facts.device_memory ? ", moves device memory" : ", host memory only");
+              facts.device_memory != 0 ? ", moves device memory" : ", host memory only");
 }
 
-void print_back_ends(const std::string& no_gpu) {
+void print_back_ends() {
   const std::string no_hwloc = topology::hwloc_trouble();
   std::cout << "Convoy " PACKAGE_VERSION "\n\nBack ends\n";
   row("built for", CONVOY_MPIS);
   row("host", "yes");
-  row("CUDA", no_gpu.empty() ? "yes" : "no: " + no_gpu);
+  for (const gpu::Vendor vendor : gpu::kVendors) {
+    const std::string refusal = gpu::start_driver(vendor);
+    row(name(vendor), refusal.empty() ? "yes" : "no: " + refusal);
+  }
+  for (const gpu::ccl::Kind kind : gpu::ccl::kKinds) {
+    const auto [library, refusal] = gpu::ccl::Library::load(kind);
+    row(name(kind), library != nullptr ? library->version() : "no: " + refusal);
+  }
   row("UCX", describe_ucx());
   row("hwloc", no_hwloc.empty() ? "yes" : "no: " + no_hwloc);
   std::cout << "\nSettings\n";
@@ -112,8 +120,8 @@ void run(Request request) {
     std::cout << kUsage;
     return;
   }
-  const coll::Selection rules(settings().algorithm);  // a bad setting ends it before any output
-  const std::string no_gpu = gpu::start_driver();
+  engine::default_options();  // a bad setting ends it before any output
+  for (const gpu::Vendor vendor : gpu::kVendors) gpu::start_driver(vendor);
   const topology::Machine machine =
       request.topology.empty() ? topology::own_machine() : topology::read_machine(request.topology);
   if (request.dot) return draw_machine(machine, std::cout);
@@ -122,7 +130,7 @@ void run(Request request) {
     if (request.question.nodes.empty()) request.question.nodes = {gpus > 0 ? gpus : 2};
     return explain(request.question, machine, std::cout);
   }
-  print_back_ends(no_gpu);
+  print_back_ends();
   print_machine(machine, std::cout);
 }
 

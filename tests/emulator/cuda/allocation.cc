@@ -12,33 +12,14 @@ using namespace emulator::cuda;  // NOLINT(google-build-using-namespace)
 namespace {
 
 template <class Pointer>
-CUresult allocate_into(Pointer* pointer, Kind kind, size_t bytes) {
-  return with_context([&](Context& context) {
-    if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
-    const Allocation* made =
-        allocate(kind, bytes, context.gpu, kind == Kind::pool ? nullptr : &context);
-    if (made == nullptr) return CUDA_ERROR_OUT_OF_MEMORY;
-    *pointer = (Pointer)made->address;  // NOLINT: an integer or a pointer
-    return CUDA_SUCCESS;
-  });
+CUresult allocate_kind(Pointer* pointer, Kind kind, size_t bytes) {
+  return with_context(
+      [&](Context& context) { return allocate_into(untyped(pointer), kind, bytes, context); });
 }
 
 // It does not wait for queued work, which the driver only may do.
-CUresult release_at(uintptr_t address, std::initializer_list<Kind> kinds) {
-  return with_context([&](Context&) {
-    Allocation* allocation = find_allocation(address);
-    if (allocation == nullptr || allocation->address != address ||
-        std::count(kinds.begin(), kinds.end(), allocation->kind) == 0) {
-      violation("memory is released twice, after a reset, or by the wrong call");
-    }
-    if (allocation->kind == Kind::imported) {
-      if (--allocation->opened > 0) return CUDA_SUCCESS;
-    } else if (allocation->header != nullptr && allocation->header->importers > 0) {
-      violation("memory is freed while another process has it open");
-    }
-    release(*allocation);
-    return CUDA_SUCCESS;
-  });
+CUresult release_kinds(void* pointer, std::initializer_list<Kind> kinds) {
+  return with_context([&](Context&) { return release_at(pointer, kinds); });
 }
 
 template <class T>
@@ -80,101 +61,68 @@ void describe(const Allocation* allocation, CUpointer_attribute attribute, void*
 }  // namespace
 
 CUresult cuMemAlloc_v2(CUdeviceptr* pointer, size_t bytes) {
-  // A program's own buffers are rarely whole sharing units, and Convoy's scratch always is.
-  if (machine().profile.refuses("alloc") && bytes % kSharingUnit == 0)
-    return CUDA_ERROR_OUT_OF_MEMORY;
-  return allocate_into(pointer, Kind::device, bytes);
+  return allocate_kind(pointer, Kind::device, bytes);
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr* pointer, size_t bytes, unsigned /*flags*/) {
-  return allocate_into(pointer, Kind::managed, bytes);
+  return allocate_kind(pointer, Kind::managed, bytes);
 }
 
 CUresult cuMemAllocAsync(CUdeviceptr* pointer, size_t bytes, CUstream /*stream*/) {
-  return allocate_into(pointer, Kind::pool, bytes);
+  return allocate_kind(pointer, Kind::pool, bytes);
 }
 
 CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
-  return allocate_into(pointer, Kind::pinned, bytes);
+  return allocate_kind(pointer, Kind::pinned, bytes);
 }
 
 CUresult cuMemFree_v2(CUdeviceptr pointer) {
-  return release_at(pointer, {Kind::device, Kind::managed, Kind::pool});
+  return release_kinds(as_pointer(pointer), {Kind::device, Kind::managed, Kind::pool});
 }
 
-CUresult cuMemFreeHost(void* pointer) {
-  return release_at(reinterpret_cast<uintptr_t>(pointer), {Kind::pinned});
-}
+CUresult cuMemFreeHost(void* pointer) { return release_kinds(pointer, {Kind::pinned}); }
 
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** places,
                                 CUdeviceptr pointer) {
   return with_driver([&] {
-    if (sticky_error() != CUDA_SUCCESS) return sticky_error();
+    if (sticky_error() != kSuccess) return sticky_error();
     for (unsigned i = 0; i < count; ++i)
       describe(find_allocation(pointer), attributes[i], places[i]);
-    return CUDA_SUCCESS;
+    return kSuccess;
   });
 }
 
 CUresult cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {
-  return with_context([&](Context& context) {
-    if ((reinterpret_cast<uintptr_t>(pointer) | bytes) % 4096 != 0)
-      violation("registering part of a page");
-    if ((flags & CU_MEMHOSTREGISTER_DEVICEMAP) == 0) violation("registering without DEVICEMAP");
-    if (machine().profile.refuses("pin")) return CUDA_ERROR_NOT_SUPPORTED;
-    return register_host_memory(pointer, bytes, context) == nullptr
-               ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
-               : CUDA_SUCCESS;
-  });
+  if ((flags & CU_MEMHOSTREGISTER_DEVICEMAP) == 0) violation("registering without DEVICEMAP");
+  return with_context([&](Context& context) { return register_at(pointer, bytes, context); });
 }
 
-CUresult cuMemHostUnregister(void* pointer) {
-  return release_at(reinterpret_cast<uintptr_t>(pointer), {Kind::registered});
-}
+CUresult cuMemHostUnregister(void* pointer) { return release_kinds(pointer, {Kind::registered}); }
 
 CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* mapped, void* pointer, unsigned flags) {
-  return with_context([&](Context&) {
-    const auto address = reinterpret_cast<uintptr_t>(pointer);
-    const Allocation* allocation = find_allocation(address);
-    if (flags != 0 || allocation == nullptr || !allocation->on_host())
-      return CUDA_ERROR_INVALID_VALUE;
-    *mapped =
-        allocation->alias == 0 ? address : allocation->alias + (address - allocation->address);
-    return CUDA_SUCCESS;
-  });
+  return with_context(
+      [&](Context&) { return flags != 0 ? kInvalidValue : alias_of(untyped(mapped), pointer); });
+}
+
+CUresult cuMemGetAddressRange_v2(CUdeviceptr* base, size_t* bytes, CUdeviceptr pointer) {
+  return with_context(
+      [&](Context&) { return range_of(untyped(base), bytes, as_pointer(pointer)); });
 }
 
 CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr pointer) {
-  return with_context([&](Context&) {
-    const Allocation* allocation = find_allocation(pointer);
-    if (allocation == nullptr || allocation->kind != Kind::device) return CUDA_ERROR_INVALID_VALUE;
-    if (machine().profile.refuses("export")) return CUDA_ERROR_NOT_SUPPORTED;
-    // An interior pointer silently gives the handle of the base.
-    *handle = {};
-    answer(handle, export_allocation(*allocation));
-    return CUDA_SUCCESS;
-  });
+  return with_context([&](Context&) { return export_at(handle, as_pointer(pointer)); });
 }
 
 CUresult cuIpcOpenMemHandle_v2(CUdeviceptr* pointer, CUipcMemHandle handle, unsigned flags) {
   return with_context([&](Context& context) {
-    ExportedHandle exported;
-    std::memcpy(&exported, &handle, sizeof exported);
-    const Profile& profile = machine().profile;
-    if (exported.process == getpid()) return CUDA_ERROR_INVALID_CONTEXT;
-    if (flags != CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS || profile.refuses("ipc")) {
-      return CUDA_ERROR_INVALID_VALUE;
-    }
-    if (profile.refuses("peer") && exported.gpu != context.gpu)
-      return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
-    const Allocation* allocation = import_allocation(exported, context);
-    if (allocation == nullptr) violation("a handle is opened after its memory was freed");
-    *pointer = allocation->address;
-    return CUDA_SUCCESS;
+    if (flags != CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) return kInvalidValue;
+    return import_into(untyped(pointer), &handle, context);
   });
 }
 
-CUresult cuIpcCloseMemHandle(CUdeviceptr pointer) { return release_at(pointer, {Kind::imported}); }
+CUresult cuIpcCloseMemHandle(CUdeviceptr pointer) {
+  return release_kinds(as_pointer(pointer), {Kind::imported});
+}
 
 // Virtual memory management, as far as a test needs it. A handle is just the GPU's ordinal.
 
@@ -194,12 +142,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,
 
 CUresult cuMemMap(CUdeviceptr pointer, size_t bytes, size_t /*offset*/,
                   CUmemGenericAllocationHandle handle, unsigned long long /*flags*/) {
-  return with_driver([&] {
-    return allocate(Kind::mapped, bytes, driver().primaries.at(handle)->gpu, nullptr, pointer) ==
-                   nullptr
-               ? CUDA_ERROR_OUT_OF_MEMORY
-               : CUDA_SUCCESS;
-  });
+  return with_driver([&] { return map_piece(as_pointer(pointer), bytes, handle); });
 }
 
 CUresult cuMemSetAccess(CUdeviceptr pointer, size_t bytes, const CUmemAccessDesc* /*access*/,

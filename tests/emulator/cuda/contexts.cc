@@ -1,9 +1,7 @@
 // Starting the driver; devices; contexts.
 #include <cstdio>
 #include <cstring>
-#include <sstream>
 
-#include "base/immortal.h"
 #include "tests/emulator/cuda/face.h"
 
 namespace emulator::cuda {
@@ -27,34 +25,12 @@ CUresult with_device(CUdevice device, const Body& body) {
   });
 }
 
-void reset(Context& context) {
-  driver().streams.remove_all(context);
-  driver().events.remove_all(context);
-  driver().modules.remove_all(context);
-  driver().functions.remove_all(context);
-  context.reset();
-}
-
 }  // namespace
-
-Driver& driver() { return convoy::immortal<Driver>(); }
-
-Context* current_context() { return stack.depth == 0 ? nullptr : stack.entries[stack.depth - 1]; }
-
-CUresult sticky_error() {
-  if (machine().fault == Fault::none) return CUDA_SUCCESS;
-  return machine().fault == Fault::misaligned ? CUDA_ERROR_MISALIGNED_ADDRESS
-                                              : CUDA_ERROR_ILLEGAL_ADDRESS;
-}
-
-int ordinal_of(int gpu) {
-  for (size_t i = 0; i < driver().primaries.size(); ++i) {
-    if (driver().primaries[i]->gpu == gpu) return static_cast<int>(i);
-  }
-  return -1;
-}
-
 }  // namespace emulator::cuda
+
+emulator::Context* emulator::current_context() {
+  return cuda::stack.depth == 0 ? nullptr : cuda::stack.entries[cuda::stack.depth - 1];
+}
 
 using namespace emulator;        // NOLINT(google-build-using-namespace)
 using namespace emulator::cuda;  // NOLINT(google-build-using-namespace)
@@ -62,18 +38,7 @@ using namespace emulator::cuda;  // NOLINT(google-build-using-namespace)
 CUresult cuInit(unsigned flags) {
   const std::lock_guard lock(machine().mutex);
   if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
-  if (driver().initialised) return CUDA_SUCCESS;
-  ++machine().counts.initialisations;
-  const auto add = [](int gpu) { driver().primaries.push_back(std::make_unique<Context>(gpu)); };
-  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
-    std::istringstream list(visible);
-    for (int gpu = 0; list >> gpu && gpu >= 0 && gpu < machine().profile.gpus; list.ignore())
-      add(gpu);
-  } else {
-    for (int gpu = 0; gpu < machine().profile.gpus; ++gpu) add(gpu);
-  }
-  driver().initialised = !driver().primaries.empty();
-  return driver().initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+  return static_cast<CUresult>(start_driver(std::getenv("CUDA_VISIBLE_DEVICES")));
 }
 
 CUresult cuGetErrorName(CUresult error, const char** name) {
@@ -88,6 +53,7 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
     EMULATOR_NAME(NO_DEVICE);
     EMULATOR_NAME(INVALID_CONTEXT);
     EMULATOR_NAME(CONTEXT_IS_DESTROYED);
+    EMULATOR_NAME(ALREADY_MAPPED);
     EMULATOR_NAME(NO_BINARY_FOR_GPU);
     EMULATOR_NAME(UNSUPPORTED_PTX_VERSION);
     EMULATOR_NAME(PEER_ACCESS_UNSUPPORTED);

@@ -34,16 +34,6 @@ CUresult cuDeviceTotalMem_v2(size_t* bytes, CUdevice /*device*/) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemGetAddressRange_v2(CUdeviceptr* base, size_t* bytes, CUdeviceptr pointer) {
-  return with_context([&](Context&) {
-    const Allocation* allocation = find_allocation(pointer);
-    if (allocation == nullptr) return CUDA_ERROR_NOT_FOUND;
-    if (base != nullptr) *base = allocation->address;
-    if (bytes != nullptr) *bytes = allocation->bytes;
-    return CUDA_SUCCESS;
-  });
-}
-
 CUresult cuPointerGetAttribute(void* place, CUpointer_attribute attribute, CUdeviceptr pointer) {
   return with_driver([&] {
     if (find_allocation(pointer) == nullptr) return CUDA_ERROR_INVALID_VALUE;

@@ -10,13 +10,6 @@
 namespace emulator::cuda {
 namespace {
 
-template <class T>
-T at(const char* bytes, size_t offset) {
-  T value;
-  std::memcpy(&value, bytes + offset, sizeof value);
-  return value;
-}
-
 long number_after(std::string_view ptx, std::string_view key, size_t from = 0) {
   const size_t found = ptx.find(key, from);
   return found == std::string_view::npos ? -1 : std::strtol(&ptx[found + key.size()], nullptr, 10);
@@ -46,16 +39,16 @@ void read_cubin(const char* elf, Signatures& signatures) {
   constexpr std::string_view kPrefix = ".nv.info.";
   constexpr char kSizedFormat = 4;
   constexpr char kParameterSize = 0x19;
-  const auto header = at<Elf64_Ehdr>(elf, 0);
+  const auto header = read_at<Elf64_Ehdr>(elf, 0);
   const auto section = [&](size_t i) {
-    return at<Elf64_Shdr>(elf, header.e_shoff + i * header.e_shentsize);
+    return read_at<Elf64_Shdr>(elf, header.e_shoff + i * header.e_shentsize);
   };
   for (size_t i = 0; i < header.e_shnum; ++i) {
     const Elf64_Shdr info = section(i);
     const std::string name = elf + section(header.e_shstrndx).sh_offset + info.sh_name;
     if (name.rfind(kPrefix, 0) != 0) continue;
     for (size_t record = info.sh_offset; record < info.sh_offset + info.sh_size;) {
-      const auto value = at<uint16_t>(elf, record + 2);
+      const auto value = read_at<uint16_t>(elf, record + 2);
       if (elf[record + 1] == kParameterSize) signatures[name.substr(kPrefix.size())] = value;
       record += 4 + (elf[record] == kSizedFormat ? value : 0);
     }
@@ -75,17 +68,18 @@ CUresult read_image(const void* image, Signatures& signatures) {
   constexpr uint32_t kFatbinMagic = 0xba55ed50;
   constexpr uint16_t kPtxKind = 1;
   const auto* bytes = static_cast<const char*>(image);
-  if (at<uint32_t>(bytes, 0) != kFatbinMagic) return read_ptx(bytes, signatures);
+  if (read_at<uint32_t>(bytes, 0) != kFatbinMagic) return read_ptx(bytes, signatures);
 
   std::string_view ptx;
-  const char* entry = bytes + at<uint16_t>(bytes, 6);
-  for (const char* end = entry + at<uint64_t>(bytes, 8); entry < end;) {
-    const char* payload = entry + at<uint32_t>(entry, 4);
-    const auto size = at<uint64_t>(entry, 8);
-    if (at<uint32_t>(entry, 16) != 0) violation("older drivers cannot read a compressed fatbin");
-    if (at<uint16_t>(entry, 0) == kPtxKind) {
+  const char* entry = bytes + read_at<uint16_t>(bytes, 6);
+  for (const char* end = entry + read_at<uint64_t>(bytes, 8); entry < end;) {
+    const char* payload = entry + read_at<uint32_t>(entry, 4);
+    const auto size = read_at<uint64_t>(entry, 8);
+    if (read_at<uint32_t>(entry, 16) != 0)
+      violation("older drivers cannot read a compressed fatbin");
+    if (read_at<uint16_t>(entry, 0) == kPtxKind) {
       ptx = {payload, size};
-    } else if (cubin_runs(payload, at<int>(entry, 28))) {
+    } else if (cubin_runs(payload, read_at<int>(entry, 28))) {
       read_cubin(payload, signatures);
       return CUDA_SUCCESS;
     }

@@ -9,6 +9,7 @@
 
 EMULATOR_OLD(cuMemAlloc)
 EMULATOR_OLD(cuMemFree)
+EMULATOR_OLD(cuMemGetAddressRange)
 EMULATOR_OLD(cuMemHostRegister)
 EMULATOR_OLD(cuMemHostGetDevicePointer)
 EMULATOR_OLD(cuMemcpyHtoD)

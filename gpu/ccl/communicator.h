@@ -1,0 +1,49 @@
+#pragma once
+
+#include <utility>
+
+#include "gpu/ccl/library.h"
+#include "gpu/device.h"
+
+namespace convoy::gpu::ccl {
+
+// One rank's communicator of a vendor's library. With NCCL and RCCL no call waits for another rank.
+// Failures throw an Error.
+class Communicator {
+ public:
+  // One rank makes this, and gives it to the others.
+  static Id new_id(const Library& library, Device* device);
+
+  // Collective. The device is null for host memory.
+  Communicator(const Library& library, Device* device, const Id& id, int rank, int ranks);
+  // Aborts it, unless it has been closed.
+  ~Communicator();
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+
+  // After its making and after each call or group, this must be true before the communicator or
+  // the stream is used again. Failures of the network show only here.
+  bool is_settled();
+
+  // Counts are in elements, and for the last two, of one rank's block.
+  void all_reduce(const void* from, void* to, size_t count, Reduction how, Handle stream);
+  void reduce(const void* from, void* to, size_t count, Reduction how, int root, Handle stream);
+  void broadcast(void* data, size_t bytes, int root, Handle stream);
+  void reduce_scatter(const void* from, void* to, size_t count, Reduction how, Handle stream);
+  void all_gather(const void* from, void* to, size_t bytes, Handle stream);
+
+  // Only if the library has streams. `messages` calls the two below.
+  void group(FunctionRef<void()> messages);
+  void send(const void* data, size_t bytes, int peer, Handle stream);
+  void receive(void* data, size_t bytes, int peer, Handle stream);
+
+  // Collective, and waits.
+  void close();
+
+ private:
+  const Library& library_;
+  Device* device_;
+  Handle handle_ = nullptr;
+};
+
+}  // namespace convoy::gpu::ccl

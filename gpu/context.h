@@ -1,0 +1,95 @@
+// What a vendor must supply for one GPU: single calls of its driver. Device does the rest.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "gpu/vendor.h"
+#include "gpu/wiring.h"
+
+namespace convoy::gpu {
+
+using IpcHandle = std::array<char, 64>;
+using Uuid = std::array<unsigned char, 16>;
+// A stream, event, module or function of the driver's.
+using Handle = void*;
+
+enum class Use : uint8_t {
+  plain,
+  shared,  // other GPUs will write to it
+  managed,
+};
+
+struct Status {
+  const char* call = nullptr;
+  int code = 0;  // 0 is success
+};
+
+constexpr const char* kFaultHint = "; the GPU has faulted, perhaps in earlier work";
+
+// A grid of `items` by `blocks` blocks of kThreadsPerBlock threads, and the one parameter.
+struct Launch {
+  Handle function;
+  void* parameter;
+  size_t parameter_bytes;
+  unsigned items;
+  unsigned blocks;
+};
+
+class Context {
+ public:
+  struct Facts {
+    Vendor vendor;
+    std::string name;
+    Uuid uuid;
+    BusId bus;
+    unsigned processors;
+  };
+
+  virtual ~Context() = default;
+
+  virtual std::string describe(const Status& status) const = 0;
+  // Whether the process can no longer use the GPU.
+  virtual bool is_sticky(const Status& status) const = 0;
+  // Never used twice in a process; 0 for an unknown address. Safe after a reset.
+  virtual Status buffer_id(const void* address, uint64_t& id) const = 0;
+  // Leaves the thread as it was. All calls below are made inside this.
+  virtual void within(FunctionRef<void()> action) const = 0;
+
+  virtual Status find_facts(Facts& facts) const = 0;
+
+  virtual Status allocate(void*& address, uint64_t bytes, Use use) const = 0;
+  virtual Status free(void* address) const = 0;
+  virtual Status allocate_pinned(void*& address, uint64_t bytes) const = 0;
+  virtual Status free_pinned(void* address) const = 0;
+  virtual Status pin(void* address, uint64_t bytes) const = 0;
+  virtual Status address_for_kernels(void* pinned, void*& address) const = 0;
+  virtual Status unpin(void* address) const = 0;
+  virtual Status range_of(const void* address, void*& base, uint64_t& bytes) const = 0;
+  virtual Status share(void* base, IpcHandle& handle) const = 0;
+  virtual Status open(const IpcHandle& handle, void*& address) const = 0;
+  virtual Status close(void* address) const = 0;
+
+  // The stream takes no part in the default stream's ordering.
+  virtual Status create_stream(Handle& stream, bool urgent) const = 0;
+  virtual Status destroy_stream(Handle stream) const = 0;
+  virtual Handle default_stream() const = 0;
+  // Once it has happened, what came before it is visible to every processor.
+  virtual Status create_event(Handle& event) const = 0;
+  virtual Status destroy_event(Handle event) const = 0;
+  virtual Status record(Handle event, Handle stream) const = 0;
+  virtual Status query(Handle event, bool& happened) const = 0;
+  virtual Status wait(Handle stream, Handle event) const = 0;
+  virtual Status copy(void* to, const void* from, uint64_t bytes, Handle stream) const = 0;
+
+  // The compiled kernels, in the order in which to try them. If there are none, `lack` says why.
+  virtual std::vector<const void*> images(std::string& lack) const = 0;
+  virtual Status load_module(Handle& module, const void* image) const = 0;
+  virtual Status unload_module(Handle module) const = 0;
+  virtual Status find_function(Handle& function, Handle module, const char* name) const = 0;
+  virtual Status launch(const Launch& launch, Handle stream) const = 0;
+};
+
+}  // namespace convoy::gpu

@@ -1,0 +1,208 @@
+#include "gpu/cuda/cuda_context.h"
+
+#include <cstring>
+
+#include "gpu/images.h"
+#include "gpu/kernels/parameters.h"
+
+#define CONVOY_CU(call, ...) \
+  Status { #call, driver_.call(__VA_ARGS__) }
+
+namespace convoy::gpu::cuda {
+namespace {
+
+// Makes a context current for a while. A failure here shows in the call that the scope is for.
+class Scope {
+ public:
+  Scope(const Driver& driver, CUcontext context) : driver_(driver) {
+    CUcontext current = nullptr;
+    if (driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS || current != context) {
+      pushed_ = driver.cuCtxPushCurrent_v2(context) == CUDA_SUCCESS;
+    }
+    // Else a graph capture on another thread would forbid allocations and queries on this one.
+    driver.cuThreadExchangeStreamCaptureMode(&capture_mode_);
+  }
+  ~Scope() {
+    driver_.cuThreadExchangeStreamCaptureMode(&capture_mode_);
+    CUcontext popped = nullptr;
+    if (pushed_) driver_.cuCtxPopCurrent_v2(&popped);
+  }
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+
+ private:
+  const Driver& driver_;
+  bool pushed_ = false;
+  CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+// Converts a handle or address to whichever type the driver wants.
+class In {
+ public:
+  explicit In(const void* value) : value_(const_cast<void*>(value)) {}
+  template <class T>
+  operator T*() const {  // NOLINT(google-explicit-constructor)
+    return static_cast<T*>(value_);
+  }
+
+ private:
+  void* value_;
+};
+
+// Where the driver puts one, which reaches `place` at the end of the expression.
+template <class T>
+class Out {
+ public:
+  explicit Out(void*& place) : place_(place) {}
+  ~Out() { place_ = reinterpret_cast<void*>(value_); }
+  Out(const Out&) = delete;
+  Out& operator=(const Out&) = delete;
+  operator T*() { return &value_; }  // NOLINT(google-explicit-constructor)
+
+ private:
+  void*& place_;
+  T value_{};
+};
+
+class CudaContext final : public Context {
+ public:
+  CudaContext(const Driver& driver, CUcontext context, int ordinal)
+      : driver_(driver), context_(context), ordinal_(ordinal) {}
+
+  std::string describe(const Status& status) const override { return driver_.describe(status); }
+  bool is_sticky(const Status& status) const override { return cuda::is_sticky(status.code); }
+
+  Status buffer_id(const void* address, uint64_t& id) const override {
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_BUFFER_ID;
+    id = 0;
+    void* answer = &id;
+    return CONVOY_CU(cuPointerGetAttributes, 1, &attribute, &answer, device_pointer(address));
+  }
+
+  void within(FunctionRef<void()> action) const override {
+    const Scope scope(driver_, context_);
+    action();
+  }
+
+  Status find_facts(Facts& facts) const override {
+    CUdevice gpu = 0;
+    CUuuid uuid{};
+    int processors = 0;
+    Status status = CONVOY_CU(cuDeviceGet, &gpu, ordinal_);
+    if (status.code == 0) status = {"cuDeviceGetUuid", driver_.get_uuid(&uuid, gpu)};
+    if (status.code != 0) return status;
+    status =
+        CONVOY_CU(cuDeviceGetAttribute, &processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu);
+    facts = {Vendor::cuda,
+             driver_.name_of(gpu),
+             {},
+             driver_.bus_of(gpu),
+             static_cast<unsigned>(processors)};
+    std::memcpy(facts.uuid.data(), uuid.bytes, facts.uuid.size());
+    return status;
+  }
+
+  Status allocate(void*& address, uint64_t bytes, Use use) const override {
+    if (use != Use::managed) return CONVOY_CU(cuMemAlloc_v2, Out<CUdeviceptr>(address), bytes);
+    return CONVOY_CU(cuMemAllocManaged, Out<CUdeviceptr>(address), bytes, CU_MEM_ATTACH_GLOBAL);
+  }
+  Status free(void* address) const override {
+    return CONVOY_CU(cuMemFree_v2, device_pointer(address));
+  }
+  Status allocate_pinned(void*& address, uint64_t bytes) const override {
+    return CONVOY_CU(cuMemHostAlloc, &address, bytes, 0);
+  }
+  Status free_pinned(void* address) const override { return CONVOY_CU(cuMemFreeHost, address); }
+  Status pin(void* address, uint64_t bytes) const override {
+    return CONVOY_CU(cuMemHostRegister_v2, address, bytes,
+                     CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+  }
+  Status address_for_kernels(void* pinned, void*& address) const override {
+    return CONVOY_CU(cuMemHostGetDevicePointer_v2, Out<CUdeviceptr>(address), pinned, 0);
+  }
+  Status unpin(void* address) const override { return CONVOY_CU(cuMemHostUnregister, address); }
+  Status range_of(const void* address, void*& base, uint64_t& bytes) const override {
+    return CONVOY_CU(cuMemGetAddressRange_v2, Out<CUdeviceptr>(base), &bytes,
+                     device_pointer(address));
+  }
+
+  static_assert(sizeof(CUipcMemHandle) == sizeof(IpcHandle));
+  Status share(void* base, IpcHandle& handle) const override {
+    CUipcMemHandle made{};
+    const Status status = CONVOY_CU(cuIpcGetMemHandle, &made, device_pointer(base));
+    std::memcpy(handle.data(), &made, sizeof made);
+    return status;
+  }
+  Status open(const IpcHandle& handle, void*& address) const override {
+    CUipcMemHandle given;
+    std::memcpy(&given, handle.data(), sizeof given);
+    return CONVOY_CU(cuIpcOpenMemHandle_v2, Out<CUdeviceptr>(address), given,
+                     CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+  }
+  Status close(void* address) const override {
+    return CONVOY_CU(cuIpcCloseMemHandle, device_pointer(address));
+  }
+
+  Status create_stream(Handle& stream, bool urgent) const override {
+    int least = 0;
+    int greatest = 0;
+    if (urgent) driver_.cuCtxGetStreamPriorityRange(&least, &greatest);
+    return CONVOY_CU(cuStreamCreateWithPriority, Out<CUstream>(stream), CU_STREAM_NON_BLOCKING,
+                     greatest);
+  }
+  Status destroy_stream(Handle stream) const override {
+    return CONVOY_CU(cuStreamDestroy_v2, In(stream));
+  }
+  Handle default_stream() const override { return CU_STREAM_LEGACY; }
+  Status create_event(Handle& event) const override {
+    return CONVOY_CU(cuEventCreate, Out<CUevent>(event), CU_EVENT_DISABLE_TIMING);
+  }
+  Status destroy_event(Handle event) const override {
+    return CONVOY_CU(cuEventDestroy_v2, In(event));
+  }
+  Status record(Handle event, Handle stream) const override {
+    return CONVOY_CU(cuEventRecord, In(event), In(stream));
+  }
+  Status query(Handle event, bool& happened) const override {
+    const Status status = CONVOY_CU(cuEventQuery, In(event));
+    happened = status.code == CUDA_SUCCESS;
+    return status.code == CUDA_ERROR_NOT_READY ? Status{} : status;
+  }
+  Status wait(Handle stream, Handle event) const override {
+    return CONVOY_CU(cuStreamWaitEvent, In(stream), In(event), 0);
+  }
+  Status copy(void* to, const void* from, uint64_t bytes, Handle stream) const override {
+    return CONVOY_CU(cuMemcpyAsync, device_pointer(to), device_pointer(from), bytes, In(stream));
+  }
+
+  std::vector<const void*> images(std::string& /*lack*/) const override {
+    return kernel_images(Vendor::cuda);
+  }
+  Status load_module(Handle& module, const void* image) const override {
+    return CONVOY_CU(cuModuleLoadData, Out<CUmodule>(module), image);
+  }
+  Status unload_module(Handle module) const override {
+    return CONVOY_CU(cuModuleUnload, In(module));
+  }
+  Status find_function(Handle& function, Handle module, const char* name) const override {
+    return CONVOY_CU(cuModuleGetFunction, Out<CUfunction>(function), In(module), name);
+  }
+  Status launch(const Launch& launch, Handle stream) const override {
+    void* parameter = launch.parameter;
+    return CONVOY_CU(cuLaunchKernel, In(launch.function), launch.items, launch.blocks, 1,
+                     kThreadsPerBlock, 1, 1, 0, In(stream), &parameter, nullptr);
+  }
+
+ private:
+  const Driver& driver_;
+  CUcontext context_;
+  int ordinal_;
+};
+
+}  // namespace
+
+std::unique_ptr<Context> make_context(const Driver& driver, CUcontext context, int ordinal) {
+  return std::make_unique<CudaContext>(driver, context, ordinal);
+}
+
+}  // namespace convoy::gpu::cuda

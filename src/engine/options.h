@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/settings.h"
+#include "coll/selection.h"
+#include "gpu/ccl/library.h"
+
+namespace convoy::engine {
+
+// What may differ from one communicator to the next.
+struct Options {
+  BackendChoice backend = BackendChoice::convoy;
+  std::string algorithm;  // its own rules, which `selection` begins with
+  coll::Selection selection{""};
+  int timeout = 0;  // in seconds
+  bool has_own_timeout = false;
+  bool urgent = false;
+
+  std::optional<gpu::ccl::Kind> library() const {
+    if (backend < BackendChoice::nccl) return std::nullopt;
+    return gpu::ccl::kKinds[static_cast<size_t>(backend) -
+                            static_cast<size_t>(BackendChoice::nccl)];
+  }
+  bool takes_host_memory() const { return settings().host || backend == BackendChoice::oneccl; }
+};
+
+// As the settings have them. Throws an Error that names a bad rule or tuning file.
+const std::shared_ptr<const Options>& default_options();
+
+}  // namespace convoy::engine

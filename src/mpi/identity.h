@@ -1,0 +1,26 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <string>
+#include <vector>
+
+namespace convoy::mpi {
+
+// How messages and reports refer to a communicator.
+struct Identity {
+  static Identity of(MPI_Comm comm);
+
+  // Such as "communicator 'rows', world ranks 0-3".
+  std::string describe() const;
+
+  std::string name;          // may be empty
+  std::vector<int> members;  // by their rank in MPI_COMM_WORLD, or MPI_UNDEFINED
+  std::string members_in_words;
+};
+
+std::string name_of(MPI_Comm comm);
+// Such as "0-3,8,16-64 step 16", cut short if it is long.
+std::string describe_ranks(const std::vector<int>& ranks);
+
+}  // namespace convoy::mpi

@@ -1,0 +1,261 @@
+#include "tests/emulator/driver.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <sstream>
+
+#include "base/immortal.h"
+
+namespace emulator {
+namespace {
+
+uintptr_t number(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+Result queue_copy_keeping(void* to, const void* from, size_t bytes, Stream& stream,
+                          const std::shared_ptr<std::vector<char>>& kept) {
+  if (!is_valid_range(number(to), bytes) || !is_valid_range(number(from), bytes)) {
+    return kInvalidValue;
+  }
+  ++machine().counts.copies;
+  stream.enqueue([to, from, bytes, kept] { copy_memory(number(to), number(from), bytes); });
+  return kSuccess;
+}
+
+}  // namespace
+
+Driver& driver() { return convoy::immortal<Driver>(); }
+
+Result start_driver(const char* visible) {
+  if (driver().initialised) return kSuccess;
+  ++machine().counts.initialisations;
+  const auto add = [](int gpu) { driver().primaries.push_back(std::make_unique<Context>(gpu)); };
+  if (visible != nullptr) {
+    std::istringstream list(visible);
+    for (int gpu = 0; list >> gpu && gpu >= 0 && gpu < machine().profile.gpus; list.ignore())
+      add(gpu);
+  } else {
+    for (int gpu = 0; gpu < machine().profile.gpus; ++gpu) add(gpu);
+  }
+  driver().initialised = !driver().primaries.empty();
+  return driver().initialised ? kSuccess : kNoDevice;
+}
+
+int ordinal_of(int gpu) {
+  for (size_t i = 0; i < driver().primaries.size(); ++i) {
+    if (driver().primaries[i]->gpu == gpu) return static_cast<int>(i);
+  }
+  return -1;
+}
+
+Result sticky_error() {
+  if (machine().fault == Fault::none) return kSuccess;
+  return machine().fault == Fault::misaligned ? kMisalignedAddress : kIllegalAddress;
+}
+
+void reset(Context& context) {
+  driver().streams.remove_all(context);
+  driver().events.remove_all(context);
+  driver().modules.remove_all(context);
+  driver().functions.remove_all(context);
+  context.reset();
+}
+
+Result allocate_into(void** pointer, Kind kind, size_t bytes, Context& context) {
+  if (bytes == 0) return kInvalidValue;
+  // A program's own buffers are rarely whole sharing units, and Convoy's scratch always is.
+  if (kind == Kind::device && machine().profile.refuses("alloc") && bytes % kSharingUnit == 0) {
+    return kOutOfMemory;
+  }
+  const Allocation* made =
+      allocate(kind, bytes, context.gpu, kind == Kind::pool ? nullptr : &context);
+  if (made == nullptr) return kOutOfMemory;
+  *pointer = reinterpret_cast<void*>(made->address);
+  return kSuccess;
+}
+
+// It does not wait for queued work.
+Result release_at(const void* pointer, std::initializer_list<Kind> kinds) {
+  Allocation* allocation = find_allocation(number(pointer));
+  if (allocation == nullptr || allocation->address != number(pointer) ||
+      std::count(kinds.begin(), kinds.end(), allocation->kind) == 0) {
+    violation("memory is released twice, after a reset, or by the wrong call");
+  }
+  if (allocation->kind == Kind::imported) {
+    if (--allocation->opened > 0) return kSuccess;
+  } else if (allocation->header != nullptr && allocation->header->importers > 0 &&
+             !machine().profile.shares_any_memory) {
+    violation("memory is freed while another process has it open");
+  }
+  release(*allocation);
+  return kSuccess;
+}
+
+Result register_at(void* pointer, size_t bytes, Context& context) {
+  if ((number(pointer) | bytes) % 4096 != 0) violation("registering part of a page");
+  if (machine().profile.refuses("pin")) return kNotSupported;
+  if (machine().counts.pinned_memory + bytes > machine().profile.pinnable) return kOutOfMemory;
+  return register_host_memory(pointer, bytes, context) == nullptr ? kAlreadyRegistered : kSuccess;
+}
+
+Result alias_of(void** mapped, const void* pointer) {
+  const Allocation* allocation = find_allocation(number(pointer));
+  if (allocation == nullptr || !allocation->on_host()) return kInvalidValue;
+  const uintptr_t base = allocation->alias == 0 ? allocation->address : allocation->alias;
+  *mapped = reinterpret_cast<void*>(base + (number(pointer) - allocation->address));
+  return kSuccess;
+}
+
+Result range_of(void** base, size_t* bytes, const void* pointer) {
+  const Allocation* allocation = find_allocation(number(pointer));
+  if (allocation == nullptr) return kNotFound;
+  if (base != nullptr) *base = reinterpret_cast<void*>(allocation->address);
+  if (bytes != nullptr) *bytes = allocation->bytes;
+  return kSuccess;
+}
+
+// An interior pointer silently gives the handle of the base.
+Result export_at(void* handle, const void* pointer) {
+  const Allocation* allocation = find_allocation(number(pointer));
+  if (allocation == nullptr || allocation->kind != Kind::device) return kInvalidValue;
+  if (machine().profile.refuses("export")) return kNotSupported;
+  const ExportedHandle exported = export_allocation(*allocation);
+  std::memset(handle, 0, 64);
+  std::memcpy(handle, &exported, sizeof exported);
+  return kSuccess;
+}
+
+Result import_into(void** pointer, const void* handle, Context& context) {
+  const auto exported = read_at<ExportedHandle>(static_cast<const char*>(handle), 0);
+  const Profile& profile = machine().profile;
+  if (exported.process == getpid()) return kInvalidContext;
+  if (profile.refuses("ipc")) return kInvalidValue;
+  if (profile.refuses("peer") && exported.gpu != context.gpu) return kNoPeerAccess;
+  if (is_shadowed(exported, context)) return kAlreadyMapped;
+  const Allocation* allocation = import_allocation(exported, context);
+  if (allocation == nullptr) violation("a handle is opened after its memory was freed");
+  *pointer = reinterpret_cast<void*>(allocation->address);
+  return kSuccess;
+}
+
+Result map_piece(void* pointer, size_t bytes, uint64_t ordinal) {
+  const int gpu = driver().primaries.at(ordinal)->gpu;
+  return allocate(Kind::mapped, bytes, gpu, nullptr, number(pointer)) ? kSuccess : kOutOfMemory;
+}
+
+void* create_stream(Context& context, bool blocking, int priority) {
+  ++machine().counts.allocations;
+  context.streams.push_back(std::make_shared<Stream>(context, blocking));
+  context.streams.back()->urgent = priority < 0;
+  return driver().streams.add(context, context.streams.back());
+}
+
+Stream& created_stream(void* handle) {
+  Stream& stream = *driver().streams.get(handle);
+  if (&stream.context != current_context()) violation("a stream is used in another context");
+  return stream;
+}
+
+void destroy_stream(void* handle) {
+  const Mark end = created_stream(handle).mark();
+  end.complete();
+  auto& streams = end.stream->context.streams;
+  streams.erase(std::find(streams.begin(), streams.end(), end.stream));
+  driver().streams.remove(handle);
+}
+
+void wait_for(const Mark& mark) {
+  ++machine().counts.waits;
+  mark.complete();
+}
+
+void* create_event(Context& context) {
+  ++machine().counts.allocations;
+  return driver().events.add(context, {&context, {}});
+}
+
+Result record_event(void* handle, Stream& stream) {
+  Event& event = driver().events.get(handle);
+  if (event.context != &stream.context) return kInvalidHandle;
+  event = {event.context, stream.enqueue({})};
+  return kSuccess;
+}
+
+Result queue_copy(void* to, const void* from, size_t bytes, Stream& stream) {
+  return queue_copy_keeping(to, from, bytes, stream, nullptr);
+}
+
+Result queue_upload(void* to, const void* from, size_t bytes, Stream& stream) {
+  const auto* source = static_cast<const char*>(from);
+  const auto staged = std::make_shared<std::vector<char>>(source, source + bytes);
+  return queue_copy_keeping(to, staged->data(), bytes, stream, staged);
+}
+
+Result find_function(void** handle, void* module, const char* name, Context& context) {
+  const Signatures& signatures = driver().modules.get(module);
+  const auto found = signatures.find(name);
+  if (found == signatures.end()) return kNotFound;
+  const Kernel* kernel = find_kernel(name);
+  if (kernel == nullptr || kernel->parameter_bytes != found->second) {
+    violation(std::string(name) + " takes other parameters in the image than on the host");
+  }
+  if (found->second > 4096) violation(std::string(name) + " has over 4096 bytes of parameters");
+  *handle = driver().functions.add(context, {&context, kernel});
+  return kSuccess;
+}
+
+Result queue_launch(void* handle, const Grid& grid, const void* parameter, Stream& stream) {
+  const Function function = driver().functions.get(handle);
+  if (function.context != &stream.context) return kInvalidHandle;
+  if (grid.items == 0 || grid.blocks == 0 || grid.blocks > 65535 || grid.threads == 0 ||
+      grid.threads > 1024) {
+    return kInvalidValue;
+  }
+  ++machine().counts.launches;
+  if (stream.urgent) ++machine().counts.urgent_launches;
+  std::vector<uint64_t> copy(function.kernel->parameter_bytes / sizeof(uint64_t));
+  std::memcpy(copy.data(), parameter, function.kernel->parameter_bytes);
+  const bool doomed = machine().launches_until_fault == 0;
+  if (machine().launches_until_fault >= 0) --machine().launches_until_fault;
+  if (doomed && machine().fault_kills) raise(SIGKILL);
+  stream.enqueue([=] {
+    if (doomed) {
+      machine().fault = Fault::illegal_address;
+    } else {
+      function.kernel->run(*function.context, grid, copy.data());
+    }
+  });
+  return kSuccess;
+}
+
+}  // namespace emulator
+
+using emulator::machine;
+
+int emulator_current_gpu() {
+  const std::lock_guard lock(machine().mutex);
+  const emulator::Context* context = emulator::current_context();
+  return context == nullptr ? -1 : context->gpu;
+}
+
+void emulator_enqueue(void* stream, bool (*step)(void*), void* state) {
+  const std::lock_guard lock(machine().mutex);
+  emulator::Stream& queue = emulator::stream_of(stream);
+  queue.enqueue({});
+  queue.waiting.back().until = [=] { return step(state); };
+}
+
+bool emulator_is_on_current_gpu(const void* address, size_t bytes) {
+  const std::lock_guard lock(machine().mutex);
+  const emulator::Allocation* allocation = emulator::find_allocation(emulator::number(address));
+  return allocation != nullptr && emulator::is_valid_range(emulator::number(address), bytes) &&
+         (allocation->gpu == emulator_current_gpu() || allocation->kind == emulator::Kind::managed);
+}
+
+void emulator_copy(void* to, const void* from, size_t bytes) {
+  const std::lock_guard lock(machine().mutex);
+  const uint64_t before = machine().counts.host_link_bytes;
+  emulator::copy_memory(emulator::number(to), emulator::number(from), bytes);
+  machine().counts.host_link_bytes = before;
+}

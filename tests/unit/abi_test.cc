@@ -1,0 +1,56 @@
+// Holds Convoy's declarations of HIP to the header that is installed.
+#include <gtest/gtest.h>
+#include <hip/hip_runtime_api.h>
+
+#include <cstddef>
+
+#include "gpu/hip/runtime.h"
+#include "gpu/same_abi.h"
+
+namespace convoy::gpu::hip {
+namespace {
+
+// Where the header adds templates of the same name, this picks the plain function.
+template <class... Arguments>
+constexpr auto plain(hipError_t (*function)(Arguments...)) {
+  return function;
+}
+
+#define CONVOY_COMPARE(call, ...) EXPECT_TRUE(same_abi(Runtime{}.call, plain(&::call))) << #call;
+
+TEST(HipHeader, HasTheFunctionsThatConvoyDeclares) {
+  // The templates keep these from being deduced.
+  static_cast<void>(static_cast<hipError_t (*)(void**, size_t, unsigned)>(&::hipMallocManaged));
+  static_cast<void>(static_cast<hipError_t (*)(void**, size_t, unsigned)>(&::hipHostMalloc));
+#define hipMallocManaged hipExtMallocWithFlags
+#define hipHostMalloc hipExtMallocWithFlags
+  CONVOY_HIP_CALLS(CONVOY_COMPARE)
+#undef hipMallocManaged
+#undef hipHostMalloc
+}
+
+TEST(HipHeader, HasTheNumbersThatConvoyDeclares) {
+  EXPECT_EQ(kNotReady, hipErrorNotReady);
+  EXPECT_EQ(kOutOfMemory, hipErrorOutOfMemory);
+  EXPECT_EQ(kBufferId, HIP_POINTER_ATTRIBUTE_BUFFER_ID);
+  EXPECT_EQ(kMultiprocessorCount, hipDeviceAttributeMultiprocessorCount);
+  EXPECT_EQ(kCopyByAddress, hipMemcpyDefault);
+  EXPECT_EQ(kRelaxedCapture, hipStreamCaptureModeRelaxed);
+  EXPECT_EQ(kAttachGlobal, hipMemAttachGlobal);
+  EXPECT_EQ(kNonBlocking, hipStreamNonBlocking);
+  EXPECT_EQ(kPortableAndMapped, hipHostRegisterPortable | hipHostRegisterMapped);
+  EXPECT_EQ(kUntimedAndReleasedToSystem, hipEventDisableTiming | hipEventReleaseToSystem);
+  EXPECT_EQ(kFineGrained, hipDeviceMallocFinegrained);
+  EXPECT_EQ(offsetof(PointerAttributes, device), offsetof(hipPointerAttribute_t, device));
+  EXPECT_EQ(offsetof(PointerAttributes, managed), offsetof(hipPointerAttribute_t, isManaged));
+  EXPECT_EQ(sizeof(PointerAttributes), sizeof(hipPointerAttribute_t));
+  EXPECT_EQ(HIP_VERSION_MAJOR >= 6 ? kTargetInNewProperties : kTargetInOldProperties,
+            offsetof(hipDeviceProp_t, gcnArchName));
+  for (const hipError_t sticky : {hipErrorECCNotCorrectable, hipErrorIllegalAddress,
+                                  hipErrorLaunchTimeOut, hipErrorAssert, hipErrorLaunchFailure}) {
+    EXPECT_TRUE(is_sticky(sticky));
+  }
+}
+
+}  // namespace
+}  // namespace convoy::gpu::hip
