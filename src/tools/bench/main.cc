@@ -1,107 +1,116 @@
-#include <cmath>
 #include <cstdio>
+#include <exception>
+#include <set>
 
 #include "base/words.h"
-#include "gpu/backend.h"
 #include "tools/arguments.h"
-#include "tools/bench/measure.h"
-#include "tools/bench/options.h"
+#include "tools/bench/compare.h"
+#include "tools/bench/formats.h"
+#include "tools/bench/output_file.h"
 #include "tools/bench/overhead.h"
+#include "tools/bench/plot.h"
+#include "tools/bench/self_test.h"
+#include "tools/bench/tune.h"
 
 namespace convoy::bench {
 namespace {
 
-// Null for host memory. Throws if device memory was asked for, and some rank has none.
-gpu::Device* choose_device(const std::string& memory) {
-  if (memory == "host") return nullptr;
-  MPI_Comm node = MPI_COMM_NULL;
-  int local_rank = 0;
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-  MPI_Comm_rank(node, &local_rank);
-  MPI_Comm_free(&node);
-  const auto [device, refusal] = gpu::start_gpu(local_rank);
-  int everywhere = device != nullptr ? 1 : 0;
-  MPI_Allreduce(MPI_IN_PLACE, &everywhere, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
-  if (everywhere == 0 && memory == "device") {
-    fail("--memory device: ", refusal.empty() ? "another rank has no GPU" : refusal);
+void check_files(const Options& options) {
+  std::set<std::string> seen;
+  for (const std::string& file : options.files()) {
+    if (!seen.insert(resolve_path(file)).second) fail("two outputs would go to '", file, "'");
+    check_writable(file);
   }
-  return everywhere != 0 ? device : nullptr;
 }
 
-void print_heading(const Options& options, gpu::Device* device) {
-  int ranks = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
-  int length = 0;
-  MPI_Get_library_version(version.data(), &length);
-  const std::string mpi = version.data();
-  std::printf("%d ranks over %s; medians of %d turns\n", ranks,
-              mpi.substr(0, mpi.find_first_of(",\n")).c_str(), options.rounds);
-  if (device == nullptr) {
-    std::printf("host memory, which takes the engine only with CONVOY_HOST=1\n");
-  } else {
-    std::printf("device memory (%s); MPI's time includes copies to the host and back\n",
-                device->name().c_str());
-  }
-  std::printf("%-21s %10s %12s %12s %8s  %s\n", "collective", "size", "MPI us", "Convoy us",
-              "speedup", "route");
-}
+bool wants_gpu(const Options& options) { return options.memories != std::vector{Memory::host}; }
 
-// Returns whether every result was right.
-bool run_all(const Options& options, gpu::Device* device, bool prints) {
-  if (prints) print_heading(options, device);
-  bool right = true;
-  for (const coll::Collective collective : options.collectives) {
-    double log_sum = 0;
-    for (const uint64_t bytes : options.sizes) {
-      const Workload workload(collective, bytes);
-      const Measurement m = measure(workload, device, options.rounds);
-      right &= m.right;
-      log_sum += std::log(m.mpi / m.convoy);
-      if (!prints) continue;
-      std::printf("%-21s %10s %12.3f %12.3f %8.2f  %s%s\n", traits(collective).name,
-                  format_bytes(workload.bytes()).c_str(), m.mpi * 1e6, m.convoy * 1e6,
-                  m.mpi / m.convoy, m.route.c_str(), m.right ? "" : "  WRONG RESULT");
-      std::fflush(stdout);
+// Settles `--memory auto`, and throws if the site cannot do what was asked.
+void fit_to_site(const Site& site, Options& options) {
+  const bool served = site.not_served.empty();
+  if (options.memories.empty()) {
+    options.memories = {site.device != nullptr && served ? Memory::device : Memory::host};
+  }
+  for (const Memory memory : options.memories) {
+    if (memory != Memory::host && site.device == nullptr) {
+      fail("--memory ", name(memory), ": ", site.no_gpu);
     }
-    if (prints && options.sizes.size() > 1) {
-      std::printf("%-21s %36s %8.2f\n", traits(collective).name, "geometric mean",
-                  std::exp(log_sum / static_cast<double>(options.sizes.size())));
-    }
+    if (on_gpu(memory) && !served) fail("--memory ", name(memory), ": ", site.not_served);
   }
-  return right;
+  for (const Type type : options.types) {
+    if (is_half(type) && !served) fail("--types ", name(type), ": ", site.not_served);
+  }
+  if (options.mode == Mode::tune) check_tunable(site, options);
 }
 
-int run(const std::vector<std::string>& words) {
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  Options options;
-  gpu::Device* device = nullptr;
-  // All ranks meet these errors together.
+void write_files(const Site& site, const Options& options, const std::vector<Result>& results) {
+  if (!options.csv.empty()) write_file(options.csv, as_csv(site, options.rounds, results));
+  if (!options.json.empty()) write_file(options.json, as_json(site, options.rounds, results));
+  if (!options.plot.empty()) write_file(options.plot, as_svg(site.describe(), results));
+  if (!options.rules.empty() && all_right(results)) {
+    write_file(options.rules, as_rules(site, options, results));
+  }
+}
+
+void measure_and_write(const Site& site, const Options& options) {
+  const auto results = options.mode == Mode::tune        ? time_candidates(site, options)
+                       : options.mode == Mode::self_test ? self_test(site, options)
+                                                         : compare_with_peers(site, options);
+  site.team.together([&] {
+    if (site.team.prints()) write_files(site, options, results);
+    for (const Result& wrong : results) {
+      if (wrong.right) continue;
+      fail(wrong.contender, " gave a wrong result for ", traits(wrong.what.collective).name, " of ",
+           format_bytes(wrong.what.bytes), " (", describe_kind(wrong.what),
+           wrong.route.empty() ? "" : "; ", wrong.route, ")");
+    }
+  });
+}
+
+int run(const Team& team, const std::vector<std::string>& words) {
+  int status_if_it_fails = tools::kBadUsage;
   try {
-    options = parse_options(words);
-    if (!options.help) device = choose_device(options.memory);
-  } catch (const Error& error) {
-    if (rank == 0) std::fprintf(stderr, "convoy-bench: %s\n", error.what());
-    return tools::kBadUsage;
+    Options options;
+    team.together([&] {
+      options = parse_options(words);
+      if (team.prints() && options.mode != Mode::help) check_files(options);
+    });
+    if (options.mode == Mode::help && team.prints()) std::fputs(kUsage, stdout);
+    if (options.mode == Mode::overhead && team.prints()) print_overhead(options.rounds);
+    if (options.mode == Mode::help || options.mode == Mode::overhead) return EXIT_SUCCESS;
+
+    const Site site(team, wants_gpu(options));
+    team.together([&] { fit_to_site(site, options); });
+    status_if_it_fails = EXIT_FAILURE;
+    const auto work = [&] { measure_and_write(site, options); };
+    // A GPU-aware MPI and the vendors' libraries take the GPU that is current.
+    site.device != nullptr ? site.device->within_context(work) : work();
+    return EXIT_SUCCESS;
+  } catch (const SharedError& error) {
+    std::fflush(stdout);
+    if (team.prints()) std::fprintf(stderr, "convoy-bench: %s\n", error.what());
+    return status_if_it_fails;
   }
-  if (options.help && rank == 0) std::fputs(kUsage, stdout);
-  if (options.overhead && !options.help && rank == 0) print_overhead(options.rounds);
-  return options.help || options.overhead || run_all(options, device, rank == 0) ? EXIT_SUCCESS
-                                                                                 : EXIT_FAILURE;
+}
+
+// For a failure on this rank alone. Unwinding first could wait for the others in a destructor.
+[[noreturn]] void abort_job() {
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "convoy-bench: %s\n", error.what());
+  }
+  MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+  std::abort();
 }
 
 }  // namespace
 }  // namespace convoy::bench
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): abort_job takes them
   MPI_Init(&argc, &argv);
-  try {
-    const int status = convoy::bench::run({argv + 1, argv + argc});
-    MPI_Finalize();
-    return status;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "convoy-bench: %s\n", error.what());
-    return MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-  }
+  std::set_terminate(convoy::bench::abort_job);
+  const int status = convoy::bench::run(convoy::bench::Team(), {argv + 1, argv + argc});
+  MPI_Finalize();
+  return status;
 }

@@ -1,94 +1,187 @@
 #include "tools/bench/measure.h"
 
-#include <chrono>
-
-#include "convoy.h"
+#include <algorithm>
 
 namespace convoy::bench {
 namespace {
 
-// One buffer: in host memory, with a twin on the device if there is one.
-class Floats {
+Spread spread_of(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  const auto at = [&](double share) {
+    const double place = share * static_cast<double>(values.size() - 1);
+    const auto below = static_cast<size_t>(place);
+    const double next = values[std::min(below + 1, values.size() - 1)];
+    return values[below] + (next - values[below]) * (place - static_cast<double>(below));
+  };
+  return {values.front(), at(0.25), at(0.5), at(0.75), values.back()};
+}
+
+double bus_factor(coll::Collective collective, int ranks) {
+  using C = coll::Collective;
+  const double others = (ranks - 1.0) / ranks;
+  switch (family(collective)) {
+    case C::allreduce:
+      return 2 * others;
+    case C::bcast:
+    case C::reduce:
+    case C::scan:
+    case C::exscan:
+      return 1;
+    default:
+      return others;
+  }
+}
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// A fixed amount of work that touches no memory. Watching the clock instead would hide the time
+// that a progress thread takes from this core.
+void compute(uint64_t steps) {
+  uint64_t state = 1;
+  for (uint64_t step = 0; step < steps; ++step) {
+    state = state * state + 1;
+    asm volatile("" : "+r"(state));
+  }
+}
+
+uint64_t steps_for(double seconds) {
+  static const double per_step = [] {
+    constexpr uint64_t kSteps = 100000;
+    std::vector<double> tries(9);
+    for (double& taken : tries) {
+      const Clock::time_point start = Clock::now();
+      compute(kSteps);
+      taken = seconds_since(start) / kSteps;
+    }
+    return spread_of(tries).least;
+  }();
+  return static_cast<uint64_t>(seconds / per_step);
+}
+
+// One contender's calls in one case.
+class Runner {
  public:
-  Floats(size_t count, gpu::Device* device)
-      : bytes_(count * sizeof(float)), host_(round_up(bytes_ + 1, 64 * kKiB)) {
-    if (device == nullptr) return;
-    gpu::RegionAttempt memory = device->allocate(host_.bytes());
-    if (!memory.value) fail("cannot allocate device memory: ", memory.refusal);
-    twin_ = std::move(memory.value);
-    pinned_ = device->pin(host_.address(), host_.bytes()).value;
-    queue_ = device->lease_queue();
+  Runner(const Team& team, const Workload& workload, Buffers& buffers, Contender& contender)
+      : team_(team),
+        workload_(workload),
+        buffers_(buffers),
+        name_(contender.name()),
+        call_(contender.prepare(workload, buffers)) {}
+
+  bool takes_part() const { return call_.start != nullptr; }
+
+  // The median of several calls, each on fresh input, and each counting as its slowest rank.
+  double time_calls(int calls, uint64_t steps = 0) {
+    return time_slowest(calls, [&] {
+      workload_.fill(buffers_.input.on_host(), ++buffers_.calls);
+      buffers_.input.upload(workload_.input_bytes());
+      const Clock::time_point start = team_.start_together();
+      call_.start();
+      compute(steps);
+      call_.finish();
+      const double taken = seconds_since(start);
+      route_ = call_.route();
+      // A rank that checks at once would compete with one that is still being timed.
+      team_.barrier();
+      buffers_.output.download(workload_.output_bytes());
+      wrong_ |= !workload_.is_right(buffers_.output.on_host(), buffers_.calls);
+      return taken;
+    });
   }
 
-  float* on_host() const { return reinterpret_cast<float*>(host_.address()); }
-  float* for_convoy() const {
-    return twin_ ? reinterpret_cast<float*>(twin_->address()) : on_host();
+  void take_turn(int calls, bool overlaps) {
+    const double alone = time_calls(calls);
+    turns_.push_back(alone);
+    if (!overlaps) return;
+    const uint64_t steps = steps_for(alone);
+    const double both = time_calls(calls, steps);
+    const double work = time_slowest(calls, [&] {
+      const Clock::time_point start = team_.start_together();
+      compute(steps);
+      return seconds_since(start);
+    });
+    overlaps_.push_back(std::clamp((alone + work - both) / alone, 0.0, 1.0));
   }
-  void upload() { copy(for_convoy(), on_host()); }
-  void download() { copy(on_host(), for_convoy()); }
+
+  Result result(const Runner& first) const {
+    std::vector<double> ratios = turns_;
+    for (size_t turn = 0; turn < ratios.size(); ++turn) ratios[turn] /= first.turns_[turn];
+    const Case& what = workload_.what();
+    const Spread seconds = spread_of(turns_);
+    const double bandwidth = static_cast<double>(what.bytes) / seconds.median;
+    return {what,
+            name_,
+            seconds,
+            spread_of(ratios),
+            bandwidth,
+            bandwidth * bus_factor(what.collective, team_.ranks()),
+            overlaps_.empty() ? std::nullopt : std::optional(spread_of(overlaps_).median),
+            route_,
+            !team_.anyone(wrong_)};
+  }
 
  private:
-  void copy(float* to, const float* from) {
-    if (!twin_ || bytes_ == 0) return;
-    queue_->copy(to, from, bytes_);
-    queue_->drain();
+  double time_slowest(int times, FunctionRef<double()> timed) const {
+    std::vector<double> seconds(times);
+    // A clock that ticks slowly must not cause a division by zero.
+    for (double& taken : seconds) taken = std::max(timed(), 1e-9);
+    team_.keep_largest(seconds);
+    return spread_of(seconds).median;
   }
 
-  uint64_t bytes_;
-  Mapping host_;
-  std::unique_ptr<gpu::Region> twin_;
-  std::unique_ptr<gpu::Region> pinned_;
-  Pool<gpu::GpuQueue>::Lease queue_;
+  const Team& team_;
+  const Workload& workload_;
+  Buffers& buffers_;
+  std::string name_;
+  Call call_;
+  std::vector<double> turns_;
+  std::vector<double> overlaps_;
+  std::string route_;
+  bool wrong_ = false;
 };
 
-double median_of_slowest(std::vector<double> seconds) {
-  MPI_Allreduce(MPI_IN_PLACE, seconds.data(), static_cast<int>(seconds.size()), MPI_DOUBLE, MPI_MAX,
-                MPI_COMM_WORLD);
-  std::sort(seconds.begin(), seconds.end());
-  return seconds[seconds.size() / 2];
+// Short calls are repeated within a turn. Their median is then that of a contender whose code and
+// scratch are in the caches, whoever ran before it.
+int calls_per_turn(std::vector<Runner>& runners) {
+  constexpr double kSecondsPerTurn = 2e-3;
+  constexpr double kMostCalls = 25;
+  double all = 0;
+  for (Runner& runner : runners) all += runner.time_calls(1);
+  return static_cast<int>(
+      std::clamp(kSecondsPerTurn * static_cast<double>(runners.size()) / all, 1.0, kMostCalls));
 }
 
 }  // namespace
 
-Measurement measure(const Workload& workload, gpu::Device* device, int rounds) {
-  constexpr int kWarmUps = 2;
-  // A clock cannot time one tiny call.
-  const int calls = workload.bytes() > kKiB ? 1 : device == nullptr ? 200 : 20;
-  Floats input(workload.input_floats(), device);
-  Floats output(workload.output_floats(), device);
-  Measurement result;
-  std::array<std::vector<double>, 2> seconds;
-  int wrong = 0;
+std::vector<Result> measure(const Team& team, const Case& asked, const Contenders& contenders,
+                            Buffers& buffers, Effort effort) {
+  const Workload workload(asked, team.rank(), team.ranks());
+  std::vector<Runner> runners;
+  for (const auto& contender : contenders) {
+    Runner runner(team, workload, buffers, *contender);
+    if (runner.takes_part()) runners.push_back(std::move(runner));
+  }
+  if (runners.empty()) return {};
 
-  for (int turn = 0; turn < 2 * (kWarmUps + rounds); ++turn) {
-    const Through way = turn % 2 == 0 ? Through::mpi : Through::convoy;
-    workload.fill(input.on_host(), turn);
-    input.upload();
-    MPI_Barrier(MPI_COMM_WORLD);
-    const auto start = std::chrono::steady_clock::now();
-    for (int call = 0; call < calls; ++call) {
-      if (way == Through::convoy) {
-        workload.call(way, input.for_convoy(), output.for_convoy());
-      } else {
-        input.download();
-        workload.call(way, input.on_host(), output.on_host());
-        output.upload();
-      }
+  for (Runner& runner : runners) runner.time_calls(1);  // pays for planning and page faults
+  const int calls = effort.only_checks ? 1 : calls_per_turn(runners);
+  const bool overlaps = !effort.only_checks && asked.form != Form::blocking;
+  for (int round = 0; round < effort.rounds; ++round) {
+    for (size_t i = 0; i < runners.size(); ++i) {
+      runners[(round + i) % runners.size()].take_turn(calls, overlaps);
     }
-    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    if (turn >= 2 * kWarmUps) seconds[static_cast<size_t>(way)].push_back(taken.count() / calls);
-    if (way == Through::convoy) result.route = convoy_last_route();
-    // A rank that checks at once would compete with one that is still being timed.
-    MPI_Barrier(MPI_COMM_WORLD);
-    output.download();
-    wrong += workload.is_right(output.on_host(), turn) ? 0 : 1;
   }
 
-  result.convoy = median_of_slowest(seconds[static_cast<size_t>(Through::convoy)]);
-  result.mpi = median_of_slowest(seconds[static_cast<size_t>(Through::mpi)]);
-  MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  result.right = wrong == 0;
-  return result;
+  std::vector<Result> results;
+  results.reserve(runners.size());
+  for (const Runner& runner : runners) results.push_back(runner.result(runners.front()));
+  return results;
+}
+
+bool all_right(const std::vector<Result>& results) {
+  return std::all_of(results.begin(), results.end(), [](const Result& r) { return r.right; });
 }
 
 }  // namespace convoy::bench

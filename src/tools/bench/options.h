@@ -3,17 +3,32 @@
 #include <string>
 #include <vector>
 
-#include "coll/collective.h"
+#include "tools/bench/case.h"
 
 namespace convoy::bench {
 
+enum class Mode : uint8_t { compare, tune, self_test, overhead, help };
+
 struct Options {
+  Mode mode = Mode::compare;
   std::vector<coll::Collective> collectives;
-  std::vector<uint64_t> sizes;
-  std::string memory = "auto";
+  std::vector<uint64_t> sizes;  // ascending
+  std::vector<Form> forms;
+  std::vector<Type> types;
+  std::vector<Memory> memories;  // empty: a GPU's if there is one, else the host's
+  std::vector<std::string> against;
   int rounds = 15;
-  bool overhead = false;
-  bool help = false;
+  bool progress = false;
+  // Files to write, where not empty.
+  std::string csv;
+  std::string json;
+  std::string plot;
+  std::string rules;
+
+  std::vector<std::string> files() const;
+  // In the order of a table: sizes vary fastest, then collectives, forms and types.
+  std::vector<Case> cases(Memory memory) const;
+  size_t count_cases() const { return memories.size() * cases(Memory::host).size(); }
 };
 
 // Throws an Error that names a bad argument.

@@ -6,12 +6,16 @@
 
 namespace convoy::bench {
 
-// The MPI library's own function, which Convoy has no part in.
-template <class Function>
-Function* underneath(const char* name) {
+// The MPI library's own function, which Convoy has no part in. Null if it has none.
+inline void* find_underneath(const char* name) {
   Dl_info mpi{};
   dladdr(dlsym(RTLD_NEXT, "PMPI_Comm_rank"), &mpi);
-  void* function = dlsym(dlopen(mpi.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
+  return dlsym(dlopen(mpi.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
+}
+
+template <class Function>
+Function* underneath(const char* name) {
+  void* function = find_underneath(name);
   if (function == nullptr) fail("cannot find ", name, " in the MPI library");
   return reinterpret_cast<Function*>(function);
 }

@@ -1,126 +1,99 @@
 #include "tools/bench/workload.h"
 
+#include <algorithm>
+#include <cstring>
+
 #include "base/numbers.h"
-#include "tools/bench/underneath.h"
 
 namespace convoy::bench {
 namespace {
 
 using C = coll::Collective;
 
-// Small whole numbers, so that sums are exact in any order.
-float value(int rank, size_t index, int turn) {
-  return static_cast<float>((static_cast<unsigned>(index + (index >> 10U)) + turn) % 1024 + rank);
+// In elements. A prime, so that data in the wrong block or window differs from the right data.
+constexpr uint64_t kPeriod = 4093;
+
+// Gives `visit` the runs of a pattern that make up `bytes`, from byte `start` of the pattern on.
+template <class Visit>
+void each_run(const std::string& pattern, uint64_t start, uint64_t bytes, const Visit& visit) {
+  for (uint64_t done = 0; done < bytes;) {
+    const uint64_t from = (start + done) % pattern.size();
+    const uint64_t length = std::min(pattern.size() - from, bytes - done);
+    visit(done, pattern.data() + from, length);
+    done += length;
+  }
 }
 
 }  // namespace
 
-Workload::Workload(C collective, uint64_t bytes) : collective_(collective) {
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks_);
-  const C kind = family(collective);
+uint64_t room_for(uint64_t bytes, int ranks) { return bytes + ranks * sizeof(double); }
+
+Workload::Workload(const Case& asked, int rank, int ranks)
+    : what_(asked), element_(element_of(asked.type)), rank_(rank), ranks_(ranks) {
+  const C kind = family(asked.collective);
   const bool many_in = kind == C::reduce_scatter || kind == C::scatter || kind == C::alltoall;
   const bool many_out = kind == C::gather || kind == C::allgather || kind == C::alltoall;
-  block_ = static_cast<int>(divide_up(bytes, sizeof(float) * (many_in || many_out ? ranks_ : 1)));
-  input_floats_ = static_cast<size_t>(block_) * (many_in ? ranks_ : 1);
-  output_floats_ = static_cast<size_t>(block_) * (many_out ? ranks_ : 1);
-  if (kind == C::bcast || kind == C::scatter) sends_ = rank_ == 0;
-  if (kind == C::reduce || kind == C::gather) receives_ = rank_ == 0;
-  if (kind == C::bcast) receives_ = rank_ != 0;
-  for (int rank = 0; rank < ranks_; ++rank) {
-    counts_.push_back(block_);
-    places_.push_back(many_in || many_out ? rank * block_ : 0);
-    byte_places_.push_back(places_.back() * static_cast<int>(sizeof(float)));
-    types_.push_back(MPI_FLOAT);
+  const int blocks = many_in || many_out ? ranks : 1;
+  block_ = static_cast<int>(divide_up(asked.bytes, element_.bytes * blocks));
+  what_.bytes = blocks * block_bytes();
+
+  const bool from_root = kind == C::bcast || kind == C::scatter;
+  const bool to_root = kind == C::reduce || kind == C::gather;
+  const bool gets_nothing = rank == 0 ? kind == C::bcast || kind == C::exscan : to_root;
+  input_blocks_ = from_root && rank != 0 ? 0 : many_in ? ranks : 1;
+  output_blocks_ = gets_nothing ? 0 : many_out ? ranks : 1;
+
+  if (traits(kind).reduces) {
+    input_pattern_ = sum_of_ranks(rank, rank + 1);
+    output_pattern_ = sum_of_ranks(0, kind == C::scan     ? rank + 1
+                                      : kind == C::exscan ? rank
+                                                          : ranks);
+  } else {
+    input_pattern_ = output_pattern_ = sum_of_ranks(0, 1);
   }
 }
 
-void Workload::fill(float* input, int turn) const {
-  const size_t floats = input_floats();
-  for (size_t i = 0; i < floats; ++i) input[i] = value(rank_, i, turn);
+// Of whole numbers so small that sums are exact in any order. Where even ones would be too large,
+// the ranks take turns to contribute to an element.
+std::string Workload::sum_of_ranks(int first, int end) const {
+  const uint64_t terms = traits(what_.collective).reduces ? ranks_ : 1;
+  const uint64_t stride = divide_up(terms, element_.exact);
+  const uint64_t largest = element_.exact / divide_up(terms, stride);
+  std::string pattern(kPeriod * element_.bytes, '\0');
+  for (uint64_t i = 0; i < kPeriod; ++i) {
+    uint32_t sum = 0;
+    for (int rank = first; rank < end; ++rank) {
+      if ((rank + i) % stride == 0) sum += 1 + mix(mix(0, rank), i) % largest;
+    }
+    element_.store(sum, &pattern[i * element_.bytes]);
+  }
+  return pattern;
 }
 
-float Workload::expected(size_t index, int turn) const {
-  const auto sum = [&](int ranks, size_t at) {
-    const int sum_of_ranks = ranks * (ranks - 1) / 2;
-    return value(0, at, turn) * static_cast<float>(ranks) + static_cast<float>(sum_of_ranks);
-  };
-  const size_t own_start = static_cast<size_t>(rank_) * block_;
-  switch (family(collective_)) {
-    case C::bcast:
-      return value(0, index, turn);
-    case C::scatter:
-      return value(0, own_start + index, turn);
-    case C::gather:
-    case C::allgather:
-      return value(static_cast<int>(index / block_), index % block_, turn);
-    case C::alltoall:
-      return value(static_cast<int>(index / block_), own_start + index % block_, turn);
-    case C::reduce_scatter:
-      return sum(ranks_, own_start + index);
-    case C::scan:
-      return sum(rank_ + 1, index);
-    case C::exscan:
-      return sum(rank_, index);
-    default:
-      return sum(ranks_, index);
-  }
+// The byte of the pattern with which a rank's input starts. In a reduction each rank has a pattern
+// of its own. Otherwise they share one, and start at different places.
+uint64_t Workload::phase(int rank, uint64_t call) const {
+  constexpr uint64_t kStepPerRank = 1531;
+  return (call + (traits(what_.collective).reduces ? 0 : rank * kStepPerRank)) * element_.bytes;
 }
 
-bool Workload::is_right(const float* output, int turn) const {
-  if (collective_ == C::exscan && rank_ == 0) return true;
-  for (size_t i = 0; i < output_floats(); ++i) {
-    if (output[i] != expected(i, turn)) return false;
-  }
-  return true;
+void Workload::fill(char* input, uint64_t call) const {
+  each_run(input_pattern_, phase(rank_, call), input_bytes(),
+           [&](uint64_t at, const char* run, uint64_t n) { std::memcpy(input + at, run, n); });
 }
 
-void Workload::call(Through way, float* in, float* out) const {
-#define CONVOY_CALL(name, ...)                                                     \
-  return [&] {                                                                     \
-    static auto* const original = underneath<decltype(MPI_##name)>("PMPI_" #name); \
-    (way == Through::mpi ? original : MPI_##name)(__VA_ARGS__, MPI_COMM_WORLD);    \
-  }()
-  const int n = block_;
-  const int* counts = counts_.data();
-  const int* places = places_.data();
-  MPI_Datatype type = MPI_FLOAT;
-  switch (collective_) {
-    case C::bcast:
-      CONVOY_CALL(Bcast, rank_ == 0 ? in : out, n, type, 0);
-    case C::reduce:
-      CONVOY_CALL(Reduce, in, out, n, type, MPI_SUM, 0);
-    case C::allreduce:
-      CONVOY_CALL(Allreduce, in, out, n, type, MPI_SUM);
-    case C::reduce_scatter:
-      CONVOY_CALL(Reduce_scatter, in, out, counts, type, MPI_SUM);
-    case C::reduce_scatter_block:
-      CONVOY_CALL(Reduce_scatter_block, in, out, n, type, MPI_SUM);
-    case C::scan:
-      CONVOY_CALL(Scan, in, out, n, type, MPI_SUM);
-    case C::exscan:
-      CONVOY_CALL(Exscan, in, out, n, type, MPI_SUM);
-    case C::gather:
-      CONVOY_CALL(Gather, in, n, type, out, n, type, 0);
-    case C::gatherv:
-      CONVOY_CALL(Gatherv, in, n, type, out, counts, places, type, 0);
-    case C::scatter:
-      CONVOY_CALL(Scatter, in, n, type, out, n, type, 0);
-    case C::scatterv:
-      CONVOY_CALL(Scatterv, in, counts, places, type, out, n, type, 0);
-    case C::allgather:
-      CONVOY_CALL(Allgather, in, n, type, out, n, type);
-    case C::allgatherv:
-      CONVOY_CALL(Allgatherv, in, n, type, out, counts, places, type);
-    case C::alltoall:
-      CONVOY_CALL(Alltoall, in, n, type, out, n, type);
-    case C::alltoallv:
-      CONVOY_CALL(Alltoallv, in, counts, places, type, out, counts, places, type);
-    case C::alltoallw:
-      CONVOY_CALL(Alltoallw, in, counts, byte_places_.data(), types_.data(), out, counts,
-                  byte_places_.data(), types_.data());
+bool Workload::is_right(const char* output, uint64_t call) const {
+  const C kind = family(what_.collective);
+  const bool own_part = kind == C::reduce_scatter || kind == C::scatter || kind == C::alltoall;
+  bool right = true;
+  for (int source = 0; source < output_blocks_; ++source) {
+    const char* block = output + source * block_bytes();
+    each_run(output_pattern_, phase(source, call) + (own_part ? rank_ * block_bytes() : 0),
+             block_bytes(), [&](uint64_t at, const char* run, uint64_t n) {
+               right &= std::memcmp(block + at, run, n) == 0;
+             });
   }
-#undef CONVOY_CALL
+  return right;
 }
 
 }  // namespace convoy::bench

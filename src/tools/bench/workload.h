@@ -1,46 +1,49 @@
 #pragma once
 
-#include <mpi.h>
+#include <string>
 
-#include <vector>
-
-#include "coll/collective.h"
+#include "tools/bench/element.h"
 
 namespace convoy::bench {
 
-enum class Through : uint8_t { convoy, mpi };
-
-// One collective on floats over MPI_COMM_WORLD, with equal blocks and root 0.
+// One rank's data in a collective with equal blocks, root 0 and MPI_SUM. The data repeats a short
+// pattern, so that writing and checking it run at the speed of memcpy and memcmp.
 class Workload {
  public:
-  // `bytes` is rounded up to whole floats in every block.
-  Workload(coll::Collective collective, uint64_t bytes);
+  // The size is rounded up to whole elements in every block.
+  Workload(const Case& asked, int rank, int ranks);
 
-  uint64_t bytes() const { return std::max(input_floats_, output_floats_) * sizeof(float); }
+  const Case& what() const { return what_; }
+  const Element& element() const { return element_; }
+  int rank() const { return rank_; }
+  int ranks() const { return ranks_; }
+  // The count that MPI takes.
+  int block() const { return block_; }
+  uint64_t block_bytes() const { return block_ * element_.bytes; }
   // What this rank's buffers hold.
-  size_t input_floats() const { return sends_ ? input_floats_ : 0; }
-  size_t output_floats() const { return receives_ ? output_floats_ : 0; }
+  uint64_t input_bytes() const { return input_blocks_ * block_bytes(); }
+  uint64_t output_bytes() const { return output_blocks_ * block_bytes(); }
 
-  // The input differs from turn to turn, so that no stale result passes.
-  void fill(float* input, int turn) const;
-  void call(Through way, float* input, float* output) const;
-  bool is_right(const float* output, int turn) const;
+  // The input differs from call to call, so that no stale result passes.
+  void fill(char* input, uint64_t call) const;
+  bool is_right(const char* output, uint64_t call) const;
 
  private:
-  float expected(size_t index, int turn) const;
+  std::string sum_of_ranks(int first, int end) const;
+  uint64_t phase(int rank, uint64_t call) const;
 
-  coll::Collective collective_;
-  int rank_ = 0;
-  int ranks_ = 0;
+  Case what_;
+  Element element_;
+  int rank_;
+  int ranks_;
   int block_ = 0;
-  size_t input_floats_ = 0;
-  size_t output_floats_ = 0;
-  bool sends_ = true;
-  bool receives_ = true;
-  std::vector<int> counts_;
-  std::vector<int> places_;
-  std::vector<int> byte_places_;
-  std::vector<MPI_Datatype> types_;
+  int input_blocks_ = 0;
+  int output_blocks_ = 0;
+  std::string input_pattern_;
+  std::string output_pattern_;
 };
+
+// The most that the rounding can make of `bytes`.
+uint64_t room_for(uint64_t bytes, int ranks);
 
 }  // namespace convoy::bench
