@@ -45,8 +45,9 @@ std::string grid_line(double x1, double y1, double x2, double y2) {
 
 std::string pen(size_t contender) {
   const char* colour = kColours[contender % kColours.size()];
-  return text("stroke='", colour, "' fill='", colour, "'",
-              contender < kColours.size() ? "" : " stroke-dasharray='5 3'");
+  constexpr std::array kDashes = {"none", "6 3", "2 2"};
+  return text("stroke='", colour, "' fill='", colour, "' stroke-dasharray='",
+              kDashes[contender / kColours.size() % kDashes.size()], "'");
 }
 
 struct Axis {

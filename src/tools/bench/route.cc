@@ -39,9 +39,9 @@ constexpr std::pair<Reason, const char*> kRemedies[] = {
     {Reason::chosen,
      "CONVOY_BACKEND, or a rule in CONVOY_ALGORITHM or CONVOY_TUNING, says mpi. Remove that if it "
      "is not meant."},
-    {Reason::library_nonblocking, "Nothing: Convoy's own algorithms serve the other forms."},
-    {Reason::library_lacks_call, "Nothing: Convoy's own algorithms serve these collectives."},
-    {Reason::library_lacks_op, "Nothing: Convoy's own algorithms serve this type."},
+    {Reason::library_nonblocking, ""},
+    {Reason::library_lacks_call, ""},
+    {Reason::library_lacks_op, ""},
     {Reason::library_limit, "Raise CONVOY_BACKEND_LIMIT."},
     {Reason::library_memory, "Set CONVOY_BACKEND to the library for this memory, or unset it."},
     {Reason::library_shared_gpu, "Start at most one rank for each GPU, or unset CONVOY_BACKEND."},

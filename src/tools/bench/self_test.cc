@@ -53,7 +53,9 @@ std::vector<std::string> advice(const Site& site, const Options& options,
     if (!result.right && !parts.on_engine()) ++wrong_in_mpi;
   }
   for (const auto& [reason, cases] : missed) {
-    lines.push_back(text(reason, " (", cases, " of the largest cases): ", remedy_for(reason)));
+    const std::string remedy = remedy_for(reason);
+    if (remedy.empty()) continue;
+    lines.push_back(text(reason, " (", cases, " of the largest cases): ", remedy));
   }
   if (wrong_in_mpi > 0) {
     lines.push_back(text("The MPI underneath made the calls of ", wrong_in_mpi,

@@ -45,9 +45,9 @@ Table::Table(const Site& site, const Options& options) {
   shown_ = site.team.prints() && std::find(files.begin(), files.end(), "-") == files.end();
   if (!shown_) return;
   std::printf(
-      "%s\nMedians of %d turns. Bandwidths are in GB/s. A ratio above 1 means that Convoy is "
+      "%s\nMedians of %d turn%s. Bandwidths are in GB/s. A ratio above 1 means that Convoy is "
       "faster.\n",
-      site.describe().c_str(), options.rounds);
+      site.describe().c_str(), options.rounds, options.rounds == 1 ? "" : "s");
 }
 
 void Table::add(const std::vector<Result>& results) {
