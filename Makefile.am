@@ -11,9 +11,10 @@ include_HEADERS = include/convoy.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = convoy.pc
 EXTRA_DIST = README README.md autogen.sh docs examples/reduce.py scripts src/mpi/core.map \
-	src/base/settings.def
+	src/base/settings.def src/component/glue.h
 CLEANFILES =
 dist_man_MANS =
+libdir_flag = -DCONVOY_LIBDIR='"$(libdir)"'
 
 # Some groups of sources are compiled as one file, since their headers take longer than they do. So
 # the names in their unnamed namespaces must differ.
@@ -34,7 +35,7 @@ lib_libconvoy_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) $(CFLAG
 noinst_LTLIBRARIES = lib/libengine.la
 engine_sources = \
 	coll/algorithm.cc coll/algorithm.h coll/algorithms/algorithms.h coll/algorithms/bcube.cc \
-	coll/algorithms/hierarchical.cc coll/algorithms/hierarchical_tree.cc \
+	coll/algorithms/direct.cc coll/algorithms/hierarchical.cc coll/algorithms/hierarchical_tree.cc \
 	coll/algorithms/onestep.cc coll/algorithms/pairwise.cc coll/algorithms/rails.h \
 	coll/algorithms/ring.cc coll/algorithms/scan.cc coll/algorithms/spread.cc \
 	coll/algorithms/tree.cc coll/builder.cc coll/builder.h coll/cluster.cc coll/cluster.h \
@@ -43,17 +44,19 @@ engine_sources = \
 	gpu/ccl/communicator.h gpu/ccl/library.cc gpu/ccl/library.h gpu/context.h gpu/copier.cc \
 	gpu/copier.h gpu/cuda/backend.h gpu/cuda/nvtx.h gpu/device.cc gpu/device.h gpu/entry_order.h \
 	gpu/gpu_queue.cc gpu/gpu_queue.h gpu/hip/backend.h gpu/host/host_queue.cc \
-	gpu/host/host_queue.h gpu/host/loops.h gpu/host_ranges.cc gpu/host_ranges.h gpu/kernel.cc \
-	gpu/kernel.h gpu/layout.cc gpu/layout.h gpu/place.cc gpu/place.h gpu/profiler.cc \
-	gpu/profiler.h gpu/queue.h gpu/relay_queue.cc gpu/relay_queue.h gpu/same_abi.h gpu/vendor.h \
-	gpu/wiring.h src/base/error.h src/base/function_ref.h src/base/immortal.h src/base/json.cc \
-	src/base/json.h src/base/library.cc src/base/library.h src/base/library_watch.cc \
-	src/base/library_watch.h src/base/log.cc src/base/log.h src/base/mapping.cc src/base/mapping.h \
-	src/base/numbers.h src/base/pool.h src/base/settings.cc src/base/settings.h src/base/thread.cc \
-	src/base/thread.h src/base/waiter.cc src/base/waiter.h src/base/words.cc src/base/words.h \
-	src/engine/ballot.cc src/engine/ballot.h src/engine/budget.h src/engine/device_scratch.cc \
-	src/engine/device_scratch.h src/engine/engine.cc src/engine/engine.h src/engine/executor.cc \
-	src/engine/executor.h src/engine/gpu_binding.cc src/engine/gpu_binding.h src/engine/handoff.cc \
+	gpu/host/host_queue.h gpu/host/loops.h gpu/host/other_process.cc gpu/host/other_process.h \
+	gpu/host_ranges.cc gpu/host_ranges.h gpu/kernel.cc gpu/kernel.h gpu/layout.cc gpu/layout.h \
+	gpu/place.cc gpu/place.h gpu/profiler.cc gpu/profiler.h gpu/queue.h gpu/relay_queue.cc \
+	gpu/relay_queue.h gpu/same_abi.h gpu/vendor.h gpu/wiring.h src/base/error.h \
+	src/base/function_ref.h src/base/immortal.h src/base/json.cc src/base/json.h \
+	src/base/library.cc src/base/library.h src/base/library_watch.cc src/base/library_watch.h \
+	src/base/log.cc src/base/log.h src/base/mapping.cc src/base/mapping.h src/base/numbers.h \
+	src/base/pool.h src/base/settings.cc src/base/settings.h src/base/thread.cc src/base/thread.h \
+	src/base/waiter.cc src/base/waiter.h src/base/words.cc src/base/words.h src/engine/ballot.cc \
+	src/engine/ballot.h src/engine/budget.h src/engine/buffer_cache.cc src/engine/buffer_cache.h \
+	src/engine/device_scratch.cc src/engine/device_scratch.h src/engine/engine.cc \
+	src/engine/engine.h src/engine/executor.cc src/engine/executor.h src/engine/exposure.cc \
+	src/engine/exposure.h src/engine/gpu_binding.cc src/engine/gpu_binding.h src/engine/handoff.cc \
 	src/engine/handoff.h src/engine/helper.cc src/engine/helper.h src/engine/options.cc \
 	src/engine/options.h src/engine/outcome.cc src/engine/outcome.h src/engine/pipeline.h \
 	src/engine/poll.cc src/engine/poll.h src/engine/task.h src/engine/traffic.cc \
@@ -69,14 +72,10 @@ engine_parts = coll/united.cc gpu/united.cc src/base/united.cc src/engine/united
 EXTRA_DIST += $(engine_sources)
 CLEANFILES += $(engine_parts)
 $(engine_parts): Makefile
-	$(unite) $(filter $(@D)/%.cc,$(engine_sources))
+	$(unite) $(filter $(@D)/%.cc,$(engine_sources) $(optional_sources))
 nodist_lib_libengine_la_SOURCES = $(engine_parts)
 lib_libengine_la_SOURCES = gpu/images.cc gpu/images.h gpu/ccl/nccl_abi.cc $(kernel_headers)
 lib_libengine_la_LIBADD = lib/libbaseline.la $(HWLOC_LIBS) -ldl
-if HAVE_UCX
-engine_sources += src/transport/ucx_library.cc src/transport/ucx_library.h
-endif
-
 kernel_headers = gpu/kernels/halves.h gpu/kernels/kernels.h gpu/kernels/ops.h \
 	gpu/kernels/parameters.h gpu/kernels/wide.h
 
@@ -94,17 +93,25 @@ EXTRA_DIST += gpu/kernels/kernels.cu
 kernel_sources = gpu/kernels/kernels.cu $(kernel_headers)
 compile_kernels = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(1) -I$(srcdir) $< -o $@
 images =
-if HAVE_CUDA
-engine_sources += gpu/cuda/backend.cc gpu/cuda/cuda_context.cc gpu/cuda/cuda_context.h \
+cuda_sources = gpu/cuda/backend.cc gpu/cuda/cuda_context.cc gpu/cuda/cuda_context.h \
 	gpu/cuda/driver.cc gpu/cuda/driver.h gpu/cuda/nvml.cc gpu/cuda/nvml.h gpu/cuda/nvtx.cc
+hip_sources = gpu/hip/backend.cc gpu/hip/hip_context.cc gpu/hip/hip_context.h gpu/hip/runtime.cc \
+	gpu/hip/runtime.h gpu/hip/smi.cc gpu/hip/smi.h
+ucx_sources = src/transport/ucx_library.cc src/transport/ucx_library.h
+EXTRA_DIST += $(cuda_sources) $(hip_sources) $(ucx_sources)
+optional_sources =
+if HAVE_UCX
+optional_sources += $(ucx_sources)
+endif
+if HAVE_CUDA
+optional_sources += $(cuda_sources)
 images += gpu/kernels/kernels.fatbin
 endif
 if HAVE_PORTABLE_PTX
 images += gpu/kernels/kernels.ptx
 endif
 if HAVE_ROCM
-engine_sources += gpu/hip/backend.cc gpu/hip/hip_context.cc gpu/hip/hip_context.h \
-	gpu/hip/runtime.cc gpu/hip/runtime.h gpu/hip/smi.cc gpu/hip/smi.h
+optional_sources += $(hip_sources)
 images += gpu/kernels/kernels.hipfb
 endif
 CLEANFILES += $(images)
@@ -160,6 +167,41 @@ lib_libconvoy_mpich_la_LDFLAGS = $(core_ldflags)
 lib_libconvoy_mpich_la_LIBADD = lib/libengine.la
 endif
 
+if HAVE_COMPONENT
+componentdir = $(libdir)/openmpi
+component_LTLIBRARIES = lib/mca_coll_convoy.la
+lib_mca_coll_convoy_la_SOURCES = src/component/component.c src/component/component.h \
+	src/component/glue.h src/component/module.c src/component/request.c
+version_part = $(word $(1),$(subst ., ,$(PACKAGE_VERSION)))
+lib_mca_coll_convoy_la_CPPFLAGS = -I$(srcdir)/src $(COMPONENT_CPPFLAGS) $(OPENMPI_CPPFLAGS) \
+	$(libdir_flag) -DCONVOY_VERSION='"$(PACKAGE_VERSION)"' -DCONVOY_MAJOR=$(call version_part,1) \
+	-DCONVOY_MINOR=$(call version_part,2) -DCONVOY_PATCH=$(call version_part,3)
+lib_mca_coll_convoy_la_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -fvisibility=hidden
+lib_mca_coll_convoy_la_LDFLAGS = -module -avoid-version
+lib_mca_coll_convoy_la_LIBADD = $(OPENMPI_LIBS) -ldl -lpthread
+component_moduledir = $(datadir)/modulefiles/convoy-component
+component_module_DATA = modules/convoy-component/$(PACKAGE_VERSION)
+endif
+
+# Environment modules and man pages.
+
+moduledir = $(datadir)/modulefiles/convoy
+module_DATA = modules/convoy/$(PACKAGE_VERSION)
+EXTRA_DIST += src/component/missing/ompi/mpi/fortran/base/fint_2_int.h
+EXTRA_DIST += modules/convoy.in modules/convoy-component.in man/convoy.7.in man/settings.awk
+CLEANFILES += modules/*/$(PACKAGE_VERSION) man/convoy.7
+modules/%/$(PACKAGE_VERSION): modules/%.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@version[@]|$(PACKAGE_VERSION)|g' \
+	  $(foreach name,prefix bindir libdir includedir mandir,-e 's|@$(name)[@]|$($(name))|g') $< >$@
+
+dist_man_MANS += man/convoy-info.1 man/convoy-run.1 man/convoy.3
+man_MANS = man/convoy.7
+dist_doc_DATA = README.md
+manualdir = $(docdir)/docs
+manual_DATA = $(wildcard $(srcdir)/docs/*)
+man/convoy.7: man/settings.awk src/base/settings.def man/convoy.7.in
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(AWK) -f $^ >$@
+
 # Programs.
 
 noinst_LTLIBRARIES += lib/libtools.la
@@ -167,7 +209,10 @@ lib_libtools_la_SOURCES = src/tools/arguments.cc src/tools/arguments.h coll/chec
 	coll/checker/scenario.h
 lib_libtools_la_LIBADD = lib/libengine.la
 
-bin_PROGRAMS = bin/convoy-info
+bin_PROGRAMS = bin/convoy-info bin/convoy-run
+bin_convoy_run_SOURCES = src/tools/run/main.cc src/tools/run/nearest.cc src/tools/run/nearest.h
+bin_convoy_run_CPPFLAGS = $(AM_CPPFLAGS) $(libdir_flag)
+bin_convoy_run_LDADD = lib/libengine.la
 bin_convoy_info_SOURCES = \
 	src/tools/info/explain.cc src/tools/info/explain.h src/tools/info/main.cc \
 	src/tools/info/picture.cc src/tools/info/picture.h

@@ -20,6 +20,7 @@ AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 CONVOY_MPI
+CONVOY_COMPONENT
 CONVOY_CUDA
 CONVOY_ROCM
 
@@ -48,6 +49,7 @@ Convoy $PACKAGE_VERSION
   prefix          $prefix
   compiler        $CXX $CXXFLAGS
   MPI             $convoy_mpi_summary
+  coll component  $convoy_component_summary
   hwloc           $convoy_hwloc_summary
   UCX             $convoy_ucx_summary
   CUDA back end   $convoy_cuda_summary

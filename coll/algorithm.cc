@@ -38,6 +38,7 @@ constexpr std::array<Entry, kAlgorithms> kEntries = {{
     {"scan", plan_scan, set_of({C::scan, C::exscan}), 0, 0, true, true},
     {"hierarchical", plan_hierarchical, kSymmetric | set_of({C::bcast, C::reduce}), 1, 1, false,
      true},
+    {"direct", plan_direct, ~set_of({C::scan, C::exscan}), 0, 0},
     {"mpi", nullptr, ~0U, 0, 0, true, true},
 }};
 
@@ -106,10 +107,17 @@ bool serves(const Choice& choice, Collective collective, int ranks, Shape shape)
   return ranks == 1;
 }
 
+bool can_work_directly(const Problem& problem) {
+  // In place, these would overwrite what another rank has yet to read.
+  const Collective kind = family(problem.collective);
+  return !problem.in_place || (kind != C::reduce_scatter && kind != C::alltoall);
+}
+
 bool combines_at_once(const Choice& choice, const Cluster& cluster) {
   const int ranks = cluster.ranks();
   switch (choice.algorithm) {
     case Algorithm::onestep:
+    case Algorithm::direct:
       return true;
     case Algorithm::bcube:
       return choice.count == 0 ? cluster.radices().size() <= 1 : choice.numbers[0] >= ranks;

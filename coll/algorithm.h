@@ -18,9 +18,10 @@ enum class Algorithm : uint8_t {
   pairwise,
   scan,
   hierarchical,
+  direct,
   mpi,  // none: the call is left to the MPI underneath
 };
-constexpr int kAlgorithms = 9;
+constexpr int kAlgorithms = 10;
 
 const char* name(Algorithm algorithm);
 
@@ -43,6 +44,9 @@ Choice parse_choice(const std::string& words);
 
 bool serves(Algorithm algorithm, Collective collective);
 bool serves(const Choice& choice, Collective collective, int ranks, Shape shape);
+
+// Whether the other ranks may work on this rank's buffers, as `direct` has them do.
+bool can_work_directly(const Problem& problem);
 
 // Whether each piece that combines anything combines all that its result needs.
 bool combines_at_once(const Choice& choice, const Cluster& cluster);

@@ -51,6 +51,20 @@ void Builder::cut_vector(int parts, int slots, int depth) {
   schedule_.rounds = divide_up(problem_.largest_block, schedule_.stride);
 }
 
+void Builder::take_whole(int parts) {
+  window_ = round_up(divide_up(problem_.largest_block, parts), kWindowAlignment);
+  schedule_.stride = std::max<uint64_t>(parts * window_, 1);
+  schedule_.rounds = problem_.largest_block > 0 ? 1 : 0;
+}
+
+Operand Builder::input_of(int rank, const Part& part) const {
+  return rank == problem_.rank ? input(part) : Operand{Space::their_input, rank, part.offset};
+}
+
+Operand Builder::output_of(int rank, const Part& part) const {
+  return rank == problem_.rank ? output(part) : Operand{Space::their_output, rank, part.offset};
+}
+
 Part Builder::segment_parts(int first, int count) const {
   const uint64_t offset = std::min(first * window_, problem_.largest_block);
   return {0, offset, problem_.largest_block - offset, count * window_};

@@ -26,12 +26,15 @@ class Builder {
  public:
   Builder(const Problem& problem, Schedule& schedule);
 
-  // An algorithm begins with one of these two. `slots` is the most scratch that any rank needs,
+  // An algorithm begins with one of these three. `slots` is the most scratch that any rank needs,
   // and `depth` the number of ranks that data passes through one after another.
   // Each round takes one window of every block.
   void cut_blocks(int slots, int depth = 1);
   // Each round takes a segment of the only block, made of `parts` windows.
   void cut_vector(int parts, int slots, int depth = 1);
+
+  // One round takes everything, in `parts` windows, and there is no scratch.
+  void take_whole(int parts);
 
   Part block(int index, uint64_t bytes) const { return {index, 0, bytes, window_}; }
   Part segment_parts(int first, int count = 1) const;
@@ -40,6 +43,8 @@ class Builder {
 
   Operand input(const Part& part) const;
   Operand output(const Part& part) const;
+  Operand input_of(int rank, const Part& part) const;
+  Operand output_of(int rank, const Part& part) const;
   Operand slot(int rank, int index) const { return {Space::scratch, rank, index * window_}; }
   Operand own_slot(int index) const { return slot(problem_.rank, index); }
 

@@ -23,11 +23,13 @@
 namespace convoy::coll {
 
 // The wire is numbered as the scratch is, and may or may not be the same memory.
-enum class Space : uint8_t { input, output, scratch, wire };
+// The last two are the buffers of another rank of the node: its only block, or else the one for
+// this rank. All ranks have entered the call by then.
+enum class Space : uint8_t { input, output, scratch, wire, their_input, their_output };
 
 struct Operand {
   Space space;
-  int index;  // a block of this rank's input or output, or the rank that owns the scratch
+  int index;  // a block of this rank's input or output, or the rank that owns the memory
   // In a block, where round 0 starts; each round moves on by the schedule's stride.
   // In scratch and on the wire, the place within the round's lane.
   uint64_t offset;
@@ -93,7 +95,7 @@ struct Schedule {
   std::vector<Transfer> receives;
   std::vector<Transfer> sends;
   std::vector<int> sharers;
-  std::vector<int> borrowers;  // the other ranks that read this rank's scratch
+  std::vector<int> borrowers;  // the other ranks that read this rank's scratch, or use its buffers
 
   template <class PieceOrTransfer>
   uint64_t bytes_in_round(const PieceOrTransfer& piece, uint64_t round) const {

@@ -11,6 +11,9 @@ namespace {
 // one host round trip, which is worth about 2 MB on NVLink and far less on PCIe.
 constexpr std::string_view kBuiltInRules = R"(
   hierarchical
+  link=gpu, topology=mesh, bcast, reduce, bytes>4M, ranks>2: spread
+  link=gpu, topology=mesh: direct
+  link=gpu, alltoall, gather, scatter: direct
   link=gpu, bytes<=256K, ranks<=8: onestep
   link=gpu, topology=ring, bytes>1M: ring
   link=gpu, topology=ring, topology=tree, bytes>1M: tree(1)
@@ -92,6 +95,7 @@ void Selection::Rule::add_condition(const std::string& words) {
 
 bool Selection::Rule::matches(const Facts& facts) const {
   if (choice.algorithm == Algorithm::mpi && !facts.may_decline) return false;
+  if (choice.algorithm == Algorithm::direct && !facts.exposed) return false;
   return (collectives == 0 || (collectives & bit(facts.collective)) != 0) &&
          (links == 0 || (links & bit(facts.link)) != 0) &&
          (shapes == 0 || (shapes & bit(facts.shape)) != 0) && bytes.holds(facts.bytes) &&

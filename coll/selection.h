@@ -26,6 +26,7 @@ struct Facts {
   Link link;
   Shape shape = Shape::mesh;
   bool may_decline = false;  // MPI could still have the call
+  bool exposed = false;      // the ranks can reach each other's own buffers
 };
 
 class Selection {

@@ -77,7 +77,7 @@ Location ask_drivers(const void* address) {
   for (const Vendor vendor : kVendors) {
     if ((loaded & only(vendor)) == 0) continue;
     const Location location = BackendSearch::of(vendor)->locate(address);
-    if (location.device != nullptr) return location;
+    if (location.device != nullptr || location.pinned) return location;
   }
   return {};
 }

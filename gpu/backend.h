@@ -16,6 +16,7 @@ struct Location {
   uintptr_t begin = 0;       // of a device's allocation
   uintptr_t end = 0;
   bool managed = false;
+  bool pinned = false;  // host memory that a driver knows
 
   bool holds(const void* address) const {
     return begin <= reinterpret_cast<uintptr_t>(address) &&

@@ -20,9 +20,17 @@ struct Operand {
   const Layout* layout = nullptr;  // null if the data is contiguous
   uint64_t packed = 0;             // with a layout, the data bytes to skip
   Format format = Format::stored;
+  bool streaming = false;  // on the host: too large for the caches, so writes may pass them by
+  int process = 0;         // on the host: whose address it is, if not this process's
 
   Operand after(uint64_t bytes) const {
-    return layout == nullptr ? Operand{address + bytes} : Operand{address, layout, packed + bytes};
+    Operand later = *this;
+    if (layout == nullptr) {
+      later.address += bytes;
+    } else {
+      later.packed += bytes;
+    }
+    return later;
   }
 };
 

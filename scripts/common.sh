@@ -70,10 +70,19 @@ build_target() {
   quietly make -C "$build" -j"$(nproc)" "$1"
 }
 
+# The value of a variable in the Makefile.
+variable() {
+  sed -n "s/^$1 = //p" "$build/Makefile"
+}
+
 built_with_cuda() {
   grep -q 'define CONVOY_HAVE_CUDA 1' "$build/config.h"
 }
 
 has_real_gpu() {
   nvidia-smi -L 2>/dev/null | grep -q '^GPU'
+}
+
+has_real_amd_gpu() {
+  [ -r /dev/kfd ] && grep -qs '^simd_count [1-9]' /sys/class/kfd/kfd/topology/nodes/*/properties
 }

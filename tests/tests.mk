@@ -77,20 +77,21 @@ unit_tests = \
 	tests/unit/nodes_test.cc tests/unit/selection_test.cc tests/unit/settings_test.cc \
 	tests/unit/topology_test.cc tests/unit/tuning_test.cc
 job_tests = \
-	tests/jobs/bench_test.cc tests/jobs/calls_test.cc tests/jobs/diagnosis_test.cc \
-	tests/jobs/engine_test.cc tests/jobs/nodes_test.cc tests/jobs/preload_test.cc \
-	tests/jobs/vendors_test.cc
+	tests/jobs/bench_test.cc tests/jobs/calls_test.cc tests/jobs/component_test.cc \
+	tests/jobs/diagnosis_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
+	tests/jobs/preload_test.cc tests/jobs/vendors_test.cc
 rank_tests = \
 	tests/mpi/applications_test.cc tests/mpi/collectives_test.cc tests/mpi/counts_test.cc \
-	tests/mpi/device_test.cc tests/mpi/diagnosis_test.cc tests/mpi/halves_test.cc \
-	tests/mpi/library_test.cc tests/mpi/lifecycle_test.cc tests/mpi/messages_test.cc \
-	tests/mpi/neighbours_test.cc tests/mpi/nodes_test.cc tests/mpi/ops_test.cc \
-	tests/mpi/options_test.cc tests/mpi/other_calls_test.cc tests/mpi/plain_test.cc \
-	tests/mpi/random_test.cc tests/mpi/requests_test.cc tests/mpi/routing_test.cc
+	tests/mpi/device_test.cc tests/mpi/diagnosis_test.cc tests/mpi/direct_test.cc \
+	tests/mpi/halves_test.cc tests/mpi/library_test.cc tests/mpi/lifecycle_test.cc \
+	tests/mpi/messages_test.cc tests/mpi/neighbours_test.cc tests/mpi/nodes_test.cc \
+	tests/mpi/ops_test.cc tests/mpi/options_test.cc tests/mpi/other_calls_test.cc \
+	tests/mpi/plain_test.cc tests/mpi/random_test.cc tests/mpi/requests_test.cc \
+	tests/mpi/routing_test.cc
 if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
 endif
-EXTRA_DIST += $(unit_tests) $(job_tests) $(rank_tests)
+EXTRA_DIST += $(unit_tests) tests/unit/emulator_test.cc $(job_tests) $(rank_tests)
 CLEANFILES += tests/unit/united.cc tests/jobs/united.cc tests/mpi/united.cc
 tests/unit/united.cc: Makefile
 	$(unite) $(unit_tests)

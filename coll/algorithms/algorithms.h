@@ -14,6 +14,7 @@ void plan_tree(const Problem& problem, const Choice& choice, Builder& b);
 void plan_spread(const Problem& problem, const Choice& choice, Builder& b);
 void plan_pairwise(const Problem& problem, const Choice& choice, Builder& b);
 void plan_scan(const Problem& problem, const Choice& choice, Builder& b);
+void plan_direct(const Problem& problem, const Choice& choice, Builder& b);
 // For two nodes or more. N is their number.
 void plan_hierarchical(const Problem& problem, const Choice& choice, Builder& b);
 void plan_hierarchical_tree(const Problem& problem, const Choice& choice, Builder& b);

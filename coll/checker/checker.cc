@@ -31,13 +31,18 @@ std::vector<Run> disguised(Space space, std::vector<Run> runs) {
   return runs;
 }
 
+// Or may be.
+bool is_anothers(Space space) {
+  return space == Space::scratch || space == Space::their_input || space == Space::their_output;
+}
+
 struct Rank {
   std::map<int, std::deque<Parcel>> parcels;  // on their way here, by sender
   Placement placement;
   SymbolicMemory user;
   SymbolicMemory scratch;
   std::vector<Event> events;  // by round, then step
-  std::map<int, int> visits;  // the last position of each chain that touched this rank's scratch
+  std::map<int, int> visits;  // the last position of each chain that touched this rank's memory
 };
 
 // Both lists cover the same number of bytes.
@@ -135,7 +140,7 @@ class Simulation {
         fail("rank ", r, " takes the wrong way to rank ", other);
     };
     for (const Operand& operand : schedule.operands) {
-      if (operand.space == Space::scratch) require(operand.index, true);
+      if (is_anothers(operand.space)) require(operand.index, true);
     }
     for (const Wait& wait : schedule.waits) require(wait.rank, true);
     for (const int other : schedule.sharers) require(other, true);
@@ -274,16 +279,16 @@ class Simulation {
       ranks_[operand.index].visits[access.chain] = access.position;
       return ranks_[operand.index].scratch;
     }
-    const bool input = operand.space == Space::input;
-    const std::vector<uint64_t>& blocks = input ? problem.input : problem.output;
+    const bool input = operand.space == Space::input || operand.space == Space::their_input;
+    const int owner = is_anothers(operand.space) ? operand.index : r;
+    const std::vector<uint64_t>& blocks = input ? problems_[owner].input : problems_[owner].output;
+    const size_t block = owner == r ? operand.index : blocks.size() > 1 ? r : 0;
     const uint64_t offset = operand.offset + round * schedules_[r].stride;
-    if (static_cast<size_t>(operand.index) >= blocks.size() ||
-        offset + bytes > blocks[operand.index]) {
-      fail("access outside a block");
-    }
-    const Placement& placement = ranks_[r].placement;
-    access.start = (input ? placement.input : placement.output)[operand.index] + offset;
-    return ranks_[r].user;
+    if (block >= blocks.size() || offset + bytes > blocks[block]) fail("access outside a block");
+    const Placement& placement = ranks_[owner].placement;
+    access.start = (input ? placement.input : placement.output)[block] + offset;
+    if (owner != r) ranks_[owner].visits[access.chain] = access.position;
+    return ranks_[owner].user;
   }
 
   void count_traffic(int from, int to, uint64_t bytes) {
@@ -301,13 +306,14 @@ class Simulation {
     uint32_t seen = 0;
     for (const Operand& operand : schedules_[r].operands_of(piece)) {
       SymbolicMemory& memory = resolve(r, round, operand, bytes, access);
-      const int owner = operand.space == Space::scratch ? operand.index : r;
+      const int owner = is_anothers(operand.space) ? operand.index : r;
       if (seen++ < piece.sources) {
         std::vector<Run> runs = disguised(operand.space, memory.read(access, bytes, clock));
         value = seen == 1 ? std::move(runs) : combine(terms_, value, runs);
         count_traffic(owner, r, bytes);
       } else {
-        if (operand.space == Space::input) fail("a write to the input");
+        if (operand.space == Space::input || operand.space == Space::their_input)
+          fail("a write to the input");
         memory.write(access, disguised(operand.space, value), clock);
         count_traffic(r, owner, bytes);
       }

@@ -31,7 +31,8 @@ class CudaBackend final : public Backend {
     if (is_sticky(result) && !host_can_read(address))
       driver_.check("cuPointerGetAttributes", result);
     // Other failures mean that the driver is not running, so that it has no memory.
-    if (result != CUDA_SUCCESS || (type != CU_MEMORYTYPE_DEVICE && managed == 0)) return {};
+    if (result != CUDA_SUCCESS) return {};
+    if (type != CU_MEMORYTYPE_DEVICE && managed == 0) return {nullptr, 0, 0, false, type != 0};
 
     const std::lock_guard lock(mutex_);
     // Pool and VMM memory belongs to no context.

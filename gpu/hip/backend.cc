@@ -24,7 +24,9 @@ class HipBackend final : public Backend {
     if (is_sticky(status.code) && !host_can_read(address)) fail(hip_.describe(status));
     // ROCm 5 fails on ordinary memory, and numbers the types differently.
     const int device_type = hip_.major >= 6 ? 2 : 1;
-    if (status.code != 0 || (found.managed == 0 && found.type != device_type)) return {};
+    if (status.code != 0) return {};
+    if (found.managed == 0 && found.type != device_type)
+      return {nullptr, 0, 0, false, found.type == device_type - 1};
 
     void* base = nullptr;
     size_t bytes = 0;

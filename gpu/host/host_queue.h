@@ -22,7 +22,12 @@ class HostQueue : public Queue {
   bool reached(Ticket /*ticket*/) override { return true; }
 
  private:
+  void run_here(const Work& work, const Piece& piece, const Operand* operands);
+  void run_across_processes(const Work& work, const Piece& piece, const Operand* operands);
+
   const HostLoop* loops_;
+  std::vector<Operand> chunk_;
+  std::vector<char> bounce_;
   std::vector<char*> addresses_;
   std::vector<Format> formats_;
 };

@@ -31,6 +31,8 @@ struct Settings {
   FileName tuning;
   uint64_t threshold = 0;
   uint64_t scratch = 0;
+  bool zero_copy = false;
+  int mappings = 0;
   NetworkChoice network = NetworkChoice::automatic;
   FileName topology;
   bool advertise = false;

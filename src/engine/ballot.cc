@@ -61,7 +61,8 @@ Tally::Tally(const Ballot& ballot, int rank)
     : signature(ballot.signature),
       balance(ballot.balance),
       generation(ballot.generation),
-      library_obstacle(ballot.library_obstacle) {
+      library_obstacle(ballot.library_obstacle),
+      all_exposed(ballot.exposed) {
   if (ballot.stance == Stance::idle) return;
   (ballot.stance == Stance::host ? any_host : any_device) = true;
   bytes = ballot.bytes;
@@ -83,6 +84,7 @@ void Tally::include(const Tally& other) {
     trouble = other.trouble;
   }
   library_obstacle = std::max(library_obstacle, other.library_obstacle);
+  all_exposed &= other.all_exposed;
   any_host |= other.any_host;
   any_device |= other.any_device;
 }

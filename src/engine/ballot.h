@@ -25,6 +25,7 @@ struct Ballot {
   uint64_t balance = 0;     // adds up to 0, if each block is received at the size it is sent
   uint32_t generation = 0;  // rises whenever the rank's device scratch changes
   Stance stance = Stance::idle;
+  bool exposed = false;           // the others can reach its buffers
   Reason trouble = Reason::none;  // why the rank relays, or has no device scratch
   Reason library_obstacle = Reason::none;
 };
@@ -48,6 +49,7 @@ struct Tally {
   Reason trouble = Reason::none;
   Reason library_obstacle = Reason::none;
   bool signatures_differ = false;
+  bool all_exposed = false;
   bool any_host = false;
   bool any_device = false;
 };

@@ -10,7 +10,9 @@ static_assert(kMostRanks + 2 <= gpu::CombineBatch::kOperands);
 
 Resources::Resources(int world_rank, uint64_t scratch_cap)
     : shared_scratch(scratch_cap, kLeastSharedScratch, kMostSharedScratch),
-      device_scratch(world_rank, scratch_cap) {}
+      device_scratch(world_rank, scratch_cap),
+      buffers(settings().mappings),
+      process(world_rank) {}
 
 Engine::Engine(Resources& resources, Premises premises)
     : resources_(resources),
@@ -19,7 +21,10 @@ Engine::Engine(Resources& resources, Premises premises)
             own_.cluster->size_of(own_.cluster->node_of(own_.rank)), own_.shared_scratch.bytes()),
       poll_(*own_.cluster, own_.rank, node_, own_.channel.get()),
       executor_(*own_.cluster, node_, own_.channel.get()),
-      shared_addresses_(node_.ranks()) {}
+      shared_addresses_(node_.ranks()) {
+  if (!own_.channel && node_.ranks() > 1)
+    exposure_.emplace(*own_.cluster, node_, resources.buffers, resources.process);
+}
 
 const Outcome& Engine::run(Task& task) {
   try {
@@ -107,6 +112,7 @@ void Engine::cast_ballot() {
   }
   ballot.generation = generation_;
   stance_ = ballot.stance;
+  ballot.exposed = offer_buffers();
   poll_.post(Tally(ballot, own_.rank));
 }
 
@@ -135,9 +141,20 @@ bool Engine::step() {
         return true;
       }
       break;
+    case Phase::entering:
+      if (!binding_->queue().reached(entry_)) return false;
+      post_verdict();
+      return true;
+    case Phase::confirming_reach:
+      if (const auto failures = poll_.collect()) {
+        confirm_reach(*failures);
+        return true;
+      }
+      break;
     case Phase::running:
       if (!executor_.advance()) return false;
       if (executor_.done()) {
+        if (exposure_) exposure_->leave();
         relay_queue_.reset();
         phase_ = Phase::done;
       }
@@ -176,10 +193,18 @@ void Engine::decide() {
 
 void Engine::open_links() {
   link_notice_ = binding_ ? binding_->link(cards_) : "";
+  // A peer's scratch may lie where it has freed a buffer that is still mapped here.
+  if (!link_notice_.empty() && resources_.buffers.close_unused())
+    link_notice_ = binding_->link(cards_);
+  post_verdict();
+  phase_ = Phase::confirming_links;
+}
+
+void Engine::post_verdict() {
   Tally failure;
   if (!link_notice_.empty()) failure.troubled_rank = own_.rank;
   poll_.post(failure);
-  phase_ = Phase::confirming_links;
+  phase_ = Phase::confirming_reach;
 }
 
 void Engine::confirm_links(const Tally& failures) {
@@ -202,14 +227,15 @@ gpu::Queue& Engine::prepare_shared_scratch() {
   return host_queue_;
 }
 
-void Engine::shape_pipeline(const coll::Choice& choice, uint64_t scratch, Encoding& encoding) {
+void Engine::shape_pipeline(const coll::Choice& choice, uint64_t scratch) {
+  encoding_ = {};
   const gpu::KernelTraits& kernel = traits(task_->kernel);
   if (kernel.wide_size > 0 &&
       (task_->problem.ranks == 1 || !combines_at_once(choice, *own_.cluster))) {
-    encoding = {true, kernel.wide_size / kernel.size};
+    encoding_ = {true, kernel.wide_size / kernel.size};
   }
   // A strided input is packed into the room after the lanes.
-  const uint64_t share = encoding.stretch * (task_->strided ? 2 : 1);
+  const uint64_t share = encoding_.stretch * (task_->strided ? 2 : 1);
   task_->problem.pipeline = pipeline_for(decision_.link, scratch / share, *own_.cluster);
 }
 
@@ -220,9 +246,8 @@ void Engine::launch() {
   }
   const bool on_gpus = decision_.link == coll::Link::gpu;
   coll::Problem& problem = task_->problem;
-  const coll::Choice& choice =
-      task_->options->selection.choose({problem.collective, tally_.bytes, problem.ranks,
-                                        decision_.link, own_.cluster->shape(), !task_->obligatory});
+  const coll::Choice& choice = choose(decision_.link, tally_.bytes,
+                                      tally_.all_exposed && decision_.link != coll::Link::pinned);
   if (choice.algorithm == coll::Algorithm::mpi) return decline(Reason::chosen);
 
   problem.largest_block = tally_.largest_block;
@@ -233,8 +258,7 @@ void Engine::launch() {
   if (task_->strided && scratch < 2 * least_scratch_for(*own_.cluster)) {
     return decline(Reason::scratch_cap);
   }
-  Ground ground;
-  shape_pipeline(choice, scratch, ground.encoding);
+  shape_pipeline(choice, scratch);
   if (!(choice == planned_choice_) || !(problem == planned_problem_)) {
     plan(problem, choice, schedule_);
     planned_problem_ = problem;
@@ -244,18 +268,74 @@ void Engine::launch() {
       decision_.reason != Reason::none ? decision_.reason : tally_.library_obstacle;
   outcome_ = {Route::engine, reason, choice.algorithm, decision_.link, true};
 
-  if (on_gpus && stance_ == Stance::gpu) {
-    ground = {&binding_->device_scratch(), binding_->wire(), true, ground.encoding};
+  choice.algorithm == coll::Algorithm::direct ? reach_buffers() : start_running();
+}
+
+const coll::Choice& Engine::choose(coll::Link link, uint64_t bytes, bool exposed) const {
+  const coll::Problem& problem = task_->problem;
+  return task_->options->selection.choose({problem.collective, bytes, problem.ranks, link,
+                                           own_.cluster->shape(), !task_->obligatory, exposed});
+}
+
+bool Engine::offer_buffers() {
+  if (!exposure_ || stance_ == Stance::relay) return false;
+  if (stance_ == Stance::idle) return true;
+  const bool on_gpu = stance_ == Stance::gpu;
+  const coll::Link link = on_gpu ? coll::Link::gpu : coll::Link::host;
+  if ((on_gpu && !settings().zero_copy) || reach_works_[static_cast<size_t>(link)] == false)
+    return false;
+  // It costs driver calls, so a rank that can foresee the choice spares them.
+  if (traits(task_->problem.collective).shared_size &&
+      choose(link, task_->bytes, true).algorithm != coll::Algorithm::direct) {
+    return false;
+  }
+  return exposure_->offer(*task_, on_gpu ? &binding_->device() : nullptr);
+}
+
+// On GPUs any call may have a buffer that cannot be opened, so the ranks agree each time. That
+// also shows that all are past their default streams.
+void Engine::reach_buffers() {
+  const bool on_gpu = stance_ == Stance::gpu;
+  link_notice_ = exposure_->reach(schedule_, on_gpu ? &binding_->device() : nullptr);
+  if (decision_.link == coll::Link::host) {
+    if (reach_works_[static_cast<size_t>(coll::Link::host)]) return start_running();
+    link_notice_ = exposure_->try_host_copies();
+  }
+  if (!on_gpu || task_->ordered) return post_verdict();
+  binding_->queue().follow_default_stream();
+  entry_ = binding_->queue().mark();
+  phase_ = Phase::entering;
+}
+
+void Engine::confirm_reach(const Tally& failures) {
+  const bool works = failures.troubled_rank == Tally{}.troubled_rank;
+  reach_works_[static_cast<size_t>(decision_.link)] = works;
+  if (works) return start_running();
+  // On the host, nobody has asked for it, and it is often forbidden.
+  if (failures.troubled_rank == own_.rank && decision_.link == coll::Link::gpu)
+    say_once(link_notice_);
+  exposure_->leave();
+  tally_.all_exposed = false;
+  launch();
+}
+
+void Engine::start_running() {
+  const bool direct = outcome_.algorithm == coll::Algorithm::direct;
+  Ground ground{&shared_addresses_, {}, direct, encoding_, direct ? &exposure_->blocks() : nullptr};
+  if (decision_.link == coll::Link::gpu && stance_ == Stance::gpu) {
+    ground.scratch = &binding_->device_scratch();
+    ground.wire = binding_->wire();
+    ground.perishable = true;
     executor_.start(schedule_, *task_, ground, binding_->queue());
   } else {
     gpu::Queue& queue = prepare_shared_scratch();
-    ground.scratch = &shared_addresses_;
     ground.wire = {shared_addresses_[node_.rank()],
                    node_.scratch() + node_.rank() * node_.scratch_bytes()};
     executor_.start(schedule_, *task_, ground, queue);
   }
   phase_ = Phase::running;
-  if (stance_ == Stance::gpu && !task_->ordered) binding_->queue().follow_default_stream();
+  if (stance_ == Stance::gpu && !task_->ordered && !direct)
+    binding_->queue().follow_default_stream();
 }
 
 }  // namespace convoy::engine

@@ -7,6 +7,7 @@
 #include "coll/selection.h"
 #include "engine/ballot.h"
 #include "engine/executor.h"
+#include "engine/exposure.h"
 #include "engine/gpu_binding.h"
 #include "engine/poll.h"
 #include "gpu/relay_queue.h"
@@ -22,6 +23,8 @@ struct Resources {
 
   Budget shared_scratch;
   DeviceScratch device_scratch;
+  BufferCache buffers;
+  int process;  // its rank in the world
 };
 
 // What arming has set up for one rank.
@@ -58,7 +61,15 @@ class Engine {
   void check_peers();
 
  private:
-  enum class Phase : uint8_t { voting, trading_cards, confirming_links, running, done };
+  enum class Phase : uint8_t {
+    voting,
+    trading_cards,
+    confirming_links,
+    entering,
+    confirming_reach,
+    running,
+    done
+  };
 
   void look_for_the_dead();
   void cast_ballot();
@@ -67,9 +78,15 @@ class Engine {
   void decide();
   void open_links();
   void confirm_links(const Tally& failures);
+  bool offer_buffers();
+  const coll::Choice& choose(coll::Link link, uint64_t bytes, bool exposed) const;
   void launch();
+  void reach_buffers();
+  void post_verdict();
+  void confirm_reach(const Tally& failures);
+  void start_running();
   void decline(Reason reason);
-  void shape_pipeline(const coll::Choice& choice, uint64_t scratch, Encoding& encoding);
+  void shape_pipeline(const coll::Choice& choice, uint64_t scratch);
   gpu::Queue& prepare_shared_scratch();
 
   Resources& resources_;
@@ -86,7 +103,12 @@ class Engine {
   uint32_t generation_ = 0;
   uint64_t linked_generation_ = 0;  // the sum of all ranks' generations when IPC was last tried
   bool linked_ = false;
-  std::string link_notice_;
+  std::string link_notice_;  // why this rank could not reach another
+
+  std::optional<Exposure> exposure_;  // only for several ranks on one node
+  // Whether reaching each other's buffers has worked, by link. Nothing before it has been tried.
+  std::array<std::optional<bool>, 3> reach_works_;
+  gpu::Ticket entry_ = gpu::kAlreadyDone;
 
   Task* task_ = nullptr;
   Phase phase_ = Phase::done;
@@ -95,7 +117,7 @@ class Engine {
   std::vector<ScratchCard> cards_;
   Decision decision_;
   Outcome outcome_;
-
+  Encoding encoding_;
   gpu::HostQueue host_queue_;
   std::optional<gpu::RelayQueue> relay_queue_;
   std::vector<char*> shared_addresses_;

@@ -18,7 +18,11 @@ gpu::Operand Translator::resolve(const coll::Operand& operand, uint64_t round) c
                      : (*ground_.scratch)[cluster_.index_of(operand.index)];
     return {base + (lane_start_ + operand.offset) * ground_.encoding.stretch};
   }
-  const auto& blocks = operand.space == coll::Space::input ? task_->input : task_->output;
+  const auto& blocks =
+      operand.space == coll::Space::input ? task_->input
+      : operand.space == coll::Space::output
+          ? task_->output
+          : (*ground_.their_blocks)[operand.space == coll::Space::their_input ? 0 : 1];
   return blocks[operand.index].after(operand.offset + round * schedule_->stride);
 }
 

@@ -11,10 +11,12 @@ namespace convoy::engine {
 struct Ground {
   const std::vector<char*>* scratch = nullptr;  // of each member of the node
   Wire wire;
-  // Device scratch is: a program may reset its GPU as soon as the call returns, so the rank must
-  // see its borrowers out. Shared host memory outlives any one rank.
+  // Device scratch and the program's buffers are: a program may free or reset them as soon as the
+  // call returns, so the rank must see its borrowers out. Shared host memory outlives any one rank.
   bool perishable = false;
   Encoding encoding;
+  // The other ranks' inputs and outputs, if the schedule uses them.
+  const std::array<std::vector<gpu::Operand>, 2>* their_blocks = nullptr;
 };
 
 // Turns the steps of a schedule into work for a queue.

@@ -22,8 +22,12 @@ bool mpi_is_aware_of(Vendor vendor) {
     return real<shim::kXGPU_query_support>(kind_of(vendor), &supported) == MPI_SUCCESS &&
            supported != 0;
   }
-  if (vendor == Vendor::cuda) return real<shim::kXQuery_cuda_support>() == 1;
-  return real<shim::kXQuery_rocm_support>() == 1 || real<shim::kXQuery_hip_support>() == 1;
+  const auto says_yes = [](Function query) {
+    return connection.real[query] != nullptr &&
+           reinterpret_cast<int (*)()>(connection.real[query])() == 1;
+  };
+  if (vendor == Vendor::cuda) return says_yes(shim::kXQuery_cuda_support);
+  return says_yes(shim::kXQuery_rocm_support) || says_yes(shim::kXQuery_hip_support);
 }
 
 bool convoy_says_yes(Vendor vendor) {

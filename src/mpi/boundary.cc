@@ -13,6 +13,7 @@ void announce(Function function, const std::string& cause, MPI_Comm comm) {
 
 int raise(Function function, MPI_Comm comm, const std::string& cause, int code) {
   announce(function, cause, comm);
+  if (caller_raises_errors) return code;
   if (comm == MPI_COMM_NULL) {
     int has_world = 0;
     PMPI_Initialized(&has_world);

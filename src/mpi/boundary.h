@@ -17,6 +17,9 @@ class MpiError : public Error {
   int code_;
 };
 
+// As Open MPI does with what its coll component returns.
+inline bool caller_raises_errors = false;
+
 // Names the call and the cause on standard error, since an error code cannot.
 void announce(Function function, const std::string& cause, MPI_Comm comm = MPI_COMM_NULL);
 

@@ -168,8 +168,6 @@ Delegate* Communicator::delegate() {
   return delegate_ ? &*delegate_ : nullptr;
 }
 
-void Communicator::leave_to_library() { is_a_librarys_ = true; }
-
 const Neighbours* Communicator::neighbours() {
   if (!neighbours_) neighbours_ = find_neighbours(*handle_);
   return neighbours_ ? &*neighbours_ : nullptr;

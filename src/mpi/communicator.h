@@ -45,7 +45,7 @@ class Communicator {
   // Null unless the options name a library.
   Delegate* delegate();
   // It is a library's own, and never takes the engine.
-  void leave_to_library();
+  void leave_to_library() { is_a_librarys_ = true; }
 
   // For requests, which may outlast it. The handle turns null when it is freed.
   std::shared_ptr<const std::atomic<MPI_Comm>> handle_while_alive() const { return handle_; }

@@ -27,6 +27,9 @@ struct Kind {
 std::optional<Type> half_of(MPI_Datatype type, int combiner) {
   if (type == extensions::float16) return Type::f16;
   if (type == extensions::bfloat16) return Type::bf16;
+#ifdef MPIX_C_FLOAT16  // which has no name in MPICH 4.0
+  if (type == MPIX_C_FLOAT16) return Type::f16;
+#endif
   if (combiner != MPI_COMBINER_NAMED) return std::nullopt;
   std::array<char, MPI_MAX_OBJECT_NAME + 1> buffer{};
   int length = 0;

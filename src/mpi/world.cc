@@ -93,6 +93,7 @@ int World::finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*e
     Shortcut::open = false;
     // Device memory may be freed only when no peer has it open, and endpoints closed only when
     // every rank is here.
+    instance_->resources_.buffers.close_all();
     engine::DeviceScratch& scratch = instance_->resources_.device_scratch;
     int64_t all_closed = scratch.close_all() ? 1 : 0;
     combine_across(instance_->own_, MPI_MIN, &all_closed, 1);

@@ -53,6 +53,10 @@ BusId bus_of_gpu(const hwloc_obj* object) {
 }
 
 void add_devices(hwloc_topology_t topology, Machine& machine) {
+  for (hwloc_obj_t cpu = nullptr;
+       (cpu = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, cpu)) != nullptr;) {
+    machine.cpus[static_cast<int>(cpu->os_index)] = spot_of(topology, cpu);
+  }
   for (hwloc_obj_t pci = nullptr; (pci = hwloc_get_next_pcidev(topology, pci)) != nullptr;) {
     if (bus_of_gpu(pci) == gpu::kNoBus) continue;
     Gpu& gpu = machine.add_gpu(bus_of_gpu(pci));

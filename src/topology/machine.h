@@ -57,7 +57,8 @@ struct Link {
 struct Machine {
   int packages = 0;
   int numa_domains = 0;
-  std::vector<Gpu> gpus;  // by bus id
+  std::map<int, Spot> cpus;  // as the kernel numbers them
+  std::vector<Gpu> gpus;     // by bus id
   std::vector<Card> cards;
   std::map<std::pair<BusId, BusId>, Link> direct_links;  // the lower id first
 

@@ -20,6 +20,7 @@ class Node {
 
   // The size of the segment for this much scratch per rank, which must be whole pages.
   static uint64_t segment_bytes(int ranks, uint64_t scratch_bytes);
+  static constexpr uint64_t board_bytes(int ranks) { return round_up(256 + 16 * ranks, kApart); }
   Node(std::unique_ptr<SharedSegment> segment, int rank, int ranks, uint64_t scratch_bytes);
   ~Node();
   Node(const Node&) = delete;
@@ -75,6 +76,11 @@ class Node {
     static_assert(std::is_trivially_copyable_v<Contents> && sizeof(Contents) <= kMailboxBytes);
     return *reinterpret_cast<Contents*>(reinterpret_cast<char*>(abandoned_) + kApart);
   }
+  // Room where a rank describes its buffers to the others.
+  char* board(int rank) const {
+    return &mailbox<char>() + kMailboxBytes + rank * board_bytes(ranks_);
+  }
+
   // For good, because a network may yet write there.
   void keep_mapped() { segment_->keep_mapped(); }
 

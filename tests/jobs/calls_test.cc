@@ -14,24 +14,24 @@ class Calls : public testing::TestWithParam<Mpi> {
 TEST_P(Calls, InEveryFormOnTheHost) { job().on_host().passes("Forms.*:Requests.*"); }
 
 TEST_P(Calls, InEveryFormOnGpus) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   job().passes("Forms.*:Requests.*");
 }
 
 TEST_P(Calls, DrawnAtRandom) {
   job().on_host().passes("Random.*");
-  NEEDS_CUDA();
+  NEEDS_GPU();
   job().passes("Random.*");
 }
 
 TEST_P(Calls, BetweenTwoRanksNeighboursAndAlone) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   Job(3, GetParam()).passes("Messages.*:Neighbours.*:OtherCalls.*");
 }
 
 TEST_P(Calls, FromThreads) {
   job().set("TEST_THREADS=1").on_host().passes("ThreadedRequests.*");
-  NEEDS_CUDA();
+  NEEDS_GPU();
   job().set("TEST_THREADS=1").passes("ThreadedRequests.*:Torch.*");
 }
 
@@ -47,7 +47,7 @@ TEST_P(Calls, ThatFailNameThemselves) {
       .on_host()
       .set("CONVOY_TIMEOUT=1")
       .passes_saying("RequestTimeout.*", {"[rank 0]: MPI_Iallreduce: nothing has moved for 1 s"});
-  NEEDS_CUDA();
+  NEEDS_GPU();
   // An MPI over a UCX with CUDA would pin its window in a way that the emulator forbids to Convoy.
   job()
       .set("UCX_TLS=self,sm,tcp")
@@ -58,7 +58,7 @@ TEST_P(Calls, ThatFailNameThemselves) {
 }
 
 TEST_P(Calls, ThatAskAboutCudaGetATrueAnswer) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   Job(1, GetParam()).passes("Query.*");
   for (const char* setting : {"CONVOY_ADVERTISE=0", "CONVOY_DISABLE=1"}) {
     Job(1, GetParam()).set(setting).set("TEST_ANSWER=0").passes("Query.*");
@@ -66,7 +66,7 @@ TEST_P(Calls, ThatAskAboutCudaGetATrueAnswer) {
 }
 
 TEST_P(Calls, InSessions) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   const Finished finished = job().run_tests("Sessions.*");
   if (finished.output.find("no test ran") != std::string::npos) GTEST_SKIP() << "needs MPI 4";
   EXPECT_EQ(finished.status, 0) << finished.output;
@@ -82,7 +82,7 @@ TEST(Forms, WorkWithoutIpcAndOnOneRank) {
       .set("EMULATOR_REFUSE=ipc")
       .set_on(1, "EMULATOR_REFUSE=ipc,pin")
       .set("TEST_LINK=pinned: IPC refused")
-      .passes_with_notice("Forms.*", "cuIpcOpenMemHandle");
+      .passes_with_notice("Forms.*", "IpcOpenMemHandle");
 }
 
 TEST(Forms, DoNotWaitForLaterWorkOnTheGpu) {
@@ -91,18 +91,18 @@ TEST(Forms, DoNotWaitForLaterWorkOnTheGpu) {
 }
 
 TEST(Messages, PassToAnMpiThatIsGpuAware) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   if (all_mpis()[0].name != "openmpi") GTEST_SKIP() << "needs Open MPI";
   Job(2).preload(built("tests/lib/.libs/aware_mpi.so")).passes("AwareMpi.*");
 }
 
 TEST(Messages, MayBeOver4GiB) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   Job(2).passes("HugeMessage.*");
 }
 
 TEST(Spawn, Works) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   if (all_mpis()[0].name != "openmpi") GTEST_SKIP() << "needs Open MPI";
   // Open MPI connects two worlds by TCP alone.
   Job(2)

@@ -36,7 +36,7 @@ TEST(Check, NamesEachKindOfMismatch) {
       .on_host()
       .set("CONVOY_CHECK=1")
       .passes_saying(
-          "Mismatch.*",
+          "Handler.*:Mismatch.*",
           {"MPI_Bcast: CONVOY_CHECK: rank 0 has the root 0, but rank 1 has the root 1",
            "rank 0 has the op MPI_SUM, but rank 1 has the op MPI_MAX",
            "rank 0 gives 80000 bytes of MPI_INT, but rank 1 expects 80000 bytes of MPI_FLOAT",
@@ -147,7 +147,7 @@ TEST(Faults, ARankIsKilledInMidCall) {
 
 TEST(Faults, TheProgramForks) {
   Job job(2);
-  if (!CONVOY_HAVE_CUDA) job.on_host();
+  if (!has_gpu_tests()) job.on_host();
   job.passes("Fork.*:SharedMemory.*");
 }
 

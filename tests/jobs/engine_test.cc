@@ -19,12 +19,12 @@ Job on_gpus(int ranks, int gpus) {
 class Ranks : public testing::TestWithParam<int> {};
 
 TEST_P(Ranks, OnTheirOwnGpus) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   Job(GetParam()).passes(kEveryCollective);
 }
 
 TEST_P(Ranks, OnOneGpu) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   // Without peer access, IPC works only if they really are on one.
   on_gpus(GetParam(), 1).set("EMULATOR_REFUSE=peer").passes(kEveryCollective);
 }
@@ -34,8 +34,7 @@ TEST_P(Ranks, WithoutIpc) {
   Job job(GetParam());
   job.set("EMULATOR_REFUSE=ipc");
   if (GetParam() == 1) return job.passes(kEveryCollective);
-  job.set("TEST_LINK=pinned: IPC refused")
-      .passes_with_notice(kEveryCollective, "cuIpcOpenMemHandle");
+  job.set("TEST_LINK=pinned: IPC refused").passes_with_notice(kEveryCollective, "IpcOpenMemHandle");
 }
 
 TEST_P(Ranks, OnTheHost) { Job(GetParam()).on_host().passes("Collectives.*"); }
@@ -44,7 +43,7 @@ INSTANTIATE_TEST_SUITE_P(Every, Ranks, testing::Values(1, 2, 3, 4, 6, 8),
                          testing::PrintToStringParamName());
 
 TEST(Engine, PipelinesThroughLittleScratch) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   Job(4).set("CONVOY_SCRATCH=2M").passes("Collectives.ArePipelined");
 }
 
@@ -55,17 +54,18 @@ TEST(Engine, PipelinesThroughPinnedMemory) {
       .set("EMULATOR_REFUSE=peer")
       .set_on(1, "EMULATOR_REFUSE=peer,pin")
       .set("TEST_LINK=pinned: IPC refused")
-      .passes_with_notice("Collectives.ArePipelined", "PEER_ACCESS_UNSUPPORTED");
+      .passes_with_notice("Collectives.ArePipelined",
+                          "PEER_ACCESS_UNSUPPORTED|PeerAccessUnsupported");
 }
 
 TEST(Engine, TakesTinyMessagesWhenAsked) {
   Job(3).on_host().set("CONVOY_THRESHOLD=0").passes("TinyCollectives.*");
-  NEEDS_CUDA();
+  NEEDS_GPU();
   Job(4).set("CONVOY_THRESHOLD=0").passes("TinyCollectives.*");
 }
 
 TEST(Engine, RunsThreeRanksOnTwoGpus) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   on_gpus(3, 2).passes(kOnEngine);
 }
 
@@ -84,13 +84,39 @@ TEST(Engine, UsesTheAlgorithmThatIsForced) {
     SCOPED_TRACE(rule);
     Job job(6);
     job.set("CONVOY_ALGORITHM=" + rule).set("TEST_FORCED=" + collectives).set("CONVOY_SCRATCH=2M");
-    if (CONVOY_HAVE_CUDA) job.passes("ForcedAlgorithm.*");
+    if (has_gpu_tests()) job.passes("ForcedAlgorithm.*");
     job.on_host().passes("ForcedAlgorithm.*");
   }
 }
 
+Job with_zero_copy(int ranks) {
+  return Job(ranks).set("CONVOY_ZERO_COPY=1").set("EMULATOR_SHARE_ANY=1");
+}
+
+TEST(ZeroCopy, WorksOnTheProgramsBuffers) {
+  NEEDS_GPU();
+  with_zero_copy(3).passes("Direct.*:ZeroCopy.*:Device.*:Random.*:Learning.ReducesHalvesOn*");
+  with_zero_copy(2).set("CONVOY_MAPPINGS=1").passes("SmallCache.*");
+  with_zero_copy(2).passes("Lifecycle.GpuIsReset*");
+  if (CONVOY_HAVE_HIP_HEADER && !on_real_gpu())
+    with_zero_copy(2).set("TEST_VENDOR=rocm").passes("Direct.*:ZeroCopy.*");
+}
+
+TEST(SingleCopy, WorksOnTheHostUnlessItIsForbidden) {
+  Job job(3);
+  job.on_host().set("CONVOY_ALGORITHM=direct");
+  job.passes("Direct.*:Ops.OnReal*:Ops.OnPairs:Learning.ReducesHalvesOn*:Random.*");
+  job.set("OMPI_MCA_btl_vader_single_copy_mechanism=none").passes("Forbidden.*");
+}
+
+TEST(Counts, OfRoundTripsAreFewOnEightGpus) {
+  NEEDS_EMULATOR();
+  Job(8).passes("RoundTrips.*");
+  with_zero_copy(8).passes("RoundTrips.*");
+}
+
 TEST(Engine, HandlesOver4GiB) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   Job(2).passes("Huge.*");
 }
 
@@ -137,11 +163,11 @@ TEST_P(OneRankIsRefused, AndAllStepDownWithOneMessage) {
 
 INSTANTIATE_TEST_SUITE_P(
     Every, OneRankIsRefused,
-    testing::Values(Refusal{"ipc", "IPC refused", "cuIpcOpenMemHandle"},
-                    Refusal{"export", "no device scratch", "cuIpcGetMemHandle"},
-                    Refusal{"alloc", "no device scratch", "OUT_OF_MEMORY"},
-                    Refusal{"image", "kernels did not load", "NO_BINARY_FOR_GPU"},
-                    Refusal{"ipc,pin", "IPC refused", "cuIpcOpenMemHandle"}),
+    testing::Values(Refusal{"ipc", "IPC refused", "IpcOpenMemHandle"},
+                    Refusal{"export", "no device scratch", "IpcGetMemHandle"},
+                    Refusal{"alloc", "no device scratch", "(OUT_OF_MEMORY|OutOfMemory)"},
+                    Refusal{"image", "kernels did not load", "(NO_BINARY_FOR_GPU|NoBinaryForGpu)"},
+                    Refusal{"ipc,pin", "IPC refused", "IpcOpenMemHandle"}),
     [](const auto& info) { return text(info.index); });
 
 TEST(Trouble, EachRankSeesOnlyItsOwnGpu) {
@@ -154,7 +180,7 @@ TEST(Trouble, EachRankSeesOnlyItsOwnGpu) {
 }
 
 TEST(Trouble, DriverOrGpuIsOlderThanTheToolkit) {
-  NEEDS_EMULATOR();
+  NEEDS_EMULATED_CUDA();
   if (!CONVOY_HAVE_PORTABLE_PTX) GTEST_SKIP() << "built without portable PTX";
   Job(3)
       .set_on(0, "EMULATOR_DRIVER=11")
@@ -164,7 +190,7 @@ TEST(Trouble, DriverOrGpuIsOlderThanTheToolkit) {
 }
 
 TEST(Trouble, GpuIsNewerThanTheToolkit) {
-  NEEDS_EMULATOR();
+  NEEDS_EMULATED_CUDA();
   Job(2).set("EMULATOR_ARCHITECTURE=200").passes(kOnEngine);
 }
 
@@ -173,7 +199,7 @@ TEST(Trouble, GpuMemoryIsShort) {
   Job job(2);
   job.set(text("EMULATOR_MEMORY=", 256 << 20));
   job.passes("SmallGpu.GetsItsMemoryBack*");
-  job.passes_with_notice("SmallGpu.IsServed*", "OUT_OF_MEMORY");
+  job.passes_with_notice("SmallGpu.IsServed*", "(OUT_OF_MEMORY|OutOfMemory)");
 }
 
 TEST(Trouble, GpuFaultsInMidCall) {
@@ -181,7 +207,8 @@ TEST(Trouble, GpuFaultsInMidCall) {
   const Finished finished = Job(3).run_tests("Fault.*");
   EXPECT_EQ(finished.status, 0) << finished.output;
   EXPECT_THAT(finished.output,
-              ContainsRegex("rank 1.: MPI_Allreduce: .*CUDA_ERROR_ILLEGAL_ADDRESS"));
+              ContainsRegex(
+                  "rank 1.: MPI_Allreduce: .*(CUDA_ERROR_ILLEGAL_ADDRESS|hipErrorIllegalAddress)"));
   EXPECT_THAT(finished.output,
               HasSubstr("[rank 2]: MPI_Allreduce: rank 1 of this communicator failed"));
 }
@@ -193,12 +220,12 @@ TEST_P(EachMpi, OnTheHost) {
 }
 
 TEST_P(EachMpi, OnGpus) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   Job(3, GetParam()).passes(text(kOnEngine, ":Collectives.TakeEveryC*:Ops.*:Routing.*:Device.*"));
 }
 
 TEST_P(EachMpi, Stages) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   Job job(3, GetParam());
   job.set("CONVOY_THRESHOLD=1G").set_on(1, "EMULATOR_REFUSE=pin").passes("StagedCollectives.*");
 }
@@ -209,7 +236,7 @@ TEST_P(EachMpi, KeepsProgress) {
       .set("OMPI_MCA_btl_vader_single_copy_mechanism=none")
       .set("OMPI_MCA_smsc=^cma,xpmem,knem")
       .set("UCX_TLS=self,posix,sysv");
-  if (!CONVOY_HAVE_CUDA) job.on_host();
+  if (!has_gpu_tests()) job.on_host();
   job.passes("Progress.*");
 }
 

@@ -20,6 +20,12 @@ std::string environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+// scripts/bundle puts what the tests need of both trees into one folder.
+std::string in_bundle_or(const char* tree) {
+  const std::string bundle = environment("CONVOY_TEST_BUNDLE");
+  return bundle.empty() ? tree : bundle;
+}
+
 }  // namespace
 
 std::vector<std::string> Finished::messages() const {
@@ -64,9 +70,8 @@ Finished run(const std::vector<std::string>& command) {
   return finished;
 }
 
-std::string built(const std::string& path) { return CONVOY_BUILD_DIR "/" + path; }
-
-std::string source(const std::string& path) { return CONVOY_SOURCE_DIR "/" + path; }
+std::string built(const std::string& path) { return in_bundle_or(CONVOY_BUILD_DIR) + "/" + path; }
+std::string source(const std::string& path) { return in_bundle_or(CONVOY_SOURCE_DIR) + "/" + path; }
 
 ScratchFolder::ScratchFolder() : path_(testing::TempDir() + "convoy-test-XXXXXX") {
   EXPECT_NE(mkdtemp(path_.data()), nullptr);
@@ -84,6 +89,7 @@ std::set<std::string> shared_memory_now() {
 }
 
 std::vector<Mpi> all_mpis() {
+  if (!environment("CONVOY_TEST_BUNDLE").empty()) return {{"openmpi", built("bin/mpirun")}};
   std::vector<Mpi> found;
   for (const Mpi& mpi : {Mpi{"openmpi", OPENMPI_RUN}, Mpi{"mpich", MPICH_RUN}}) {
     if (mpi.launcher.empty()) continue;
@@ -94,6 +100,8 @@ std::vector<Mpi> all_mpis() {
 
 bool on_real_gpu() { return environment("CONVOY_TEST_GPU") == "real"; }
 
+bool on_rocm() { return environment("TEST_VENDOR") == "rocm"; }
+bool has_gpu_tests() { return on_rocm() ? CONVOY_HAVE_HIP_HEADER : CONVOY_HAVE_CUDA; }
 std::string sanitizer() { return environment("CONVOY_TEST_PRELOAD"); }
 
 Job::Job(int ranks) : Job(ranks, all_mpis().front()) {}

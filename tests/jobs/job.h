@@ -56,6 +56,8 @@ inline void PrintTo(const Mpi& mpi, std::ostream* out) { *out << mpi.name; }
 
 // CONVOY_TEST_GPU=real leaves the emulator out.
 bool on_real_gpu();
+// TEST_VENDOR=rocm
+bool on_rocm();
 
 // The runtime that must be preloaded first, if the build has a sanitizer.
 std::string sanitizer();
@@ -95,9 +97,15 @@ class Job {
   std::vector<std::vector<std::string>> environments_;  // by rank
 };
 
-#define NEEDS_CUDA() \
-  if (!CONVOY_HAVE_CUDA) GTEST_SKIP() << "built without CUDA"
+// Whether the tests were built for the GPUs that TEST_VENDOR names.
+bool has_gpu_tests();
+
+#define NEEDS_GPU() \
+  if (!::test::has_gpu_tests()) GTEST_SKIP() << "built without this vendor's toolkit"
 #define NEEDS_EMULATOR() \
-  if (!CONVOY_HAVE_CUDA || ::test::on_real_gpu()) GTEST_SKIP() << "needs the emulator"
+  if (!::test::has_gpu_tests() || ::test::on_real_gpu()) GTEST_SKIP() << "needs the emulator"
+#define NEEDS_EMULATED_CUDA()                                          \
+  if (!CONVOY_HAVE_CUDA || ::test::on_real_gpu() || ::test::on_rocm()) \
+  GTEST_SKIP() << "needs the emulator of CUDA"
 
 }  // namespace test

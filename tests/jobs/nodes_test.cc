@@ -20,7 +20,7 @@ class OnNodes : public testing::Test {
   // Takes each rank's node.
   static Job placed(const std::string& nodes, const Mpi& mpi = all_mpis()[0]) {
     Job job(static_cast<int>(nodes.size()), mpi);
-    if (!CONVOY_HAVE_CUDA) job.on_host();
+    if (!has_gpu_tests()) job.on_host();
     return job.on_nodes(nodes);
   }
 };
@@ -43,7 +43,7 @@ INSTANTIATE_TEST_SUITE_P(Every, Placement, testing::Values("0011", "00112", "010
 
 TEST_F(OnNodes, PipelineThroughLittleScratch) {
   placed("0102").on_host().set("CONVOY_SCRATCH=1M").passes("Collectives.ArePipelined");
-  NEEDS_CUDA();
+  NEEDS_GPU();
   placed("0011").set("CONVOY_SCRATCH=2M").passes("Collectives.ArePipelined");
 }
 
@@ -52,7 +52,7 @@ TEST_F(OnNodes, KeepPartialSumsOfHalvesAsFloats) {
 }
 
 TEST_F(OnNodes, TakeAnyMemory) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   placed("001").passes("MemoryKinds.*");
 }
 
@@ -147,7 +147,7 @@ TEST_F(OnNodes, GetAnErrorWhenAPeerIsKilled) {
 
 // CONVOY_TEST_CUDA_UCX names the folder of a UCX that was built with CUDA.
 TEST_F(OnNodes, GiveDeviceMemoryToAUcxThatTakesIt) {
-  NEEDS_EMULATOR();
+  NEEDS_EMULATED_CUDA();
   const char* folder = std::getenv("CONVOY_TEST_CUDA_UCX");
   if (folder == nullptr) return placed("0011").passes("Nodes.PinMemory*");
   placed("0011")
@@ -183,7 +183,7 @@ Finished info(std::vector<std::string> words, const std::string& setting = "CONV
 }
 
 TEST(Info, ShowsBackEndsSettingsAndLinks) {
-  NEEDS_EMULATOR();
+  NEEDS_EMULATED_CUDA();
   EXPECT_THAT(info({}, "CONVOY_THRESHOLD=1 MiB").output,
               ContainsRegex("CUDA +yes\n.*CONVOY_THRESHOLD +1 MiB\n.*GPU0 +- +NVLink x1 "));
   EXPECT_THAT(info({}, "EMULATOR_NVLINK=switch").output, ContainsRegex("GPU0 +- +NVSwitch x12 "));
@@ -193,7 +193,7 @@ TEST(Info, ShowsBackEndsSettingsAndLinks) {
 }
 
 TEST(Info, AsksNvmlAboutGpusThatTheDriverHides) {
-  NEEDS_EMULATOR();
+  NEEDS_EMULATED_CUDA();
   if (!CONVOY_HAVE_HWLOC) GTEST_SKIP() << "built without hwloc";
   // To hwloc, this is the machine itself.
   const Finished finished =

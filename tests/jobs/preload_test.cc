@@ -14,7 +14,7 @@ const std::string kShim = built("lib/.libs/libconvoy.so");
 class Lifecycle : public testing::TestWithParam<const char*> {};
 
 TEST_P(Lifecycle, EndsCleanly) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   const std::string name = GetParam();
   if (name == "HostProgramNeverStartsADriverThatIsLoaded" ||
       name == "OnlyTheProgramMakesAContext") {
@@ -113,7 +113,7 @@ TEST(Preload, PassesEverythingOnWithoutACore) {
 }
 
 TEST(Report, ListsRoutesAndReasons) {
-  NEEDS_CUDA();
+  NEEDS_GPU();
   const Finished finished =
       Job(2).set_on(1, "CONVOY_REPORT=yes").set_on(0, "TEST_MEMORY=host").run_tests("Plain.*");
   EXPECT_EQ(finished.status, 0);
@@ -157,15 +157,16 @@ TEST(Handshake, NoticesARankWithoutConvoy) {
 TEST(Example, TrainsOnTheEngine) {
   Job job(4);
   job.set("CONVOY_REPORT=1");
-  if (!CONVOY_HAVE_CUDA) job.on_host();
-  const Finished finished =
-      job.run_program({built("bin/train"), CONVOY_HAVE_CUDA ? "gpu" : "host"});
+  // It is written for CUDA.
+  const bool on_gpu = CONVOY_HAVE_CUDA && !on_rocm();
+  if (!on_gpu) job.on_host();
+  const Finished finished = job.run_program({built("bin/train"), on_gpu ? "gpu" : "host"});
   EXPECT_EQ(finished.status, 0) << finished.output;
   EXPECT_THAT(finished.output, ContainsRegex("\nallreduce +4 +20 .* engine +bcube"));
 }
 
 TEST(Example, ReducesFromPython) {
-  NEEDS_CUDA();
+  if (!CONVOY_HAVE_CUDA || on_rocm()) GTEST_SKIP() << "needs CUDA";
   // The system's own, which is the one that its mpi4py is for.
   const std::string python = "/usr/bin/python3";
   if (all_mpis()[0].name != "openmpi" || run({python, "-c", "import mpi4py"}).status != 0) {

@@ -43,7 +43,7 @@ TEST_F(Rocm, HasTheSameCountsAsCuda) {
   const Finished on_rocm = job(4).run_tests("Cost.Of16MiB*");
   EXPECT_EQ(on_rocm.status, 0);
   EXPECT_THAT(on_rocm.output, HasSubstr("allreduce: 3 launches, 0 copies, 3 waits, 96 MiB"));
-  NEEDS_CUDA();
+  NEEDS_EMULATED_CUDA();
   EXPECT_EQ(on_rocm.output, Job(4).set("TEST_VENDOR=cuda").run_tests("Cost.Of16MiB*").output);
 }
 
@@ -70,7 +70,7 @@ TEST_F(Rocm, LeavesNoErrorAfterARefusal) {
 }
 
 TEST_F(Rocm, SharesACallWithCuda) {
-  NEEDS_CUDA();
+  NEEDS_EMULATED_CUDA();
   job(2)
       .set_on(0, "TEST_VENDOR=cuda")
       .set("TEST_LINK=pinned: IPC refused")
@@ -106,6 +106,16 @@ TEST(RealLibraries, NcclHasEveryFunctionThatConvoyDeclares) {
   EXPECT_THAT(describe(convoy::gpu::ccl::kInProgress), HasSubstr("in progress"));
 }
 
+TEST(RealLibraries, NcclRunsOnTwoGpus) {
+  NEEDS_GPU();
+  const std::string node = run({built("bin/convoy-info")}).output;
+  const std::string library = on_rocm() ? "rccl" : "nccl";
+  if (!on_real_gpu() || !testing::Value(node, ContainsRegex(library + " +2\\..*GPU1"))) {
+    GTEST_SKIP() << "needs " << library << " and two real GPUs";
+  }
+  Job(2).set("CONVOY_BACKEND=" + library).passes("Library.*:Ops.OnInt*:Learning.ReducesHalvesOn*");
+}
+
 class StandIn : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
@@ -129,7 +139,7 @@ INSTANTIATE_TEST_SUITE_P(Every, StandIn, testing::Values("nccl", "rccl"),
 
 class Nccl : public testing::Test {
  protected:
-  void SetUp() override { NEEDS_EMULATOR(); }
+  void SetUp() override { NEEDS_EMULATED_CUDA(); }
   static Job job(int ranks) {
     return Job(ranks).set("TEST_VENDOR=cuda").set("CONVOY_BACKEND=nccl");
   }
@@ -196,7 +206,7 @@ TEST(Learning, WorksOnEveryRoute) {
   Job(2).on_host().passes_saying(
       "LearningErrors.*", {"MPI_Allreduce: CONVOY_AVG takes only", "dimension 2 is not from 0 to 1",
                            "convoy_reduce_scatter: dimension 1 has size 3, which does not divide"});
-  NEEDS_CUDA();
+  NEEDS_GPU();
   Job(4).passes("Learning.*:Options.*");
   Job(3).set("CONVOY_SCRATCH=2M").passes("LargeLearning.*");
 }

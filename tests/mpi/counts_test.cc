@@ -140,6 +140,27 @@ TEST_F(Cost, OfStagingAStridedTypeIsOneLaunchEachWay) {
   EXPECT_EQ(cost.copies, 0);
 }
 
+using RoundTrips = Cost;
+
+TEST_F(RoundTrips, OfAnAllreduceAreAtMostThree) {
+  const bool zero_copy = std::getenv("CONVOY_ZERO_COPY") != nullptr;
+  const RawBuffer buffer(Memory::device, 16 * kMiB);
+  for (const uint64_t bytes : {uint64_t{8}, 16 * kKiB, 260 * kKiB, 16 * kMiB}) {
+    const Counts cost = of_warm([&] {
+      MPI_Allreduce(MPI_IN_PLACE, buffer.address(), static_cast<int>(bytes / 8), MPI_INT64_T,
+                    MPI_SUM, comm);
+    });
+    EXPECT_LE(cost.waits, zero_copy ? 2 : 3) << bytes;
+    if (bytes == 8) continue;
+    EXPECT_ENGINE();
+    EXPECT_LE(cost.launches + cost.copies, zero_copy ? 1 : 3) << bytes;
+    EXPECT_EQ(cost.allocations + cost.opens, 0);
+    if (bytes > 256 * kKiB) {
+      EXPECT_EQ(cost.peer_bytes, 2 * bytes * (size - 1) / size);
+    }
+  }
+}
+
 uint64_t resident_bytes() {
   uint64_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;

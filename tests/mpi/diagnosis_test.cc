@@ -87,6 +87,20 @@ TEST_F(Mismatch, OfNonblockingCallsEndsTheirWait) {
   EXPECT_NE(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
 }
 
+using Handler = Mishap;
+
+int handled = 0;
+void count_error(MPI_Comm* /*comm*/, int* /*code*/, ...) { ++handled; }
+
+TEST_F(Handler, IsCalledOnceForAnError) {
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_Comm_create_errhandler(count_error, &handler);
+  MPI_Comm_set_errhandler(comm, handler);
+  MPI_Errhandler_free(&handler);
+  EXPECT_EQ(MPI_Bcast(data, 1, MPI_INT, rank, comm), MPI_ERR_ARG);
+  EXPECT_EQ(handled, 1);
+}
+
 using KilledRank = Mishap;
 
 TEST_F(KilledRank, IsAnErrorOnTheOthers) {

@@ -35,7 +35,7 @@ TEST_F(Library, RunsWhatItHasAndLeavesTheRest) {
       const bool native = collective <= C::allreduce || collective == C::reduce_scatter_block ||
                           collective == C::allgather;
       const bool by_messages = on_gpu(usual_memory()) && !traits(collective).reduces &&
-                               collective != C::alltoallw && !(kind == C::alltoall && in_place);
+                               !(kind == C::alltoall && in_place);
       native || by_messages ? expect_library() : expect_own_schedule("lacks this call or layout");
     }
   }

@@ -26,7 +26,7 @@ TEST_P(EveryAlgorithm, IsRightOn1To64Ranks) {
 INSTANTIATE_TEST_SUITE_P(Proof, EveryAlgorithm,
                          testing::Values("bcube", "bcube(2)", "bcube(8)", "ring", "onestep",
                                          "tree(1)", "tree", "tree(5)", "tree(256)", "spread",
-                                         "pairwise", "pairwise(3)", "scan"));
+                                         "pairwise", "pairwise(3)", "scan", "direct"));
 
 TEST(Proof, BcubeIsRightForEveryListOfRadicesUpTo36Ranks) {
   std::vector<std::pair<std::string, int>> lists;
@@ -99,6 +99,8 @@ TEST(Cost, IsWhatEachAlgorithmStates) {
            Case{"spread", C::bcast, kVector, 2, kVector, 11 * kVector},
            Case{"spread", C::reduce, kVector, 3, kVector, 11 * kVector},
            Case{"pairwise", C::alltoall, kBlock, 2, kOthers, kOthers * kRanks},
+           Case{"direct", C::alltoall, kBlock, 1, kOthers, kOthers * kRanks},
+           Case{"direct", C::allreduce, kVector, 1, 2 * kOthers, 2 * kOthers * kRanks},
            Case{"pairwise(5)", C::alltoall, kBlock, 6, kOthers, kOthers * kRanks},
            Case{"pairwise", C::gather, kBlock, 2, kOthers, kOthers},
            Case{"pairwise", C::scatter, kBlock, 2, kOthers, kOthers},

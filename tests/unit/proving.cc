@@ -66,7 +66,11 @@ void prove_sizes(const Choice& choice, C collective,
           return draw % 4 == 0 ? 0 : size - (draw >> 8U) % (size + 1) * (draw % 4 / 2);
         };
       }
-      ASSERT_EQ(prove(scenario, choice).flaw, "")
+      const std::vector<Problem> problems = problems_of(scenario);
+      if (choice.algorithm == Algorithm::direct &&
+          !std::all_of(problems.begin(), problems.end(), can_work_directly))
+        continue;
+      ASSERT_EQ(check(problems, plan_all(problems, choice)).flaw, "")
           << traits(collective).name << " on " << ranks << " ranks, " << size << " bytes, root "
           << scenario.root << ", in-place variant " << placing;
     }

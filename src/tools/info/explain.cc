@@ -66,7 +66,9 @@ struct Totals {
     };
     for (const coll::Piece& piece : schedule.pieces) {
       for (const coll::Operand& operand : schedule.operands_of(piece)) {
-        if (operand.space != coll::Space::scratch || operand.index == rank) continue;
+        const bool shared =
+            operand.space == coll::Space::scratch || operand.space > coll::Space::wire;
+        if (!shared || operand.index == rank) continue;
         bytes[setup.path(rank, operand.index, link)] += in_all_rounds(piece);
       }
     }
@@ -113,7 +115,9 @@ void explain(const Question& question, const topology::Machine& machine, std::os
   scenario.cluster = setup.cluster;
   const coll::Selection& selection = engine::default_options()->selection;
   const coll::Choice& choice = selection.choose(
-      {question.collective, question.bytes, cluster.ranks(), question.link, cluster.shape()});
+      {question.collective, question.bytes, cluster.ranks(), question.link, cluster.shape(), false,
+       question.link == coll::Link::host ||
+           (question.link == coll::Link::gpu && settings().zero_copy)});
 
   Totals totals;
   coll::Schedule schedule;
