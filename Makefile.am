@@ -45,9 +45,9 @@ engine_sources = \
 	gpu/copier.h gpu/cuda/backend.h gpu/cuda/nvtx.h gpu/device.cc gpu/device.h gpu/entry_order.h \
 	gpu/gpu_queue.cc gpu/gpu_queue.h gpu/hip/backend.h gpu/host/host_queue.cc \
 	gpu/host/host_queue.h gpu/host/loops.h gpu/host/other_process.cc gpu/host/other_process.h \
-	gpu/host_ranges.cc gpu/host_ranges.h gpu/kernel.cc gpu/kernel.h gpu/layout.cc gpu/layout.h \
-	gpu/place.cc gpu/place.h gpu/profiler.cc gpu/profiler.h gpu/queue.h gpu/relay_queue.cc \
-	gpu/relay_queue.h gpu/same_abi.h gpu/vendor.h gpu/wiring.h src/base/error.h \
+	gpu/host/store_choice.h gpu/host_ranges.cc gpu/host_ranges.h gpu/kernel.cc gpu/kernel.h \
+	gpu/layout.cc gpu/layout.h gpu/place.cc gpu/place.h gpu/profiler.cc gpu/profiler.h gpu/queue.h \
+	gpu/relay_queue.cc gpu/relay_queue.h gpu/same_abi.h gpu/vendor.h gpu/wiring.h src/base/error.h \
 	src/base/function_ref.h src/base/immortal.h src/base/json.cc src/base/json.h \
 	src/base/library.cc src/base/library.h src/base/library_watch.cc src/base/library_watch.h \
 	src/base/log.cc src/base/log.h src/base/mapping.cc src/base/mapping.h src/base/numbers.h \
@@ -220,7 +220,9 @@ bin_convoy_info_LDADD = lib/libtools.la
 
 include src/tools/bench/bench.mk
 
-noinst_PROGRAMS = bin/train
+noinst_PROGRAMS = bin/host-work bin/train
+bin_host_work_SOURCES = benchmarks/host_work.cc
+bin_host_work_LDADD = lib/libengine.la
 bin_train_SOURCES = examples/train.cc
 bin_train_CPPFLAGS = $(MPI_CPPFLAGS)
 bin_train_LDADD = $(MPI_LIBS)

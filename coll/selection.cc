@@ -19,6 +19,7 @@ constexpr std::string_view kBuiltInRules = R"(
   link=gpu, topology=ring, topology=tree, bytes>1M: tree(1)
   link=gpu, topology=tree: bcube
   link=gpu, bytes>256K, ranks>2: spread
+  link=host, alltoall, scatter, ranks>2, bytes>=1M: direct
   reduce, ranks>2: spread
   tree(256)
   bcube(16)

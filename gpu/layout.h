@@ -14,14 +14,17 @@ namespace convoy::gpu {
 
 class Layout;
 
+// On the host, when written data is next used. That decides whether it goes into the cache.
+enum class Reuse : uint8_t { soon, late, by_another_core };
+
 // The start of some data.
 struct Operand {
   char* address = nullptr;
   const Layout* layout = nullptr;  // null if the data is contiguous
   uint64_t packed = 0;             // with a layout, the data bytes to skip
   Format format = Format::stored;
-  bool streaming = false;  // on the host: too large for the caches, so writes may pass them by
-  int process = 0;         // on the host: whose address it is, if not this process's
+  Reuse reuse = Reuse::soon;
+  int process = 0;  // on the host: whose address it is, if not this process's
 
   Operand after(uint64_t bytes) const {
     Operand later = *this;

@@ -2,6 +2,10 @@
 // compiled for a newer CPU to the rest of the library.
 #include "gpu/host/loops.h"
 
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
 #include <cstring>
 #include <type_traits>
 
@@ -43,11 +47,28 @@ void write(char* address, T value) {
   }
 }
 
+// Spares the reading of lines that are about to be overwritten.
+template <class T>
+void stream(char* address, const T& value) {
+#ifdef __x86_64__
+  if constexpr (sizeof(T) >= sizeof(__m128i) && !type::Padding<T>::any) {
+    for (unsigned at = 0; at < sizeof(T); at += sizeof(__m128i)) {
+      _mm_stream_si128(
+          reinterpret_cast<__m128i*>(address + at),
+          _mm_loadu_si128(reinterpret_cast<const __m128i*>(&value) + at / sizeof(__m128i)));
+    }
+    return;
+  }
+#endif
+  write(address, value);
+}
+
 // Handles as many groups of `Count` units as fit from byte `at` on, and returns where they end.
 template <class Op, class Unit, unsigned Count>
 uint64_t sweep(const HostPiece& piece, uint64_t at) {
   char* const* operands = piece.operands;
   const auto [bytes, first_operand, sources, destinations] = piece.shape;
+  const uint64_t streamed = piece.streamed;
   for (; at + Count * sizeof(Unit) <= bytes; at += Count * sizeof(Unit)) {
     Unit result[Count];
     const char* first = operands[0] + at;
@@ -62,10 +83,18 @@ uint64_t sweep(const HostPiece& piece, uint64_t at) {
     }
     for (unsigned d = 0; d < destinations; ++d) {
       char* destination = operands[sources + d] + at;
+      if (Count > 1 && d < 64 && (streamed >> d & 1) != 0) {
+#pragma GCC unroll 8
+        for (unsigned i = 0; i < Count; ++i) stream(destination + i * sizeof(Unit), result[i]);
+        continue;
+      }
 #pragma GCC unroll 8
       for (unsigned i = 0; i < Count; ++i) write(destination + i * sizeof(Unit), result[i]);
     }
   }
+#ifdef __x86_64__
+  if (streamed != 0) _mm_sfence();
+#endif
   return at;
 }
 

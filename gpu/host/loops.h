@@ -12,6 +12,8 @@ struct HostPiece {
   const Format* formats;
   Piece shape;
   Scaling scaling;
+  // A bit for each destination whose writes should pass the caches by. They are aligned to 16.
+  uint64_t streamed = 0;
 };
 
 using HostLoop = void (*)(const HostPiece&);

@@ -331,6 +331,12 @@ void Engine::start_running() {
     gpu::Queue& queue = prepare_shared_scratch();
     ground.wire = {shared_addresses_[node_.rank()],
                    node_.scratch() + node_.rank() * node_.scratch_bytes()};
+    if (decision_.link == coll::Link::host) {
+      if (tally_.bytes >= kBeyondTheCaches) ground.output_reuse = gpu::Reuse::late;
+      // An allreduce's lines come back with the result, and are then at hand for the next round.
+      if (!own_.channel && task_->problem.collective != coll::Collective::allreduce)
+        ground.scratch_reuse = gpu::Reuse::by_another_core;
+    }
     executor_.start(schedule_, *task_, ground, queue);
   }
   phase_ = Phase::running;

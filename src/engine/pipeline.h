@@ -17,6 +17,9 @@ constexpr uint64_t kLeastDeviceScratch = 2 * kMiB;
 // Two lanes of 16 MiB: a host round trip is then a small share of a round.
 constexpr uint64_t kMostDeviceScratch = 32 * kMiB;
 
+// A host call of this size leaves little of its output in the caches, whatever is done.
+constexpr uint64_t kBeyondTheCaches = 4 * kMiB;
+
 // GPUs want few large rounds, as each step costs a round trip to the host. CPUs want windows that
 // stay in their caches. A network wants some rounds on the wire while others are being combined.
 inline coll::Pipeline pipeline_for(coll::Link link, uint64_t scratch,

@@ -16,14 +16,17 @@ gpu::Operand Translator::resolve(const coll::Operand& operand, uint64_t round) c
     char* base = operand.space == coll::Space::wire
                      ? ground_.wire.for_queue
                      : (*ground_.scratch)[cluster_.index_of(operand.index)];
-    return {base + (lane_start_ + operand.offset) * ground_.encoding.stretch};
+    return {base + (lane_start_ + operand.offset) * ground_.encoding.stretch, nullptr, 0,
+            gpu::Format::stored, ground_.scratch_reuse};
   }
   const auto& blocks =
       operand.space == coll::Space::input ? task_->input
       : operand.space == coll::Space::output
           ? task_->output
           : (*ground_.their_blocks)[operand.space == coll::Space::their_input ? 0 : 1];
-  return blocks[operand.index].after(operand.offset + round * schedule_->stride);
+  gpu::Operand resolved = blocks[operand.index].after(operand.offset + round * schedule_->stride);
+  if (operand.space == coll::Space::output) resolved.reuse = ground_.output_reuse;
+  return resolved;
 }
 
 // Of the last piece. A result is scaled and rounded once.

@@ -17,6 +17,8 @@ struct Ground {
   Encoding encoding;
   // The other ranks' inputs and outputs, if the schedule uses them.
   const std::array<std::vector<gpu::Operand>, 2>* their_blocks = nullptr;
+  gpu::Reuse scratch_reuse = gpu::Reuse::soon;
+  gpu::Reuse output_reuse = gpu::Reuse::soon;
 };
 
 // Turns the steps of a schedule into work for a queue.

@@ -30,9 +30,7 @@ class Component : public testing::Test {
     if (!has_gpu_tests()) job.on_host();
     return job.set(path);
   }
-  Job alone(int ranks) const {
-    return with_preload(ranks).set("LD_PRELOAD=" + sanitizer()).set("TEST_COMPONENT=1");
-  }
+  Job alone(int ranks) const { return with_preload(ranks).set("LD_PRELOAD=" + sanitizer()); }
 
   const ScratchFolder folder;
   std::string path;
@@ -40,13 +38,22 @@ class Component : public testing::Test {
 
 TEST_F(Component, PassesTheCollectiveTestsAloneAndWithThePreload) {
   const std::string tests =
-      "Collectives.*:Forms.*:Ops.On*:Routing.*:Random.*:Neighbours.*-*.ArePipelined";
+      "Collectives.*:Forms.*:Ops.On*:Routing.*:Random.*:Neighbours.*-*.ArePipelined:*.GoToMpi*";
   alone(3).passes(tests);
+  alone(2).set("CONVOY_THRESHOLD=16K").passes("Collectives.GoToMpi*");
   with_preload(3).passes("Collectives.RunOnTheEngine:Forms.*");
 }
 
 TEST_F(Component, ServesThreadsAndEndsCleanly) {
-  alone(2).set("TEST_THREADS=1").passes("Progress.*:ThreadedRequests.*");
+  alone(2).set("TEST_THREADS=1").passes("Progress.*");
+  // Open MPI lets any thread finish a request, so only the report can tell the route.
+  const Finished finished = alone(2)
+                                .set("TEST_THREADS=1")
+                                .set("TEST_ROUTE=.*")
+                                .set("CONVOY_REPORT=1")
+                                .run_tests("ThreadedRequests.*");
+  EXPECT_EQ(finished.status, 0) << finished.output;
+  EXPECT_THAT(finished.output, ContainsRegex("\niallreduce [^\n]* engine "));
   NEEDS_GPU();
   alone(2).passes("Lifecycle.CollectiveComesFromADestructorOfSelf");
 }

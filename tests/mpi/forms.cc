@@ -55,13 +55,16 @@ std::string Variant::function(std::string name) const {
   if (form == Form::nonblocking) name = "i" + name;
   name[0] = static_cast<char>(std::toupper(name[0]));
   const bool persistent = form == Form::persistent;
-  return text(persistent && extension && !wide ? "MPIX_" : "MPI_", name, persistent ? "_init" : "",
+  // Without the shim, Open MPI 4 has only the extension's names.
+  const bool extended = extension || dlsym(RTLD_DEFAULT, "MPI_Allreduce_init") == nullptr;
+  return text(persistent && extended && !wide ? "MPIX_" : "MPI_", name, persistent ? "_init" : "",
               wide ? "_c" : "");
 }
 
 std::vector<Variant> all_variants() {
   std::vector<Variant> all;
-  for (const Form form : kForms) all.insert(all.end(), {{form, false}, {form, true}});
+  const bool has_wide = dlsym(RTLD_DEFAULT, "MPI_Allreduce_c") != nullptr;  // the shim or MPI 4
+  for (const Form form : kForms) all.insert(all.end(), {{form, false}, {form, has_wide}});
   return all;
 }
 

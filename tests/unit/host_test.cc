@@ -31,6 +31,48 @@ TEST(HostLoops, AgreeOnEveryInstructionSet) {
   }
 }
 
+TEST(HostLoops, GiveTheSameResultPastTheCaches) {
+  constexpr size_t kBytes = 8 * kKiB + 48;
+  std::vector<char> start(5 * kBytes + 8);
+  for (size_t i = 0; i < start.size(); ++i) start[i] = static_cast<char>(i % 61);
+  for (int k = 0; k + 1 < kKernels; ++k) {
+    for (const HostLoop* loops : usable_host_loops()) {
+      for (const size_t offset : {0, 8}) {
+        HostQueue queue(loops);
+        const auto result_with = [&](Reuse reuse) {
+          std::vector<char> memory = start;
+          Work work{static_cast<Kernel>(k), {{kBytes, 0, 3, 2}}, {}};
+          for (size_t i = 0; i < 5; ++i) work.operands.push_back({&memory[offset + i * kBytes]});
+          work.operands[3].reuse = work.operands[4].reuse = reuse;
+          queue.run(work);
+          return memory;
+        };
+        const std::vector<char> expected = result_with(Reuse::soon);
+        ASSERT_NE(expected, start);
+        ASSERT_EQ(result_with(Reuse::late), expected) << k;
+        // The third is a probe.
+        for (int i = 0; i < 3; ++i) ASSERT_EQ(result_with(Reuse::by_another_core), expected) << k;
+      }
+    }
+  }
+}
+
+TEST(StoreChoice, FollowsTheCheaperWayAndSeldomTriesTheOther) {
+  StoreChoice choice;
+  const auto streamed_of = [&](int writes, double cached_cost) {
+    int streamed = 0;
+    for (int i = 0; i < writes; ++i) {
+      streamed += choice.streams() ? 1 : 0;
+      choice.record(choice.streams() ? 1 : cached_cost);
+    }
+    return streamed;
+  };
+  for (const double cached_cost : {0.7, 3.0, 1.1, 3.0}) {
+    streamed_of(40, cached_cost);
+    EXPECT_EQ(streamed_of(100, cached_cost), cached_cost > 2 ? 96 : 4) << cached_cost;
+  }
+}
+
 TEST(LibraryWatch, ChangesWithEveryLoadEvenAfterAnUnload) {
   const LibraryWatch watch;
   uint64_t stamp = watch.stamp();
