@@ -42,8 +42,8 @@ BusId Driver::bus_of(CUdevice gpu) const {
 
 bool is_sticky(int code) {
   // By number, since older headers lack some of the names.
-  return code == 226 || code == 700 || code == 702 || (code >= 714 && code <= 719) || code == 721 ||
-         code == 810 || code == 911;
+  return code == 226 || code == 700 || code == 702 || code == 710 || (code >= 714 && code <= 719) ||
+         code == 721 || code == 810 || code == 911;
 }
 
 }  // namespace convoy::gpu::cuda

@@ -3,7 +3,7 @@
 #include "gpu/host/loops.h"
 
 #ifdef __x86_64__
-#include <emmintrin.h>
+#include <immintrin.h>
 #endif
 
 #include <cstring>
@@ -23,7 +23,10 @@ constexpr unsigned kVectorBytes = 16;
 
 template <class T>
 struct VectorOf {
-  typedef T Type __attribute__((vector_size(kVectorBytes)));  // NOLINT(modernize-use-using)
+  // NOLINTBEGIN(modernize-use-using)
+  typedef T Type __attribute__((vector_size(kVectorBytes)));
+  typedef T Loose __attribute__((vector_size(kVectorBytes), aligned(1), may_alias));
+  // NOLINTEND(modernize-use-using)
 };
 
 template <class T>
@@ -47,55 +50,76 @@ void write(char* address, T value) {
   }
 }
 
-// Spares the reading of lines that are about to be overwritten.
-template <class T>
-void stream(char* address, const T& value) {
-#ifdef __x86_64__
-  if constexpr (sizeof(T) >= sizeof(__m128i) && !type::Padding<T>::any) {
-    for (unsigned at = 0; at < sizeof(T); at += sizeof(__m128i)) {
-      _mm_stream_si128(
-          reinterpret_cast<__m128i*>(address + at),
-          _mm_loadu_si128(reinterpret_cast<const __m128i*>(&value) + at / sizeof(__m128i)));
-    }
-    return;
-  }
-#endif
+// Spares the reading of lines that are about to be overwritten. It needs 16-byte alignment only.
+template <class Vector>
+void stream(char* address, Vector value) {
+#if defined(__AVX2__)
+  const auto bits = reinterpret_cast<__m256i>(value);
+  _mm_stream_si128(reinterpret_cast<__m128i*>(address), _mm256_castsi256_si128(bits));
+  _mm_stream_si128(reinterpret_cast<__m128i*>(address) + 1, _mm256_extracti128_si256(bits, 1));
+#elif defined(__x86_64__)
+  _mm_stream_si128(reinterpret_cast<__m128i*>(address), reinterpret_cast<__m128i>(value));
+#else
   write(address, value);
+#endif
 }
 
-// Handles as many groups of `Count` units as fit from byte `at` on, and returns where they end.
-template <class Op, class Unit, unsigned Count>
-uint64_t sweep(const HostPiece& piece, uint64_t at) {
+// Handles as many groups of vectors as fit, and returns where they end. Nothing here may spill: a
+// store to the stack takes a place in the queue that could have hidden a cache miss.
+template <class Op, class T>
+uint64_t sweep_vectors(const HostPiece& piece) {
+  using Vector = typename VectorOf<T>::Type;
+  using Loose = typename VectorOf<T>::Loose;
   char* const* operands = piece.operands;
   const auto [bytes, first_operand, sources, destinations] = piece.shape;
   const uint64_t streamed = piece.streamed;
-  for (; at + Count * sizeof(Unit) <= bytes; at += Count * sizeof(Unit)) {
-    Unit result[Count];
-    const char* first = operands[0] + at;
-#pragma GCC unroll 8
-    for (unsigned i = 0; i < Count; ++i) result[i] = read<Unit>(first + i * sizeof(Unit));
+  uint64_t at = 0;
+  for (; at + 4 * sizeof(Vector) <= bytes; at += 4 * sizeof(Vector)) {
+    const auto* source = reinterpret_cast<const Loose*>(operands[0] + at);
+    Vector a = source[0];
+    Vector b = source[1];
+    Vector c = source[2];
+    Vector d = source[3];
     for (unsigned s = 1; s < sources; ++s) {
-      const char* source = operands[s] + at;
-#pragma GCC unroll 8
-      for (unsigned i = 0; i < Count; ++i) {
-        result[i] = Op::apply(result[i], read<Unit>(source + i * sizeof(Unit)));
-      }
+      source = reinterpret_cast<const Loose*>(operands[s] + at);
+      a = Op::apply(a, Vector{source[0]});
+      b = Op::apply(b, Vector{source[1]});
+      c = Op::apply(c, Vector{source[2]});
+      d = Op::apply(d, Vector{source[3]});
     }
-    for (unsigned d = 0; d < destinations; ++d) {
-      char* destination = operands[sources + d] + at;
-      if (Count > 1 && d < 64 && (streamed >> d & 1) != 0) {
-#pragma GCC unroll 8
-        for (unsigned i = 0; i < Count; ++i) stream(destination + i * sizeof(Unit), result[i]);
-        continue;
+    uint64_t streams = streamed;
+    for (unsigned i = 0; i < destinations; ++i, streams >>= 1U) {
+      char* address = operands[sources + i] + at;
+      if ((streams & 1U) != 0) {
+        stream(address, a);
+        stream(address + sizeof a, b);
+        stream(address + 2 * sizeof a, c);
+        stream(address + 3 * sizeof a, d);
+      } else {
+        auto* destination = reinterpret_cast<Loose*>(address);
+        destination[0] = a;
+        destination[1] = b;
+        destination[2] = c;
+        destination[3] = d;
       }
-#pragma GCC unroll 8
-      for (unsigned i = 0; i < Count; ++i) write(destination + i * sizeof(Unit), result[i]);
     }
   }
 #ifdef __x86_64__
   if (streamed != 0) _mm_sfence();
 #endif
   return at;
+}
+
+// One element at a time, from byte `at` on.
+template <class Op, class T>
+void sweep(const HostPiece& piece, uint64_t at) {
+  char* const* operands = piece.operands;
+  const auto [bytes, first_operand, sources, destinations] = piece.shape;
+  for (; at + sizeof(T) <= bytes; at += sizeof(T)) {
+    T result = read<T>(operands[0] + at);
+    for (unsigned s = 1; s < sources; ++s) result = Op::apply(result, read<T>(operands[s] + at));
+    for (unsigned d = 0; d < destinations; ++d) write(operands[sources + d] + at, result);
+  }
 }
 
 template <class Op, class T, unsigned Count>
@@ -114,9 +138,9 @@ void combine(const HostPiece& piece) {
   if constexpr (type::WideSize<T>::bytes > 0) {
     sweep_widely<Op, T, 1>(piece, sweep_widely<Op, T, 64>(piece, 0));
   } else if constexpr (std::is_arithmetic_v<T>) {
-    sweep<Op, T, 1>(piece, sweep<Op, typename VectorOf<T>::Type, 128 / kVectorBytes>(piece, 0));
+    sweep<Op, T>(piece, sweep_vectors<Op, T>(piece));
   } else {
-    sweep<Op, T, 1>(piece, 0);
+    sweep<Op, T>(piece, 0);
   }
 }
 
