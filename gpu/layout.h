@@ -26,13 +26,16 @@ struct Operand {
   Reuse reuse = Reuse::soon;
   int process = 0;  // on the host: whose address it is, if not this process's
 
+  void skip(uint64_t bytes) {
+    if (layout == nullptr) {
+      address += bytes;
+    } else {
+      packed += bytes;
+    }
+  }
   Operand after(uint64_t bytes) const {
     Operand later = *this;
-    if (layout == nullptr) {
-      later.address += bytes;
-    } else {
-      later.packed += bytes;
-    }
+    later.skip(bytes);
     return later;
   }
 };

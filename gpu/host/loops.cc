@@ -67,11 +67,13 @@ void stream(char* address, Vector value) {
 // Handles as many groups of vectors as fit, and returns where they end. Nothing here may spill: a
 // store to the stack takes a place in the queue that could have hidden a cache miss.
 template <class Op, class T>
-uint64_t sweep_vectors(const HostPiece& piece) {
+__attribute__((always_inline)) inline uint64_t sweep_vectors(const HostPiece& piece,
+                                                             char* const* operands,
+                                                             unsigned sources,
+                                                             unsigned destinations) {
   using Vector = typename VectorOf<T>::Type;
   using Loose = typename VectorOf<T>::Loose;
-  char* const* operands = piece.operands;
-  const auto [bytes, first_operand, sources, destinations] = piece.shape;
+  const uint64_t bytes = piece.shape.bytes;
   const uint64_t streamed = piece.streamed;
   uint64_t at = 0;
   for (; at + 4 * sizeof(Vector) <= bytes; at += 4 * sizeof(Vector)) {
@@ -88,6 +90,7 @@ uint64_t sweep_vectors(const HostPiece& piece) {
       d = Op::apply(d, Vector{source[3]});
     }
     uint64_t streams = streamed;
+#pragma GCC unroll 2
     for (unsigned i = 0; i < destinations; ++i, streams >>= 1U) {
       char* address = operands[sources + i] + at;
       if ((streams & 1U) != 0) {
@@ -108,6 +111,26 @@ uint64_t sweep_vectors(const HostPiece& piece) {
   if (streamed != 0) _mm_sfence();
 #endif
   return at;
+}
+
+template <class Op, class T, unsigned Sources, unsigned Destinations>
+uint64_t sweep_few(const HostPiece& piece) {
+  char* operands[Sources + Destinations];
+#pragma GCC unroll 4
+  for (unsigned i = 0; i < Sources + Destinations; ++i) operands[i] = piece.operands[i];
+  return sweep_vectors<Op, T>(piece, operands, Sources, Destinations);
+}
+
+// Copies, and the steps of rings and trees, have so few operands that all fit in registers.
+template <class Op, class T>
+uint64_t sweep_any(const HostPiece& piece) {
+  constexpr unsigned kUsualSources = std::is_same_v<Op, op::copy> ? 1 : 2;
+  const auto [bytes, first_operand, sources, destinations] = piece.shape;
+  if (sources == kUsualSources && destinations == 1)
+    return sweep_few<Op, T, kUsualSources, 1>(piece);
+  if (sources == kUsualSources && destinations == 2)
+    return sweep_few<Op, T, kUsualSources, 2>(piece);
+  return sweep_vectors<Op, T>(piece, piece.operands, sources, destinations);
 }
 
 // One element at a time, from byte `at` on.
@@ -138,7 +161,7 @@ void combine(const HostPiece& piece) {
   if constexpr (type::WideSize<T>::bytes > 0) {
     sweep_widely<Op, T, 1>(piece, sweep_widely<Op, T, 64>(piece, 0));
   } else if constexpr (std::is_arithmetic_v<T>) {
-    sweep<Op, T>(piece, sweep_vectors<Op, T>(piece));
+    sweep<Op, T>(piece, sweep_any<Op, T>(piece));
   } else {
     sweep<Op, T>(piece, 0);
   }

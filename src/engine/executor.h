@@ -36,7 +36,8 @@ class Executor {
     size_t step;
   };
 
-  int lane_of(uint64_t round) const { return static_cast<int>(round % lanes_); }
+  // The lanes are a power of two, which spares a division in every poll.
+  int lane_of(uint64_t round) const { return static_cast<int>(round & (lanes_ - 1)); }
   uint64_t flag_for(uint64_t round, uint32_t step) const;
   bool has_finished(int rank, uint64_t round);
   bool may_start(uint64_t round);

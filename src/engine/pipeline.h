@@ -22,6 +22,7 @@ constexpr uint64_t kBeyondTheCaches = 4 * kMiB;
 
 // GPUs want few large rounds, as each step costs a round trip to the host. CPUs want windows that
 // stay in their caches. A network wants some rounds on the wire while others are being combined.
+// The executor needs the lanes to be a power of two.
 inline coll::Pipeline pipeline_for(coll::Link link, uint64_t scratch,
                                    const coll::Cluster& cluster) {
   if (link == coll::Link::host) return {4, scratch / 4, 64 * kKiB, 16 * kKiB};

@@ -11,22 +11,25 @@ void Translator::start(const coll::Schedule& schedule, const Task& task, const G
   work_.scaling = task.scaling;
 }
 
-gpu::Operand Translator::resolve(const coll::Operand& operand, uint64_t round) const {
+// In place, since copying a record that has just been written field by field stalls the CPU.
+void Translator::add_operand(const coll::Operand& operand, uint64_t round) {
+  gpu::Operand& added = work_.operands.emplace_back();
   if (operand.space == coll::Space::scratch || operand.space == coll::Space::wire) {
     char* base = operand.space == coll::Space::wire
                      ? ground_.wire.for_queue
                      : (*ground_.scratch)[cluster_.index_of(operand.index)];
-    return {base + (lane_start_ + operand.offset) * ground_.encoding.stretch, nullptr, 0,
-            gpu::Format::stored, ground_.scratch_reuse};
+    added.address = base + (lane_start_ + operand.offset) * ground_.encoding.stretch;
+    added.reuse = ground_.scratch_reuse;
+    return;
   }
   const auto& blocks =
       operand.space == coll::Space::input ? task_->input
       : operand.space == coll::Space::output
           ? task_->output
           : (*ground_.their_blocks)[operand.space == coll::Space::their_input ? 0 : 1];
-  gpu::Operand resolved = blocks[operand.index].after(operand.offset + round * schedule_->stride);
-  if (operand.space == coll::Space::output) resolved.reuse = ground_.output_reuse;
-  return resolved;
+  added = blocks[operand.index];
+  added.skip(operand.offset + round * schedule_->stride);
+  if (operand.space == coll::Space::output) added.reuse = ground_.output_reuse;
 }
 
 // Of the last piece. A result is scaled and rounded once.
@@ -69,12 +72,10 @@ bool Translator::submit(const coll::Step& step, uint64_t round, gpu::Queue& queu
   for (const coll::Piece& piece : view(schedule_->pieces, step.pieces)) {
     const uint64_t bytes = schedule_->bytes_in_round(piece, round);
     if (bytes == 0) continue;
-    work_.pieces.push_back({bytes, static_cast<uint32_t>(work_.operands.size()),
-                            static_cast<uint16_t>(piece.sources),
-                            static_cast<uint16_t>(piece.destinations)});
-    for (const coll::Operand& operand : schedule_->operands_of(piece)) {
-      work_.operands.push_back(resolve(operand, round));
-    }
+    work_.pieces.emplace_back() = {bytes, static_cast<uint32_t>(work_.operands.size()),
+                                   static_cast<uint16_t>(piece.sources),
+                                   static_cast<uint16_t>(piece.destinations)};
+    for (const coll::Operand& operand : schedule_->operands_of(piece)) add_operand(operand, round);
     only_copies &= piece.sources == 1;
     if (converts) set_formats(piece);
     if (task_->strided) pack_sources(packed);
@@ -84,7 +85,8 @@ bool Translator::submit(const coll::Step& step, uint64_t round, gpu::Queue& queu
     queue.run(packing_);
     packing_.clear();
   }
-  work_.kernel = converts && only_copies ? gpu::Kernel::copy_u8 : task_->kernel;
+  work_.kernel =
+      only_copies && !traits(task_->kernel).padded ? gpu::Kernel::copy_u8 : task_->kernel;
   queue.run(work_);
   return true;
 }

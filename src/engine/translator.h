@@ -31,7 +31,7 @@ class Translator {
   bool submit(const coll::Step& step, uint64_t round, gpu::Queue& queue);
 
  private:
-  gpu::Operand resolve(const coll::Operand& operand, uint64_t round) const;
+  void add_operand(const coll::Operand& operand, uint64_t round);
   void set_formats(const coll::Piece& piece);
   void pack_sources(uint64_t& packed);
 
