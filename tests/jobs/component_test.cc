@@ -37,10 +37,11 @@ class Component : public testing::Test {
 };
 
 TEST_F(Component, PassesTheCollectiveTestsAloneAndWithThePreload) {
+  // Open MPI returns from empty calls before any component sees them.
   const std::string tests =
       "Collectives.*:Forms.*:Ops.On*:Routing.*:Random.*:Neighbours.*-*.ArePipelined:*.GoToMpi*";
   alone(3).passes(tests);
-  alone(2).set("CONVOY_THRESHOLD=16K").passes("Collectives.GoToMpi*");
+
   with_preload(3).passes("Collectives.RunOnTheEngine:Forms.*");
 }
 
@@ -49,7 +50,7 @@ TEST_F(Component, ServesThreadsAndEndsCleanly) {
   // Open MPI lets any thread finish a request, so only the report can tell the route.
   const Finished finished = alone(2)
                                 .set("TEST_THREADS=1")
-                                .set("TEST_ROUTE=.*")
+                                .set("TEST_ANY_ROUTE=1")
                                 .set("CONVOY_REPORT=1")
                                 .run_tests("ThreadedRequests.*");
   EXPECT_EQ(finished.status, 0) << finished.output;

@@ -41,8 +41,8 @@ TEST(Check, NamesEachKindOfMismatch) {
            "rank 0 has the op MPI_SUM, but rank 1 has the op MPI_MAX",
            "rank 0 gives 80000 bytes of MPI_INT, but rank 1 expects 80000 bytes of MPI_FLOAT",
            "rank 1 calls MPI_Barrier, but rank 0 calls MPI_Allreduce",
-           "[rank 0]: MPI_Alltoallv: CONVOY_CHECK: rank 1 gives 8 bytes of MPI_INT, but rank 2 "
-           "expects 4",
+           ("[rank 0]: MPI_Alltoallv: CONVOY_CHECK: rank 1 gives 8 bytes of MPI_INT, but rank 2 "
+            "expects 4"),
            "MPI_Ibcast: CONVOY_CHECK: rank 0 has the root 2, but rank 1 has the root 1"});
 }
 
@@ -136,12 +136,8 @@ TEST(Faults, ARankIsKilledInMidCall) {
   NEEDS_EMULATOR();
   if (all_mpis()[0].name != "openmpi") GTEST_SKIP() << "needs Open MPI";
   const std::set<std::string> before = shared_memory_now();
-  // Else the launcher would end the job before anyone noticed.
-  const Finished finished = Job(3).launch_with({"--enable-recovery"}).run_tests("KilledRank.*");
-  for (const char* words : {"the process of rank 1 of this communicator has ended",
-                            "rank 0 got its error", "rank 2 got its error"}) {
-    EXPECT_THAT(finished.output, HasSubstr(words));
-  }
+  Job(3).says_after_a_death("KilledRank.*", {"the process of rank 1 of this communicator has ended",
+                                             "rank 0 got its error", "rank 2 got its error"});
   EXPECT_THAT(shared_memory_now(), testing::IsSubsetOf(before));
 }
 

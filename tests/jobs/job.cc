@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -37,7 +38,7 @@ std::vector<std::string> Finished::messages() const {
   return found;
 }
 
-Finished run(const std::vector<std::string>& command) {
+Finished run(const std::vector<std::string>& command, const std::vector<std::string>& last_words) {
   const std::string patience = environment("CONVOY_TEST_TIMEOUT");
   std::vector<const char*> words = {"timeout", "--kill-after=10",
                                     patience.empty() ? "240" : patience.c_str()};
@@ -59,8 +60,16 @@ Finished run(const std::vector<std::string>& command) {
 
   Finished finished{-1, error == 0 ? "" : "cannot start timeout(1)"};
   std::array<char, 4096> chunk{};
+  bool waiting = !last_words.empty();
   for (ssize_t bytes = 0; (bytes = read(ends[0], chunk.data(), chunk.size())) > 0;) {
     finished.output.append(chunk.data(), bytes);
+    const auto said = [&](const std::string& last) {
+      return finished.output.find(last) != std::string::npos;
+    };
+    if (waiting && std::all_of(last_words.begin(), last_words.end(), said)) {
+      kill(child, SIGTERM);
+      waiting = false;
+    }
   }
   close(ends[0]);
   int status = 0;
@@ -101,7 +110,9 @@ std::vector<Mpi> all_mpis() {
 bool on_real_gpu() { return environment("CONVOY_TEST_GPU") == "real"; }
 
 bool on_rocm() { return environment("TEST_VENDOR") == "rocm"; }
-bool has_gpu_tests() { return on_rocm() ? CONVOY_HAVE_HIP_HEADER : CONVOY_HAVE_CUDA; }
+bool has_gpu_tests(bool rocm) {
+  return std::array{CONVOY_HAVE_CUDA, CONVOY_HAVE_HIP_HEADER}[rocm ? 1 : 0] != 0;
+}
 std::string sanitizer() { return environment("CONVOY_TEST_PRELOAD"); }
 
 Job::Job(int ranks) : Job(ranks, all_mpis().front()) {}
@@ -161,11 +172,19 @@ Finished Job::run_program(const std::vector<std::string>& command) const {
     words.insert(words.end(), variables.begin(), variables.end());
     words.insert(words.end(), command.begin(), command.end());
   }
-  return run(words);
+  return run(words, last_words_);
 }
 
 Finished Job::run_tests(const std::string& filter) const {
   return run_program({built("tests/bin/ranks-" + mpi_.name), "--gtest_filter=" + filter});
+}
+
+void Job::says_after_a_death(const std::string& filter, const std::vector<std::string>& words) {
+  // Else the launcher would end the job before anyone noticed. With this, it may never end.
+  launch_with({"--enable-recovery"});
+  last_words_ = words;
+  const Finished finished = run_tests(filter);
+  for (const std::string& word : words) EXPECT_THAT(finished.output, HasSubstr(word));
 }
 
 void Job::passes(const std::string& filter) const {

@@ -22,8 +22,10 @@ struct Finished {
   std::vector<std::string> messages() const;
 };
 
-// Runs a command, with a time-out.
-Finished run(const std::vector<std::string>& command);
+// Runs a command, with a time-out. If there are `last_words`, it is ended once it has said them
+// all.
+Finished run(const std::vector<std::string>& command,
+             const std::vector<std::string>& last_words = {});
 
 // The absolute path of something in the build tree, or the source tree.
 std::string built(const std::string& path);
@@ -89,8 +91,11 @@ class Job {
   void passes_with_notice(const std::string& filter, const std::string& notice) const;
   // Expects them to pass, and Convoy to say at least these things.
   void passes_saying(const std::string& filter, const std::vector<std::string>& messages) const;
+  // For tests in which a rank is killed: expects the others to say all this.
+  void says_after_a_death(const std::string& filter, const std::vector<std::string>& words);
 
  private:
+  std::vector<std::string> last_words_;
   Mpi mpi_;
   std::string nodes_;
   std::vector<std::string> launcher_options_;
@@ -98,7 +103,7 @@ class Job {
 };
 
 // Whether the tests were built for the GPUs that TEST_VENDOR names.
-bool has_gpu_tests();
+bool has_gpu_tests(bool rocm = on_rocm());
 
 #define NEEDS_GPU() \
   if (!::test::has_gpu_tests()) GTEST_SKIP() << "built without this vendor's toolkit"

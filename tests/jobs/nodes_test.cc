@@ -136,13 +136,9 @@ TEST_F(OnNodes, GetAnErrorWhenALinkIsCut) {
 }
 
 TEST_F(OnNodes, GetAnErrorWhenAPeerIsKilled) {
-  // Else the launcher would end the job before anyone noticed.
-  const Finished finished =
-      placed("001").on_host().launch_with({"--enable-recovery"}).run_tests("Outage.OfAPeer*");
-  for (const char* words :
-       {"the connection to rank 2", "rank 0 got its error", "rank 1 got its error"}) {
-    EXPECT_THAT(finished.output, HasSubstr(words));
-  }
+  placed("001").on_host().says_after_a_death(
+      "Outage.OfAPeer*",
+      {"the connection to rank 2", "rank 0 got its error", "rank 1 got its error"});
 }
 
 // CONVOY_TEST_CUDA_UCX names the folder of a UCX that was built with CUDA.

@@ -119,8 +119,7 @@ TEST(RealLibraries, NcclRunsOnTwoGpus) {
 class StandIn : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    const bool built = GetParam() == "nccl" ? CONVOY_HAVE_CUDA : CONVOY_HAVE_HIP_HEADER;
-    if (!built || on_real_gpu()) GTEST_SKIP() << "needs the emulator";
+    if (!has_gpu_tests(GetParam() == "rccl") || on_real_gpu()) GTEST_SKIP() << "needs the emulator";
   }
   static Job job(int ranks) {
     return Job(ranks)
@@ -213,14 +212,14 @@ TEST(Learning, WorksOnEveryRoute) {
 
 TEST(Options, ThatAreBadOrDifferAreNamed) {
   for (const Mpi& mpi : all_mpis()) {
-    Job(2, mpi).on_host().passes_saying("BadOptions.*",
-                                        {"[rank 1]: MPI_Comm_set_info: convoy_backend: 'ncl' is "
-                                         "not one of convoy, mpi, nccl, rccl, "
-                                         "oneccl [communicator 'solver', world ranks 0-1]",
-                                         "[rank 0]: MPI_Comm_set_info: rank 1 gave a bad value",
-                                         "convoy_timeout differs between ranks (here it is '6')",
-                                         "convoy_timout is ignored; did you mean convoy_timeout?",
-                                         "MPI_Bcast: convoy_backend differs between ranks"});
+    Job(2, mpi).on_host().passes_saying(
+        "BadOptions.*",
+        {("[rank 1]: MPI_Comm_set_info: convoy_backend: 'ncl' is not one of convoy, mpi, nccl, "
+          "rccl, oneccl [communicator 'solver', world ranks 0-1]"),
+         "[rank 0]: MPI_Comm_set_info: rank 1 gave a bad value",
+         "convoy_timeout differs between ranks (here it is '6')",
+         "convoy_timout is ignored; did you mean convoy_timeout?",
+         "MPI_Bcast: convoy_backend differs between ranks"});
   }
 }
 

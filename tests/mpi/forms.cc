@@ -61,10 +61,11 @@ std::string Variant::function(std::string name) const {
               wide ? "_c" : "");
 }
 
+bool has_wide_forms() { return dlsym(RTLD_DEFAULT, "MPI_Allreduce_c") != nullptr; }
+
 std::vector<Variant> all_variants() {
   std::vector<Variant> all;
-  const bool has_wide = dlsym(RTLD_DEFAULT, "MPI_Allreduce_c") != nullptr;  // the shim or MPI 4
-  for (const Form form : kForms) all.insert(all.end(), {{form, false}, {form, has_wide}});
+  for (const Form form : kForms) all.insert(all.end(), {{form, false}, {form, has_wide_forms()}});
   return all;
 }
 

@@ -35,6 +35,8 @@ struct Variant {
 
 // Every form in both widths.
 std::vector<Variant> all_variants();
+// Not with the component alone.
+bool has_wide_forms();
 
 enum class Completion : uint8_t {
   wait,

@@ -33,7 +33,7 @@ class Learning : public MpiTest {
       case 2:
         return from == 1 && with_nan ? NAN : 1;
       case 3:
-        return from == 1 ? -INFINITY : 2;
+        return from == 1 ? -HUGE_VAL : 2;
       case 4:
         return from == 0 ? INFINITY : with_nan ? -INFINITY : 1;
       case 5:

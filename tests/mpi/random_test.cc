@@ -35,7 +35,7 @@ class Random : public MpiTest {
     trial.in_place = shared(3) == 0;
     trial.op = ops[shared(ops.size())];
     trial.seed = shared(1 << 30);
-    trial.variant = {kForms[shared(kForms.size())], own(2) == 0, own(2) == 0};
+    trial.variant = {kForms[shared(kForms.size())], own(2) == 0 && has_wide_forms(), own(2) == 0};
     const int style = shared(4);
     trial.input = draw_memory(style);
     trial.output = draw_memory(style);
