@@ -6,12 +6,10 @@
 #include <gloo/alltoall.h>
 #include <gloo/broadcast.h>
 #include <gloo/math.h>
-#include <gloo/reduce_scatter.h>
 #include <gloo/rendezvous/context.h>
 #include <gloo/transport/tcp/device.h>
 
 #include <cstdlib>
-#include <cstring>
 #include <map>
 
 #include "tools/bench/contender.h"
@@ -101,25 +99,12 @@ class GlooOthers : public Contender {
         const auto options = options_for<gloo::AlltoallOptions>(context_, workload, buffers);
         return {[options] { gloo::alltoall(*options); }};
       }
-      case C::reduce_scatter_block:
-        return reduce_scatter(workload, buffers);
       default:
         return {};
     }
   }
 
  private:
-  // It works in place, and leaves the rank's block at the start of the input.
-  Call reduce_scatter(const Workload& workload, Buffers& buffers) const {
-    const auto algorithm = std::make_shared<gloo::ReduceScatterHalvingDoubling<float>>(
-        context_, std::vector{floats(buffers.input)}, workload.block() * workload.ranks(),
-        std::vector<int>(workload.ranks(), workload.block()));
-    return {[&, algorithm] {
-      algorithm->run();
-      std::memcpy(buffers.output.address(), buffers.input.address(), workload.block_bytes());
-    }};
-  }
-
   GlooContext context_;
 };
 
