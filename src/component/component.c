@@ -99,6 +99,14 @@ static ompi_hook_base_component_t hooks = {.hookm_mpi_init_bottom = start_core};
 static int init_query(bool progress_threads, bool mpi_threads) {
   (void)progress_threads, (void)mpi_threads;
   if (shim_is_active() || priority < 0) return OMPI_ERR_NOT_AVAILABLE;
+  /* Open MPI has changed this structure within a series, and kept the interface's version. */
+  if (OBJ_CLASS(mca_coll_base_module_t)->cls_sizeof != sizeof(mca_coll_base_module_t)) {
+    fprintf(stderr,
+            "convoy: the coll component is not used: it was built for Open MPI %d.%d.%d, and this "
+            "one's modules differ. Build it again.\n",
+            OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION);
+    return OMPI_ERR_NOT_AVAILABLE;
+  }
   /* An MPI that was opened RTLD_LOCAL becomes global, for the core to link to. */
   mpi_library = dlopen(file_of((void*)ompi_hook_base_register_callbacks),
                        RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);

@@ -55,8 +55,9 @@ std::string Variant::function(std::string name) const {
   if (form == Form::nonblocking) name = "i" + name;
   name[0] = static_cast<char>(std::toupper(name[0]));
   const bool persistent = form == Form::persistent;
-  // Without the shim, Open MPI 4 has only the extension's names.
-  const bool extended = extension || dlsym(RTLD_DEFAULT, "MPI_Allreduce_init") == nullptr;
+  // Without the shim, Open MPI 4 has only the extension's names, and Open MPI 5 only the others.
+  const bool extended = extension ? dlsym(RTLD_DEFAULT, "MPIX_Allreduce_init") != nullptr
+                                  : dlsym(RTLD_DEFAULT, "MPI_Allreduce_init") == nullptr;
   return text(persistent && extended && !wide ? "MPIX_" : "MPI_", name, persistent ? "_init" : "",
               wide ? "_c" : "");
 }

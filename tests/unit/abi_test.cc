@@ -3,6 +3,7 @@
 #include <hip/hip_runtime_api.h>
 
 #include <cstddef>
+#include <type_traits>
 
 #include "gpu/hip/runtime.h"
 #include "gpu/same_abi.h"
@@ -16,12 +17,15 @@ constexpr auto plain(hipError_t (*function)(Arguments...)) {
   return function;
 }
 
-#define CONVOY_COMPARE(call, ...) EXPECT_TRUE(same_abi(Runtime{}.call, plain(&::call))) << #call;
+#define CONVOY_COMPARE(call, ...) \
+  EXPECT_TRUE(same_abi(Runtime{}.call, decltype(plain(&::call)){})) << #call;
 
 TEST(HipHeader, HasTheFunctionsThatConvoyDeclares) {
   // The templates keep these from being deduced.
-  static_cast<void>(static_cast<hipError_t (*)(void**, size_t, unsigned)>(&::hipMallocManaged));
-  static_cast<void>(static_cast<hipError_t (*)(void**, size_t, unsigned)>(&::hipHostMalloc));
+  static_assert(std::is_pointer_v<decltype(static_cast<hipError_t (*)(void**, size_t, unsigned)>(
+                    &::hipMallocManaged))>);
+  static_assert(std::is_pointer_v<decltype(static_cast<hipError_t (*)(void**, size_t, unsigned)>(
+                    &::hipHostMalloc))>);
 #define hipMallocManaged hipExtMallocWithFlags
 #define hipHostMalloc hipExtMallocWithFlags
   CONVOY_HIP_CALLS(CONVOY_COMPARE)
