@@ -180,9 +180,10 @@ Finished Job::run_tests(const std::string& filter) const {
 }
 
 void Job::says_after_a_death(const std::string& filter, const std::vector<std::string>& words) {
-  // Else the launcher would end the job before anyone noticed. With this, it may never end.
+  // Else the launcher would end the job before anyone noticed.
   launch_with({"--enable-recovery"});
-  last_words_ = words;
+  // With daemons it may then never end. Without, it must be left to clear up after the ranks.
+  if (!nodes_.empty()) last_words_ = words;
   const Finished finished = run_tests(filter);
   for (const std::string& word : words) EXPECT_THAT(finished.output, HasSubstr(word));
 }
