@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "gpu/cuda/driver.h"
 #include "gpu/images.h"
 #include "gpu/kernels/parameters.h"
 #include "tests/emulator/control.h"
@@ -136,6 +137,19 @@ TEST_F(EmulatorDeathTest, ComparesParametersWithTheImage) {
       cuModuleLoadData(&module, ".version 7.0 .target sm_60 .entry convoy_move(.param .b8 p[8])"),
       CUDA_SUCCESS);
   EXPECT_DEATH(cuModuleGetFunction(&function, module, "convoy_move"), "takes other parameters");
+}
+
+TEST(CudaErrors, AreFaultsIfTheyEndTheContext) {
+  using convoy::gpu::cuda::is_sticky;
+  for (const CUresult fault :
+       {CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_LAUNCH_TIMEOUT, CUDA_ERROR_ASSERT,
+        CUDA_ERROR_MISALIGNED_ADDRESS, CUDA_ERROR_LAUNCH_FAILED}) {
+    EXPECT_TRUE(is_sticky(fault)) << fault;
+  }
+  for (const CUresult refusal :
+       {CUDA_ERROR_OUT_OF_MEMORY, CUDA_ERROR_CONTEXT_IS_DESTROYED, CUDA_ERROR_TOO_MANY_PEERS}) {
+    EXPECT_FALSE(is_sticky(refusal)) << refusal;
+  }
 }
 
 }  // namespace
