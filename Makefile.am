@@ -23,7 +23,7 @@ unite = $(AM_V_GEN)$(MKDIR_P) $(@D) && printf '\#include "%s"\n' >$@
 # The shim, linked as C so that it needs libc alone.
 
 lib_LTLIBRARIES = lib/libconvoy.la
-lib_libconvoy_la_SOURCES = src/shim/binding.cc src/shim/binding.h src/shim/exports.cc \
+lib_libconvoy_la_SOURCES = src/shim/absent.cc src/shim/binding.cc src/shim/binding.h src/shim/exports.cc \
 	src/shim/functions.h
 lib_libconvoy_la_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti
 lib_libconvoy_la_LIBADD = -ldl -lpthread
@@ -35,38 +35,42 @@ lib_libconvoy_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) $(CFLAG
 noinst_LTLIBRARIES = lib/libengine.la
 engine_sources = \
 	coll/algorithm.cc coll/algorithm.h coll/algorithms/algorithms.h coll/algorithms/bcube.cc \
-	coll/algorithms/direct.cc coll/algorithms/hierarchical.cc coll/algorithms/hierarchical_tree.cc \
-	coll/algorithms/onestep.cc coll/algorithms/pairwise.cc coll/algorithms/rails.h \
-	coll/algorithms/ring.cc coll/algorithms/scan.cc coll/algorithms/spread.cc \
-	coll/algorithms/tree.cc coll/builder.cc coll/builder.h coll/cluster.cc coll/cluster.h \
-	coll/collective.h coll/problem.h coll/schedule.h coll/selection.cc coll/selection.h \
-	coll/tuning_file.cc coll/tuning_file.h gpu/backend.cc gpu/backend.h gpu/ccl/communicator.cc \
-	gpu/ccl/communicator.h gpu/ccl/library.cc gpu/ccl/library.h gpu/context.h gpu/copier.cc \
-	gpu/copier.h gpu/cuda/backend.h gpu/cuda/nvtx.h gpu/device.cc gpu/device.h gpu/entry_order.h \
+	coll/algorithms/direct.cc coll/algorithms/hierarchical.cc \
+	coll/algorithms/hierarchical_tree.cc coll/algorithms/onestep.cc coll/algorithms/pairwise.cc \
+	coll/algorithms/rails.h coll/algorithms/ring.cc coll/algorithms/scan.cc \
+	coll/algorithms/spread.cc coll/algorithms/tree.cc coll/builder.cc coll/builder.h \
+	coll/cluster.cc coll/cluster.h coll/collective.h coll/problem.h coll/schedule.h \
+	coll/selection.cc coll/selection.h coll/tuning_file.cc coll/tuning_file.h gpu/backend.cc \
+	gpu/backend.h gpu/ccl/communicator.cc gpu/ccl/communicator.h gpu/ccl/library.cc \
+	gpu/ccl/library.h gpu/context.h gpu/copier.cc gpu/copier.h gpu/cuda/backend.h \
+	gpu/cuda/nvtx.h gpu/device.cc gpu/device.h gpu/entry_order.cc gpu/entry_order.h \
 	gpu/gpu_queue.cc gpu/gpu_queue.h gpu/hip/backend.h gpu/host/host_queue.cc \
 	gpu/host/host_queue.h gpu/host/loops.h gpu/host/other_process.cc gpu/host/other_process.h \
-	gpu/host/store_choice.h gpu/host_ranges.cc gpu/host_ranges.h gpu/kernel.cc gpu/kernel.h \
-	gpu/layout.cc gpu/layout.h gpu/place.cc gpu/place.h gpu/profiler.cc gpu/profiler.h gpu/queue.h \
-	gpu/relay_queue.cc gpu/relay_queue.h gpu/same_abi.h gpu/vendor.h gpu/wiring.h src/base/error.h \
+	gpu/host/store_choice.h gpu/host_buffer.cc gpu/host_buffer.h gpu/host_ranges.cc \
+	gpu/host_ranges.h gpu/kernel.cc gpu/kernel.h gpu/layout.cc gpu/layout.h gpu/layout_tables.cc \
+	gpu/layout_tables.h gpu/place.cc gpu/place.h gpu/profiler.cc gpu/profiler.h gpu/queue.h \
+	gpu/relay_queue.cc gpu/relay_queue.h gpu/same_abi.h gpu/slab_pool.cc gpu/slab_pool.h \
+	gpu/vendor.h gpu/wiring.h src/base/error.h src/base/free_ranges.cc src/base/free_ranges.h \
 	src/base/function_ref.h src/base/immortal.h src/base/json.cc src/base/json.h \
 	src/base/library.cc src/base/library.h src/base/library_watch.cc src/base/library_watch.h \
 	src/base/log.cc src/base/log.h src/base/mapping.cc src/base/mapping.h src/base/numbers.h \
-	src/base/pool.h src/base/settings.cc src/base/settings.h src/base/thread.cc src/base/thread.h \
-	src/base/waiter.cc src/base/waiter.h src/base/words.cc src/base/words.h src/engine/ballot.cc \
-	src/engine/ballot.h src/engine/budget.h src/engine/buffer_cache.cc src/engine/buffer_cache.h \
-	src/engine/device_scratch.cc src/engine/device_scratch.h src/engine/engine.cc \
-	src/engine/engine.h src/engine/executor.cc src/engine/executor.h src/engine/exposure.cc \
-	src/engine/exposure.h src/engine/gpu_binding.cc src/engine/gpu_binding.h src/engine/handoff.cc \
-	src/engine/handoff.h src/engine/helper.cc src/engine/helper.h src/engine/options.cc \
+	src/base/pool.h src/base/settings.cc src/base/settings.h src/base/stopwatch.h \
+	src/base/thread.cc src/base/thread.h src/base/waiter.cc src/base/waiter.h src/base/words.cc \
+	src/base/words.h src/engine/ballot.cc src/engine/ballot.h src/engine/budget.h \
+	src/engine/buffer_cache.cc src/engine/buffer_cache.h src/engine/device_scratch.cc \
+	src/engine/device_scratch.h src/engine/engine.cc src/engine/engine.h src/engine/executor.cc \
+	src/engine/executor.h src/engine/exposure.cc src/engine/exposure.h src/engine/gpu_binding.cc \
+	src/engine/gpu_binding.h src/engine/handoff.cc src/engine/handoff.h src/engine/helper.cc \
+	src/engine/helper.h src/engine/linker.cc src/engine/linker.h src/engine/options.cc \
 	src/engine/options.h src/engine/outcome.cc src/engine/outcome.h src/engine/pipeline.h \
-	src/engine/poll.cc src/engine/poll.h src/engine/task.h src/engine/traffic.cc \
-	src/engine/traffic.h src/engine/translator.cc src/engine/translator.h src/engine/worklist.cc \
-	src/engine/worklist.h src/topology/arrangement.cc src/topology/arrangement.h \
-	src/topology/discovery.cc src/topology/discovery.h src/topology/machine.cc \
-	src/topology/machine.h src/transport/channel.cc src/transport/channel.h \
-	src/transport/network.h src/transport/node.cc src/transport/node.h \
-	src/transport/shared_segment.cc src/transport/shared_segment.h src/transport/ucx.cc \
-	src/transport/ucx.h
+	src/engine/planner.cc src/engine/planner.h src/engine/poll.cc src/engine/poll.h \
+	src/engine/task.h src/engine/traffic.cc src/engine/traffic.h src/engine/translator.cc \
+	src/engine/translator.h src/engine/worklist.cc src/engine/worklist.h \
+	src/topology/arrangement.cc src/topology/arrangement.h src/topology/discovery.cc \
+	src/topology/discovery.h src/topology/machine.cc src/topology/machine.h \
+	src/transport/channel.cc src/transport/channel.h src/transport/network.h \
+	src/transport/node.cc src/transport/node.h src/transport/shared_segment.cc \
+	src/transport/shared_segment.h src/transport/ucx.cc src/transport/ucx.h
 engine_parts = coll/united.cc gpu/united.cc src/base/united.cc src/engine/united.cc \
 	src/topology/united.cc src/transport/united.cc
 EXTRA_DIST += $(engine_sources)
@@ -95,8 +99,9 @@ compile_kernels = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(1) -I$(srcdir) $< -o $@
 images =
 cuda_sources = gpu/cuda/backend.cc gpu/cuda/cuda_context.cc gpu/cuda/cuda_context.h \
 	gpu/cuda/driver.cc gpu/cuda/driver.h gpu/cuda/nvml.cc gpu/cuda/nvml.h gpu/cuda/nvtx.cc
-hip_sources = gpu/hip/backend.cc gpu/hip/hip_context.cc gpu/hip/hip_context.h gpu/hip/runtime.cc \
-	gpu/hip/runtime.h gpu/hip/smi.cc gpu/hip/smi.h
+hip_sources = \
+	gpu/hip/backend.cc gpu/hip/hip_context.cc gpu/hip/hip_context.h gpu/hip/hsa.cc gpu/hip/hsa.h \
+	gpu/hip/runtime.cc gpu/hip/runtime.h gpu/hip/smi.cc gpu/hip/smi.h
 ucx_sources = src/transport/ucx_library.cc src/transport/ucx_library.h
 EXTRA_DIST += $(cuda_sources) $(hip_sources) $(ucx_sources)
 optional_sources =
@@ -127,23 +132,25 @@ gpu/kernels/kernels.hipfb: $(kernel_sources)
 
 core_sources = \
 	src/mpi/arming.cc src/mpi/arming.h src/mpi/awareness.cc src/mpi/awareness.h src/mpi/batch.cc \
-	src/mpi/batch.h src/mpi/boundary.cc src/mpi/boundary.h src/mpi/call.cc src/mpi/call.h \
-	src/mpi/collectives.cc src/mpi/communicator.cc src/mpi/communicator.h src/mpi/comparison.cc \
-	src/mpi/comparison.h src/mpi/completion.cc src/mpi/constructors.cc src/mpi/conversion.cc \
-	src/mpi/conversion.h src/mpi/core.cc src/mpi/datatype.cc src/mpi/datatype.h \
-	src/mpi/delegate.cc src/mpi/delegate.h src/mpi/extensions.cc src/mpi/extensions.h \
-	src/mpi/flatten.cc src/mpi/flatten.h src/mpi/function.h src/mpi/gaps.cc src/mpi/handle_cache.h \
-	src/mpi/handshake.cc src/mpi/handshake.h src/mpi/hints.cc src/mpi/hints.h src/mpi/identity.cc \
-	src/mpi/identity.h src/mpi/last_route.h src/mpi/local_calls.cc src/mpi/mirror.cc \
-	src/mpi/mirror.h src/mpi/mpi_network.cc src/mpi/mpi_network.h src/mpi/neighbours.cc \
-	src/mpi/neighbours.h src/mpi/networks.cc src/mpi/networks.h src/mpi/point_to_point.cc \
-	src/mpi/real.cc src/mpi/real.h src/mpi/record.cc src/mpi/record.h src/mpi/reduction.cc \
-	src/mpi/reduction.h src/mpi/report.cc src/mpi/report.h src/mpi/request.cc src/mpi/request.h \
-	src/mpi/request_table.cc src/mpi/request_table.h src/mpi/roll_call.cc src/mpi/roll_call.h \
-	src/mpi/router.cc src/mpi/router.h src/mpi/seating.cc src/mpi/seating.h src/mpi/serve.h \
-	src/mpi/shortcut.h src/mpi/side.cc src/mpi/side.h src/mpi/staging.cc src/mpi/staging.h \
-	src/mpi/task.cc src/mpi/task.h src/mpi/unserved.cc src/mpi/watch.cc src/mpi/watch.h \
-	src/mpi/word_call.h src/mpi/world.cc src/mpi/world.h
+	src/mpi/batch.h src/mpi/being_freed.h src/mpi/boundary.cc src/mpi/boundary.h src/mpi/call.cc \
+	src/mpi/call.h src/mpi/collectives.cc src/mpi/communicator.cc src/mpi/communicator.h \
+	src/mpi/comparison.cc src/mpi/comparison.h src/mpi/completion.cc src/mpi/constructors.cc \
+	src/mpi/conversion.cc src/mpi/conversion.h src/mpi/core.cc src/mpi/datatype.cc \
+	src/mpi/datatype.h src/mpi/delegate.cc src/mpi/delegate.h src/mpi/extensions.cc \
+	src/mpi/extensions.h src/mpi/faulty_ops.cc src/mpi/faulty_ops.h src/mpi/flatten.cc \
+	src/mpi/flatten.h src/mpi/function.h src/mpi/gaps.cc src/mpi/handle_cache.h \
+	src/mpi/handshake.cc src/mpi/handshake.h src/mpi/hints.cc src/mpi/hints.h \
+	src/mpi/identity.cc src/mpi/identity.h src/mpi/last_route.h src/mpi/local_calls.cc \
+	src/mpi/mirror.cc src/mpi/mirror.h src/mpi/mpi_network.cc src/mpi/mpi_network.h \
+	src/mpi/neighbours.cc src/mpi/neighbours.h src/mpi/networks.cc src/mpi/networks.h \
+	src/mpi/orphans.cc src/mpi/orphans.h src/mpi/point_to_point.cc src/mpi/real.cc \
+	src/mpi/real.h src/mpi/record.cc src/mpi/record.h src/mpi/reduction.cc src/mpi/reduction.h \
+	src/mpi/refusals.cc src/mpi/refusals.h src/mpi/report.cc src/mpi/report.h src/mpi/request.cc \
+	src/mpi/request.h src/mpi/request_table.cc src/mpi/request_table.h src/mpi/roll_call.cc \
+	src/mpi/roll_call.h src/mpi/router.cc src/mpi/router.h src/mpi/seating.cc src/mpi/seating.h \
+	src/mpi/serve.h src/mpi/shortcut.h src/mpi/side.cc src/mpi/side.h src/mpi/staging.cc \
+	src/mpi/staging.h src/mpi/task.cc src/mpi/task.h src/mpi/unserved.cc src/mpi/watch.cc \
+	src/mpi/watch.h src/mpi/word_call.h src/mpi/world.cc src/mpi/world.h
 EXTRA_DIST += $(core_sources)
 CLEANFILES += src/mpi/united.cc
 src/mpi/united.cc: Makefile
@@ -220,7 +227,12 @@ bin_convoy_info_LDADD = lib/libtools.la
 
 include src/tools/bench/bench.mk
 
-noinst_PROGRAMS = bin/host-work bin/train
+noinst_PROGRAMS = bin/host-work bin/primitives bin/train bin/waitall-cost
+bin_primitives_SOURCES = benchmarks/primitives.cc
+bin_primitives_LDADD = lib/libengine.la
+bin_waitall_cost_SOURCES = benchmarks/waitall_cost.cc
+bin_waitall_cost_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+bin_waitall_cost_LDADD = lib/libengine.la $(MPI_LIBS)
 bin_host_work_SOURCES = benchmarks/host_work.cc
 bin_host_work_LDADD = lib/libengine.la
 bin_train_SOURCES = examples/train.cc

@@ -64,7 +64,8 @@ class IdleContext : public gpu::Context {
 
 constexpr int kRanks = 8;
 uint64_t segment_bytes() {
-  return transport::Node::segment_bytes(kRanks, engine::kLeastSharedScratch);
+  return transport::Node::segment_bytes(
+      kRanks, engine::most_shared_scratch(coll::Cluster::in_blocks({kRanks})));
 }
 
 struct Rank {
@@ -74,7 +75,7 @@ struct Rank {
         engine(resources,
                {cluster, rank,
                 transport::SharedSegment::attach(segment.address(), segment_bytes()).value,
-                resources.shared_scratch.grant(0), engine::kMostDeviceScratch, nullptr}) {
+                *resources.shared_scratch.grant(engine::kLeastScratch), nullptr}) {
     task.problem.ranks = kRanks;
     task.problem.rank = rank;
     task.kernel = gpu::Kernel::sum_f32;

@@ -28,33 +28,50 @@ Builder::Builder(const Problem& problem, Schedule& schedule)
   schedule.borrowers.clear();
 }
 
-void Builder::choose_window(uint64_t block_bytes, int slots, int depth) {
+uint64_t Builder::window_for(uint64_t lane_bytes, uint64_t block_bytes, int slots,
+                             int depth) const {
   const Pipeline& pipeline = problem_.pipeline;
-  uint64_t most = std::min(pipeline.lane_bytes / slots, pipeline.largest_window);
+  uint64_t most = std::min(lane_bytes / slots, pipeline.largest_window);
   if (depth > 1) {
     // Enough rounds that filling the pipeline is a small share of the time.
     most = std::min(most, std::max(pipeline.smallest_window, block_bytes / (uint64_t{4} * depth)));
   }
   const uint64_t alignment = most < kWindowAlignment ? kSmallestWindow : kWindowAlignment;
   most = round_down(most, alignment);
-  if (most == 0) fail("a scratch lane of ", pipeline.lane_bytes, " bytes lacks ", slots, " slots");
+  if (most == 0) fail("a scratch lane of ", lane_bytes, " bytes lacks ", slots, " slots");
   // Rounds of equal size keep all ranks busy in the last one too.
   block_bytes = std::max<uint64_t>(block_bytes, 1);
-  window_ = round_up(divide_up(block_bytes, divide_up(block_bytes, most)), alignment);
+  return round_up(divide_up(block_bytes, divide_up(block_bytes, most)), alignment);
 }
 
 void Builder::cut_blocks(int slots, int depth) { cut_vector(1, slots, depth); }
 
+void Builder::cut(int parts, int slots, uint64_t part_bytes, uint64_t window) {
+  schedule_.part_bytes = part_bytes_ = part_bytes;
+  schedule_.pass_bytes = window_ = window;
+  schedule_.passes = divide_up(part_bytes, window);
+  schedule_.stride = parts * part_bytes;
+  schedule_.rounds = divide_up(problem_.largest_block, schedule_.stride) * schedule_.passes;
+  schedule_.lane_bytes = slots * window;
+}
+
 void Builder::cut_vector(int parts, int slots, int depth) {
-  choose_window(divide_up(problem_.largest_block, parts), slots, depth);
-  schedule_.stride = parts * window_;
-  schedule_.rounds = divide_up(problem_.largest_block, schedule_.stride);
+  const uint64_t window = window_for(problem_.pipeline.lane_bytes,
+                                     divide_up(problem_.largest_block, parts), slots, depth);
+  cut(parts, slots, window, window);
+}
+
+void Builder::cut_vector_alike(int parts, int slots, int depth) {
+  const Pipeline& pipeline = problem_.pipeline;
+  const uint64_t part = window_for(std::max(pipeline.full_lane_bytes, pipeline.lane_bytes),
+                                   divide_up(problem_.largest_block, parts), slots, depth);
+  const bool fits = part * slots <= pipeline.lane_bytes;
+  cut(parts, slots, part, fits ? part : window_for(pipeline.lane_bytes, part, slots, 1));
 }
 
 void Builder::take_whole(int parts) {
-  window_ = round_up(divide_up(problem_.largest_block, parts), kWindowAlignment);
-  schedule_.stride = std::max<uint64_t>(parts * window_, 1);
-  schedule_.rounds = problem_.largest_block > 0 ? 1 : 0;
+  const uint64_t part = std::max<uint64_t>(divide_up(problem_.largest_block, parts), 1);
+  cut(parts, 0, round_up(part, kWindowAlignment), round_up(part, kWindowAlignment));
 }
 
 Operand Builder::input_of(int rank, const Part& part) const {
@@ -66,7 +83,7 @@ Operand Builder::output_of(int rank, const Part& part) const {
 }
 
 Part Builder::segment_parts(int first, int count) const {
-  const uint64_t offset = std::min(first * window_, problem_.largest_block);
+  const uint64_t offset = std::min(first * part_bytes_, problem_.largest_block);
   return {0, offset, problem_.largest_block - offset, count * window_};
 }
 

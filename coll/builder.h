@@ -26,12 +26,17 @@ class Builder {
  public:
   Builder(const Problem& problem, Schedule& schedule);
 
-  // An algorithm begins with one of these three. `slots` is the most scratch that any rank needs,
+  // An algorithm begins with one of these four. `slots` is the most scratch that any rank needs,
   // and `depth` the number of ranks that data passes through one after another.
   // Each round takes one window of every block.
   void cut_blocks(int slots, int depth = 1);
   // Each round takes a segment of the only block, made of `parts` windows.
   void cut_vector(int parts, int slots, int depth = 1);
+  // Likewise, for a sum whose order differs from part to part. Which part an element falls in then
+  // does not depend on the scratch that is at hand.
+  void cut_vector_alike(int parts, int slots, int depth = 1);
+  // False if that has left each part to be taken by itself.
+  bool parts_adjoin() const { return schedule_.passes == 1; }
 
   // One round takes everything, in `parts` windows, and there is no scratch.
   void take_whole(int parts);
@@ -78,12 +83,14 @@ class Builder {
   Operand save_own_part(const Part& part, int spare_slot);
 
  private:
-  void choose_window(uint64_t block_bytes, int slots, int depth);
+  uint64_t window_for(uint64_t lane_bytes, uint64_t block_bytes, int slots, int depth) const;
+  void cut(int parts, int slots, uint64_t part_bytes, uint64_t window);
   void share(int rank);
   void transfer(std::vector<Transfer>& all, Range& range, int rank, const Part& part, int slot);
 
   const Problem& problem_;
   Schedule& schedule_;
+  uint64_t part_bytes_ = 0;  // of a segment
   uint64_t window_ = 0;
   enum class Message : uint8_t { none, begun, going } message_ = Message::none;
   bool skipping_ = false;  // the current piece is empty

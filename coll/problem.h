@@ -17,8 +17,13 @@ struct Pipeline {
   uint64_t lane_bytes = 0;       // scratch per rank and lane
   uint64_t largest_window = 0;   // beyond this, caches or overlap suffer
   uint64_t smallest_window = 0;  // below this, a round's fixed cost outweighs pipelining
+  // What a lane would have if scratch were not short; 0 if that is as above. Only this may decide
+  // the order of a sum.
+  uint64_t full_lane_bytes = 0;
 
-  auto tie() const { return std::tie(lanes, lane_bytes, largest_window, smallest_window); }
+  auto tie() const {
+    return std::tie(lanes, lane_bytes, largest_window, smallest_window, full_lane_bytes);
+  }
 };
 
 // One rank's view of a collective call.

@@ -30,7 +30,7 @@ enum class Space : uint8_t { input, output, scratch, wire, their_input, their_ou
 struct Operand {
   Space space;
   int index;  // a block of this rank's input or output, or the rank that owns the memory
-  // In a block, where round 0 starts; each round moves on by the schedule's stride.
+  // In a block, where round 0 starts; Schedule::offset_of() gives the later ones.
   // In scratch and on the wire, the place within the round's lane.
   uint64_t offset;
 };
@@ -87,7 +87,13 @@ View<T> view(const std::vector<T>& all, Range range) {
 
 struct Schedule {
   uint64_t rounds = 0;
+  uint64_t lane_bytes = 0;  // the scratch that a round uses; the same on all ranks
+  // A block is taken in segments, this far apart, and usually each in one round. Where scratch is
+  // short, each part of a segment may be taken in several passes, one window at a time.
   uint64_t stride = 0;
+  uint64_t passes = 1;
+  uint64_t part_bytes = 0;  // these two only if there are several
+  uint64_t pass_bytes = 0;
   std::vector<Step> steps;
   std::vector<Piece> pieces;
   std::vector<Operand> operands;
@@ -97,10 +103,15 @@ struct Schedule {
   std::vector<int> sharers;
   std::vector<int> borrowers;  // the other ranks that read this rank's scratch, or use its buffers
 
+  uint64_t offset_of(uint64_t round) const {
+    return passes == 1 ? round * stride : round / passes * stride + round % passes * pass_bytes;
+  }
   template <class PieceOrTransfer>
   uint64_t bytes_in_round(const PieceOrTransfer& piece, uint64_t round) const {
-    const uint64_t passed = round * stride;
-    return passed < piece.bytes ? std::min(piece.window, piece.bytes - passed) : 0;
+    const uint64_t passed = offset_of(round);
+    const uint64_t most =
+        passes == 1 ? piece.window : std::min(pass_bytes, part_bytes - round % passes * pass_bytes);
+    return passed < piece.bytes ? std::min(most, piece.bytes - passed) : 0;
   }
   View<Operand> operands_of(const Piece& piece) const {
     return view(operands, {piece.first, piece.first + piece.sources + piece.destinations});

@@ -34,6 +34,24 @@ Connection Connection::too_old(const char* library, const char* lacking, const c
   return {nullptr, std::move(refusal), true};
 }
 
+std::vector<Device*> Backend::devices() {
+  const std::lock_guard lock(mutex_);
+  std::vector<Device*> alive;
+  for (const std::unique_ptr<Device>& device : devices_) {
+    if (device->alive()) alive.push_back(device.get());
+  }
+  return alive;
+}
+
+Device& Backend::renew(Device*& known, FunctionRef<std::unique_ptr<Context>()> make_context) {
+  if (known != nullptr && known->alive()) return *known;
+  for (const std::unique_ptr<Device>& device : devices_) {
+    if (!device->alive()) device->drop_idle_resources();
+  }
+  known = devices_.emplace_back(std::make_unique<Device>(make_context())).get();
+  return *known;
+}
+
 bool host_can_read(const void* address) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
@@ -60,6 +78,7 @@ std::string BackendSearch::look(Vendor vendor, bool load) {
     Backend* none = nullptr;
     if (!backends_[static_cast<size_t>(vendor)].compare_exchange_strong(none, made)) delete made;
   }
+  of(vendor)->notice_new_libraries();
   found_ |= only(vendor);
   return {};
 }

@@ -31,6 +31,7 @@ class Backend {
 
   // Never initialises the driver.
   virtual Location locate(const void* address) = 0;
+  virtual void notice_new_libraries() {}
   // Of the GPUs that this process sees, and of `others` that may be hidden from it. Empty while the
   // driver is not running.
   virtual Wiring wiring(const std::vector<BusId>& others) = 0;
@@ -39,8 +40,17 @@ class Backend {
   // Then these two may be used.
   virtual int gpu_count() const = 0;
   virtual Device& start(int ordinal) = 0;
+  // Those that are alive, of the devices that it has handed out.
+  std::vector<Device*> devices();
   // No queue, region or lease of any device may be left.
   virtual void release_devices() = 0;
+
+ protected:
+  // With the mutex held. `known` is null at first, and is replaced if the program has reset it.
+  Device& renew(Device*& known, FunctionRef<std::unique_ptr<Context>()> make_context);
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Device>> devices_;  // dead ones too, which others still point to
 };
 
 // What a look for one vendor's driver finds.

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/waiter.h"
 #include "gpu/host/host_queue.h"
 
 namespace convoy::gpu {
@@ -13,22 +14,18 @@ constexpr uint64_t kLargestBounce = 8 * kMiB;
 
 Copier::~Copier() {
   for (Stream& stream : streams_) {
-    try {
-      if (stream.busy) stream.queue->drain();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a failed GPU copies no more
-    }
+    if (stream.end) stream.device->abandon(std::move(stream.end));
   }
+  streams_.clear();
 }
 
 GpuQueue& Copier::queue_of(Device& device) {
-  auto stream = std::find_if(streams_.begin(), streams_.end(),
-                             [&](const Stream& s) { return s.device == &device; });
-  if (stream == streams_.end()) {
-    stream = streams_.insert(stream, {&device, device.lease_queue(), false});
-    if (follows_default_stream_) stream->queue->follow_default_stream();
+  for (const Stream& stream : streams_) {
+    if (stream.device == &device && !stream.end) return *stream.queue;
   }
-  stream->busy = true;
-  return *stream->queue;
+  streams_.push_back({&device, device.lease_queue(), {}});
+  if (follows_default_stream_) streams_.back().queue->follow_default_stream();
+  return *streams_.back().queue;
 }
 
 void Copier::download(const Operand& host, const Operand& user, uint64_t bytes) {
@@ -44,6 +41,13 @@ void Copier::copy(const Operand& to, const Operand& from, uint64_t bytes, bool u
   const Place place = survey(uploading ? to : from, bytes);
   if (place.device == nullptr) return copy_on_host(to, from, bytes);
   if (place.on_one_device() && (to.layout != nullptr || from.layout != nullptr)) {
+    const Operand& host = uploading ? from : to;
+    char* pinned =
+        host.layout != nullptr ? nullptr : address_for_kernels(*place.device, host.address);
+    if (pinned != nullptr) {
+      return move(*place.device, uploading ? to : Operand{pinned},
+                  uploading ? Operand{pinned} : from, bytes);
+    }
     for (uint64_t done = 0; done < bytes; done += kLargestBounce) {
       bounce(*place.device, to.after(done), from.after(done),
              std::min(kLargestBounce, bytes - done), uploading);
@@ -62,36 +66,52 @@ void Copier::copy(const Operand& to, const Operand& from, uint64_t bytes, bool u
   });
 }
 
+void Copier::move(Device& device, const Operand& to, const Operand& from, uint64_t bytes) {
+  work_.clear();
+  work_.add_copy(to, from, bytes);
+  queue_of(device).run(work_);
+}
+
 void Copier::bounce(Device& device, const Operand& to, const Operand& from, uint64_t bytes,
                     bool uploading) {
   if (bounce_bytes_ + bytes > 2 * kLargestBounce) finish();
-  GpuQueue& queue = queue_of(device);
-  auto lease = device.lease_host_buffer(bytes);
-  if (!lease->pinned) return queue.copy_by_runs(to, from, bytes);
+  HostBuffer buffer(device, bytes, HostBuffer::Use::bounce);
+  char* host = buffer.address();
+  char* pinned = address_for_kernels(device, host);
+  if (pinned == nullptr) return queue_of(device).copy_by_runs(to, from, bytes);
 
-  const HostBuffer& buffer = *lease;
-  bounces_.push_back({std::move(lease), to, uploading ? 0 : bytes});
+  bounces_.push_back({std::move(buffer), to, uploading ? 0 : bytes});
   bounce_bytes_ += bytes;
-  work_.clear();
-  if (uploading) {
-    copy_on_host({buffer.memory.address()}, from, bytes);
-    work_.add_copy(to, {buffer.pinned->address()}, bytes);
-  } else {
-    work_.add_copy({buffer.pinned->address()}, from, bytes);
-  }
-  queue.run(work_);
+  if (!uploading) return move(device, {pinned}, from, bytes);
+  copy_on_host({host}, from, bytes);
+  move(device, to, {pinned}, bytes);
 }
 
-void Copier::finish() {
+bool Copier::is_finished() {
   for (Stream& stream : streams_) {
-    if (stream.busy) stream.queue->drain();
-    stream.busy = false;
+    if (stream.end) continue;
+    // Thousands of requests may have copies under way, and must not each hold a stream.
+    stream.end = follows_default_stream_ ? stream.device->lease_fence(stream.queue->stream())
+                                         : stream.queue.hand_over();
+  }
+  for (; !streams_.empty(); streams_.pop_back()) {
+    if (!streams_.back().end->reached()) return false;
+    if (streams_.back().queue) streams_.back().queue->disown_work();
   }
   for (const Bounce& bounce : bounces_) {
-    copy_on_host(bounce.unpack_to, {bounce.buffer->memory.address()}, bounce.unpack_bytes);
+    copy_on_host(bounce.unpack_to, {bounce.buffer.address()}, bounce.unpack_bytes);
   }
   bounces_.clear();
   bounce_bytes_ = 0;
+  return true;
+}
+
+void Copier::finish() {
+  const auto is_held_up = [&] {
+    const QueueLease& queue = streams_.back().queue;
+    return queue && queue->is_behind_default_stream();
+  };
+  wait_until([&] { return is_finished(); }, is_held_up);
 }
 
 }  // namespace convoy::gpu

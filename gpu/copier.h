@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "gpu/host_buffer.h"
 #include "gpu/place.h"
 
 namespace convoy::gpu {
@@ -11,25 +12,26 @@ class Copier {
  public:
   // If it is to follow the default stream, its first copy on each GPU waits for that GPU's.
   explicit Copier(bool follows_default_stream) : follows_default_stream_(follows_default_stream) {}
-  // Waits for the copies that a failure left behind, whose buffers may be about to go.
+  // Abandons the copies that a failure has left. It must go before their buffers do.
   ~Copier();
-  Copier(const Copier&) = delete;
-  Copier& operator=(const Copier&) = delete;
+  Copier(Copier&&) = default;
+  Copier& operator=(Copier&&) = delete;
 
   void download(const Operand& host, const Operand& user, uint64_t bytes);
   void upload(const Operand& user, const Operand& host, uint64_t bytes);
-  // The copies are complete only after this.
+  // The copies are complete only once one of these has seen them so. The first never waits.
+  bool is_finished();
   void finish();
 
  private:
   struct Stream {
     Device* device;
-    Pool<GpuQueue>::Lease queue;
-    bool busy;
+    QueueLease queue;
+    Pool<Fence>::Lease end;  // of its copies, once they are all queued
   };
-  // Data with gaps crosses the link packed, through one of these.
+  // Data with gaps at the host's end crosses the link packed, through one of these.
   struct Bounce {
-    Pool<HostBuffer>::Lease buffer;
+    HostBuffer buffer;
     Operand unpack_to;
     uint64_t unpack_bytes;
   };
@@ -37,6 +39,7 @@ class Copier {
   void copy(const Operand& to, const Operand& from, uint64_t bytes, bool uploading);
   void bounce(Device& device, const Operand& to, const Operand& from, uint64_t bytes,
               bool uploading);
+  void move(Device& device, const Operand& to, const Operand& from, uint64_t bytes);
   GpuQueue& queue_of(Device& device);
 
   bool follows_default_stream_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "gpu/host_buffer.h"
+
 namespace convoy::gpu {
 
 Region::~Region() {
@@ -14,14 +16,38 @@ Fence::~Fence() {
   if (device_.alive()) device_.attempt(&Context::destroy_event, event_);
 }
 
-void Fence::record() {
-  device_.require(&Context::record, event_, device_.context().default_stream());
-}
+void Fence::record(Handle stream) { device_.require(&Context::record, event_, stream); }
+
+void Fence::hold_up(Handle stream) { device_.require(&Context::wait, stream, event_); }
 
 bool Fence::reached() {
   bool happened = false;
   device_.require(&Context::query, event_, happened);
   return happened;
+}
+
+QueueLease& QueueLease::operator=(QueueLease&& other) noexcept {
+  const QueueLease old(std::exchange(queue_, std::move(other.queue_)));
+  return *this;
+}
+
+QueueLease::~QueueLease() {
+  if (!queue_ || !queue_->is_busy()) return;
+  Device& device = queue_->device();
+  queue_->disown_work();
+  try {
+    if (!device.alive()) return;
+    Pool<Fence>::Lease end = device.lease_fence(queue_->stream());
+    device.abandon(std::move(end), std::move(queue_));
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed GPU runs no more
+  }
+}
+
+Pool<Fence>::Lease QueueLease::hand_over() {
+  Pool<Fence>::Lease end = queue_->device().lease_fence(queue_->stream());
+  queue_->disown_work();
+  queue_.reset();
+  return end;
 }
 
 Device::Device(std::unique_ptr<Context> context) : context_(std::move(context)) {
@@ -30,18 +56,23 @@ Device::Device(std::unique_ptr<Context> context) : context_(std::move(context)) 
   canary_is_pinned_ = attempt(&Context::allocate, canary_, kCanaryBytes, Use::plain).code != 0;
   if (canary_is_pinned_) require(&Context::allocate_pinned, canary_, kCanaryBytes);
   context_->buffer_id(canary_, canary_id_);
+}
 
-  fences_.keep_at_most(1024);
-  // Two of each large size serve a staged call's input and output.
-  for (int log = kSmallestBufferLog; log <= kLargestBufferLog; ++log) {
-    buffers_[log].keep_at_most(std::clamp<uint64_t>((8 * kMiB) >> log, 2, 256));
+void Device::drop_idle_resources() {
+  {
+    const std::lock_guard lock(abandoning_);
+    abandoned_.clear();
+    kept_for_abandoned_.clear();
+    any_abandoned_ = false;
   }
+  tables_.clear();
+  for (Pool<GpuQueue>& pool : queues_) pool.clear();
+  fences_.clear();
+  drop_host_buffers_of(*this);
 }
 
 Device::~Device() {
-  for (Pool<GpuQueue>& pool : queues_) pool.clear();
-  fences_.clear();
-  for (Pool<HostBuffer>& pool : buffers_) pool.clear();
+  drop_idle_resources();
   if (!alive()) return;
   if (module_ != nullptr) attempt(&Context::unload_module, module_);
   attempt(canary_is_pinned_ ? &Context::free_pinned : &Context::free, canary_);
@@ -131,30 +162,43 @@ bool Device::has_faulted() {
   }
 }
 
-Pool<GpuQueue>::Lease Device::lease_queue(bool urgent) {
-  return queues_[urgent ? 1 : 0].lease([&] {
+QueueLease Device::lease_queue(bool urgent) {
+  return QueueLease(queues_[urgent ? 1 : 0].lease([&] {
     auto queue = std::make_unique<GpuQueue>(*this);
     queue->create(urgent);
     return queue;
-  });
+  }));
 }
 
-Pool<Fence>::Lease Device::lease_fence() {
-  return fences_.lease([this] { return std::make_unique<Fence>(*this); });
+Pool<Fence>::Lease Device::lease_fence(Handle stream) {
+  Pool<Fence>::Lease fence = fences_.lease([this] { return std::make_unique<Fence>(*this); });
+  fence->record(stream);
+  return fence;
 }
 
-Pool<HostBuffer>::Lease Device::lease_host_buffer(uint64_t bytes) {
-  for (int log = kSmallestBufferLog; log <= kLargestBufferLog; ++log) {
-    const uint64_t size = uint64_t{1} << log;
-    if (size < bytes) continue;
-    return buffers_[log].lease([&] {
-      auto buffer = std::make_unique<HostBuffer>(size);
-      buffer->pinned = pin(buffer->memory.address(), size).value;
-      return buffer;
-    });
+void Device::abandon(Pool<Fence>::Lease end, Pool<GpuQueue>::Lease queue) {
+  const std::lock_guard lock(abandoning_);
+  abandoned_.emplace_back(std::move(end), std::move(queue));
+  any_abandoned_ = true;
+}
+
+bool Device::has_abandoned_work() {
+  if (!any_abandoned_) return false;
+  const std::lock_guard lock(abandoning_);
+  try {
+    while (!abandoned_.empty() && (!alive() || abandoned_.back().first->reached())) {
+      abandoned_.pop_back();
+    }
+  } catch (const Error&) {
+    abandoned_.clear();  // a failed GPU runs no more
   }
-  // Pinning this much for one call costs more than it saves.
-  return Pool<HostBuffer>::Lease(new HostBuffer(bytes));
+  if (abandoned_.empty()) kept_for_abandoned_.clear();
+  return any_abandoned_ = !abandoned_.empty();
+}
+
+void Device::keep_for_abandoned_work(std::shared_ptr<void> memory) {
+  const std::lock_guard lock(abandoning_);
+  kept_for_abandoned_.push_back(std::move(memory));
 }
 
 }  // namespace convoy::gpu

@@ -9,10 +9,10 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/mapping.h"
 #include "base/pool.h"
 #include "gpu/context.h"
 #include "gpu/gpu_queue.h"
+#include "gpu/layout_tables.h"
 
 namespace convoy::gpu {
 
@@ -40,13 +40,7 @@ class Region {
 
 using RegionAttempt = Attempt<std::unique_ptr<Region>>;
 
-struct HostBuffer {
-  explicit HostBuffer(uint64_t bytes) : memory(bytes) {}
-  Mapping memory;
-  std::unique_ptr<Region> pinned;  // null if the memory is pageable
-};
-
-// A place in the program's default stream.
+// A place in a stream.
 class Fence {
  public:
   explicit Fence(Device& device);
@@ -54,12 +48,35 @@ class Fence {
   Fence(const Fence&) = delete;
   Fence& operator=(const Fence&) = delete;
 
-  void record();
+  void record(Handle stream);
   bool reached();
+  // Later work in this other stream waits for it.
+  void hold_up(Handle stream);
 
  private:
   Device& device_;
   Handle event_ = nullptr;
+};
+
+// If the queue still has work when this ends, as after a time-out, that work is abandoned.
+class QueueLease {
+ public:
+  QueueLease() = default;
+  explicit QueueLease(Pool<GpuQueue>::Lease queue) : queue_(std::move(queue)) {}
+  QueueLease(QueueLease&&) = default;
+  QueueLease& operator=(QueueLease&& other) noexcept;
+  ~QueueLease();
+
+  explicit operator bool() const { return queue_ != nullptr; }
+  GpuQueue& operator*() const { return *queue_; }
+  GpuQueue* operator->() const { return queue_.get(); }
+
+  // Ends it, and leaves the work for the caller to wait for or abandon. The work must not be behind
+  // the default stream, since it holds up the queue's next user.
+  Pool<Fence>::Lease hand_over();
+
+ private:
+  Pool<GpuQueue>::Lease queue_;
 };
 
 // One context on one GPU, from its creation until the program resets or destroys it.
@@ -93,10 +110,19 @@ class Device {
   bool has_faulted();
 
   // The GPU prefers the work of an `urgent` queue to the program's.
-  Pool<GpuQueue>::Lease lease_queue(bool urgent = false);
-  Pool<Fence>::Lease lease_fence();
-  // Pinned, unless it is very large or pinning is refused.
-  Pool<HostBuffer>::Lease lease_host_buffer(uint64_t bytes);
+  QueueLease lease_queue(bool urgent = false);
+  // At the end of what the stream has been given so far.
+  Pool<Fence>::Lease lease_fence(Handle stream);
+  LayoutTables& tables() { return tables_; }
+
+  // A GPU cannot be made to drop work. So what comes before the fence may yet run, however late.
+  void abandon(Pool<Fence>::Lease end, Pool<GpuQueue>::Lease queue = {});
+  bool has_abandoned_work();
+  // For memory that such work may touch.
+  void keep_for_abandoned_work(std::shared_ptr<void> memory);
+
+  // Frees what is kept for later calls. For a device that is no longer alive.
+  void drop_idle_resources();
 
   // One call of the driver.
   const Context& context() const { return *context_; }
@@ -115,9 +141,6 @@ class Device {
   std::string refusal(const Status& status) const;
 
  private:
-  static constexpr int kSmallestBufferLog = 12;
-  static constexpr int kLargestBufferLog = 26;
-
   RegionAttempt region(const Status& status, void* address, uint64_t bytes, Region::Release release,
                        void* released);
   std::string load_image(const void* image);
@@ -139,7 +162,12 @@ class Device {
 
   std::array<Pool<GpuQueue>, 2> queues_;  // the urgent ones last
   Pool<Fence> fences_;
-  std::array<Pool<HostBuffer>, kLargestBufferLog + 1> buffers_;  // by the logarithm of their size
+  LayoutTables tables_{*this};
+
+  std::atomic<bool> any_abandoned_ = false;
+  std::mutex abandoning_;
+  std::vector<std::pair<Pool<Fence>::Lease, Pool<GpuQueue>::Lease>> abandoned_;
+  std::vector<std::shared_ptr<void>> kept_for_abandoned_;
 };
 
 }  // namespace convoy::gpu

@@ -1,14 +1,11 @@
 #include "gpu/gpu_queue.h"
 
+#include "base/settings.h"
 #include "base/waiter.h"
 #include "gpu/device.h"
 
 namespace convoy::gpu {
 namespace {
-
-uint64_t table_bytes(const Layout* layout) {
-  return layout == nullptr ? 0 : layout->table().size() * sizeof(LayoutNode);
-}
 
 uint64_t alignment_bits(const Operand& operand) {
   return reinterpret_cast<uintptr_t>(operand.address) | operand.packed |
@@ -34,7 +31,13 @@ GpuQueue::~GpuQueue() {
 
 Ticket GpuQueue::mark() {
   device_.require(&Context::record, event_of(marked_ + 1), stream_);
+  unmarked_work_ = false;
   return ++marked_;
+}
+
+void GpuQueue::disown_work() {
+  unmarked_work_ = false;
+  reached_ = marked_;
 }
 
 bool GpuQueue::reached(Ticket ticket) {
@@ -46,17 +49,26 @@ bool GpuQueue::reached(Ticket ticket) {
 }
 
 void GpuQueue::follow_default_stream() {
+  if (settings().stream == StreamChoice::none) return;
   device_.require(&Context::record, events_[0], device_.context().default_stream());
   device_.require(&Context::wait, stream_, events_[0]);
 }
 
+// An event that was never recorded counts as having happened.
+bool GpuQueue::is_behind_default_stream() {
+  bool happened = false;
+  device_.require(&Context::query, events_[0], happened);
+  return !happened;
+}
+
 void GpuQueue::copy(void* to, const void* from, uint64_t bytes) {
+  unmarked_work_ = true;
   device_.require(&Context::copy, to, from, bytes, stream_);
 }
 
 void GpuQueue::drain() {
   const Ticket end = mark();
-  wait_until([&] { return reached(end); });
+  wait_until([&] { return reached(end); }, [&] { return is_behind_default_stream(); });
 }
 
 void GpuQueue::copy_by_runs(const Operand& to, const Operand& from, uint64_t bytes) {
@@ -77,9 +89,7 @@ void GpuQueue::run(const Work& work) {
       continue;
     }
     for (const Operand* to = first + 1; to != end; ++to) {
-      if (has_kernels && make_room_for_tables(to->layout, first->layout)) {
-        add_move(*to, *first, piece.bytes);
-      } else {
+      if (!has_kernels || !add_move(*to, *first, piece.bytes)) {
         copy_by_runs(*to, *first, piece.bytes);
       }
     }
@@ -101,59 +111,20 @@ void GpuQueue::add_piece(const Work& work, const Piece& piece) {
   }
 }
 
-void GpuQueue::add_move(const Operand& to, const Operand& from, uint64_t bytes) {
+bool GpuQueue::add_move(const Operand& to, const Operand& from, uint64_t bytes) {
+  const std::optional<MoveEnd> target = device_.tables().end_for(to, stream_);
+  const std::optional<MoveEnd> source = device_.tables().end_for(from, stream_);
+  if (!target || !source) return false;
   if (moves_ == MoveBatch::kMoves) flush_moves();
   const uint64_t bits = alignment_bits(to) | alignment_bits(from) | bytes | kWidestAccess;
-  const Move move{move_end(to), move_end(from), bytes, bits & -bits};
-  move_.moves[moves_++] = move;
-}
-
-const LayoutNode* GpuQueue::find_table(const Layout* layout) const {
-  for (const auto& [known, table] : uploaded_) {
-    if (known.get() == layout) return table;
-  }
-  return nullptr;
-}
-
-bool GpuQueue::make_room_for_tables(const Layout* first, const Layout* second) {
-  constexpr uint64_t kUsualRoom = 256 * kKiB;
-  constexpr size_t kMostLayouts = 1024;
-  const auto missing = [&](const Layout* layout) {
-    return find_table(layout) == nullptr ? table_bytes(layout) : 0;
-  };
-  const uint64_t needed = missing(first) + missing(second);
-  const uint64_t room = tables_ ? tables_->bytes() : 0;
-  if (needed == 0 || (tables_used_ + needed <= room && uploaded_.size() < kMostLayouts))
-    return true;
-
-  flush_moves();
-  if (!uploaded_.empty()) drain();  // the uploads may still be reading the layouts
-  uploaded_.clear();
-  tables_used_ = 0;
-  const uint64_t both = table_bytes(first) + table_bytes(second);
-  if (both > room) {
-    tables_.reset();
-    // With room to spare, as a call usually alternates between several layouts.
-    tables_ = device_.allocate(std::max(4 * both, kUsualRoom)).value;
-  }
-  return tables_ != nullptr;
-}
-
-MoveEnd GpuQueue::move_end(const Operand& operand) {
-  const LayoutNode* table = find_table(operand.layout);
-  if (table == nullptr && operand.layout != nullptr) {
-    char* place = tables_->address() + tables_used_;
-    copy(place, operand.layout->table().data(), table_bytes(operand.layout));
-    tables_used_ += table_bytes(operand.layout);
-    table = reinterpret_cast<const LayoutNode*>(place);
-    uploaded_.emplace_back(operand.layout->shared_from_this(), table);
-  }
-  return {operand.address, table, operand.packed};
+  move_.moves[moves_++] = {*target, *source, bytes, bits & -bits};
+  return true;
 }
 
 template <class Batch>
 void GpuQueue::launch(Kernel kernel, Batch& batch, unsigned items, uint64_t accesses) {
   if (accesses == 0) return;
+  unmarked_work_ = true;
   // Enough for one item to fill the GPU, since items may differ widely in size.
   const uint64_t most = uint64_t{8} * device_.processors();
   const auto blocks = static_cast<unsigned>(std::min(divide_up(accesses, kThreadsPerBlock), most));

@@ -1,9 +1,6 @@
 #pragma once
 
 #include <array>
-#include <memory>
-#include <utility>
-#include <vector>
 
 #include "gpu/context.h"
 #include "gpu/queue.h"
@@ -11,7 +8,6 @@
 namespace convoy::gpu {
 
 class Device;
-class Region;
 
 // A stream of one GPU, which packs work into few launches. Reductions need Device::kernel_trouble()
 // to be empty; copies work regardless.
@@ -26,22 +22,27 @@ class GpuQueue final : public Queue {
   Ticket mark() override;
   bool reached(Ticket ticket) override;
 
-  // Later work waits for what the program has queued on the default stream so far.
+  // Later work waits for what the program has queued on the default stream so far, unless
+  // CONVOY_STREAM is none.
   void follow_default_stream();
+  bool is_behind_default_stream() override;
   // Either end may be pageable host memory, which run() cannot reach.
   void copy(void* to, const void* from, uint64_t bytes);
   void copy_by_runs(const Operand& to, const Operand& from, uint64_t bytes);
   void drain();
   // For a vendor's library.
   Handle stream() const { return stream_; }
+  Device& device() const { return device_; }
+
+  // Whether it has been given work that has not been seen to finish.
+  bool is_busy() const { return unmarked_work_ || reached_ < marked_; }
+  // Somebody else sees to that.
+  void disown_work();
 
  private:
   Handle event_of(Ticket ticket) const { return events_[1 + ticket % (events_.size() - 1)]; }
   void add_piece(const Work& work, const Piece& piece);
-  void add_move(const Operand& to, const Operand& from, uint64_t bytes);
-  bool make_room_for_tables(const Layout* first, const Layout* second);
-  const LayoutNode* find_table(const Layout* layout) const;
-  MoveEnd move_end(const Operand& operand);
+  bool add_move(const Operand& to, const Operand& from, uint64_t bytes);
   void flush_pieces(Kernel kernel);
   void flush_moves();
   template <class Batch>
@@ -55,17 +56,13 @@ class GpuQueue final : public Queue {
   std::array<Handle, 9> events_{};
   Ticket marked_ = kAlreadyDone;
   Ticket reached_ = kAlreadyDone;
+  bool unmarked_work_ = false;
 
   CombineBatch combine_{};
   unsigned pieces_ = 0;
   unsigned operands_ = 0;
   MoveBatch move_{};
   unsigned moves_ = 0;
-
-  // The layouts used lately, in device memory. Holding them keeps their addresses unique.
-  std::unique_ptr<Region> tables_;
-  uint64_t tables_used_ = 0;
-  std::vector<std::pair<std::shared_ptr<const Layout>, const LayoutNode*>> uploaded_;
 };
 
 }  // namespace convoy::gpu

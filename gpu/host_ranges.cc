@@ -47,4 +47,12 @@ bool HostRanges::own_stack_holds(uintptr_t address) {
   return stack.holds(address);
 }
 
+bool HostRanges::hold_both(const void* one, const void* other) {
+  const auto first = reinterpret_cast<uintptr_t>(one);
+  const auto second = reinterpret_cast<uintptr_t>(other);
+  return (heap_holds(first) && heap_holds(second)) ||
+         (first_stack_.holds(first) && first_stack_.holds(second)) ||
+         (own_stack_holds(first) && own_stack_holds(second));
+}
+
 }  // namespace convoy::gpu

@@ -16,9 +16,10 @@ class HostRanges {
  public:
   __attribute__((always_inline)) static bool hold(const void* pointer) {
     const auto address = reinterpret_cast<uintptr_t>(pointer);
-    return (heap_begin_ <= address && address < program_break()) || first_stack_.holds(address) ||
-           own_stack_holds(address);
+    return heap_holds(address) || first_stack_.holds(address) || own_stack_holds(address);
   }
+  // Whether one of them holds both, and so all that lies between.
+  static bool hold_both(const void* one, const void* other);
 
  private:
   struct Range {
@@ -34,6 +35,9 @@ class HostRanges {
 #else
     return reinterpret_cast<uintptr_t>(sbrk(0));
 #endif
+  }
+  static bool heap_holds(uintptr_t address) {
+    return heap_begin_ <= address && address < program_break();
   }
   static Range find_own_stack();
   static bool own_stack_holds(uintptr_t address);

@@ -1,8 +1,11 @@
 #include "gpu/layout.h"
 
 #include <limits>
+#include <numeric>
+#include <utility>
 
 #include "base/error.h"
+#include "gpu/kernels/kernels.h"
 
 namespace convoy::gpu {
 namespace {
@@ -10,7 +13,47 @@ namespace {
 uint64_t total_bytes(const LayoutNode& node) { return node.bytes * node.count; }
 bool is_one_run(const LayoutNode& node) { return node.children == 0 && node.count == 1; }
 
+constexpr uint64_t kMostWord = std::numeric_limits<uint32_t>::max();
+
+bool are_equally_long(const std::vector<LayoutNode>& nodes) {
+  return std::all_of(nodes.begin(), nodes.end(), [&](const LayoutNode& node) {
+    return total_bytes(node) == total_bytes(nodes[0]);
+  });
+}
+
+// A node of which each of these is the beginning, if there is one.
+std::optional<LayoutNode> common_shape(const std::vector<LayoutNode>& nodes) {
+  const LayoutNode& longest = *std::max_element(
+      nodes.begin(), nodes.end(),
+      [](const LayoutNode& a, const LayoutNode& b) { return total_bytes(a) < total_bytes(b); });
+  const auto begins_it = [&](const LayoutNode& node) {
+    if (is_one_run(node) && longest.children == 0) return node.bytes <= longest.bytes;
+    return node.children == longest.children && node.first == longest.first &&
+           node.bytes == longest.bytes && (node.count == 1 || node.stride == longest.stride);
+  };
+  return std::all_of(nodes.begin(), nodes.end(), begins_it) ? std::optional(longest) : std::nullopt;
+}
+
+// With runs that touch as one.
+std::vector<LayoutNode> joined(const std::vector<LayoutNode>& nodes) {
+  std::vector<LayoutNode> result;
+  for (const LayoutNode& node : nodes) {
+    if (total_bytes(node) == 0) continue;
+    if (!result.empty() && is_one_run(result.back()) && is_one_run(node) &&
+        result.back().offset + static_cast<int64_t>(result.back().bytes) == node.offset) {
+      result.back().bytes += node.bytes;
+    } else {
+      result.push_back(node);
+    }
+  }
+  return result;
+}
+
 }  // namespace
+
+uint32_t Layout::child_at(const LayoutNode& parent, uint64_t skip) const {
+  return find_child(parent.children, skip, [&](uint32_t child) { return start_of(parent, child); });
+}
 
 Operand Layout::operand(const void* base, uint64_t bytes) const {
   const LayoutNode& root = table_[0];
@@ -45,27 +88,60 @@ LayoutNode LayoutBuilder::repeat(LayoutNode node, uint64_t count, int64_t stride
   return node;
 }
 
-LayoutNode LayoutBuilder::sequence(const std::vector<LayoutNode>& nodes) {
-  const size_t first = table_.size();
-  uint64_t packed = 0;
-  for (LayoutNode node : nodes) {
-    if (total_bytes(node) == 0) continue;
-    LayoutNode& last = table_.back();
-    if (table_.size() > first && is_one_run(last) && is_one_run(node) &&
-        last.offset + static_cast<int64_t>(last.bytes) == node.offset) {
-      last.bytes += node.bytes;
-    } else {
-      node.packed = packed;
-      table_.push_back(node);
-    }
-    packed += total_bytes(node);
+// Nothing if they differ in shape, or lie too far apart for a word.
+std::optional<LayoutNode> LayoutBuilder::as_list(const std::vector<LayoutNode>& nodes) {
+  std::optional<LayoutNode> shape = common_shape(nodes);
+  if (!shape) return std::nullopt;
+  const bool equal = are_equally_long(nodes);
+  const auto [lowest, highest] = std::minmax_element(
+      nodes.begin(), nodes.end(),
+      [](const LayoutNode& a, const LayoutNode& b) { return a.offset < b.offset; });
+  shape->offset = lowest->offset;
+  const auto place = [&](const LayoutNode& node) -> uint64_t {
+    return node.offset - shape->offset;
+  };
+  uint64_t unit = 0;
+  uint64_t bytes = 0;
+  for (const LayoutNode& node : nodes) {
+    unit = std::gcd(std::gcd(unit, place(node)), total_bytes(node));
+    bytes += total_bytes(node);
   }
-  if (table_.size() > std::numeric_limits<uint32_t>::max()) fail("the datatype has too many parts");
-  const auto children = static_cast<uint32_t>(table_.size() - first);
-  if (children > 1) return {0, 0, packed, 1, 0, static_cast<uint32_t>(first), children};
-  const LayoutNode only = children == 1 ? table_.back() : run(0);
-  table_.resize(first);
-  return only;
+  const uint64_t largest = std::max(place(*highest), equal ? 0 : bytes) / unit;
+  if (std::max({unit, largest, lists_.size() + 2 * nodes.size()}) > kMostWord) return std::nullopt;
+
+  const LayoutNode list{0,
+                        0,
+                        bytes,
+                        1,
+                        0,
+                        static_cast<uint32_t>(table_.size()),
+                        static_cast<uint32_t>(nodes.size()),
+                        static_cast<uint32_t>(unit),
+                        static_cast<uint32_t>(lists_.size()),
+                        equal ? total_bytes(nodes[0]) : 0};
+  table_.push_back(*shape);
+  for (const LayoutNode& node : nodes) lists_.push_back(place(node) / unit);
+  uint64_t before = 0;
+  for (size_t i = 0; !equal && i < nodes.size(); before += total_bytes(nodes[i++])) {
+    lists_.push_back(before / unit);
+  }
+  return list;
+}
+
+LayoutNode LayoutBuilder::sequence(const std::vector<LayoutNode>& nodes) {
+  std::vector<LayoutNode> children = joined(nodes);
+  if (children.size() <= 1) return children.empty() ? run(0) : children[0];
+  if (table_.size() + children.size() > kMostWord) fail("the datatype has too many parts");
+  // Equal lengths take one word each, and need no search, so joining a few is no gain.
+  const bool apart = 2 * children.size() > nodes.size() && are_equally_long(nodes);
+  if (const std::optional<LayoutNode> list = as_list(apart ? nodes : children)) return *list;
+
+  const auto first = static_cast<uint32_t>(table_.size());
+  uint64_t packed = 0;
+  for (LayoutNode& child : children)
+    child.packed = std::exchange(packed, packed + total_bytes(child));
+  table_.insert(table_.end(), children.begin(), children.end());
+  return {0, 0, packed, 1, 0, first, static_cast<uint32_t>(children.size())};
 }
 
 std::shared_ptr<const Layout> LayoutBuilder::finish(const LayoutNode& element, int64_t extent,
@@ -74,7 +150,19 @@ std::shared_ptr<const Layout> LayoutBuilder::finish(const LayoutNode& element, i
   const LayoutNode root = as_one_repetition(element, extent);
   table_[0] = root;
   uint64_t bits = kWidestAccess;
-  for (const LayoutNode& node : table_) bits |= node.offset | node.bytes | node.stride;
+  // Children come before their parents, but for the root.
+  std::vector<size_t> depths(table_.size());
+  for (size_t i = 1; i <= table_.size(); ++i) {
+    const LayoutNode& node = table_[i % table_.size()];
+    bits |= node.offset | node.bytes | node.stride | node.unit;
+    if (node.children == 0) continue;
+    const auto first = depths.begin() + node.first;
+    depths[i % table_.size()] =
+        1 + *std::max_element(first, first + (node.unit != 0 ? 1 : node.children));
+  }
+  layout->depth_ = depths[0];
+  layout->may_span_allocations_ = has_addresses_ && has_wide_gaps(covered, total_bytes(element));
+  layout->lists_ = std::move(lists_);
   layout->grain_ = bits & -bits;
   layout->size_ = total_bytes(element);
   layout->extent_ = extent;

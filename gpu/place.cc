@@ -2,16 +2,22 @@
 
 namespace convoy::gpu {
 
-std::optional<Place> survey_ends(const void* base, const Span& span) {
-  const Location first = locate(displace(base, span.begin));
+std::optional<Place> survey_ends(const void* base, const Span& span,
+                                 FunctionRef<bool()> may_span_allocations) {
+  const char* begin = displace(base, span.begin);
   const char* last = displace(base, span.end - 1);
-  const bool agree = first.device != nullptr ? first.holds(last) : locate(last).device == nullptr;
+  const Location first = locate(begin);
+  const bool agree = first.device != nullptr
+                         ? first.holds(last)
+                         : locate(last).device == nullptr &&
+                               (HostRanges::hold_both(begin, last) || !may_span_allocations());
   return agree ? std::optional(Place::of(first)) : std::nullopt;
 }
 
 Place survey(const Operand& data, uint64_t bytes) {
   if (data.layout != nullptr && data.address != nullptr) {
-    if (const auto place = survey_ends(data.address, data.layout->span(data.packed, bytes))) {
+    if (const auto place = survey_ends(data.address, data.layout->span(data.packed, bytes),
+                                       [&] { return data.layout->may_span_allocations(); })) {
       return *place;
     }
   }

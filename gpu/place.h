@@ -29,8 +29,10 @@ struct Place {
   }
 };
 
-// Judges data with gaps by its two ends. Nothing if they lie in different allocations.
-std::optional<Place> survey_ends(const void* base, const Span& span);
+// Judges data with gaps by its two ends. Nothing if they lie in different allocations, or if
+// they are the host's and what lies between may not be.
+std::optional<Place> survey_ends(const void* base, const Span& span,
+                                 FunctionRef<bool()> may_span_allocations);
 
 // Addresses relative to null (MPI_BOTTOM) are free to lie anywhere, so then every run is looked at.
 Place survey(const Operand& data, uint64_t bytes);

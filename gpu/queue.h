@@ -40,6 +40,8 @@ class Queue {
   virtual Ticket mark() = 0;
   // Whether all work before the mark is complete, and visible to every processor.
   virtual bool reached(Ticket ticket) = 0;
+  // Whether it stands still for the program's own work on a GPU.
+  virtual bool is_behind_default_stream() { return false; }
 };
 
 }  // namespace convoy::gpu

@@ -55,7 +55,8 @@ convoy_hip_header=0
 convoy_saved_cppflags=$CPPFLAGS
 CPPFLAGS="$CPPFLAGS $HIP_CPPFLAGS"
 AS_IF([test $convoy_rocm = 1],
-  [AC_CHECK_HEADER([hip/hip_runtime_api.h], [convoy_hip_header=1], [], [ ])])
+  [AC_CHECK_HEADER([hip/hip_runtime_api.h],
+    [AC_CHECK_HEADER([hsa/hsa_ext_amd.h], [convoy_hip_header=1], [], [ ])], [], [ ])])
 CPPFLAGS=$convoy_saved_cppflags
 
 AC_SUBST([HIP_FLAGS])

@@ -13,7 +13,7 @@ emulator_sources = \
 	tests/emulator/cuda/execution.cc tests/emulator/cuda/face.h tests/emulator/cuda/for_ucx.cc \
 	tests/emulator/cuda/image.cc tests/emulator/cuda/image.h \
 	tests/emulator/hip/allocation.cc tests/emulator/hip/bundle.cc tests/emulator/hip/devices.cc \
-	tests/emulator/hip/execution.cc tests/emulator/hip/face.h
+	tests/emulator/hip/execution.cc tests/emulator/hip/face.h tests/emulator/hip/hsa.cc
 emulator_parts = tests/emulator/united.cc tests/emulator/cuda/united.cc tests/emulator/hip/united.cc
 EXTRA_DIST += $(emulator_sources)
 CLEANFILES += $(emulator_parts)
@@ -24,14 +24,19 @@ check_LTLIBRARIES = tests/lib/libstandin.la
 tests_lib_libstandin_la_SOURCES = tests/emulator/ccl/nccl.cc tests/emulator/ccl/post.h
 
 if HAVE_HIP_HEADER
-check_LTLIBRARIES += tests/lib/libamdhip64.la tests/lib/librccl.la tests/lib/librocm_smi64.la
-tests_lib_libamdhip64_la_SOURCES =
-nodist_tests_lib_libamdhip64_la_SOURCES = tests/emulator/hip/united.cc
-tests_lib_libamdhip64_la_CPPFLAGS = $(AM_CPPFLAGS) $(HIP_CPPFLAGS)
-tests_lib_libamdhip64_la_LIBADD = tests/lib/libemulator.la
+check_LTLIBRARIES += tests/lib/libhsa-runtime64.la tests/lib/libamdhip64.la tests/lib/librccl.la \
+	tests/lib/librocm_smi64.la
+# The lower library has both faces, which share their state. The upper one only brings it in.
+tests_lib_libhsa_runtime64_la_SOURCES =
+nodist_tests_lib_libhsa_runtime64_la_SOURCES = tests/emulator/hip/united.cc
+tests_lib_libhsa_runtime64_la_CPPFLAGS = $(AM_CPPFLAGS) $(HIP_CPPFLAGS)
+tests_lib_libhsa_runtime64_la_LIBADD = tests/lib/libemulator.la
+tests_lib_libhsa_runtime64_la_LDFLAGS = -version-info 1 -rpath /nowhere
+tests_lib_libamdhip64_la_SOURCES = tests/emulator/hip/upper_library.cc
+tests_lib_libamdhip64_la_LIBADD = tests/lib/libhsa-runtime64.la
 tests_lib_libamdhip64_la_LDFLAGS = -version-info 5 -rpath /nowhere
 tests_lib_librccl_la_SOURCES =
-tests_lib_librccl_la_LIBADD = tests/lib/libstandin.la tests/lib/libamdhip64.la
+tests_lib_librccl_la_LIBADD = tests/lib/libstandin.la tests/lib/libhsa-runtime64.la
 tests_lib_librccl_la_LDFLAGS = -version-info 1 -rpath /nowhere
 tests_lib_librocm_smi64_la_SOURCES = tests/emulator/smi.cc
 tests_lib_librocm_smi64_la_LDFLAGS = -version-info 1 -rpath /nowhere
@@ -53,7 +58,7 @@ tests_lib_libnvidia_ml_la_SOURCES = tests/emulator/nvml.cc
 tests_lib_libnvidia_ml_la_LDFLAGS = -version-info 1 -rpath /nowhere
 endif
 
-EXTRA_DIST += tests/programs/bindings.F90 tests/topologies
+EXTRA_DIST += tests/programs/bindings.F90 tests/topologies tests/mpi4py
 
 if HAVE_GTEST
 test_cppflags = $(AM_CPPFLAGS) $(HIP_CPPFLAGS) $(GTEST_CFLAGS) \
@@ -75,11 +80,12 @@ unit_tests = \
 	tests/unit/algorithm_test.cc tests/unit/ballot_test.cc tests/unit/checker_test.cc \
 	tests/unit/halves_test.cc tests/unit/host_test.cc tests/unit/layout_test.cc \
 	tests/unit/nodes_test.cc tests/unit/selection_test.cc tests/unit/settings_test.cc \
-	tests/unit/topology_test.cc tests/unit/tuning_test.cc
+	tests/unit/topology_test.cc tests/unit/tuning_test.cc tests/unit/memory_test.cc \
+	tests/unit/waiting_test.cc
 job_tests = \
 	tests/jobs/bench_test.cc tests/jobs/calls_test.cc tests/jobs/component_test.cc \
 	tests/jobs/diagnosis_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
-	tests/jobs/preload_test.cc tests/jobs/vendors_test.cc
+	tests/jobs/preload_test.cc tests/jobs/vendors_test.cc tests/jobs/edges_test.cc
 rank_tests = \
 	tests/mpi/applications_test.cc tests/mpi/collectives_test.cc tests/mpi/counts_test.cc \
 	tests/mpi/device_test.cc tests/mpi/diagnosis_test.cc tests/mpi/direct_test.cc \
@@ -87,7 +93,9 @@ rank_tests = \
 	tests/mpi/messages_test.cc tests/mpi/neighbours_test.cc tests/mpi/nodes_test.cc \
 	tests/mpi/ops_test.cc tests/mpi/options_test.cc tests/mpi/other_calls_test.cc \
 	tests/mpi/plain_test.cc tests/mpi/random_test.cc tests/mpi/requests_test.cc \
-	tests/mpi/routing_test.cc
+	tests/mpi/routing_test.cc tests/mpi/addresses_test.cc tests/mpi/freeing_test.cc \
+	tests/mpi/isolation_test.cc tests/mpi/offload_test.cc tests/mpi/pools_test.cc \
+	tests/mpi/same_answer_test.cc tests/mpi/streams_test.cc
 if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
 endif

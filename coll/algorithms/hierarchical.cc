@@ -45,7 +45,7 @@ class Hierarchical {
     // Rounds overlap the work within the nodes and that between them.
     constexpr int kDepth = 2;
     if (kind_ == Collective::allreduce) {
-      b_.cut_vector(rails_.count * rails_.nodes, slots, kDepth);
+      b_.cut_vector_alike(rails_.count * rails_.nodes, slots, kDepth);
     } else {
       b_.cut_blocks(slots, kDepth);
     }
@@ -93,7 +93,7 @@ class Hierarchical {
       const int node = (rails_.node + number) % rails_.nodes;
       int count = 1;
       if (kind_ == Collective::allreduce) {
-        count = std::min(end - number, rails_.nodes - node);
+        if (b_.parts_adjoin()) count = std::min(end - number, rails_.nodes - node);
         visit(b_.segment_parts(rail * rails_.nodes + node, count), number);
       } else if (rail < rails_.cluster.size_of(node)) {
         visit(b_.part_of(rails_.cluster.member(node, rail)), number);

@@ -27,7 +27,7 @@ class Trees {
     for (int place = rails_.nodes - 1; place > 0; place = parent_of(place)) ++depth;
     const bool broadcast = problem_.collective == Collective::bcast;
     const auto slots = [&](int members) { return broadcast ? 2 : members + arity_; };
-    b_.cut_vector(rails_.count, rails_.most_slots(slots), depth);
+    b_.cut_vector_alike(rails_.count, rails_.most_slots(slots), depth);
     slots_per_rail_ = slots(rails_.members);
     broadcast ? plan_broadcast() : plan_reduction();
   }

@@ -20,7 +20,7 @@ void plan_ring(const Problem& problem, const Choice& /*choice*/, Builder& b) {
   const int turn = kind == Collective::allgather ? 0 : ranks - 1;
   const int last = kind == Collective::reduce_scatter ? turn : turn + ranks - 1;
   if (kind == Collective::allreduce) {
-    b.cut_vector(ranks, last * b.slot_factor());
+    b.cut_vector_alike(ranks, last * b.slot_factor());
   } else {
     b.cut_blocks(last * b.slot_factor() + 1);
   }

@@ -272,10 +272,11 @@ class Simulation {
                           Access& access) {
     const Problem& problem = problems_[r];
     if (operand.space == Space::scratch || operand.space == Space::wire) {
-      if (operand.offset + bytes > problem.pipeline.lane_bytes) {
+      const uint64_t lane_bytes = schedules_[r].lane_bytes;
+      if (operand.offset + bytes > lane_bytes || lane_bytes > problem.pipeline.lane_bytes) {
         fail("access outside the scratch lane");
       }
-      access.start = round % lanes_ * problem.pipeline.lane_bytes + operand.offset;
+      access.start = round % lanes_ * lane_bytes + operand.offset;
       ranks_[operand.index].visits[access.chain] = access.position;
       return ranks_[operand.index].scratch;
     }
@@ -283,7 +284,7 @@ class Simulation {
     const int owner = is_anothers(operand.space) ? operand.index : r;
     const std::vector<uint64_t>& blocks = input ? problems_[owner].input : problems_[owner].output;
     const size_t block = owner == r ? operand.index : blocks.size() > 1 ? r : 0;
-    const uint64_t offset = operand.offset + round * schedules_[r].stride;
+    const uint64_t offset = operand.offset + schedules_[r].offset_of(round);
     if (block >= blocks.size() || offset + bytes > blocks[block]) fail("access outside a block");
     const Placement& placement = ranks_[owner].placement;
     access.start = (input ? placement.input : placement.output)[block] + offset;

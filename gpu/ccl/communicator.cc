@@ -53,6 +53,11 @@ bool Communicator::is_settled() {
   return library_.check("CommGetAsyncError", state);
 }
 
+// The library does each call on a new thread, which inherits this one's cores.
+void Communicator::settle(FunctionRef<void()> check) {
+  for (Waiter waiter(true); !is_settled(); waiter.pause()) check();
+}
+
 void Communicator::all_reduce(const void* from, void* to, size_t count, Reduction how,
                               Handle stream) {
   CONVOY_CCL(AllReduce, from, to, count, how.type, how.op, handle_, stream);
@@ -99,7 +104,7 @@ void Communicator::receive(void* data, size_t bytes, int peer, Handle stream) {
 void Communicator::close() {
   if (library_.has_streams()) {
     CONVOY_CCL(CommFinalize, handle_);
-    wait_until([&] { return is_settled(); });
+    settle([] {});
   }
   CONVOY_CCL(CommDestroy, std::exchange(handle_, nullptr));
 }

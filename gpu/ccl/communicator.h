@@ -24,6 +24,8 @@ class Communicator {
   // After its making and after each call or group, this must be true before the communicator or
   // the stream is used again. Failures of the network show only here.
   bool is_settled();
+  // Waits for that. `check` may throw to end the wait.
+  void settle(FunctionRef<void()> check);
 
   // Counts are in elements, and for the last two, of one rank's block.
   void all_reduce(const void* from, void* to, size_t count, Reduction how, Handle stream);

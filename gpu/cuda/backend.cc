@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/library.h"
+#include "base/settings.h"
 #include "gpu/cuda/cuda_context.h"
 #include "gpu/cuda/nvml.h"
 
@@ -37,6 +38,7 @@ class CudaBackend final : public Backend {
     const std::lock_guard lock(mutex_);
     // Pool and VMM memory belongs to no context.
     Device& device = context == nullptr ? primary(ordinal) : device_of(context, ordinal);
+    if (settings().stream == StreamChoice::none) make_copies_synchronous(device, address);
     return {&device, start, start + size, managed != 0};
   }
 
@@ -90,13 +92,29 @@ class CudaBackend final : public Backend {
 
  private:
   Device& device_of(CUcontext context, int ordinal) {
-    Device*& device = current_[context];
-    if (device == nullptr || !device->alive()) {
-      device =
-          devices_.emplace_back(std::make_unique<Device>(make_context(driver_, context, ordinal)))
-              .get();
-    }
-    return *device;
+    return renew(current_[context], [&] { return make_context(driver_, context, ordinal); });
+  }
+
+  // A program that has called cudaMemcpy or cudaMemset takes it for done, which only this makes so.
+  // If the driver refuses, it is as under UCX.
+  void make_copies_synchronous(const Device& device, const void* address) const {
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_SYNC_MEMOPS;
+    unsigned is_set = 0;
+    void* answer = &is_set;
+    driver_.cuPointerGetAttributes(1, &attribute, &answer, device_pointer(address));
+    if (is_set != 0) return;
+    device.within_context([&] {
+      const unsigned on = 1;
+      if (driver_.cuPointerSetAttribute(&on, attribute, device_pointer(address)) == CUDA_SUCCESS)
+        return;
+      // Virtual memory has only its context's flag, from CUDA 12.1 on. Setting one replaces all.
+      constexpr unsigned kSyncMemops = 0x80;
+      unsigned flags = 0;
+      if (driver_.set_context_flags != nullptr && driver_.cuCtxGetFlags(&flags) == CUDA_SUCCESS &&
+          (flags & kSyncMemops) == 0) {
+        driver_.set_context_flags(flags | kSyncMemops);
+      }
+    });
   }
 
   Device& primary(int ordinal) {
@@ -113,8 +131,6 @@ class CudaBackend final : public Backend {
   }
 
   const Driver driver_;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Device>> devices_;  // dead ones too, which others still point to
   std::map<CUcontext, Device*> current_;
   std::map<int, Device*> primaries_;
   std::vector<CUdevice> retained_;

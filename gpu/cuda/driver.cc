@@ -11,6 +11,7 @@ const char* Driver::bind(void* library) {
   if (!find_symbol(library, #call, call)) return #call;
   CONVOY_CUDA_CALLS(CONVOY_BIND)
 #undef CONVOY_BIND
+  find_symbol(library, "cuCtxSetFlags", set_context_flags);
   const bool has_uuid = find_symbol(library, "cuDeviceGetUuid_v2", get_uuid) ||
                         find_symbol(library, "cuDeviceGetUuid", get_uuid);
   return has_uuid ? nullptr : "cuDeviceGetUuid";

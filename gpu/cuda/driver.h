@@ -10,11 +10,11 @@
 // By their exact names: a name without its suffix would find an older ABI.
 // clang-format off
 #define CONVOY_CUDA_CALLS(X) \
-  X(cuInit) X(cuGetErrorName) X(cuPointerGetAttributes) \
+  X(cuInit) X(cuGetErrorName) X(cuPointerGetAttributes) X(cuPointerSetAttribute) \
   X(cuDeviceGet) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
   X(cuDeviceGetP2PAttribute) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease_v2) \
   X(cuCtxGetCurrent) X(cuCtxPushCurrent_v2) X(cuCtxPopCurrent_v2) \
-  X(cuThreadExchangeStreamCaptureMode) \
+  X(cuCtxGetFlags) X(cuThreadExchangeStreamCaptureMode) \
   X(cuMemAlloc_v2) X(cuMemAllocManaged) X(cuMemFree_v2) X(cuMemGetAddressRange_v2) X(cuMemcpyAsync) \
   X(cuMemHostRegister_v2) X(cuMemHostUnregister) X(cuMemHostGetDevicePointer_v2) \
   X(cuMemHostAlloc) X(cuMemFreeHost) \
@@ -34,6 +34,7 @@ struct Driver {
 #undef CONVOY_MEMBER
   // The form that tells MIG instances apart, where the driver has it.
   CUresult (*get_uuid)(CUuuid*, CUdevice) = nullptr;
+  CUresult (*set_context_flags)(unsigned) = nullptr;  // null in older drivers
 
   // Returns the name of an entry point that the library lacks, or null.
   const char* bind(void* library);

@@ -90,7 +90,10 @@ class HipContext final : public Context {
     return CONVOY_HIP(hip_, hipHostUnregister, address);
   }
   Status range_of(const void* address, void*& base, uint64_t& bytes) const override {
-    return CONVOY_HIP(hip_, hipMemGetAddressRange, &base, &bytes, const_cast<void*>(address));
+    Status status =
+        CONVOY_HIP(hip_, hipMemGetAddressRange, &base, &bytes, const_cast<void*>(address));
+    if (bytes == kUnknownRange) status.code = kInvalidValue;
+    return status;
   }
   Status share(void* base, IpcHandle& handle) const override {
     return CONVOY_HIP(hip_, hipIpcGetMemHandle, &handle, base);

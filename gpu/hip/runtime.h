@@ -20,6 +20,7 @@ struct PointerAttributes {
 };
 
 constexpr int kNotReady = 600;
+constexpr int kInvalidValue = 1;
 constexpr int kOutOfMemory = 2;
 constexpr int kBufferId = 7;
 constexpr int kMultiprocessorCount = 63;
@@ -32,6 +33,8 @@ constexpr unsigned kUntimedAndReleasedToSystem = 0x80000002;
 constexpr unsigned kFineGrained = 1;
 constexpr unsigned kUncached = 3;  // from ROCm 6
 constexpr uint32_t kXgmi = 4;
+// The size that HIP gives for memory that it has not allocated.
+constexpr size_t kUnknownRange = SIZE_MAX;
 // Where a name such as gfx90a:xnack- starts in the device properties of ROCm 5, and of later ones.
 constexpr size_t kTargetInOldProperties = 396;
 constexpr size_t kTargetInNewProperties = 1160;

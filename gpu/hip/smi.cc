@@ -28,7 +28,10 @@ void add_xgmi_links(Wiring& wiring) {
   void* smi = load_library({"librocm_smi64.so", "librocm_smi64.so.1", "librocm_smi64.so.7",
                             "librocm_smi64.so.6", "librocm_smi64.so.5"},
                            refusal);
-  if (smi == nullptr || !call_if_there(smi, "rsmi_init", uint64_t{0})) return;
+  // Else it takes a mutex in /dev/shm, for which all ranks queue, and which a killed job leaves
+  // held.
+  constexpr uint64_t kThreadOnlyMutex = uint64_t{1} << 58U;
+  if (smi == nullptr || !call_if_there(smi, "rsmi_init", kThreadOnlyMutex)) return;
   uint32_t count = 0;
   call_if_there(smi, "rsmi_num_monitor_devices", &count);
   std::vector<std::pair<uint32_t, BusId>> listed;

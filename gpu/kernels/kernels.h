@@ -141,6 +141,18 @@ CONVOY_KERNEL_PART void combine(const CombineBatch& batch) {
   }
 }
 
+// The last of so many children that starts at or before data byte `at`.
+template <class Start>
+CONVOY_KERNEL_PART uint32_t find_child(uint32_t children, uint64_t at, const Start& start_of) {
+  uint32_t child = 0;
+  for (uint32_t left = children; left > 1;) {
+    const uint32_t half = left / 2;
+    if (start_of(child + half) <= at) child += half;
+    left -= half;
+  }
+  return child;
+}
+
 // The address of the data byte that is `at` bytes into the move.
 template <class Gpu>
 CONVOY_KERNEL_PART char* address_of(const MoveEnd& end, uint64_t at) {
@@ -155,14 +167,23 @@ CONVOY_KERNEL_PART char* address_of(const MoveEnd& end, uint64_t at) {
     at -= repetition * node.bytes;
     address += node.offset + repetition * node.stride;
     if (node.children == 0) return reinterpret_cast<char*>(address + at);
-    uint32_t child = node.first;
-    for (uint32_t left = node.children; left > 1;) {
-      const uint32_t half = left / 2;
-      if (node_at(child + half).packed <= at) child += half;
-      left -= half;
+    if (node.unit == 0) {
+      node = node_at(node.first + find_child(node.children, at, [&](uint32_t child) {
+                       return node_at(node.first + child).packed;
+                     }));
+      at -= node.packed;
+      continue;
     }
-    node = node_at(child);
-    at -= node.packed;
+    const auto word = [&](uint64_t index) {
+      const auto* place = reinterpret_cast<const char*>(end.lists + node.list + index);
+      return uint64_t{node.unit} * Gpu::template load<uint32_t>(place);
+    };
+    const auto start_of = [&](uint64_t child) { return word(node.children + child); };
+    const uint64_t child =
+        node.equal_bytes != 0 ? at / node.equal_bytes : find_child(node.children, at, start_of);
+    at -= node.equal_bytes != 0 ? child * node.equal_bytes : start_of(child);
+    address += word(child);
+    node = node_at(node.first);
   }
 }
 

@@ -49,12 +49,20 @@ struct LayoutNode {
   int64_t stride;
   uint32_t first;  // child, in the table
   uint32_t children;
+
+  // In a list, the children all have the shape of the first, and differ only in their place and
+  // length. Those take a word each among the layout's lists: first all offsets, and then, unless
+  // the lengths are equal, the data bytes before each child.
+  uint32_t unit = 0;  // bytes that a word counts in; 0 if this is no list
+  uint32_t list = 0;  // the first word
+  uint64_t equal_bytes = 0;
 };
 
 struct MoveEnd {
   char* address;
   const LayoutNode* table;  // its root comes first; null for contiguous memory
-  uint64_t packed;          // the data bytes to skip
+  const uint32_t* lists;
+  uint64_t packed;  // the data bytes to skip
 };
 
 // A copy of which at least one end has gaps.

@@ -14,6 +14,10 @@ constexpr uint64_t divide_up(uint64_t value, uint64_t unit) { return (value + un
 constexpr uint64_t round_up(uint64_t value, uint64_t unit) { return divide_up(value, unit) * unit; }
 constexpr uint64_t round_down(uint64_t value, uint64_t unit) { return value / unit * unit; }
 
+constexpr uint64_t power_of_two_from(uint64_t least) {
+  return least <= 1 ? 1 : uint64_t{2} << (63U - __builtin_clzll(least - 1));
+}
+
 // The remainder that is never negative.
 constexpr int wrap(int value, int modulus) { return (value % modulus + modulus) % modulus; }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -12,17 +11,14 @@ template <class T>
 class Pool {
  public:
   struct Return {
-    Pool* pool = nullptr;  // null for a thing that is not worth keeping
+    Pool* pool = nullptr;
     void operator()(T* thing) const {
       std::unique_ptr<T> owned(thing);
-      if (pool == nullptr) return;
       const std::lock_guard lock(pool->mutex_);
-      if (pool->idle_.size() < pool->most_idle_) pool->idle_.push_back(std::move(owned));
+      pool->idle_.push_back(std::move(owned));
     }
   };
   using Lease = std::unique_ptr<T, Return>;
-
-  void keep_at_most(size_t count) { most_idle_ = count; }
 
   // The thing returned last, or else what make() gives.
   template <class Make>
@@ -46,7 +42,6 @@ class Pool {
  private:
   std::mutex mutex_;
   std::vector<std::unique_ptr<T>> idle_;
-  size_t most_idle_ = 64;
 };
 
 }  // namespace convoy

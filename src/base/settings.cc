@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::array kNetworkNames = {"auto", "ucx", "mpi"};
 constexpr std::array kBackendNames = {"convoy", "mpi", "nccl", "rccl", "oneccl"};
+constexpr std::array kStreamNames = {"default", "none"};
+constexpr std::array kOverrideNames = {"auto", "yes", "no"};
 
 template <class Choice, class Names>
 void parse_one_of(const Names& names, const std::string& words, Choice& value) {
@@ -33,6 +35,14 @@ void parse(Words words, std::string& value) { value = tidy(words); }
 void parse(Words words, Seconds& value) { value.count = parse_seconds(words); }
 void parse(Words words, FileName& value) { value.name = trim(words); }
 void parse(Words words, NetworkChoice& value) { parse_one_of(kNetworkNames, words, value); }
+void parse(Words words, StreamChoice& value) { parse_one_of(kStreamNames, words, value); }
+void parse(Words words, Override& value) {
+  try {
+    value = parse_switch(words) ? Override::yes : Override::no;
+  } catch (const Error&) {
+    parse_one_of(kOverrideNames, words, value);
+  }
+}
 void parse(Words words, int& value) {
   const uint64_t number = parse_number(words);
   if (number > INT_MAX) fail("'", words, "' is too large");
@@ -51,6 +61,8 @@ std::string show(uint64_t bytes) {
 std::string show(Seconds value) { return text(value.count, " s"); }
 std::string show(const FileName& value) { return value.name; }
 std::string show(NetworkChoice value) { return kNetworkNames[static_cast<size_t>(value)]; }
+std::string show(StreamChoice value) { return kStreamNames[static_cast<size_t>(value)]; }
+std::string show(Override value) { return kOverrideNames[static_cast<size_t>(value)]; }
 
 }  // namespace
 

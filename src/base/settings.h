@@ -11,6 +11,10 @@ namespace convoy {
 enum class NetworkChoice : uint8_t { automatic, ucx, mpi };
 enum class BackendChoice : uint8_t { convoy, mpi, nccl, rccl, oneccl };
 
+enum class StreamChoice : uint8_t { default_stream, none };
+// For what Convoy finds out by itself, unless it is told.
+enum class Override : uint8_t { automatic, yes, no };
+
 // Unlike other text, it keeps its letter case.
 struct FileName {
   std::string name;
@@ -32,6 +36,9 @@ struct Settings {
   uint64_t threshold = 0;
   uint64_t scratch = 0;
   bool zero_copy = false;
+  StreamChoice stream = StreamChoice::default_stream;
+  Override mpi_aware = Override::automatic;
+  Override peer_access = Override::automatic;
   int mappings = 0;
   NetworkChoice network = NetworkChoice::automatic;
   FileName topology;
@@ -49,7 +56,7 @@ struct Setting {
   // The type picks the syntax: a switch, a size, a number, text, and so on.
   std::variant<bool Settings::*, uint64_t Settings::*, int Settings::*, Seconds Settings::*,
                std::string Settings::*, NetworkChoice Settings::*, BackendChoice Settings::*,
-               FileName Settings::*>
+               StreamChoice Settings::*, Override Settings::*, FileName Settings::*>
       member;
   const char* fallback;
   bool affects_routing;  // and must therefore be the same on all ranks

@@ -1,7 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
+#include <optional>
+
+#include "base/function_ref.h"
+#include "base/stopwatch.h"
 
 namespace convoy {
 
@@ -16,6 +19,15 @@ void set_wait_policy(const WaitPolicy& policy);
 // For a thread that the MPI does not know of.
 void keep_this_thread_out_of_mpi();
 
+struct Stall {
+  double seconds;
+  // Whether the wait is for the program's own work on a GPU. It costs a driver call.
+  FunctionRef<bool()> is_behind_default_stream;
+
+  // To follow "nothing has moved". Empty unless the default stream is the cause.
+  const char* local_cause() const;
+};
+
 // Looks after the waits of the thread that made it, in place of the policy's time-out.
 class Watch {
  public:
@@ -25,7 +37,7 @@ class Watch {
   Watch& operator=(const Watch&) = delete;
 
   // Called often while nothing has moved for so long. It may throw to end the wait.
-  virtual void look(std::chrono::duration<double> stalled) = 0;
+  virtual void look(const Stall& stall) = 0;
 
  private:
   Watch* outer_;
@@ -34,32 +46,36 @@ class Watch {
 // Passes the time between two polls of something that another rank or a GPU will do.
 class Waiter {
  public:
+  // It `yields` at once if it waits for a thread that may share its core.
+  explicit Waiter(bool yields = false) : yields_(yields) {}
+
   // Throws an Error once the time-out has passed since the last progress.
-  void pause();
+  void pause(FunctionRef<bool()> is_behind_default_stream = [] { return false; });
   void note_progress() { pauses_ = 0; }
   // What a wait owes to others, for a caller that polls in its own time.
   static void do_chores();
 
  private:
+  bool yields_;
   uint64_t pauses_ = 0;
-  std::chrono::steady_clock::time_point since_;
+  std::optional<Stopwatch> stalled_;
 };
 
-// `step` returns whether it did anything.
-template <class Condition, class Step>
-void drive_until(const Condition& holds, const Step& step) {
+// `step` returns whether it did anything. `cause` is that of Waiter::pause(), if it is given.
+template <class Condition, class Step, class... Cause>
+void drive_until(const Condition& holds, const Step& step, const Cause&... cause) {
   for (Waiter waiter; !holds();) {
     if (step()) {
       waiter.note_progress();
     } else {
-      waiter.pause();
+      waiter.pause(cause...);
     }
   }
 }
 
-template <class Condition>
-void wait_until(const Condition& holds) {
-  drive_until(holds, [] { return false; });
+template <class Condition, class... Cause>
+void wait_until(const Condition& holds, const Cause&... cause) {
+  drive_until(holds, [] { return false; }, cause...);
 }
 
 }  // namespace convoy

@@ -15,7 +15,8 @@ struct convoy_glue {
 
   /* From the core. */
   convoy_entry (*served)(const char* name);
-  void (*start)(void); /* at the end of MPI_Init */
+  void (*start)(void);           /* at the end of MPI_Init */
+  void (*forget)(MPI_Comm comm); /* once nothing can use it any more */
   bool (*owns)(MPI_Request request);
   const char* (*last_route)(void);
 };

@@ -62,6 +62,7 @@
 typedef struct {
   mca_coll_base_module_t super;
   mca_coll_base_comm_coll_t previous;
+  MPI_Comm comm; /* null until it is enabled */
 } convoy_module_t;
 
 /* The core calls down_X in place of PMPI_X, which would check the arguments and retain the
@@ -95,10 +96,24 @@ typedef struct {
   }
 COLLECTIVES(DEFINE)
 
+/* It has no communicator, and Open MPI calls MPI_COMM_SELF's. The core's way down is by its PMPI_
+ * name, which leads back here. */
+static int (*served_reduce_local)(const void*, void*, int, MPI_Datatype, MPI_Op);
+static int serve_reduce_local(REDUCTION(DECLARE) mca_coll_base_module_t* module) {
+  const mca_coll_base_comm_coll_t* previous = &((convoy_module_t*)module)->previous;
+  if (convoy_depth != CONVOY_IN_PROGRAM || !convoy_is_running()) {
+    return previous->coll_reduce_local(REDUCTION(PASS) previous->coll_reduce_local_module);
+  }
+  convoy_depth = CONVOY_IN_CORE;
+  const int result = served_reduce_local(send, receive, count, type, op);
+  convoy_depth = CONVOY_IN_PROGRAM;
+  return result;
+}
+
 void convoy_find_served_collectives(void){
 #define FIND(name, symbol, ...) \
   served_##name = (__typeof__(served_##name))convoy_glue.served(symbol);
-    COLLECTIVES(FIND)}
+    COLLECTIVES(FIND) FIND(reduce_local, "PMPI_Reduce_local", )}
 
 convoy_entry convoy_way_down(const char* wanted) {
 #define MATCH(name, symbol, ...) \
@@ -118,11 +133,14 @@ static int enable_module(mca_coll_base_module_t* base, struct ompi_communicator_
     base->coll_##name = serve_##name;                                    \
   }
   COLLECTIVES(STACK)
+  STACK(reduce_local, )
+  ((convoy_module_t*)base)->comm = comm;
   return OMPI_SUCCESS;
 }
 
 static void construct_module(convoy_module_t* module) {
   memset(&module->previous, 0, sizeof module->previous);
+  module->comm = NULL;
   module->super.coll_module_enable = enable_module;
 }
 
@@ -130,6 +148,8 @@ static void destruct_module(convoy_module_t* module) {
 #define RELEASE(name, ...) \
   if (module->previous.coll_##name != NULL) OBJ_RELEASE(module->previous.coll_##name##_module);
   COLLECTIVES(RELEASE)
+  RELEASE(reduce_local, )
+  if (module->comm != NULL) convoy_glue.forget(module->comm);
 }
 
 static OBJ_CLASS_INSTANCE(convoy_module_t, mca_coll_base_module_t, construct_module,

@@ -68,6 +68,8 @@ Tally::Tally(const Ballot& ballot, int rank)
   bytes = ballot.bytes;
   largest_block = ballot.largest_block;
   device_scratch = ballot.device_scratch;
+  shared_scratch = ballot.shared_scratch;
+  needs_linking = ballot.needs_linking;
   trouble = ballot.trouble;
   if (trouble != Reason::none) troubled_rank = rank;
 }
@@ -76,10 +78,16 @@ void Tally::include(const Tally& other) {
   bytes = std::max(bytes, other.bytes);
   largest_block = std::max(largest_block, other.largest_block);
   device_scratch = std::min(device_scratch, other.device_scratch);
+  shared_scratch = std::min(shared_scratch, other.shared_scratch);
+  needs_linking |= other.needs_linking;
   signatures_differ |= other.signatures_differ || signature != other.signature;
   balance += other.balance;
   generation += other.generation;
-  if (other.troubled_rank < troubled_rank) {
+  const auto precedence = [](const Tally& tally) {
+    return std::tuple(tally.trouble == Reason::none, is_shortage(tally.trouble),
+                      tally.troubled_rank);
+  };
+  if (precedence(other) < precedence(*this)) {
     troubled_rank = other.troubled_rank;
     trouble = other.trouble;
   }
@@ -98,8 +106,8 @@ Decision decide(const Tally& all, const Policy& policy) {
     if (!all.any_device && !policy.host) return decline(Reason::host_memory);
   }
   if (!all.any_device) return {true, coll::Link::host};
-  const Reason reason =
-      all.any_host && all.trouble == Reason::none ? Reason::mixed_memory : all.trouble;
+  const bool lasts = all.trouble != Reason::none && !is_shortage(all.trouble);
+  const Reason reason = all.any_host && !lasts ? Reason::mixed_memory : all.trouble;
   return {true, reason == Reason::none ? coll::Link::gpu : coll::Link::pinned, reason};
 }
 

@@ -20,11 +20,13 @@ enum class Stance : uint8_t {
 struct Ballot {
   uint64_t bytes = 0;
   uint64_t largest_block = 0;
-  uint64_t device_scratch = 0;
+  uint32_t device_scratch = 0;
+  uint32_t shared_scratch = 0;
   uint64_t signature = 0;   // equal on all ranks, if the program is correct
   uint64_t balance = 0;     // adds up to 0, if each block is received at the size it is sent
-  uint32_t generation = 0;  // rises whenever the rank's device scratch changes
+  uint32_t generation = 0;  // rises whenever the rank changes its GPU
   Stance stance = Stance::idle;
+  bool needs_linking = false;     // its device scratch is not where the others know it to be
   bool exposed = false;           // the others can reach its buffers
   Reason trouble = Reason::none;  // why the rank relays, or has no device scratch
   Reason library_obstacle = Reason::none;
@@ -41,14 +43,16 @@ struct Tally {
 
   uint64_t bytes = 0;
   uint64_t largest_block = 0;
-  uint64_t device_scratch = UINT64_MAX;  // the least of any rank that has data
+  uint32_t device_scratch = UINT32_MAX;  // the least of any rank that has data
+  uint32_t shared_scratch = UINT32_MAX;
   uint64_t signature = 0;
   uint64_t balance = 0;
   uint64_t generation = 0;
-  int troubled_rank = INT32_MAX;  // the first
+  int troubled_rank = INT32_MAX;  // the first, but for those that are only short of scratch
   Reason trouble = Reason::none;
   Reason library_obstacle = Reason::none;
   bool signatures_differ = false;
+  bool needs_linking = false;
   bool all_exposed = false;
   bool any_host = false;
   bool any_device = false;

@@ -1,70 +1,75 @@
 #pragma once
 
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 
-#include "engine/budget.h"
 #include "gpu/device.h"
+#include "gpu/slab_pool.h"
+#include "transport/network.h"
 
 namespace convoy::engine {
 
-// What a peer needs to open a block of device scratch.
+// What a peer needs to reach a rank's device scratch.
 struct ScratchCard {
   gpu::IpcHandle handle{};
   gpu::Uuid gpu{};
-  uint64_t bytes = 0;  // 0 if there is no block
-  int owner = 0;       // the process, by its rank in the world
-  uint32_t serial = 0;
-  uint32_t resets = 0;  // how often the owner has lost blocks to a reset
+  gpu::BusId bus = gpu::kNoBus;
+  uint32_t slab_bytes = 0;  // 0 if there is no scratch
+  uint32_t offset = 0;      // in the slab
+  int owner = 0;            // the process, by its rank in the world
+  uint32_t serial = 0;      // of the slab
+  uint32_t resets = 0;      // how often the owner has lost slabs to a reset
+  uint32_t nonce = 0;       // for the trial
   gpu::Vendor vendor{};
 };
 
-// The process's device scratch, and its mappings of other processes'. Both are kept for the next
-// communicator: opening costs a millisecond, and a block must not be freed while a peer has it
-// open.
+struct ScratchSlab final : gpu::Slab {
+  ScratchSlab(gpu::Device& owner, std::unique_ptr<gpu::Region> region, const ScratchCard& described)
+      : Slab(owner, region->bytes()), memory(std::move(region)), card(described) {}
+
+  std::unique_ptr<gpu::Region> memory;
+  ScratchCard card;
+  std::once_flag offered_to_network;
+  std::shared_ptr<transport::Enrolment> enrolment;
+};
+
+// Another process's slab.
+struct PeerSlab {
+  std::unique_ptr<gpu::Region> memory;
+  uint32_t resets = 0;
+  std::atomic<bool> proven = false;  // bytes have gone both ways through it, and arrived
+};
+
+// The process's device scratch, which calls borrow while they run, and its mappings of other
+// processes'. Both are kept: opening costs a millisecond, and a slab must not be freed while a peer
+// has it open.
 class DeviceScratch {
  public:
-  struct Block {
-    gpu::Device* device;
-    Budget::Grant grant;
-    std::unique_ptr<gpu::Region> memory;
-    ScratchCard card;
-    bool taken = true;
-  };
-
   DeviceScratch(int owner, uint64_t cap);
 
-  // Refused without a reason if the cap is reached.
-  Attempt<Block*> take(gpu::Device& device, uint64_t enough);
-  // No peer may still be using the block.
-  void give_back(Block& block);
+  // A chunk of a ScratchSlab: `wanted` bytes or, if they are short, a half or quarter of that and
+  // so on down to `least`. Refused without a reason if the cap is reached.
+  Attempt<gpu::Chunk> take(gpu::Device& device, uint64_t wanted, uint64_t least);
+  void forget_dead_slabs();
 
-  Attempt<std::shared_ptr<gpu::Region>> open(gpu::Device& device, const ScratchCard& card);
+  Attempt<std::shared_ptr<PeerSlab>> open(gpu::Device& device, const ScratchCard& card);
 
   // Every process must have done this before any is destroyed. It fails on a GPU that has faulted.
   bool close_all();
-  // If it failed anywhere: leaves the blocks for the end of the process to free.
+  // If it failed anywhere: leaves the slabs for the end of the process to free.
   void leave_allocated();
 
  private:
-  struct Opened {
-    std::shared_ptr<gpu::Region> memory;
-    uint32_t resets;
-  };
-
-  void forget_dead_blocks();
-  Block* best_free_block(const gpu::Device& device, uint64_t enough);
-  Attempt<Block*> make_block(gpu::Device& device, Budget::Grant grant);
+  Attempt<std::shared_ptr<gpu::Slab>> make_slab(gpu::Device& device, uint64_t bytes);
 
   int owner_;
-  Budget budget_;
+  gpu::SlabPool slabs_;
+  std::atomic<uint32_t> serials_ = 0;
+  std::atomic<uint32_t> resets_ = 0;
   std::mutex mutex_;
-  std::list<Block> blocks_;
-  uint32_t serials_ = 0;
-  uint32_t resets_ = 0;
-  std::map<std::tuple<int, uint32_t, gpu::Device*>, Opened> opened_;  // by owner and serial
+  // By owner and serial.
+  std::map<std::tuple<int, uint32_t, gpu::Device*>, std::shared_ptr<PeerSlab>> opened_;
 };
 
 }  // namespace convoy::engine

@@ -9,7 +9,7 @@ namespace convoy::engine {
 static_assert(kMostRanks + 2 <= gpu::CombineBatch::kOperands);
 
 Resources::Resources(int world_rank, uint64_t scratch_cap)
-    : shared_scratch(scratch_cap, kLeastSharedScratch, kMostSharedScratch),
+    : shared_scratch(scratch_cap),
       device_scratch(world_rank, scratch_cap),
       buffers(settings().mappings),
       process(world_rank) {}
@@ -18,9 +18,11 @@ Engine::Engine(Resources& resources, Premises premises)
     : resources_(resources),
       own_(std::move(premises)),
       node_(std::move(own_.segment), own_.cluster->index_of(own_.rank),
-            own_.cluster->size_of(own_.cluster->node_of(own_.rank)), own_.shared_scratch.bytes()),
+            own_.cluster->size_of(own_.cluster->node_of(own_.rank)),
+            most_shared_scratch(*own_.cluster)),
       poll_(*own_.cluster, own_.rank, node_, own_.channel.get()),
       executor_(*own_.cluster, node_, own_.channel.get()),
+      linker_(own_.rank, node_, poll_, resources.buffers),
       shared_addresses_(node_.ranks()) {
   if (!own_.channel && node_.ranks() > 1)
     exposure_.emplace(*own_.cluster, node_, resources.buffers, resources.process);
@@ -29,7 +31,8 @@ Engine::Engine(Resources& resources, Premises premises)
 const Outcome& Engine::run(Task& task) {
   try {
     start(task);
-    drive_until([&] { return done(); }, [&] { return advance(); });
+    drive_until([&] { return done(); }, [&] { return advance(); },
+                [&] { return is_behind_default_stream(); });
   } catch (...) {
     abandon();
     throw;
@@ -46,14 +49,21 @@ void Engine::abandon() {
     own_.channel->abandon(culprit_ && !culprit_is_dead_);
   }
   const bool was_running = std::exchange(phase_, Phase::done) == Phase::running;
-  relay_queue_.reset();
-  if (!binding_) return;
-  binding_->withhold_scratch();
   try {
     // The program is free to reuse its buffers once it has the error.
     if (was_running && stance_ == Stance::gpu) binding_->queue().drain();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a failed GPU writes no more
+    if (relay_queue_) relay_queue_->stop();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the work is abandoned below
   }
+  relay_queue_.reset();
+  if (binding_ && binding_->abandon()) node_.keep_mapped();
+  binding_.reset();
+}
+
+bool Engine::is_behind_default_stream() {
+  if (phase_ != Phase::entering && phase_ != Phase::running) return false;
+  if (relay_queue_) return relay_queue_->is_behind_default_stream();
+  return stance_ == Stance::gpu && binding_->queue().is_behind_default_stream();
 }
 
 void Engine::look_for_the_dead() {
@@ -78,27 +88,25 @@ void Engine::start(Task& task) {
   check_peers();
   task_ = &task;
   cast_ballot();
-  phase_ = Phase::voting;
-}
-
-void Engine::bind(gpu::Device* device) {
-  binding_.reset();
-  ++generation_;
-  if (device != nullptr)
-    binding_.emplace(*device, resources_.device_scratch, own_.most_device_scratch, node_,
-                     own_.channel.get());
 }
 
 void Engine::cast_ballot() {
   const gpu::Place& place = task_->place;
   Ballot ballot = ballot_for(*task_);
+  own_.shared_scratch.grow_towards(shared_scratch_wanted_);
+  ballot.shared_scratch = own_.shared_scratch.bytes();
+  if (binding_) binding_->return_scratch();
   if (place.on_one_device()) {
-    if (!binding_ || &binding_->device() != place.device) bind(place.device);
+    if (!binding_ || &binding_->device() != place.device) {
+      binding_.emplace(*place.device, resources_.device_scratch, node_, own_.channel.get());
+      ++generation_;
+    }
     binding_->set_urgency(task_->options->urgent);
+    binding_->borrow_scratch(device_scratch_wanted_, least_scratch_for(*own_.cluster),
+                             ballot.shared_scratch);
     ballot.device_scratch = binding_->scratch_bytes();
-    ballot.trouble = is_aligned(*task_) ? binding_->trouble() : Reason::misaligned;
-    if (ballot.trouble == Reason::none && ballot.device_scratch < least_scratch_for(*own_.cluster))
-      ballot.trouble = Reason::scratch_cap;
+    ballot.needs_linking = binding_->has_moved();
+    ballot.trouble = is_aligned(*task_) ? binding_->trouble().reason : Reason::misaligned;
     const bool runs =
         ballot.trouble != Reason::misaligned && ballot.trouble != Reason::no_kernel_image;
     ballot.stance = runs ? Stance::gpu : Stance::relay;
@@ -107,13 +115,12 @@ void Engine::cast_ballot() {
     ballot.trouble = Reason::mixed_memory;
   } else if (ballot.largest_block > 0) {
     ballot.stance = Stance::host;
-  } else if (binding_ && !binding_->device().alive()) {
-    bind(nullptr);  // an idle rank takes part in linking, and must not offer lost scratch
   }
   ballot.generation = generation_;
   stance_ = ballot.stance;
   ballot.exposed = offer_buffers();
   poll_.post(Tally(ballot, own_.rank));
+  phase_ = Phase::voting;
 }
 
 bool Engine::advance() {
@@ -131,16 +138,10 @@ bool Engine::step() {
         return true;
       }
       break;
-    case Phase::trading_cards:
-      if (!node_.collect(cards_)) return false;
-      open_links();
+    case Phase::linking:
+      if (!linker_.advance()) return false;
+      if (linker_.done()) finish_linking();
       return true;
-    case Phase::confirming_links:
-      if (const auto failures = poll_.collect()) {
-        confirm_links(*failures);
-        return true;
-      }
-      break;
     case Phase::entering:
       if (!binding_->queue().reached(entry_)) return false;
       post_verdict();
@@ -156,7 +157,7 @@ bool Engine::step() {
       if (executor_.done()) {
         if (exposure_) exposure_->leave();
         relay_queue_.reset();
-        phase_ = Phase::done;
+        finish(outcome_);
       }
       return true;
     case Phase::done:
@@ -165,8 +166,9 @@ bool Engine::step() {
   return false;
 }
 
-void Engine::decline(Reason reason) {
-  outcome_ = {Route::pass, reason};
+void Engine::finish(const Outcome& outcome) {
+  if (binding_) binding_->return_scratch();
+  outcome_ = outcome;
   phase_ = Phase::done;
 }
 
@@ -174,96 +176,104 @@ void Engine::decide() {
   const Options& options = *task_->options;
   decision_ = engine::decide(
       tally_, {settings().threshold, options.takes_host_memory(), task_->obligatory});
-  if (!decision_.engine) return decline(decision_.reason);
+  if (!decision_.engine) return finish({Route::pass, decision_.reason});
   if (options.library() && tally_.library_obstacle == Reason::none) {
-    outcome_ = {Route::engine, Reason::none, {}, {}, false, options.library()};
-    phase_ = Phase::done;
-    return;
+    return finish({Route::engine, Reason::none, {}, {}, false, options.library()});
   }
-  if (tally_.troubled_rank == own_.rank && binding_ && binding_->trouble() == decision_.reason) {
-    say_once(binding_->notice());
+  if (tally_.troubled_rank == own_.rank && binding_ &&
+      binding_->trouble().reason == decision_.reason) {
+    say_once(binding_->trouble().notice);
   }
-  if (decision_.link == coll::Link::gpu && tally_.generation != linked_generation_) {
-    node_.post(binding_ ? binding_->card() : ScratchCard{});
-    phase_ = Phase::trading_cards;
-    return;
-  }
+  if (tally_.generation != linked_generation_) link_failure_ = Reason::none;
   launch();
 }
 
-void Engine::open_links() {
-  link_notice_ = binding_ ? binding_->link(cards_) : "";
-  // A peer's scratch may lie where it has freed a buffer that is still mapped here.
-  if (!link_notice_.empty() && resources_.buffers.close_unused())
-    link_notice_ = binding_->link(cards_);
-  post_verdict();
-  phase_ = Phase::confirming_links;
+void Engine::finish_linking() {
+  tally_.needs_linking = false;
+  linked_generation_ = tally_.generation;
+  link_failure_ = linker_.failure();
+  if (link_failure_ != Reason::none) device_scratch_wanted_ = 0;
+  launch();
 }
 
 void Engine::post_verdict() {
   Tally failure;
-  if (!link_notice_.empty()) failure.troubled_rank = own_.rank;
+  if (!reach_notice_.empty()) failure.troubled_rank = own_.rank;
   poll_.post(failure);
   phase_ = Phase::confirming_reach;
 }
 
-void Engine::confirm_links(const Tally& failures) {
-  if (failures.troubled_rank == own_.rank) say_once(link_notice_);
-  linked_ = failures.troubled_rank == Tally{}.troubled_rank;
-  linked_generation_ = tally_.generation;
-  launch();
-}
-
 // Points at the node's shared scratch, and returns the queue that reaches it there.
 gpu::Queue& Engine::prepare_shared_scratch() {
-  char* pinned = stance_ == Stance::gpu ? binding_->pinned_scratch() : nullptr;
-  for (int rank = 0; rank < node_.ranks(); ++rank) {
-    shared_addresses_[rank] =
-        (pinned != nullptr ? pinned : node_.scratch()) + rank * node_.scratch_bytes();
+  for (int rank = 0; rank < node_.ranks() && stance_ == Stance::gpu; ++rank) {
+    shared_addresses_[rank] = binding_->pinned_scratch(rank, tally_.shared_scratch);
+    if (shared_addresses_[rank] == nullptr) stance_ = Stance::relay;
   }
-  if (pinned != nullptr) return binding_->queue();
-  if (stance_ == Stance::gpu) stance_ = Stance::relay;
-  if (stance_ == Stance::relay) return relay_queue_.emplace(!task_->ordered);
-  return host_queue_;
+  if (stance_ == Stance::gpu) return binding_->queue();
+  for (int rank = 0; rank < node_.ranks(); ++rank) shared_addresses_[rank] = node_.scratch(rank);
+  if (stance_ != Stance::relay) return host_queue_;
+  return relay_queue_.emplace(task_->ordered ? gpu::Place{} : task_->place);
 }
 
-void Engine::shape_pipeline(const coll::Choice& choice, uint64_t scratch) {
-  encoding_ = {};
-  const gpu::KernelTraits& kernel = traits(task_->kernel);
-  if (kernel.wide_size > 0 &&
-      (task_->problem.ranks == 1 || !combines_at_once(choice, *own_.cluster))) {
-    encoding_ = {true, kernel.wide_size / kernel.size};
+// A sum must not change with the memory that happens to be free, so this keeps the order that the
+// GPUs would have used. `direct` cannot run without them, and adds in the order of the ranks.
+coll::Choice Engine::choose_despite_shortage() const {
+  const coll::Problem& problem = task_->problem;
+  const coll::Choice& usual = choose(coll::Link::gpu, tally_.bytes,
+                                     tally_.all_exposed && traits(problem.collective).reduces);
+  if (usual.algorithm != coll::Algorithm::direct) return usual;
+  if (family(problem.collective) != coll::Collective::reduce_scatter) {
+    return {coll::Algorithm::onestep};
   }
-  // A strided input is packed into the room after the lanes.
-  const uint64_t share = encoding_.stretch * (task_->strided ? 2 : 1);
-  task_->problem.pipeline = pipeline_for(decision_.link, scratch / share, *own_.cluster);
+  return {coll::Algorithm::bcube, {problem.ranks}, 1};
+}
+
+// Returns whether the ranks have not asked for that much before.
+bool Engine::want_more_scratch(uint64_t needed) {
+  if (own_.cluster->ranks() == 1) return false;
+  needed = std::max(power_of_two_from(needed), least_scratch_for(*own_.cluster));
+  const auto raise = [](uint64_t& wanted, uint64_t bytes) {
+    return bytes > std::exchange(wanted, std::max(wanted, bytes));
+  };
+  const bool on_gpus = decision_.link == coll::Link::gpu;
+  const bool more_on_gpus = on_gpus && raise(device_scratch_wanted_, needed);
+  // Some rank's wire may be in its shared scratch.
+  const bool more_shared = (!on_gpus || own_.channel) &&
+                           raise(shared_scratch_wanted_, std::min(needed, node_.scratch_bytes()));
+  return more_on_gpus || (more_shared && needed > tally_.shared_scratch);
 }
 
 void Engine::launch() {
-  if (decision_.link == coll::Link::gpu && !linked_) {
-    decision_.link = coll::Link::pinned;
-    decision_.reason = Reason::ipc_refused;
+  const bool is_short = is_shortage(decision_.reason);
+  if (decision_.link == coll::Link::gpu && link_failure_ != Reason::none) {
+    decision_ = {true, coll::Link::pinned, link_failure_};
   }
   const bool on_gpus = decision_.link == coll::Link::gpu;
+  const coll::Choice choice =
+      is_short ? choose_despite_shortage()
+               : choose(decision_.link, tally_.bytes,
+                        tally_.all_exposed && decision_.link != coll::Link::pinned);
+  const bool declines = choice.algorithm == coll::Algorithm::mpi;
   coll::Problem& problem = task_->problem;
-  const coll::Choice& choice = choose(decision_.link, tally_.bytes,
-                                      tally_.all_exposed && decision_.link != coll::Link::pinned);
-  if (choice.algorithm == coll::Algorithm::mpi) return decline(Reason::chosen);
-
   problem.largest_block = tally_.largest_block;
   if (problem.cluster != own_.cluster) problem.cluster = own_.cluster;
-  uint64_t scratch = on_gpus ? tally_.device_scratch : node_.scratch_bytes();
-  // Some rank's wire may be in its shared scratch.
-  if (own_.channel) scratch = std::min(scratch, node_.scratch_bytes());
-  if (task_->strided && scratch < 2 * least_scratch_for(*own_.cluster)) {
-    return decline(Reason::scratch_cap);
+  const uint64_t needed =
+      declines ? 0 : planner_.plan(*task_, choice, is_short ? coll::Link::gpu : decision_.link);
+  const uint64_t least =
+      least_scratch_for(*own_.cluster) * (task_->strided && own_.channel ? 2 : 1);
+  // The vote tells all ranks what they have got.
+  if (want_more_scratch(std::max(needed, least))) return cast_ballot();
+  if (on_gpus && tally_.needs_linking) {
+    linker_.start(binding_ ? &*binding_ : nullptr);
+    phase_ = Phase::linking;
+    return;
   }
-  shape_pipeline(choice, scratch);
-  if (!(choice == planned_choice_) || !(problem == planned_problem_)) {
-    plan(problem, choice, schedule_);
-    planned_problem_ = problem;
-    planned_choice_ = choice;
-  }
+  if (declines) return finish({Route::pass, Reason::chosen});
+
+  uint64_t scratch = on_gpus ? tally_.device_scratch : tally_.shared_scratch;
+  if (own_.channel) scratch = std::min<uint64_t>(scratch, tally_.shared_scratch);
+  if (scratch < least) return finish({Route::pass, Reason::scratch_cap});
+  schedule_ = &planner_.fit(*task_, scratch);
   const Reason reason =
       decision_.reason != Reason::none ? decision_.reason : tally_.library_obstacle;
   outcome_ = {Route::engine, reason, choice.algorithm, decision_.link, true};
@@ -296,10 +306,10 @@ bool Engine::offer_buffers() {
 // also shows that all are past their default streams.
 void Engine::reach_buffers() {
   const bool on_gpu = stance_ == Stance::gpu;
-  link_notice_ = exposure_->reach(schedule_, on_gpu ? &binding_->device() : nullptr);
+  reach_notice_ = exposure_->reach(*schedule_, on_gpu ? &binding_->device() : nullptr);
   if (decision_.link == coll::Link::host) {
     if (reach_works_[static_cast<size_t>(coll::Link::host)]) return start_running();
-    link_notice_ = exposure_->try_host_copies();
+    reach_notice_ = exposure_->try_host_copies();
   }
   if (!on_gpu || task_->ordered) return post_verdict();
   binding_->queue().follow_default_stream();
@@ -313,7 +323,7 @@ void Engine::confirm_reach(const Tally& failures) {
   if (works) return start_running();
   // On the host, nobody has asked for it, and it is often forbidden.
   if (failures.troubled_rank == own_.rank && decision_.link == coll::Link::gpu)
-    say_once(link_notice_);
+    say_once(reach_notice_);
   exposure_->leave();
   tally_.all_exposed = false;
   launch();
@@ -321,23 +331,23 @@ void Engine::confirm_reach(const Tally& failures) {
 
 void Engine::start_running() {
   const bool direct = outcome_.algorithm == coll::Algorithm::direct;
-  Ground ground{&shared_addresses_, {}, direct, encoding_, direct ? &exposure_->blocks() : nullptr};
+  Ground ground{
+      &shared_addresses_, {}, direct, planner_.encoding(), direct ? &exposure_->blocks() : nullptr};
   if (decision_.link == coll::Link::gpu && stance_ == Stance::gpu) {
     ground.scratch = &binding_->device_scratch();
     ground.wire = binding_->wire();
     ground.perishable = true;
-    executor_.start(schedule_, *task_, ground, binding_->queue());
+    executor_.start(*schedule_, *task_, ground, binding_->queue());
   } else {
     gpu::Queue& queue = prepare_shared_scratch();
-    ground.wire = {shared_addresses_[node_.rank()],
-                   node_.scratch() + node_.rank() * node_.scratch_bytes()};
+    ground.wire = {shared_addresses_[node_.rank()], node_.scratch(node_.rank())};
     if (decision_.link == coll::Link::host) {
       if (tally_.bytes >= kBeyondTheCaches) ground.output_reuse = gpu::Reuse::late;
       // An allreduce's lines come back with the result, and are then at hand for the next round.
       if (!own_.channel && task_->problem.collective != coll::Collective::allreduce)
         ground.scratch_reuse = gpu::Reuse::by_another_core;
     }
-    executor_.start(schedule_, *task_, ground, queue);
+    executor_.start(*schedule_, *task_, ground, queue);
   }
   phase_ = Phase::running;
   if (stance_ == Stance::gpu && !task_->ordered && !direct)

@@ -6,9 +6,11 @@
 
 #include "coll/selection.h"
 #include "engine/ballot.h"
+#include "engine/budget.h"
 #include "engine/executor.h"
 #include "engine/exposure.h"
-#include "engine/gpu_binding.h"
+#include "engine/linker.h"
+#include "engine/planner.h"
 #include "engine/poll.h"
 #include "gpu/relay_queue.h"
 
@@ -33,7 +35,6 @@ struct Premises {
   int rank;
   std::unique_ptr<transport::SharedSegment> segment;  // of its node
   Budget::Grant shared_scratch;
-  uint64_t most_device_scratch;
   std::unique_ptr<transport::Channel> channel;  // null if there is one node
 };
 
@@ -49,6 +50,7 @@ class Engine {
   // Never waits for another rank. Returns whether anything happened.
   bool advance();
   bool done() const { return phase_ == Phase::done; }
+  bool is_behind_default_stream();
   // If the route is not the engine's, or it names a library, no data has moved, and the call is the
   // caller's to make.
   const Outcome& outcome() const { return outcome_; }
@@ -61,32 +63,23 @@ class Engine {
   void check_peers();
 
  private:
-  enum class Phase : uint8_t {
-    voting,
-    trading_cards,
-    confirming_links,
-    entering,
-    confirming_reach,
-    running,
-    done
-  };
+  enum class Phase : uint8_t { voting, linking, entering, confirming_reach, running, done };
 
   void look_for_the_dead();
   void cast_ballot();
-  void bind(gpu::Device* device);
   bool step();
   void decide();
-  void open_links();
-  void confirm_links(const Tally& failures);
+  void finish_linking();
   bool offer_buffers();
   const coll::Choice& choose(coll::Link link, uint64_t bytes, bool exposed) const;
+  coll::Choice choose_despite_shortage() const;
+  bool want_more_scratch(uint64_t needed);
   void launch();
   void reach_buffers();
   void post_verdict();
   void confirm_reach(const Tally& failures);
   void start_running();
-  void decline(Reason reason);
-  void shape_pipeline(const coll::Choice& choice, uint64_t scratch);
+  void finish(const Outcome& outcome);
   gpu::Queue& prepare_shared_scratch();
 
   Resources& resources_;
@@ -101,31 +94,31 @@ class Engine {
 
   std::optional<GpuBinding> binding_;
   uint32_t generation_ = 0;
+  Linker linker_;
   uint64_t linked_generation_ = 0;  // the sum of all ranks' generations when IPC was last tried
-  bool linked_ = false;
-  std::string link_notice_;  // why this rank could not reach another
+  Reason link_failure_ = Reason::none;
+
+  // The most that any call has needed, so the same on all ranks. Each call asks for it anew.
+  uint64_t device_scratch_wanted_ = 0;
+  uint64_t shared_scratch_wanted_ = 0;
 
   std::optional<Exposure> exposure_;  // only for several ranks on one node
   // Whether reaching each other's buffers has worked, by link. Nothing before it has been tried.
   std::array<std::optional<bool>, 3> reach_works_;
+  std::string reach_notice_;  // why this rank could not reach another
   gpu::Ticket entry_ = gpu::kAlreadyDone;
 
   Task* task_ = nullptr;
   Phase phase_ = Phase::done;
   Stance stance_ = Stance::idle;
   Tally tally_;
-  std::vector<ScratchCard> cards_;
   Decision decision_;
   Outcome outcome_;
-  Encoding encoding_;
+  Planner planner_;
+  const coll::Schedule* schedule_ = nullptr;
   gpu::HostQueue host_queue_;
   std::optional<gpu::RelayQueue> relay_queue_;
   std::vector<char*> shared_addresses_;
-
-  // The last schedule, and what it was planned for.
-  coll::Schedule schedule_;
-  coll::Problem planned_problem_;
-  coll::Choice planned_choice_;
 };
 
 }  // namespace convoy::engine

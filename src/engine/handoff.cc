@@ -30,6 +30,13 @@ bool is_one_array(const std::vector<gpu::Operand>& operands, const std::vector<u
   return true;
 }
 
+// In place, a library would put a reduce-scatter's result over the rank's own block of the input.
+bool needs_room(const Task& task) {
+  const coll::Problem& problem = task.problem;
+  return family(problem.collective) == Collective::reduce_scatter && problem.rank > 0 &&
+         task.input[0].address == task.output[0].address && traits(task.kernel).wide_size == 0;
+}
+
 bool has_the_call(const Task& task, gpu::ccl::Kind kind) {
   const coll::Problem& problem = task.problem;
   const auto has_gaps = [](const std::vector<gpu::Operand>& operands) {
@@ -44,7 +51,8 @@ bool has_the_call(const Task& task, gpu::ccl::Kind kind) {
       return true;
     case Collective::reduce_scatter:
     case Collective::reduce_scatter_block:
-      return is_one_array(task.input, problem.input);
+      return is_one_array(task.input, problem.input) &&
+             (!needs_room(task) || problem.input[0] <= kRoomBytes);
     case Collective::allgather:
       return is_one_array(task.output, problem.output);
     case Collective::scan:
@@ -115,23 +123,23 @@ class Handoff::Run {
     }
     settle();
     const gpu::Ticket end = queue_.mark();
-    await([&] { return library_.is_settled() && queue_.reached(end); });
+    drive_until([&] { return library_.is_settled() && queue_.reached(end); },
+                [&] {
+                  check_peers_();
+                  return false;
+                },
+                [&] { return queue_.is_behind_default_stream(); });
   }
 
  private:
   char* input() const { return task_.input[0].address; }
   char* output() const { return task_.output.empty() ? nullptr : task_.output[0].address; }
 
-  template <class Condition>
-  void await(const Condition& holds) {
-    drive_until(holds, [&] {
-      check_peers_();
-      return false;
-    });
+  char* room() const {
+    return owner_.device_room_ ? owner_.device_room_->address() : owner_.host_room_->address();
   }
-  void settle() {
-    await([&] { return library_.is_settled(); });
-  }
+
+  void settle() { library_.settle(check_peers_); }
 
   void copy(char* to, char* from, uint64_t bytes) {
     if (to == from || bytes == 0) return;
@@ -156,13 +164,12 @@ class Handoff::Run {
 
   void reduce_directly() {
     const uint64_t size = traits(task_.kernel).size;
-    copy(output(), reduce(input(), output(), problem_.input[0] / size, size), problem_.input[0]);
+    char* to = needs_room(task_) ? room() : output();
+    copy(output(), reduce(input(), to, problem_.input[0] / size, size), problem_.input[0]);
   }
 
   void reduce_widely() {
     const gpu::KernelTraits& kernel = traits(task_.kernel);
-    char* room =
-        owner_.device_room_ ? owner_.device_room_->address() : owner_.host_room_->address();
     const uint64_t blocks = problem_.input.size();
     const uint64_t most =
         round_down(kRoomBytes / blocks, gpu::kWidestAccess * 2) / kernel.wide_size;
@@ -172,11 +179,11 @@ class Handoff::Run {
       const uint64_t count = std::min(most, total - done);
       work.clear();
       for (uint64_t block = 0; block < blocks; ++block) {
-        work.add_copy({room + block * count * kernel.wide_size, nullptr, 0, gpu::Format::wide},
+        work.add_copy({room() + block * count * kernel.wide_size, nullptr, 0, gpu::Format::wide},
                       task_.input[block].after(done * kernel.size), count * kernel.size);
       }
       queue_.run(work);
-      char* result = reduce(room, room, count, kernel.wide_size);
+      char* result = reduce(room(), room(), count, kernel.wide_size);
       if (task_.output.empty()) continue;
       work.clear();
       work.add_copy({output() + done * kernel.size, nullptr, 0, gpu::Format::finished},
@@ -236,7 +243,9 @@ void Handoff::abort() {
   communicator.reset();
   try {
     if (queue_ && device_->alive()) queue_->drain();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a failed GPU writes no more
+  } catch (const Error&) {
+    queue_ = {};
+    device_->keep_for_abandoned_work(device_room_);
   }
 }
 

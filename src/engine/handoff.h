@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/mapping.h"
 #include "engine/outcome.h"
 #include "engine/task.h"
 #include "gpu/ccl/communicator.h"
@@ -28,9 +29,9 @@ class Handoff {
   class Run;
 
   gpu::Device* device_;
-  Pool<gpu::GpuQueue>::Lease queue_;
+  gpu::QueueLease queue_;
   // Where halves are widened and results scaled: one of these two.
-  std::unique_ptr<gpu::Region> device_room_;
+  std::shared_ptr<gpu::Region> device_room_;
   std::optional<Mapping> host_room_;
 };
 

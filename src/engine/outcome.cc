@@ -27,6 +27,8 @@ const char* describe(Reason reason) {
       return "intercommunicator";
     case Reason::outside_world:
       return "ranks outside MPI_COMM_WORLD";
+    case Reason::being_freed:
+      return "the communicator is being freed";
     case Reason::network_needs_mpi:
       return "nodes are linked through MPI";
     case Reason::too_many_ranks:
@@ -49,6 +51,10 @@ const char* describe(Reason reason) {
       return "no device scratch";
     case Reason::ipc_refused:
       return "IPC refused";
+    case Reason::no_peer_access:
+      return "no peer access";
+    case Reason::failed_trial:
+      return "peer access failed its trial";
     case Reason::no_pinning:
       return "pinning refused";
     case Reason::unaware_mpi:

@@ -20,6 +20,7 @@ enum class Reason : uint8_t {
   invalid_arguments,
   intercommunicator,
   outside_world,
+  being_freed,
   network_needs_mpi,
   too_many_ranks,
   not_armed,
@@ -31,6 +32,8 @@ enum class Reason : uint8_t {
   no_kernel_image,
   no_device_scratch,
   ipc_refused,
+  no_peer_access,
+  failed_trial,
   no_pinning,
   unaware_mpi,
   aware_mpi,
@@ -44,6 +47,11 @@ enum class Reason : uint8_t {
   library_shared_gpu,
   library_unavailable,
 };
+
+// A later call may well find the memory.
+constexpr bool is_shortage(Reason reason) {
+  return reason == Reason::scratch_cap || reason == Reason::no_device_scratch;
+}
 
 // What became of a call.
 struct Outcome {

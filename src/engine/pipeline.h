@@ -7,15 +7,20 @@
 namespace convoy::engine {
 
 // The least that gives each slot of the largest ring within a node a window.
-constexpr uint64_t kLeastSharedScratch = 256 * kKiB;
-// Between nodes, data for the network may have to pass through it.
-constexpr uint64_t kMostSharedScratch = 32 * kMiB;
-constexpr uint64_t kSharedScratchWithinANode = 8 * kMiB;
-
-// Drivers share memory in units of 2 MiB.
-constexpr uint64_t kLeastDeviceScratch = 2 * kMiB;
+constexpr uint64_t kLeastScratch = 256 * kKiB;
 // Two lanes of 16 MiB: a host round trip is then a small share of a round.
-constexpr uint64_t kMostDeviceScratch = 32 * kMiB;
+constexpr uint64_t kMostScratch = 32 * kMiB;
+
+// In shared memory. Between nodes, the GPUs' data for the network may have to pass through it.
+inline uint64_t most_shared_scratch(const coll::Cluster& cluster) {
+  return cluster.ranks() == 1 ? 0 : cluster.nodes() > 1 ? kMostScratch : 8 * kMiB;
+}
+
+// What a schedule is planned for, unless scratch is short. A rank on its own uses none.
+inline uint64_t full_scratch_for(coll::Link link, const coll::Cluster& cluster) {
+  if (cluster.ranks() == 1) return link == coll::Link::gpu ? 4 * kGiB : 8 * kMiB;
+  return link == coll::Link::gpu ? kMostScratch : most_shared_scratch(cluster);
+}
 
 // A host call of this size leaves little of its output in the caches, whatever is done.
 constexpr uint64_t kBeyondTheCaches = 4 * kMiB;
@@ -38,7 +43,8 @@ struct Encoding {
 
 // The least with which every algorithm can run, on halves too.
 inline uint64_t least_scratch_for(const coll::Cluster& cluster) {
-  return cluster.nodes() == 1 ? 0 : 8 * coll::least_lane_bytes(cluster);
+  if (cluster.ranks() == 1) return 0;
+  return power_of_two_from(std::max(kLeastScratch, 8 * coll::least_lane_bytes(cluster)));
 }
 
 }  // namespace convoy::engine

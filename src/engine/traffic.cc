@@ -21,7 +21,7 @@ template <class Post>
 void Traffic::each_message(coll::Range transfers, const std::vector<coll::Transfer>& all,
                            uint64_t round, const Post& post) const {
   constexpr uint64_t kWidestGap = 512;
-  char* lane = wire_.for_network + topic_of(round) * pipeline_.lane_bytes * stretch_;
+  char* lane = wire_.for_network + topic_of(round) * schedule_->lane_bytes * stretch_;
   int rank = 0;
   uint64_t begin = 0;
   uint64_t end = 0;

@@ -28,7 +28,7 @@ void Translator::add_operand(const coll::Operand& operand, uint64_t round) {
           ? task_->output
           : (*ground_.their_blocks)[operand.space == coll::Space::their_input ? 0 : 1];
   added = blocks[operand.index];
-  added.skip(operand.offset + round * schedule_->stride);
+  added.skip(operand.offset + schedule_->offset_of(round));
   if (operand.space == coll::Space::output) added.reuse = ground_.output_reuse;
 }
 
@@ -52,7 +52,7 @@ void Translator::pack_sources(uint64_t& packed) {
   if (piece.sources == 1 && !ground_.encoding.partial) return;
   const coll::Pipeline& pipeline = task_->problem.pipeline;
   char* after_the_lanes = (*ground_.scratch)[cluster_.index_of(task_->problem.rank)] +
-                          pipeline.lanes * pipeline.lane_bytes * ground_.encoding.stretch;
+                          pipeline.lanes * schedule_->lane_bytes * ground_.encoding.stretch;
   for (uint32_t i = 0; i < piece.sources; ++i) {
     gpu::Operand& source = work_.operands[piece.first + i];
     if (source.layout == nullptr) continue;
@@ -65,7 +65,7 @@ void Translator::pack_sources(uint64_t& packed) {
 bool Translator::submit(const coll::Step& step, uint64_t round, gpu::Queue& queue) {
   const coll::Pipeline& pipeline = task_->problem.pipeline;
   const bool converts = traits(task_->kernel).wide_size > 0;
-  lane_start_ = round % pipeline.lanes * pipeline.lane_bytes;
+  lane_start_ = round % pipeline.lanes * schedule_->lane_bytes;
   work_.clear();
   uint64_t packed = 0;
   bool only_copies = !ground_.encoding.partial;

@@ -12,7 +12,8 @@ Worklist::Worklist(std::unique_ptr<Engine> engine, Helper& helper)
 
 void Worklist::submit(std::shared_ptr<Job> job) {
   job->task.obligatory = true;
-  job->task.ordered = job->entry.capture(job->task.place);
+  job->task.ordered = true;
+  job->entry.capture(job->task.place);
   const std::lock_guard lock(queueing_);
   if (jobs_.empty()) helper_.watch(shared_from_this());
   attended_ = false;
@@ -23,7 +24,15 @@ void Worklist::submit(std::shared_ptr<Job> job) {
 
 Outcome Worklist::run(Task& task) {
   try {
-    drive_until([&] { return pending_ == 0; }, [&] { return advance(); });
+    drive_until([&] { return pending_ == 0; }, [&] { return advance(); },
+                [&] { return is_behind_default_stream(); });
+    // A kernel behind the default stream would write to the program's buffer after the time-out.
+    task.ordered = task.options->timeout > 0;
+    if (task.ordered) {
+      gpu::EntryOrder entry;
+      entry.capture(task.place);
+      entry.wait();
+    }
   } catch (const Error& error) {
     give_up(error.what());
     throw;
@@ -38,6 +47,12 @@ bool Worklist::advance() {
 
 bool Worklist::advance_unless_attended() {
   return !attended_.exchange(false, std::memory_order_relaxed) && take_steps();
+}
+
+bool Worklist::is_behind_default_stream() {
+  const std::lock_guard lock(running_);
+  const std::shared_ptr<Job> job = first_job();
+  return job && !job->entry.passed();
 }
 
 bool Worklist::take_steps() {

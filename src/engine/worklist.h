@@ -38,6 +38,8 @@ class Worklist : public std::enable_shared_from_this<Worklist> {
   bool advance();
   bool advance_unless_attended();
 
+  bool is_behind_default_stream();
+
   // Between blocking calls. Throws if another rank has failed.
   void check_peers() { engine_->check_peers(); }
   // Fails the pending calls and all later ones, on every rank.

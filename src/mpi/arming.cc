@@ -34,33 +34,21 @@ std::unique_ptr<SharedSegment> share_memory(MPI_Comm comm, int rank, const coll:
   return first_refused < 0 ? std::move(segment.value) : nullptr;
 }
 
-// The least of all ranks' grants, or 0 if that is not enough.
-uint64_t common_scratch(const std::vector<Seat>& seats, const coll::Cluster& cluster) {
-  const bool one_node = cluster.nodes() == 1;
-  uint64_t scratch = one_node ? engine::kSharedScratchWithinANode : UINT64_MAX;
-  for (const Seat& seat : seats) {
-    scratch = std::min(scratch, seat.port == 0 && !one_node ? 0 : seat.scratch);
-  }
-  return scratch < engine::least_scratch_for(cluster) ? 0 : scratch;
-}
-
 }  // namespace
 
-Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu, uint64_t most_scratch) {
+Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu) {
   World& world = *World::get();
-  // The cluster is not known yet, so this is a generous guess at what it needs.
-  int size = 0;
-  PMPI_Comm_size(comm, &size);
-  most_scratch = std::max<uint64_t>(most_scratch, size * kKiB);
-  engine::Budget::Grant grant = world.resources().shared_scratch.grant(most_scratch);
-  transport::Port port;
+  transport::Port port = world.networks().take_port();
   const std::vector<Seat> seats =
-      gather_from_all(comm, Seat{world.process(), world.node(), port.number(), gpu, grant.bytes()});
+      gather_from_all(comm, Seat{world.process(), world.node(), port.number(), gpu});
   auto cluster = std::make_shared<const coll::Cluster>(agree_on_cluster(comm, rank, seats));
   if (cluster->widest() > engine::kMostRanks) return {nullptr, Reason::too_many_ranks};
 
-  const uint64_t scratch = common_scratch(seats, *cluster);
-  if (scratch == 0) {
+  const uint64_t least = engine::least_scratch_for(*cluster);
+  const uint64_t scratch = engine::most_shared_scratch(*cluster);
+  std::optional<engine::Budget::Grant> grant = world.resources().shared_scratch.grant(least);
+  const bool lacks_port = port.number() == 0 && cluster->nodes() > 1;
+  if (least > scratch || first_rank_where(comm, rank, !grant || lacks_port) >= 0) {
     if (rank == 0) {
       say_once(
           "a communicator or persistent request gets no scratch, so its calls are staged. "
@@ -68,13 +56,12 @@ Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu, uint64_t most_scratch) {
     }
     return {nullptr, Reason::scratch_cap};
   }
-  grant.shrink_to(scratch);
   std::unique_ptr<SharedSegment> segment = share_memory(comm, rank, *cluster, scratch);
   if (!segment) return {nullptr, Reason::no_shared_memory};
   const topology::Machine machine =
       gpu == gpu::kNoBus ? topology::Machine{} : topology::own_machine();
   const topology::Gpu* own = machine.gpu_at(gpu);
-  if (own != nullptr && own->spot.numa >= 0) {
+  if (own != nullptr && own->spot.numa >= 0 && scratch > 0) {
     segment->prefer_numa_domain(cluster->index_of(rank) * scratch, scratch, own->spot.numa);
   }
 
@@ -85,7 +72,7 @@ Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu, uint64_t most_scratch) {
   const bool blocking_only = channel && !channel->network().works_without_mpi();
   auto engine = std::make_unique<engine::Engine>(
       world.resources(), engine::Premises{std::move(cluster), rank, std::move(segment),
-                                          std::move(grant), most_scratch, std::move(channel)});
+                                          std::move(*grant), std::move(channel)});
   return {std::make_shared<engine::Worklist>(std::move(engine), world.helper()), Reason::none,
           blocking_only};
 }

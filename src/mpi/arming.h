@@ -15,7 +15,7 @@ struct Arming {
 };
 
 // Collective, and all ranks get the same answer. `gpu` is the one that this rank's data is on, if
-// that is known. No rank takes more scratch than `most_scratch`, or than the least that works.
-Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu, uint64_t most_scratch);
+// that is known.
+Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu);
 
 }  // namespace convoy::mpi

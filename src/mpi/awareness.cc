@@ -1,8 +1,12 @@
 // Who knows about GPUs: what the MPI tells Convoy, and what Convoy tells the program.
 #include "mpi/awareness.h"
 
+#include <cstdlib>
+
 #include "base/error.h"
+#include "base/library.h"
 #include "base/settings.h"
+#include "base/words.h"
 #include "gpu/backend.h"
 #include "mpi/real.h"
 #include "mpi/serve.h"
@@ -15,7 +19,7 @@ using gpu::Vendor;
 // MPIX_GPU_SUPPORT_CUDA and MPIX_GPU_SUPPORT_HIP
 constexpr int kind_of(Vendor vendor) { return vendor == Vendor::cuda ? 0 : 2; }
 
-bool mpi_is_aware_of(Vendor vendor) {
+bool mpi_says_yes(Vendor vendor) {
   // This one first, since MPICH's other queries call it by its PMPIX_ name, which is Convoy's.
   if (connection.real[shim::kXGPU_query_support] != nullptr) {
     int supported = 0;
@@ -30,9 +34,49 @@ bool mpi_is_aware_of(Vendor vendor) {
   return says_yes(shim::kXQuery_rocm_support) || says_yes(shim::kXQuery_hip_support);
 }
 
+#ifdef OPEN_MPI
+
+bool sends_through_ucx() {
+  // Of a component's name, in the structure that all Open MPI's versions share.
+  constexpr size_t kNameAt = 84;
+  const char* pml = nullptr;
+  return find_symbol(RTLD_DEFAULT, "mca_pml_base_selected_component", pml) &&
+         std::string_view(pml + kNameAt) == "ucx";
+}
+
+// Open MPI 4 answers for CUDA from its build, though a parameter may have switched the support off.
+// Of ROCm it knows nothing, and leaves that to UCX.
+bool mpi_seems_aware_of(Vendor vendor) {
+  if (vendor == Vendor::rocm) {
+    return mpi_says_yes(vendor) ||
+           (loaded_library("libuct_rocm") != nullptr && sends_through_ucx());
+  }
+  const bool* is_on = nullptr;
+  return mpi_says_yes(vendor) && (!find_symbol(RTLD_DEFAULT, "opal_cuda_support", is_on) || *is_on);
+}
+
+#else
+
+// Cray's MPICH has this switch, and in older versions no query.
+bool mpi_seems_aware_of(Vendor vendor) {
+  const char* is_on = std::getenv("MPICH_GPU_SUPPORT_ENABLED");
+  if (is_on == nullptr) return mpi_says_yes(vendor);
+  return trim(is_on) == "1" &&
+         (connection.real[shim::kXGPU_query_support] == nullptr || mpi_says_yes(vendor));
+}
+
+#endif
+
+bool mpi_is_aware_of(Vendor vendor) {
+  const Override told = settings().mpi_aware;
+  return told == Override::automatic ? mpi_seems_aware_of(vendor) : told == Override::yes;
+}
+
+// Whether Convoy gives a yes of its own.
 bool convoy_says_yes(Vendor vendor) {
   try {
-    return settings().advertise && !settings().disable && gpu::can_serve(vendor);
+    return !settings().disable && (settings().mpi_aware == Override::yes ||
+                                   (settings().advertise && gpu::can_serve(vendor)));
   } catch (const Error&) {
     return false;  // MPI_Init names the bad setting
   }
@@ -40,7 +84,7 @@ bool convoy_says_yes(Vendor vendor) {
 
 template <Vendor vendor>
 int query() {
-  return convoy_says_yes(vendor) || mpi_is_aware_of(vendor) ? 1 : 0;
+  return convoy_says_yes(vendor) || mpi_says_yes(vendor) ? 1 : 0;
 }
 
 int query_gpu(int kind, int* supported) {
@@ -51,7 +95,7 @@ int query_gpu(int kind, int* supported) {
     return real<shim::kXGPU_query_support>(kind, supported);
   }
   if (supported == nullptr) return MPI_ERR_ARG;
-  *supported = ours || (known && mpi_is_aware_of(vendor)) ? 1 : 0;
+  *supported = ours || (known && mpi_says_yes(vendor)) ? 1 : 0;
   return MPI_SUCCESS;
 }
 

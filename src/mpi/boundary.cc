@@ -6,8 +6,11 @@
 namespace convoy::mpi {
 
 void announce(Function function, const std::string& cause, MPI_Comm comm) {
-  const std::string where =
-      comm == MPI_COMM_NULL ? "" : text(" [", Identity::of(comm).describe(), "]");
+  std::string where;
+  try {
+    if (comm != MPI_COMM_NULL) where = text(" [", Identity::of(comm).describe(), "]");
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the handle may be what is wrong
+  }
   say(text(name_of(function), ": ", cause, where));
 }
 
@@ -24,15 +27,19 @@ int raise(Function function, MPI_Comm comm, const std::string& cause, int code) 
   return code;
 }
 
-int guarded(Function function, MPI_Comm comm, FunctionRef<int()> action) {
+int guarded(Function function, MPI_Comm comm, FunctionRef<int()> action, Raised* raised) {
+  const auto raise_once = [&](const char* cause, int code) {
+    const bool is_new = raised == nullptr || raised->emplace(function, comm, cause).second;
+    return is_new ? raise(function, comm, cause, code) : code;
+  };
   try {
     return action();
   } catch (const MpiError& error) {
-    return raise(function, comm, error.what(), error.code());
-  } catch (const Error& error) {
-    return raise(function, comm, error.what(), MPI_ERR_OTHER);
+    return raise_once(error.what(), error.code());
   } catch (const std::bad_alloc&) {
-    return raise(function, comm, "out of host memory", MPI_ERR_NO_MEM);
+    return raise_once("out of host memory", MPI_ERR_NO_MEM);
+  } catch (const std::exception& error) {
+    return raise_once(error.what(), MPI_ERR_OTHER);
   }
 }
 

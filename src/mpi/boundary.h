@@ -1,6 +1,9 @@
 // Where Convoy's failures become MPI errors.
 #pragma once
 
+#include <set>
+#include <tuple>
+
 #include "base/error.h"
 #include "base/function_ref.h"
 #include "mpi/function.h"
@@ -27,7 +30,10 @@ void announce(Function function, const std::string& cause, MPI_Comm comm = MPI_C
 // returns the code.
 int raise(Function function, MPI_Comm comm, const std::string& cause, int code);
 
-// Returns what the action does, or raises what it throws.
-int guarded(Function function, MPI_Comm comm, FunctionRef<int()> action);
+// The errors of one MPI call that completes many requests.
+using Raised = std::set<std::tuple<Function, MPI_Comm, std::string>>;
+
+// Returns what the action does, or raises what it throws, unless that has been `raised` already.
+int guarded(Function function, MPI_Comm comm, FunctionRef<int()> action, Raised* raised = nullptr);
 
 }  // namespace convoy::mpi

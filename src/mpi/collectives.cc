@@ -92,9 +92,10 @@ class Signatures {
   static int bcast(void* buffer, Count count, MPI_Datatype type, int root, MPI_Comm comm,
                    Tail... tail) {
     const auto call = [=](Buffer, Buffer b, MPI_Op) {
-      return real<own(shim::kBcast)>(writable(b), count, type, root, comm, tail...);
+      return real<own(shim::kBcast)>(writable(b), count, b.type, root, comm, tail...);
     };
-    const bool passes = Shortcut(kForm, comm, MPI_IN_PLACE, buffer).is_small(count, type);
+    const bool passes = Shortcut(kForm, comm, {MPI_IN_PLACE, {}}, {buffer, type})
+                            .is_small(count, Datatype::cached(type));
     return finish<shim::kBcast>(passes, Collective::bcast, {}, {buffer, count, type}, {}, root,
                                 comm, call, tail...);
   }
@@ -105,8 +106,8 @@ class Signatures {
       return real<own(shim::kReduce)>(s.address, writable(r), count, r.type, how, root, comm,
                                       tail...);
     };
-    const bool passes =
-        Shortcut(kForm, comm, send, receive).reducing(op, type).is_small(count, type);
+    const Datatype* known = Datatype::cached(type);
+    const bool passes = Shortcut(kForm, comm, send, receive, known, op).is_small(count, known);
     return finish<shim::kReduce>(passes, Collective::reduce, {send, count, type},
                                  {receive, count, type}, op, root, comm, call, tail...);
   }
@@ -118,10 +119,11 @@ class Signatures {
     const auto call = [=](Buffer s, Buffer r, MPI_Op how) {
       return real<own(oldest)>(s.address, writable(r), count, r.type, how, comm, tail...);
     };
-    const Shortcut shortcut = Shortcut(kForm, comm, send, receive).reducing(op, type);
+    const Datatype* known = Datatype::cached(type);
+    const Shortcut shortcut(kForm, comm, send, receive, known, op);
     const bool passes = collective == Collective::reduce_scatter_block
-                            ? shortcut.blocks_are_small(count, type)
-                            : shortcut.is_small(count, type);
+                            ? shortcut.blocks_are_small(count, known)
+                            : shortcut.is_small(count, known);
     return finish<oldest>(passes, collective, {send, count, type}, {receive, count, type}, op, 0,
                           comm, call, tail...);
   }
@@ -132,8 +134,9 @@ class Signatures {
       return real<own(shim::kReduce_scatter)>(s.address, writable(r), counts, r.type, how, comm,
                                               tail...);
     };
+    const Datatype* known = Datatype::cached(type);
     const bool passes =
-        Shortcut(kForm, comm, send, receive).reducing(op, type).blocks_are_small(counts, type);
+        Shortcut(kForm, comm, send, receive, known, op).blocks_are_small(counts, known);
     return finish<shim::kReduce_scatter>(passes, Collective::reduce_scatter, {send},
                                          {receive, 0, type, Integers(counts), {}, nullptr, !counts},
                                          op, 0, comm, call, tail...);
@@ -144,13 +147,13 @@ class Signatures {
   static int rooted(const void* send, Count send_count, MPI_Datatype send_type, void* receive,
                     Count count, MPI_Datatype type, int root, MPI_Comm comm, Tail... tail) {
     const auto call = [=](Buffer s, Buffer r, MPI_Op) {
-      return real<own(oldest)>(s.address, send_count, send_type, writable(r), count, type, root,
+      return real<own(oldest)>(s.address, send_count, s.type, writable(r), count, r.type, root,
                                comm, tail...);
     };
-    const Shortcut shortcut(kForm, comm, send, receive);
+    const Shortcut shortcut(kForm, comm, {send, send_type}, {receive, type});
     const bool sends = shortcut.is_root(root) == (collective == Collective::scatter);
-    const bool passes =
-        shortcut.blocks_are_small(sends ? send_count : count, sends ? send_type : type);
+    const bool passes = shortcut.blocks_are_small(sends ? send_count : count,
+                                                  Datatype::cached(sends ? send_type : type));
     return finish<oldest>(passes, collective, {send, send_count, send_type}, {receive, count, type},
                           {}, root, comm, call, tail...);
   }
@@ -160,12 +163,13 @@ class Signatures {
   static int symmetric(const void* send, Count send_count, MPI_Datatype send_type, void* receive,
                        Count count, MPI_Datatype type, MPI_Comm comm, Tail... tail) {
     const auto call = [=](Buffer s, Buffer r, MPI_Op) {
-      return real<own(oldest)>(s.address, send_count, send_type, writable(r), count, type, comm,
+      return real<own(oldest)>(s.address, send_count, s.type, writable(r), count, r.type, comm,
                                tail...);
     };
-    const Shortcut shortcut(kForm, comm, send, receive);
-    const bool passes =
-        among_neighbours(oldest) ? shortcut.is_on_host() : shortcut.blocks_are_small(count, type);
+    const Shortcut shortcut(kForm, comm, {send, send_type}, {receive, type});
+    const bool passes = among_neighbours(oldest)
+                            ? shortcut.is_on_host()
+                            : shortcut.blocks_are_small(count, Datatype::cached(type));
     return finish<oldest>(passes, collective, {send, send_count, send_type}, {receive, count, type},
                           {}, 0, comm, call, tail...);
   }
@@ -174,10 +178,11 @@ class Signatures {
                      const Count* counts, const Place* places, MPI_Datatype type, int root,
                      MPI_Comm comm, Tail... tail) {
     const auto call = [=](Buffer s, Buffer r, MPI_Op) {
-      return real<own(shim::kGatherv)>(s.address, send_count, send_type, writable(r), counts,
-                                       places, type, root, comm, tail...);
+      return real<own(shim::kGatherv)>(s.address, send_count, s.type, writable(r), counts, places,
+                                       r.type, root, comm, tail...);
     };
-    const bool passes = Shortcut(kForm, comm, send, receive).needs_no_question();
+    const bool passes =
+        Shortcut(kForm, comm, {send, send_type}, {receive, type}).needs_no_question();
     return finish<shim::kGatherv>(passes, Collective::gatherv, {send, send_count, send_type},
                                   varied(receive, counts, places, type), {}, root, comm, call,
                                   tail...);
@@ -187,10 +192,11 @@ class Signatures {
                       MPI_Datatype send_type, void* receive, Count count, MPI_Datatype type,
                       int root, MPI_Comm comm, Tail... tail) {
     const auto call = [=](Buffer s, Buffer r, MPI_Op) {
-      return real<own(shim::kScatterv)>(s.address, counts, places, send_type, writable(r), count,
-                                        type, root, comm, tail...);
+      return real<own(shim::kScatterv)>(s.address, counts, places, s.type, writable(r), count,
+                                        r.type, root, comm, tail...);
     };
-    const bool passes = Shortcut(kForm, comm, send, receive).needs_no_question();
+    const bool passes =
+        Shortcut(kForm, comm, {send, send_type}, {receive, type}).needs_no_question();
     return finish<shim::kScatterv>(passes, Collective::scatterv,
                                    varied(send, counts, places, send_type), {receive, count, type},
                                    {}, root, comm, call, tail...);
@@ -201,12 +207,13 @@ class Signatures {
                         const Count* counts, const Place* places, MPI_Datatype type, MPI_Comm comm,
                         Tail... tail) {
     const auto call = [=](Buffer s, Buffer r, MPI_Op) {
-      return real<own(oldest)>(s.address, send_count, send_type, writable(r), counts, places, type,
+      return real<own(oldest)>(s.address, send_count, s.type, writable(r), counts, places, r.type,
                                comm, tail...);
     };
-    const Shortcut shortcut(kForm, comm, send, receive);
-    const bool passes =
-        among_neighbours(oldest) ? shortcut.is_on_host() : shortcut.blocks_are_small(counts, type);
+    const Shortcut shortcut(kForm, comm, {send, send_type}, {receive, type});
+    const bool passes = among_neighbours(oldest)
+                            ? shortcut.is_on_host()
+                            : shortcut.blocks_are_small(counts, Datatype::cached(type));
     return finish<oldest>(passes, Collective::allgatherv, {send, send_count, send_type},
                           varied(receive, counts, places, type), {}, 0, comm, call, tail...);
   }
@@ -216,10 +223,10 @@ class Signatures {
                        MPI_Datatype send_type, void* receive, const Count* counts,
                        const Place* places, MPI_Datatype type, MPI_Comm comm, Tail... tail) {
     const auto call = [=](Buffer s, Buffer r, MPI_Op) {
-      return real<own(oldest)>(s.address, send_counts, send_places, send_type, writable(r), counts,
-                               places, type, comm, tail...);
+      return real<own(oldest)>(s.address, send_counts, send_places, s.type, writable(r), counts,
+                               places, r.type, comm, tail...);
     };
-    const Shortcut shortcut(kForm, comm, send, receive);
+    const Shortcut shortcut(kForm, comm, {send, send_type}, {receive, type});
     const bool passes =
         among_neighbours(oldest) ? shortcut.is_on_host() : shortcut.needs_no_question();
     return finish<oldest>(passes, Collective::alltoallv,
@@ -236,7 +243,7 @@ class Signatures {
       return real<own(oldest)>(s.address, send_counts, send_places, s.types, writable(r), counts,
                                places, r.types, comm, tail...);
     };
-    const Shortcut shortcut(kForm, comm, send, receive);
+    const Shortcut shortcut(kForm, comm);
     const bool passes =
         among_neighbours(oldest) ? shortcut.is_on_host() : shortcut.needs_no_question();
     return finish<oldest>(passes, Collective::alltoallw,
@@ -253,7 +260,7 @@ int barrier(MPI_Comm comm) {
     const int result = guarded(shim::kBarrier, comm, [&] {
       Communicator* state = Communicator::of(comm);
       if (state == nullptr) return MPI_SUCCESS;
-      const CallWatch watch(shim::kBarrier, *state);
+      const CallWatch watch(shim::kBarrier, state);
       if (state->is_checked())
         Comparison({shim::kBarrier, comm}, state->membership(), nullptr, nullptr).finish();
       state->ask_if_due();
@@ -261,7 +268,7 @@ int barrier(MPI_Comm comm) {
     });
     if (result != MPI_SUCCESS) return result;
   }
-  return requests::after_orphans(real<shim::kBarrier>(comm));
+  return requests::after_orphans(real<shim::kBarrier>(comm), shim::kBarrier);
 }
 
 template <class... Tail>

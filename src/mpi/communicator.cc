@@ -2,10 +2,11 @@
 
 #include <climits>
 #include <map>
-#include <set>
+#include <unordered_map>
 
 #include "base/immortal.h"
 #include "base/settings.h"
+#include "mpi/being_freed.h"
 #include "mpi/boundary.h"
 #include "mpi/hints.h"
 #include "mpi/real.h"
@@ -24,7 +25,13 @@ struct Registry {
   std::mutex making;  // threads may send on a new communicator at the same time
   int key = MPI_KEYVAL_INVALID;
   std::mutex mutex;  // apart, since MPI may hold a lock of its own while it calls forget()
-  std::set<Communicator*> all;
+  std::unordered_map<MPI_Comm, std::unique_ptr<Communicator>> all;
+
+  Communicator* find(MPI_Comm handle) {
+    const std::lock_guard lock(mutex);
+    const auto found = all.find(handle);
+    return found == all.end() ? nullptr : found->second.get();
+  }
 };
 
 bool mpi_has_ended() {
@@ -54,6 +61,11 @@ Communicator* Communicator::look_up(MPI_Comm handle) {
   // MPI names the program's call, not one of ours, if it comes too early or too late.
   if (World::get() == nullptr && ((handle == MPI_COMM_WORLD && !World::started) || mpi_has_ended()))
     return nullptr;
+  if (auto* doomed = BeingFreed<MPI_Comm, Communicator>::find(handle)) {
+    if (!doomed->state) doomed->state.reset(new Communicator(handle));
+    doomed->state->barred_ = Reason::being_freed;
+    return doomed->state.get();
+  }
   auto& registry = immortal<Registry>();
   const std::lock_guard turn(registry.making);
   if (registry.key == MPI_KEYVAL_INVALID) {
@@ -61,28 +73,38 @@ Communicator* Communicator::look_up(MPI_Comm handle) {
           "MPI_Comm_create_keyval");
   }
 
-  Communicator* state = nullptr;
-  int found = 0;
-  check(PMPI_Comm_get_attr(handle, registry.key, static_cast<void*>(&state), &found),
-        "MPI_Comm_get_attr");
-  if (found == 0) {
+  Communicator* state = registry.find(handle);
+  if (state == nullptr) {
     std::unique_ptr<Communicator> made(new Communicator(handle));
-    check(PMPI_Comm_set_attr(handle, registry.key, made.get()), "MPI_Comm_set_attr");
-    state = made.release();
+    state = made.get();
+    check(PMPI_Comm_set_attr(handle, registry.key, state), "MPI_Comm_set_attr");
     const std::lock_guard lock(registry.mutex);
-    registry.all.insert(state);
+    registry.all.emplace(handle, std::move(made));
   }
   cache_.offer(handle, state);
   return state;
 }
 
-int Communicator::forget(MPI_Comm /*handle*/, int /*key*/, void* attribute, void* /*extra*/) {
-  const std::unique_ptr<Communicator> state(static_cast<Communicator*>(attribute));
-  cache_.forget(*state->handle_, state.get());
+void Communicator::detach(MPI_Comm handle) {
   auto& registry = immortal<Registry>();
-  const std::lock_guard lock(registry.mutex);
-  registry.all.erase(state.get());
+  if (registry.find(handle) != nullptr) PMPI_Comm_delete_attr(handle, registry.key);
+}
+
+int Communicator::forget(MPI_Comm /*handle*/, int /*key*/, void* attribute, void* /*extra*/) {
+  auto* state = static_cast<Communicator*>(attribute);
+  // Closing a library's communicator is collective, and so needs the handle.
+  state->delegate_.reset();
+  state->barred_ = Reason::being_freed;
+  if (!outlives_its_attribute) destroy(*state->handle_);
   return MPI_SUCCESS;
+}
+
+void Communicator::destroy(MPI_Comm handle) {
+  auto& registry = immortal<Registry>();
+  std::unique_lock lock(registry.mutex);
+  const auto entry = registry.all.extract(handle);
+  lock.unlock();
+  if (entry) cache_.forget(handle, entry.mapped().get());
 }
 
 void Communicator::disarm_all() {
@@ -90,8 +112,8 @@ void Communicator::disarm_all() {
   std::multimap<uint64_t, Communicator*> in_order;
   {
     const std::lock_guard lock(registry.mutex);
-    for (Communicator* state : registry.all) {
-      in_order.emplace(state->delegate_ ? state->delegate_->serial() : 0, state);
+    for (const auto& [handle, state] : registry.all) {
+      in_order.emplace(state->delegate_ ? state->delegate_->serial() : 0, state.get());
     }
   }
   for (const auto& [serial, state] : in_order) state->disarm();
@@ -106,7 +128,7 @@ void Communicator::disarm() {
   delegate_.reset();
   if (arming_.worklist) arming_.worklist->close();
   arming_ = {};
-  if (slice_type_ != MPI_DATATYPE_NULL) PMPI_Type_free(&slice_type_);
+  if (slice_type_ != MPI_DATATYPE_NULL) real<shim::kType_free>(&slice_type_);
 }
 
 uint64_t Communicator::key() {
@@ -127,14 +149,14 @@ std::shared_ptr<const Identity> Communicator::identity() {
 // It is kept, since the GPU holds a copy of its layout.
 MPI_Datatype Communicator::slice_type(int64_t slices, int64_t bytes) {
   if (slice_type_ != MPI_DATATYPE_NULL && slices_ == std::pair(slices, bytes)) return slice_type_;
-  if (slice_type_ != MPI_DATATYPE_NULL) PMPI_Type_free(&slice_type_);
+  if (slice_type_ != MPI_DATATYPE_NULL) real<shim::kType_free>(&slice_type_);
   if (bytes > INT_MAX) throw MpiError(MPI_ERR_COUNT, "a rank's part of a slice is over 2 GiB");
   MPI_Datatype spread = MPI_DATATYPE_NULL;
   check(PMPI_Type_create_hvector(static_cast<int>(slices), static_cast<int>(bytes),
                                  bytes * membership_.size, MPI_BYTE, &spread),
         "MPI_Type_create_hvector");
   check(PMPI_Type_create_resized(spread, 0, bytes, &slice_type_), "MPI_Type_create_resized");
-  PMPI_Type_free(&spread);
+  real<shim::kType_free>(&spread);
   slices_ = {slices, bytes};
   return slice_type_;
 }
@@ -164,7 +186,8 @@ void Communicator::set_options(std::shared_ptr<const engine::Options> options) {
 }
 
 Delegate* Communicator::delegate() {
-  if (!delegate_ && options_->library()) delegate_.emplace(*handle_, *options_->library());
+  if (!delegate_ && options_->library() && barred_ == Reason::none)
+    delegate_.emplace(*handle_, *options_->library());
   return delegate_ ? &*delegate_ : nullptr;
 }
 
@@ -176,24 +199,26 @@ const Neighbours* Communicator::neighbours() {
 Reason Communicator::obstacle() {
   if (membership_.inter) return Reason::intercommunicator;
   if (World::get() == nullptr) return Reason::outside_world;
-  if (is_a_librarys_) return Reason::chosen;
+  if (barred_ != Reason::none) return barred_;
   if (!within_world_) within_world_ = !identity()->members_in_words.empty();
   return *within_world_ ? Reason::none : Reason::outside_world;
 }
 
-// `bytes` becomes the most of any rank.
-bool Communicator::anyone_wants(bool wanted, uint64_t& bytes) {
+bool Communicator::is_served_everywhere() {
+  const Reason reason = obstacle();
+  // Each group of an intercommunicator reduces by itself.
+  return reason == Reason::none || reason == Reason::intercommunicator ||
+         reason == Reason::being_freed;
+}
+
+bool Communicator::anyone_wants(bool wanted) {
   static std::atomic<int64_t> serials = 0;
   if (out_of_step_) fail("an earlier call on this communicator timed out");
   struct {
     int64_t wanted;
-    int64_t bytes;
     int64_t serial;
     Spread options;
-  } most{wanted && options_->backend != BackendChoice::mpi,
-         static_cast<int64_t>(bytes),
-         ++serials,
-         {}};
+  } most{wanted && options_->backend != BackendChoice::mpi, ++serials, {}};
   most.options.set(fingerprint_of(*options_));
   try {
     combine_across(*handle_, MPI_MAX, &most.wanted, sizeof most / sizeof(int64_t));
@@ -207,7 +232,6 @@ bool Communicator::anyone_wants(bool wanted, uint64_t& bytes) {
   if (most.options.differs()) {
     require_agreement(*handle_, *std::exchange(options_, engine::default_options()), "");
   }
-  bytes = most.bytes;
   return most.wanted != 0;
 }
 
@@ -221,19 +245,16 @@ void Communicator::ask() {
   }
   if (!out_of_step_)
     next_question_ = eligible_calls_ + std::clamp<uint64_t>(eligible_calls_, 1, kRarestQuestion);
-  uint64_t bytes = 0;
-  if (anyone_wants(wanted_, bytes)) arming_ = arm(*handle_, membership_.rank, gpu_, UINT64_MAX);
+  if (anyone_wants(wanted_)) arming_ = arm(*handle_, membership_.rank, gpu_);
   if (arming_.worklist || arming_.obstacle == Reason::too_many_ranks) next_question_ = kNever;
 }
 
 // MPI lets the initialisation of a persistent collective synchronise too.
-Arming Communicator::arm_request(bool wanted, const gpu::Device* device, uint64_t bytes) {
+Arming Communicator::arm_request(bool wanted, const gpu::Device* device) {
   if (obstacle() != Reason::none) return {nullptr, obstacle()};
   if (blocking_only_) return {nullptr, Reason::network_needs_mpi};
-  if (!anyone_wants(wanted, bytes)) return {};
-  // Enough for one round, so that many small requests fit under the cap.
-  Arming arming =
-      arm(*handle_, membership_.rank, device != nullptr ? device->bus() : gpu::kNoBus, 4 * bytes);
+  if (!anyone_wants(wanted)) return {};
+  Arming arming = arm(*handle_, membership_.rank, device != nullptr ? device->bus() : gpu::kNoBus);
   blocking_only_ = arming.blocking_only;
   return arming;
 }

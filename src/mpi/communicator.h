@@ -23,6 +23,11 @@ class Communicator {
   }
   static Communicator* cached(MPI_Comm handle) { return cache_.find(handle); }
   static void disarm_all();
+  // For MPI_Comm_free.
+  static void detach(MPI_Comm handle);
+  // The component is told only once the handle is gone, so there the state lasts until then.
+  static inline bool outlives_its_attribute = false;
+  static void destroy(MPI_Comm handle);
   ~Communicator();
 
   const Membership& membership() const { return membership_; }
@@ -34,6 +39,8 @@ class Communicator {
   uint64_t key();
   // Whether CONVOY_CHECK applies.
   bool is_checked() { return settings().check && obstacle() == engine::Reason::none; }
+  // Whether every rank that it reaches is in this job, and treats calls on it as this one does.
+  bool is_served_everywhere();
   // So many slices of so many bytes, of which each rank's follows the one before.
   MPI_Datatype slice_type(int64_t slices, int64_t bytes);
 
@@ -45,7 +52,7 @@ class Communicator {
   // Null unless the options name a library.
   Delegate* delegate();
   // It is a library's own, and never takes the engine.
-  void leave_to_library() { is_a_librarys_ = true; }
+  void leave_to_library() { barred_ = engine::Reason::chosen; }
 
   // For requests, which may outlast it. The handle turns null when it is freed.
   std::shared_ptr<const std::atomic<MPI_Comm>> handle_while_alive() const { return handle_; }
@@ -79,7 +86,7 @@ class Communicator {
   const std::shared_ptr<engine::Worklist>& worklist() const { return arming_.worklist; }
 
   // Collective: an engine for one persistent request, if any rank wants it.
-  Arming arm_request(bool wanted, const gpu::Device* device, uint64_t bytes);
+  Arming arm_request(bool wanted, const gpu::Device* device);
 
   // Storage that blocking calls reuse.
   engine::Task task;
@@ -91,7 +98,7 @@ class Communicator {
   engine::Reason obstacle();
   void ask();
   void disarm();
-  bool anyone_wants(bool wanted, uint64_t& bytes);
+  bool anyone_wants(bool wanted);
 
   static inline HandleCache<MPI_Comm, Communicator> cache_;
 
@@ -103,7 +110,7 @@ class Communicator {
   gpu::BusId gpu_ = gpu::kNoBus;
   bool blocking_only_ = false;  // as an earlier persistent request has found
   Arming arming_;
-  bool is_a_librarys_ = false;
+  engine::Reason barred_ = engine::Reason::none;  // from the engine
   std::shared_ptr<const engine::Options> options_;
   std::optional<Delegate> delegate_;
   std::mutex identifying_;  // threads may send at the same time

@@ -14,8 +14,6 @@ namespace {
 // Arrays are const in Request_get_status_all and its kin, but nothing writes to them there.
 using Handles = MPI_Request*;
 
-enum class Mode : uint8_t { wait, test, look };
-
 // The program's statuses, or stand-ins if it ignores them: a staged receive needs its own.
 class Statuses {
  public:
@@ -29,10 +27,18 @@ class Statuses {
   int complete(Batch& batch, int count, int result, const Index& index_of) {
     bool failed = result != MPI_SUCCESS;
     if (failed && class_of(result) != MPI_ERR_IN_STATUS) return result;
+    const auto reported = [&](int i) {
+      return result == MPI_SUCCESS ? MPI_SUCCESS : all_[i].MPI_ERROR;
+    };
+    const auto is_pending = [&](int i) {
+      return reported(i) != MPI_SUCCESS && class_of(reported(i)) == MPI_ERR_PENDING;
+    };
     for (int i = 0; i < count; ++i) {
-      const int reported = result == MPI_SUCCESS ? MPI_SUCCESS : all_[i].MPI_ERROR;
-      if (reported != MPI_SUCCESS && class_of(reported) == MPI_ERR_PENDING) continue;
-      const int error = batch.complete(index_of(i), all_[i], reported);
+      if (!is_pending(i)) batch.arrive(index_of(i), all_[i], reported(i));
+    }
+    for (int i = 0; i < count; ++i) {
+      if (is_pending(i)) continue;
+      const int error = batch.complete(index_of(i), all_[i], reported(i));
       // MPI defines the field only if some request has failed.
       if (error != MPI_SUCCESS && !std::exchange(failed, true)) {
         for (int earlier = 0; earlier < i; ++earlier) all_[earlier].MPI_ERROR = MPI_SUCCESS;
@@ -49,7 +55,7 @@ class Statuses {
 
 template <Function function, Mode mode>
 int all(int count, Handles handles, int* flag, MPI_Status* given) {
-  Batch batch(count, handles, mode != Mode::look);
+  Batch batch(count, handles, mode);
   Statuses statuses(given, count);
   int result = MPI_SUCCESS;
   if constexpr (mode == Mode::wait) {
@@ -71,7 +77,7 @@ int test_any(Batch& batch, int* index, int* flag, MPI_Status* given,
   MPI_Status own{};
   MPI_Status* status = given == MPI_STATUS_IGNORE ? &own : given;
   for (int i = 0; i < batch.size(); ++i) {
-    if (!batch.is_done_on_engine(i)) continue;
+    if (!batch.is_hidden_and_done(i)) continue;
     *index = i;
     *flag = 1;
     return batch.complete(i, *status, MPI_SUCCESS);
@@ -80,13 +86,13 @@ int test_any(Batch& batch, int* index, int* flag, MPI_Status* given,
   *flag = 0;
   const int result = ask(status);
   if (*index != MPI_UNDEFINED) return batch.complete(*index, *status, result);
-  if (batch.any_on_engine()) *flag = 0;
+  if (batch.any_hidden()) *flag = 0;
   return result;
 }
 
 template <Function function, Mode mode>
 int any(int count, Handles handles, int* index, int* flag, MPI_Status* status) {
-  Batch batch(count, handles, mode != Mode::look);
+  Batch batch(count, handles, mode);
   batch.advance();
   return test_any(batch, index, flag, status, [&](MPI_Status* filled) {
     return real<function>(count, batch.for_mpi(), index, flag, filled);
@@ -94,8 +100,8 @@ int any(int count, Handles handles, int* index, int* flag, MPI_Status* status) {
 }
 
 int wait_any(int count, Handles handles, int* index, MPI_Status* status) {
-  Batch batch(count, handles, true);
-  const bool may_block = !batch.any_on_engine();
+  Batch batch(count, handles, Mode::wait);
+  const bool may_block = !batch.any_hidden();
   int flag = 0;
   int result = MPI_SUCCESS;
   batch.advance_until([&] {
@@ -112,10 +118,10 @@ template <Function function>
 int test_some(Batch& batch, int* done, int* indices, Statuses& statuses) {
   *done = 0;
   const int result = real<function>(batch.size(), batch.for_mpi(), done, indices, statuses.data());
-  if (*done == MPI_UNDEFINED && !batch.any_on_engine()) return result;
+  if (*done == MPI_UNDEFINED && !batch.any_hidden()) return result;
   if (*done == MPI_UNDEFINED) *done = 0;
   for (int i = 0; i < batch.size(); ++i) {
-    if (!batch.is_done_on_engine(i)) continue;
+    if (!batch.is_hidden_and_done(i)) continue;
     statuses.data()[*done].MPI_ERROR = MPI_SUCCESS;
     indices[(*done)++] = i;
   }
@@ -124,10 +130,10 @@ int test_some(Batch& batch, int* done, int* indices, Statuses& statuses) {
 
 template <Function function, Mode mode>
 int some(int count, Handles handles, int* done, int* indices, MPI_Status* given) {
-  Batch batch(count, handles, mode != Mode::look);
+  Batch batch(count, handles, mode);
   Statuses statuses(given, count);
   if (mode != Mode::wait) batch.advance();
-  if (mode != Mode::wait || !batch.any_on_engine()) {
+  if (mode != Mode::wait || !batch.any_hidden()) {
     return test_some<function>(batch, done, indices, statuses);
   }
   int result = MPI_SUCCESS;
@@ -143,7 +149,7 @@ int wait_all(int count, Handles handles, MPI_Status* statuses) {
 }
 
 int wait_one(Handles handle, MPI_Status* status) {
-  Batch batch(1, handle, true);
+  Batch batch(1, handle, Mode::wait);
   batch.advance_until([&] { return !batch.any_running(); });
   int index = 0;
   int flag = 0;
@@ -155,11 +161,11 @@ int wait_one(Handles handle, MPI_Status* status) {
 
 template <Mode mode>
 int test_one(Handles handle, int* flag, MPI_Status* status) {
-  Batch batch(1, handle, mode != Mode::look);
+  Batch batch(1, handle, mode);
   batch.advance();
   int index = 0;
   return test_any(batch, &index, flag, status, [&](MPI_Status* filled) {
-    if (batch.any_on_engine()) return MPI_SUCCESS;
+    if (batch.any_hidden()) return MPI_SUCCESS;
     const int result = mode == Mode::look
                            ? real<shim::kRequest_get_status>(*batch.for_mpi(), flag, filled)
                            : real<shim::kTest>(batch.for_mpi(), flag, filled);
@@ -218,6 +224,8 @@ struct Entry;
 
 template <Function function, class... Arguments, int (*mixed)(Arguments...)>
 struct Entry<function, mixed> {
+  static constexpr bool kMayBlock = std::string_view(name_of(function)).substr(0, 8) == "MPI_Wait";
+
   __attribute__((noinline)) static int enter_mixed(Arguments... arguments) {
     if ((is_missing(arguments) || ...)) return real<function>(arguments...);
     return guarded(function, MPI_COMM_NULL, [&] { return mixed(arguments...); });
@@ -226,7 +234,8 @@ struct Entry<function, mixed> {
   static int enter(Arguments... arguments) {
     return requests::after_orphans(may_be_ours<function>(arguments...)
                                        ? enter_mixed(arguments...)
-                                       : real<function>(arguments...));
+                                       : real<function>(arguments...),
+                                   function, kMayBlock);
   }
 };
 

@@ -1,5 +1,7 @@
-// Gives each new communicator its options, and arms it if CONVOY_ARM says so.
+// Gives each new communicator its options, and arms it if CONVOY_ARM says so. Also sees
+// communicators and datatypes out.
 #include "base/settings.h"
+#include "mpi/being_freed.h"
 #include "mpi/boundary.h"
 #include "mpi/communicator.h"
 #include "mpi/hints.h"
@@ -20,7 +22,7 @@ void set_up(const WordCall& call, MPI_Comm& made) {
   try {
     if (call.has('i')) state->apply_hints(call.get<MPI_Info>('i'));
   } catch (const MpiError&) {
-    PMPI_Comm_free(&made);
+    real<shim::kComm_free>(&made);
     throw;
   }
   state->ask_if_due();
@@ -44,8 +46,9 @@ class Duplication final : public Request {
       : Request(site), made_(made), options_(std::move(options)) {}
 
  private:
-  void finish(const MPI_Status& /*status*/, int error) override {
-    if (error == MPI_SUCCESS) Communicator::of(made_)->set_options(options_);
+  void finish() override {
+    if (!arrival() || arrival()->error == MPI_SUCCESS)
+      Communicator::of(made_)->set_options(options_);
   }
 
   MPI_Comm made_;
@@ -68,6 +71,21 @@ int start_duplicate(MPI_Comm comm, MPI_Info info, MPI_Comm* made, MPI_Request* h
   });
 }
 
+template <Function function>
+int free_communicator(MPI_Comm* comm) {
+  if (comm == nullptr || *comm == MPI_COMM_WORLD || *comm == MPI_COMM_SELF)
+    return real<function>(comm);
+  // Before the program's destructors, on every rank, whatever the order of the attributes.
+  Communicator::detach(*comm);
+  const BeingFreed<MPI_Comm, Communicator> scope(*comm);
+  return real<function>(comm);
+}
+
+int free_datatype(MPI_Datatype* type) {
+  const BeingFreed<MPI_Datatype, Datatype> scope(type == nullptr ? MPI_DATATYPE_NULL : *type);
+  return real<shim::kType_free>(type);
+}
+
 }  // namespace
 
 void serve_constructors() {
@@ -75,6 +93,9 @@ void serve_constructors() {
   CONVOY_CONSTRUCTORS(CONVOY_SERVE)
 #undef CONVOY_SERVE
   serve<shim::kComm_idup_with_info>(start_duplicate);
+  serve<shim::kComm_free>(free_communicator<shim::kComm_free>);
+  serve<shim::kComm_disconnect>(free_communicator<shim::kComm_disconnect>);
+  serve<shim::kType_free>(free_datatype);
 }
 
 }  // namespace convoy::mpi

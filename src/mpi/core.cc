@@ -6,6 +6,7 @@
 #include "component/glue.h"
 #include "config.h"
 #include "mpi/boundary.h"
+#include "mpi/communicator.h"
 #include "mpi/last_route.h"
 #include "mpi/real.h"
 #include "mpi/request_table.h"
@@ -77,6 +78,8 @@ bool convoy_core_attach(const char* version, convoy_glue* glue) {
   serve_everything();
   glue->served = served_by_name;
   glue->start = start_world;
+  Communicator::outlives_its_attribute = true;
+  glue->forget = Communicator::destroy;
   glue->owns = [](MPI_Request request) { return requests::find(request) != nullptr; };
   glue->last_route = describe_last_route;
   return true;

@@ -1,7 +1,9 @@
 #include "mpi/datatype.h"
 
 #include "base/immortal.h"
+#include "mpi/being_freed.h"
 #include "mpi/extensions.h"
+#include "mpi/faulty_ops.h"
 #include "mpi/flatten.h"
 #include "mpi/real.h"
 
@@ -15,21 +17,27 @@ struct TypeRegistry {
 
 }  // namespace
 
-Datatype::Datatype(MPI_Datatype handle) : handle_(handle) {
+Datatype::Datatype(MPI_Datatype handle, int combiner) : handle_(handle) {
   const Measures measures = measure(handle);
   size_ = measures.size;
   extent_ = measures.extent;
   span_ = measures.span;
-  const int combiner = combiner_of(handle);
   const bool basic =
       is_predefined(combiner) || handle == extensions::float16 || handle == extensions::bfloat16;
   plain_ = basic && static_cast<int64_t>(size_) == extent_;
   if (basic) element_ = element_of(handle, combiner, static_cast<int64_t>(size_));
   half_ = element_ && (element_->type == gpu::Type::f16 || element_->type == gpu::Type::bf16);
+  ordinary_ = !half_ && !(basic && has_faulty_ops(handle));
+  is_committed = basic;
 }
 
 const Datatype* Datatype::look_up(MPI_Datatype handle) {
   if (handle == MPI_DATATYPE_NULL || handle == MPI_Datatype{}) return nullptr;
+  if (auto* doomed = BeingFreed<MPI_Datatype, Datatype>::find(handle)) {
+    // Open MPI has forgotten by now how the type was made.
+    if (!doomed->state) doomed->state.reset(new Datatype(handle, MPI_COMBINER_STRUCT));
+    return doomed->state.get();
+  }
   auto& registry = immortal<TypeRegistry>();
   const std::lock_guard lock(registry.mutex);
   if (registry.key == MPI_KEYVAL_INVALID) {
@@ -41,7 +49,7 @@ const Datatype* Datatype::look_up(MPI_Datatype handle) {
   check(PMPI_Type_get_attr(handle, registry.key, static_cast<void*>(&type), &found),
         "MPI_Type_get_attr");
   if (found == 0) {
-    std::unique_ptr<Datatype> made(new Datatype(handle));
+    std::unique_ptr<Datatype> made(new Datatype(handle, combiner_of(handle)));
     check(PMPI_Type_set_attr(handle, registry.key, made.get()), "MPI_Type_set_attr");
     type = made.release();
   }
@@ -50,15 +58,26 @@ const Datatype* Datatype::look_up(MPI_Datatype handle) {
 }
 
 int Datatype::forget(MPI_Datatype /*handle*/, int /*key*/, void* attribute, void* /*extra*/) {
-  const std::unique_ptr<Datatype> type(static_cast<Datatype*>(attribute));
+  std::unique_ptr<Datatype> type(static_cast<Datatype*>(attribute));
   cache_.forget(type->handle_, type.get());
+  if (auto* doomed = BeingFreed<MPI_Datatype, Datatype>::find(type->handle_)) {
+    doomed->state = std::move(type);
+  }
   return MPI_SUCCESS;
 }
 
 gpu::Operand Datatype::operand(const void* base, uint64_t count) const {
   if (plain_ || count * size_ == 0) return {displace(base, 0)};
+  return layout().operand(base, count * size_);
+}
+
+const gpu::Layout& Datatype::layout() const {
   std::call_once(flattened_, [this] { layout_ = flatten(handle_); });
-  return layout_->operand(base, count * size_);
+  return *layout_;
+}
+
+bool Datatype::may_span_allocations() const {
+  return gpu::has_wide_gaps(span_, size_) && layout().may_span_allocations();
 }
 
 const Signature& Datatype::signature() const {

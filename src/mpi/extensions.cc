@@ -33,7 +33,7 @@ void refuse_to_average(void* /*in*/, void* /*inout*/, int* /*count*/, MPI_Dataty
 int free_handles(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/) {
   for (auto* half : {&extensions::float16, &extensions::bfloat16}) {
     MPI_Datatype type = half->exchange(MPI_Datatype{});
-    PMPI_Type_free(&type);
+    real<shim::kType_free>(&type);
   }
   return MPI_SUCCESS;
 }

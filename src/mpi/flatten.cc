@@ -1,6 +1,8 @@
 #include "mpi/flatten.h"
 
+#include <deque>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "base/error.h"
@@ -19,7 +21,7 @@ namespace {
 using gpu::LayoutBuilder;
 using gpu::LayoutNode;
 
-struct Envelope {
+struct TypeEnvelope {
   MPI_Count integers = 0;
   MPI_Count addresses = 0;
   MPI_Count large_counts = 0;
@@ -27,8 +29,8 @@ struct Envelope {
   int combiner = MPI_COMBINER_NAMED;
 };
 
-Envelope envelope_of(MPI_Datatype type) {
-  Envelope e;
+TypeEnvelope envelope_of(MPI_Datatype type) {
+  TypeEnvelope e;
 #if MPI_VERSION >= 4
   if (PMPI_Type_get_envelope_c != nullptr) {
     check(PMPI_Type_get_envelope_c(type, &e.integers, &e.addresses, &e.large_counts, &e.types,
@@ -48,7 +50,7 @@ Envelope envelope_of(MPI_Datatype type) {
 // The arguments of the constructor that made a derived type.
 class Contents {
  public:
-  Contents(MPI_Datatype type, const Envelope& e) : types(e.types, MPI_DATATYPE_NULL) {
+  Contents(MPI_Datatype type, const TypeEnvelope& e) : types(e.types, MPI_DATATYPE_NULL) {
     std::vector<int> integers(e.integers);
     std::vector<MPI_Aint> addresses(e.addresses);
     std::vector<MPI_Count> large(e.large_counts);
@@ -75,7 +77,7 @@ class Contents {
 
   ~Contents() {
     for (MPI_Datatype& type : types) {
-      if (!is_predefined(combiner_of(type))) PMPI_Type_free(&type);
+      if (!is_predefined(combiner_of(type))) real<shim::kType_free>(&type);
     }
   }
   Contents(const Contents&) = delete;
@@ -85,6 +87,46 @@ class Contents {
   std::vector<MPI_Datatype> types;
 };
 
+// Works a value out for a type from those of the types that it is made of, without recursion.
+//   basic(type, envelope)                       gives it, or nothing if the type must be opened
+//   derived(type, combiner, contents, values)   has a value for each of the contents' types
+template <class Value, class Basic, class Derived>
+Value fold(MPI_Datatype root, const Basic& basic, const Derived& derived) {
+  struct Open {
+    Open(MPI_Datatype handle, const TypeEnvelope& e)
+        : type(handle), combiner(e.combiner), contents(handle, e) {}
+
+    MPI_Datatype type;
+    int combiner;
+    Contents contents;
+    std::vector<Value> values;
+    std::map<MPI_Datatype, size_t> first_place;  // a struct may name one type many times
+  };
+  std::deque<Open> open;
+  for (MPI_Datatype next = root;;) {
+    const TypeEnvelope envelope = envelope_of(next);
+    std::optional<Value> value = basic(next, envelope);
+    if (!value) open.emplace_back(next, envelope);
+    for (next = MPI_DATATYPE_NULL; next == MPI_DATATYPE_NULL;) {
+      if (open.empty()) return *value;
+      Open& top = open.back();
+      if (value) top.values.push_back(*std::exchange(value, std::nullopt));
+      if (top.values.size() == top.contents.types.size()) {
+        value = derived(top.type, top.combiner, top.contents, top.values);
+        open.pop_back();
+        continue;
+      }
+      const auto [place, is_new] =
+          top.first_place.emplace(top.contents.types[top.values.size()], top.values.size());
+      if (is_new) {
+        next = place->first;
+      } else {
+        value = top.values[place->second];
+      }
+    }
+  }
+}
+
 struct Flat {
   LayoutNode node;
   int64_t extent;
@@ -92,12 +134,19 @@ struct Flat {
 
 class Flattener {
  public:
-  Flat flatten(MPI_Datatype type) {
-    const Measures measures = measure(type);
-    const Envelope envelope = envelope_of(type);
-    if (measures.size == 0) return {LayoutBuilder::run(0), measures.extent};
-    if (is_predefined(envelope.combiner)) return {predefined(measures), measures.extent};
-    return {derived(envelope.combiner, Contents(type, envelope)), measures.extent};
+  Flat flatten(MPI_Datatype root) {
+    return fold<Flat>(
+        root,
+        [&](MPI_Datatype type, const TypeEnvelope& envelope) -> std::optional<Flat> {
+          const Measures measures = measure(type);
+          if (measures.size == 0) return Flat{LayoutBuilder::run(0), measures.extent};
+          if (!is_predefined(envelope.combiner)) return std::nullopt;
+          return Flat{predefined(measures), measures.extent};
+        },
+        [&](MPI_Datatype type, int combiner, const Contents& contents,
+            const std::vector<Flat>& parts) {
+          return Flat{derived(combiner, contents.numbers, parts), measure(type).extent};
+        });
   }
 
   LayoutBuilder builder;
@@ -117,10 +166,13 @@ class Flattener {
     return LayoutBuilder::shift(builder.repeat(inner.node, length, inner.extent), offset);
   }
 
-  LayoutNode derived(int combiner, const Contents& contents) {
-    const std::vector<int64_t>& n = contents.numbers;
-    if (combiner == MPI_COMBINER_STRUCT) return structure(contents);
-    const Flat inner = flatten(contents.types[0]);
+  LayoutNode derived(int combiner, const std::vector<int64_t>& n, const std::vector<Flat>& parts) {
+    if (combiner == MPI_COMBINER_STRUCT || combiner == MPI_COMBINER_HINDEXED ||
+        combiner == MPI_COMBINER_HINDEXED_BLOCK) {
+      builder.note_addresses();
+    }
+    if (combiner == MPI_COMBINER_STRUCT) return structure(parts, n);
+    const Flat& inner = parts[0];
     switch (combiner) {
       case MPI_COMBINER_DUP:
       case MPI_COMBINER_RESIZED:
@@ -159,14 +211,10 @@ class Flattener {
   }
 
   // count, lengths, displacements
-  LayoutNode structure(const Contents& contents) {
-    const std::vector<int64_t>& n = contents.numbers;
-    std::map<MPI_Datatype, Flat> members;
+  LayoutNode structure(const std::vector<Flat>& members, const std::vector<int64_t>& n) {
     std::vector<LayoutNode> blocks(n[0]);
     for (size_t i = 0; i < blocks.size(); ++i) {
-      const auto [member, is_new] = members.try_emplace(contents.types[i]);
-      if (is_new) member->second = flatten(member->first);
-      blocks[i] = block(member->second, n[1 + i], n[1 + blocks.size() + i]);
+      blocks[i] = block(members[i], n[1 + i], n[1 + blocks.size() + i]);
     }
     return builder.sequence(blocks);
   }
@@ -213,6 +261,39 @@ class Flattener {
   }
 };
 
+std::optional<Signature> signature_if_basic(MPI_Datatype type, const TypeEnvelope& envelope) {
+  const auto size = static_cast<int64_t>(measure(type).size);
+  const std::optional<Element> element = element_of(type, envelope.combiner, size);
+  if (!element && !is_predefined(envelope.combiner)) return std::nullopt;
+  std::array<char, MPI_MAX_OBJECT_NAME + 1> name{};
+  int length = 0;
+  PMPI_Type_get_name(type, name.data(), &length);
+  Signature own;
+  std::string_view(name.data()).copy(own.name.data(), own.name.size() - 1);
+  own.sum = fingerprint(name.data());
+  own.vague = type == MPI_BYTE || type == MPI_PACKED || envelope.combiner != MPI_COMBINER_NAMED ||
+              (element && element->group == Element::Group::pair);
+  own.vague &= !element || size != 2;
+  return own;
+}
+
+Signature signature_from_parts(MPI_Datatype type, int combiner, const Contents& contents,
+                               const std::vector<Signature>& parts) {
+  const auto size = static_cast<int64_t>(measure(type).size);
+  Signature all;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const auto each = static_cast<int64_t>(measure(contents.types[i]).size);
+    const bool listed = combiner == MPI_COMBINER_STRUCT;
+    const int64_t count = each == 0 ? 0 : listed ? contents.numbers[1 + i] : size / each;
+    if (count == 0) continue;
+    const Signature part = parts[i].times(count);
+    const bool same = all.name[0] == '\0' || all.name == part.name;
+    all = {all.sum + part.sum, all.vague || part.vague,
+           same ? part.name : decltype(all.name){"several types"}};
+  }
+  return all;
+}
+
 }  // namespace
 
 Measures measure(MPI_Datatype type) {
@@ -229,33 +310,7 @@ Measures measure(MPI_Datatype type) {
 }
 
 Signature signature_of(MPI_Datatype type) {
-  const Envelope envelope = envelope_of(type);
-  const auto size = static_cast<int64_t>(measure(type).size);
-  const std::optional<Element> element = element_of(type, envelope.combiner, size);
-  Signature all;
-  if (element || is_predefined(envelope.combiner)) {
-    std::array<char, MPI_MAX_OBJECT_NAME + 1> name{};
-    int length = 0;
-    PMPI_Type_get_name(type, name.data(), &length);
-    std::string_view(name.data()).copy(all.name.data(), all.name.size() - 1);
-    all.sum = fingerprint(name.data());
-    all.vague = type == MPI_BYTE || type == MPI_PACKED || envelope.combiner != MPI_COMBINER_NAMED ||
-                (element && element->group == Element::Group::pair);
-    all.vague &= !element || size != 2;
-    return all;
-  }
-  const Contents contents(type, envelope);
-  for (size_t i = 0; i < contents.types.size(); ++i) {
-    const auto each = static_cast<int64_t>(measure(contents.types[i]).size);
-    const bool listed = envelope.combiner == MPI_COMBINER_STRUCT;
-    const int64_t count = each == 0 ? 0 : listed ? contents.numbers[1 + i] : size / each;
-    if (count == 0) continue;
-    const Signature part = signature_of(contents.types[i]).times(count);
-    const bool same = all.name[0] == '\0' || all.name == part.name;
-    all = {all.sum + part.sum, all.vague || part.vague,
-           same ? part.name : decltype(all.name){"several types"}};
-  }
-  return all;
+  return fold<Signature>(type, signature_if_basic, signature_from_parts);
 }
 
 int combiner_of(MPI_Datatype type) { return envelope_of(type).combiner; }

@@ -1,5 +1,5 @@
-// The shim exports the same functions over every MPI, and programs such as mpi4py call whatever
-// they find. So Convoy stands in for those that this MPI lacks.
+// The shim exports the same functions over every MPI. So Convoy stands in for those that this MPI
+// lacks, or refuses them if a program calls them all the same (see shim/absent.cc).
 #include <climits>
 #include <list>
 

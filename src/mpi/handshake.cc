@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/settings.h"
+#include "base/stopwatch.h"
 #include "config.h"
 #include "engine/options.h"
 #include "mpi/real.h"
@@ -58,10 +59,10 @@ std::string read_into(Greeting& greeting, int rank) {
 // Point-to-point, because a collective could match one that a rank without Convoy has gone on to.
 class Exchange {
  public:
-  explicit Exchange(int patience) : patience_(patience), start_(PMPI_Wtime()) {}
+  explicit Exchange(int patience) : patience_(patience) {}
 
   // Up a tree and down again.
-  void run(Greeting& greeting, int rank, int size) const {
+  void run(Greeting& greeting, int rank, int size) {
     constexpr int kChildren = 8;
     const int first = static_cast<int>(std::min<int64_t>(int64_t{rank} * kChildren + 1, size));
     const int end = std::min(first + kChildren, size);
@@ -82,13 +83,13 @@ class Exchange {
   static constexpr int kTag = 32741;
 
   template <Function start>
-  void transfer(Greeting& greeting, int peer) const {
+  void transfer(Greeting& greeting, int peer) {
     MPI_Request request = MPI_REQUEST_NULL;
     check(real<start>(&greeting, kWords, MPI_INT64_T, peer, kTag, MPI_COMM_WORLD, &request),
           "the handshake");
     for (int done = 0; done == 0; sched_yield()) {
       check(real<shim::kTest>(&request, &done, MPI_STATUS_IGNORE), "the handshake");
-      if (done != 0 || PMPI_Wtime() - start_ < patience_) continue;
+      if (done != 0 || waited_.seconds() < patience_) continue;
       say(text(
           "rank ", peer, " has not answered in MPI_Init for ", patience_,
           " s: it or another rank was probably launched without Convoy. Preload it on every rank"
@@ -98,7 +99,7 @@ class Exchange {
   }
 
   int patience_;
-  double start_;
+  Stopwatch waited_;
 };
 
 // All ranks call this, and one has a message.

@@ -63,7 +63,7 @@ int set_info(MPI_Comm comm, MPI_Info info) {
   if (result != MPI_SUCCESS || !Communicator::takes_hints()) return result;
   return guarded(shim::kComm_set_info, comm, [&] {
     Communicator& state = *Communicator::of(comm);
-    const CallWatch watch(shim::kComm_set_info, state);
+    const CallWatch watch(shim::kComm_set_info, &state);
     state.apply_hints(info);
     return MPI_SUCCESS;
   });

@@ -3,7 +3,9 @@
 #include "gpu/relay_queue.h"
 #include "mpi/awareness.h"
 #include "mpi/boundary.h"
+#include "mpi/faulty_ops.h"
 #include "mpi/mirror.h"
+#include "mpi/refusals.h"
 #include "mpi/request.h"
 #include "mpi/serve.h"
 #include "mpi/task.h"
@@ -19,6 +21,12 @@ void run_on(gpu::Device& device, const gpu::Work& work) {
   queue->follow_default_stream();
   queue->run(work);
   queue->drain();
+}
+
+void relay(const gpu::Place& place, const gpu::Work& work) {
+  gpu::RelayQueue queue(place);
+  queue.run(work);
+  queue.drain();
 }
 
 Reason obstacle_to_kernel(const gpu::Place& place, gpu::Kernel kernel, Word address_bits) {
@@ -43,6 +51,8 @@ int reduce_local(WordCall& words) {
   const gpu::Place place = places.together();
   if (place.device == nullptr && !recipe.beyond_mpi) return words.pass();
 
+  require_committed(call.input);
+  const CallWatch watch(words.function);
   const Record record(words.site());
   const Reason reason =
       recipe.obstacle != Reason::none
@@ -55,14 +65,15 @@ int reduce_local(WordCall& words) {
         {{static_cast<uint64_t>(in.count * type.extent()), 0, 2, 1}},
         {{words.at<char*>(0)}, {result}, {result, nullptr, 0, gpu::Format::finished}},
         recipe.scaling};
-    reason == Reason::none ? run_on(*place.device, work) : gpu::RelayQueue(true).run(work);
+    reason == Reason::none ? run_on(*place.device, work) : relay(place, work);
     record.close({engine::Route::engine}, call.input.bytes());
     return MPI_SUCCESS;
   }
   StagedCall staged{{}, record, reason, call.input.bytes()};
-  mirror(call, places, in, out, staged.staging);
+  mirror(call, places, false, in, out, staged.staging);
   words.set(0, in.address);
   words.set(1, out.address);
+  words.set(words.find('a'), sound_op(words.get<MPI_Op>('a'), in.type));
   return run_staged(words.site(), std::move(staged), [&](MPI_Status*) { return words.pass(); });
 }
 
@@ -85,6 +96,8 @@ int pack_or_unpack(WordCall& words) {
   place.include(gpu::Place::of(gpu::locate(words.at<void*>(packed_at))));
   if (place.device == nullptr) return words.pass();
 
+  require_committed(side);
+  const CallWatch watch(words.function);
   const Record record(words.site());
   const uint64_t bytes = side.bytes();
   const int64_t end = start + static_cast<int64_t>(bytes);
@@ -106,8 +119,9 @@ int pack_or_unpack(WordCall& words) {
     const gpu::Operand host{staging.lease(*place.device, bytes)};
     staging.add_download(host, from, bytes, place);
     staging.add_upload(host, to, bytes, place);
-    staging.download(false);
-    staging.write_back();
+    staging.download();
+    staging.start_write_back();
+    staging.await_write_back();
     record.close({engine::Route::stage, Reason::mixed_memory}, bytes);
   }
   if (wide) {

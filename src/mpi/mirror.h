@@ -1,5 +1,6 @@
 // Stages a collective. The host buffers have the layout of the originals, so that MPI gets the very
-// call that the program made, but for its pointers.
+// call that the program made, but for its pointers. Only where that would be mostly gaps is the
+// data packed, and then under types of the same sizes, by which MPIs cut messages up.
 #pragma once
 
 #include "mpi/call.h"
@@ -21,8 +22,11 @@ struct Places {
 };
 
 // Rewrites the two buffers' arguments for MPI, and adds the copies: the blocks that MPI reads or
-// writes, and nothing between them.
-void mirror(const Call& call, const Places& places, BufferArguments& send, BufferArguments& receive,
-            Staging& staging);
+// writes, and nothing between them. An op needs the layout, so only other calls `may_pack`.
+void mirror(const Call& call, const Places& places, bool may_pack, BufferArguments& send,
+            BufferArguments& receive, Staging& staging);
+
+// So many packed bytes, which start at the offset. It lasts as long as the staging.
+MPI_Datatype make_packed_type(uint64_t bytes, int64_t offset, Staging& staging);
 
 }  // namespace convoy::mpi

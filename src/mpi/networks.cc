@@ -21,8 +21,7 @@ void say_why_not_ucx(const std::string& cause) {
 }
 
 void trade_addresses(MPI_Comm comm, transport::Ucx& ucx, const std::vector<Seat>& seats) {
-  const std::vector<std::string> all =
-      gather_strings(comm, ucx.facts().address, Audience::all_ranks);
+  const std::vector<std::string> all = gather_strings(comm, ucx.facts().address);
   for (size_t rank = 0; rank < seats.size(); ++rank) {
     ucx.introduce(seats[rank].process, all[rank]);
   }
@@ -34,7 +33,7 @@ std::string try_out(transport::Network& network, int rank, const coll::Cluster& 
                     const std::vector<Seat>& seats) {
   constexpr int kUsualPatience = 30;
   const int patience = settings().timeout.count > 0 ? settings().timeout.count : kUsualPatience;
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(patience);
+  Stopwatch waited;
   const int node = cluster.node_of(rank);
   const int next = (node + 1) % cluster.nodes();
   const int previous = wrap(node - 1, cluster.nodes());
@@ -53,7 +52,7 @@ std::string try_out(transport::Network& network, int rank, const coll::Cluster& 
     }
     for (transport::Message& message : messages) {
       wait_until([&] {
-        if (std::chrono::steady_clock::now() > deadline) {
+        if (waited.seconds() > patience) {
           fail("rank ", message.peer, " of MPI_COMM_WORLD has not answered in ", patience, " s");
         }
         network.progress();
@@ -78,6 +77,18 @@ bool nobody_complains(MPI_Comm comm, int rank, const std::string& complaint) {
 }  // namespace
 
 Networks::Networks(MPI_Comm own, int process) : process_(process), over_mpi_(network_over(own)) {}
+
+transport::Port Networks::take_port() {
+  while (true) {
+    transport::Port port;
+    const auto is_stale_on = [&](transport::Network* network) {
+      return network != nullptr && Channel::has_stale_messages(*network, port.number());
+    };
+    if (port.number() == 0 || !(is_stale_on(over_mpi_.get()) || is_stale_on(ucx_in_use_)))
+      return port;
+    port.retire();
+  }
+}
 
 transport::Ucx* Networks::ucx(gpu::BusId gpu) {
   std::call_once(ucx_tried_, [&] {
@@ -106,10 +117,11 @@ std::unique_ptr<Channel> Networks::connect(MPI_Comm comm, int rank, const coll::
   std::vector<Channel::Address> addresses(seats.size());
   for (int other = 0; other < cluster.ranks(); ++other) {
     addresses[other] = {seats[other].process, seats[other].port,
-                        cluster.share_a_node(rank, other) ? -1 : cluster.node_of(other)};
+                        !cluster.share_a_node(rank, other)};
   }
   gpu::Vendors device_memory = 0;
   if (agree_on_ucx(comm, rank, seats[rank].gpu, device_memory)) {
+    ucx_in_use_ = ucx_.value.get();
     trade_addresses(comm, *ucx_.value, seats);
     if (nobody_complains(comm, rank, try_out(*ucx_.value, rank, cluster, seats))) {
       return std::make_unique<Channel>(*ucx_.value, std::move(port), addresses, device_memory);

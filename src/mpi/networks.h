@@ -15,6 +15,8 @@ class Networks {
   // `own` is Convoy's duplicate of MPI_COMM_WORLD.
   Networks(MPI_Comm own, int process);
 
+  transport::Port take_port();
+
   // Collective. All ranks get a channel over the same network.
   std::unique_ptr<transport::Channel> connect(MPI_Comm comm, int rank, const coll::Cluster& cluster,
                                               const std::vector<Seat>& seats, transport::Port port);
@@ -26,6 +28,7 @@ class Networks {
   int process_;
   std::unique_ptr<transport::Network> over_mpi_;
   std::atomic<bool> ucx_has_failed_ = false;  // a trial, which may take long each time
+  std::atomic<transport::Network*> ucx_in_use_ = nullptr;
   std::once_flag ucx_tried_;
   Attempt<std::unique_ptr<transport::Ucx>> ucx_;
 };

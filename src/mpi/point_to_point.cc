@@ -4,6 +4,8 @@
 
 #include "mpi/awareness.h"
 #include "mpi/boundary.h"
+#include "mpi/mirror.h"
+#include "mpi/refusals.h"
 #include "mpi/request.h"
 #include "mpi/request_table.h"
 #include "mpi/serve.h"
@@ -12,22 +14,6 @@
 
 namespace convoy::mpi {
 namespace {
-
-// One element of so many packed bytes.
-MPI_Datatype make_huge_type(uint64_t bytes, Staging& staging) {
-  MPI_Datatype gibibyte = MPI_DATATYPE_NULL;
-  check(PMPI_Type_contiguous(kGiB, MPI_PACKED, &gibibyte), "MPI_Type_contiguous");
-  const std::array lengths = {static_cast<int>(bytes / kGiB), static_cast<int>(bytes % kGiB)};
-  const std::array places = {MPI_Aint{0}, static_cast<MPI_Aint>(round_down(bytes, kGiB))};
-  const std::array<MPI_Datatype, 2> types = {gibibyte, MPI_PACKED};
-  MPI_Datatype whole = MPI_DATATYPE_NULL;
-  check(PMPI_Type_create_struct(2, lengths.data(), places.data(), types.data(), &whole),
-        "MPI_Type_create_struct");
-  PMPI_Type_free(&gibibyte);
-  PMPI_Type_commit(&whole);
-  staging.keep({nullptr, [whole](const void*) mutable { PMPI_Type_free(&whole); }});
-  return whole;
-}
 
 // For the buffer, count and type from word `at` on.
 void stage_message(WordCall& call, size_t at, StagedCall& staged) {
@@ -38,6 +24,7 @@ void stage_message(WordCall& call, size_t at, StagedCall& staged) {
   if (!side.describe_equal(address, count, call.at<MPI_Datatype>(at + 2))) return;
   const gpu::Place place = side.survey();
   if (place.device == nullptr) return;
+  require_committed(side);
 
   const uint64_t bytes = side.bytes();
   const gpu::Operand user = side.type()->operand(address, count);
@@ -49,12 +36,16 @@ void stage_message(WordCall& call, size_t at, StagedCall& staged) {
   if (call.letter(at) != 'd' || !told) staged.staging.add_download(host, user, bytes, place);
   if (receives) staged.staging.add_upload(host, user, bytes, place);
   staged.status_tells_size |= receives && told;
+  if (call.letter(at) == 'd' && call.letter(at + 3) == 'e' && !call.has('s') &&
+      call.at<int>(at + 3) != MPI_ANY_SOURCE) {
+    staged.envelope = {call.site().comm, call.at<int>(at + 3), call.at<int>(at + 4)};
+  }
   staged.bytes = std::max(staged.bytes, bytes);
 
   const bool huge = bytes > INT_MAX;
   call.set(at, host.address);
   call.set(at + 1, huge ? 1 : bytes);
-  call.set(at + 2, huge ? make_huge_type(bytes, staged.staging) : MPI_PACKED);
+  call.set(at + 2, huge ? make_packed_type(bytes, 0, staged.staging) : MPI_PACKED);
 }
 
 int stage(WordCall& call) {
@@ -79,19 +70,19 @@ int stage(WordCall& call) {
   });
 }
 
-template <auto entry>
+template <Function function, auto entry>
 struct ThenOrphans;
 
-template <class... Words, int (*entry)(Words...)>
-struct ThenOrphans<entry> {
-  static int enter(Words... words) { return requests::after_orphans(entry(words...)); }
+template <Function function, class... Words, int (*entry)(Words...)>
+struct ThenOrphans<function, entry> {
+  static int enter(Words... words) { return requests::after_orphans(entry(words...), function); }
 };
 
 template <Function function>
 void serve_one() {
   constexpr auto kEntry = WordEntries<function, stage>::unless_on_host;
   if constexpr (kSignatures[function].back() == 'u') {
-    serve<function>(ThenOrphans<kEntry>::enter);
+    serve<function>(ThenOrphans<function, kEntry>::enter);
   } else {
     serve<function>(kEntry);
   }

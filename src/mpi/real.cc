@@ -70,22 +70,16 @@ void gather_bytes(MPI_Comm comm, const void* own, void* all, int bytes_each) {
 }
 
 // Once the sizes are in, all ranks are here, and so the rest may block.
-std::vector<std::string> gather_strings(MPI_Comm comm, const std::string& own, Audience audience) {
-  int rank = 0;
-  PMPI_Comm_rank(comm, &rank);
+std::vector<std::string> gather_strings(MPI_Comm comm, const std::string& own) {
   const auto bytes = static_cast<int>(own.size());
   const std::vector<int> sizes = gather_from_all(comm, bytes);
   std::vector<int> starts(sizes.size());
   std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), 0);
-  const bool listens = audience == Audience::all_ranks || rank == 0;
-  std::string all(listens ? starts.back() + sizes.back() : 0, '\0');
-  check(audience == Audience::all_ranks
-            ? real<shim::kAllgatherv>(own.data(), bytes, MPI_BYTE, all.data(), sizes.data(),
-                                      starts.data(), MPI_BYTE, comm)
-            : real<shim::kGatherv>(own.data(), bytes, MPI_BYTE, all.data(), sizes.data(),
-                                   starts.data(), MPI_BYTE, 0, comm),
+  std::string all(starts.back() + sizes.back(), '\0');
+  check(real<shim::kAllgatherv>(own.data(), bytes, MPI_BYTE, all.data(), sizes.data(),
+                                starts.data(), MPI_BYTE, comm),
         "a collective of Convoy's own");
-  std::vector<std::string> each(listens ? sizes.size() : 0);
+  std::vector<std::string> each(sizes.size());
   for (size_t i = 0; i < each.size(); ++i) each[i] = all.substr(starts[i], sizes[i]);
   return each;
 }

@@ -62,8 +62,6 @@ std::vector<Note> gather_from_all(MPI_Comm comm, const Note& own) {
   return all;
 }
 
-// Each rank's, or nothing on a rank that is not among the audience.
-enum class Audience : uint8_t { all_ranks, first_rank };
-std::vector<std::string> gather_strings(MPI_Comm comm, const std::string& own, Audience audience);
+std::vector<std::string> gather_strings(MPI_Comm comm, const std::string& own);
 
 }  // namespace convoy::mpi

@@ -14,6 +14,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/waiter.h"
 #include "base/words.h"
 #include "config.h"
 #include "mpi/real.h"
@@ -120,6 +121,54 @@ std::string as_json(const Rows& table, int size) {
               "\n]}\n");
 }
 
+// Rows travel in messages of this many, and a shorter one is the last.
+constexpr size_t kRowsAtOnce = 2048;
+constexpr int kReportTag = 2;
+
+// Returns how many rows it carried.
+template <Function start>
+size_t transfer_rows(std::vector<Row>& rows, int peer, MPI_Comm comm) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(real<start>(rows.data(), static_cast<int>(rows.size() * sizeof(Row)), MPI_BYTE, peer,
+                    kReportTag, comm, &request),
+        "the report");
+  MPI_Status status{};
+  wait_until([&] {
+    int done = 0;
+    check(real<shim::kTest>(&request, &done, &status), "the report");
+    return done != 0;
+  });
+  if (start == shim::kIsend) return rows.size();
+  int bytes = 0;
+  PMPI_Get_count(&status, MPI_BYTE, &bytes);
+  return bytes / sizeof(Row);
+}
+
+void send_rows(const Rows& table, int parent, MPI_Comm comm) {
+  std::vector<Row> rows;
+  for (const auto& [key, row] : table.rows) {
+    rows.push_back(row);
+    if (rows.size() < kRowsAtOnce) continue;
+    transfer_rows<shim::kIsend>(rows, parent, comm);
+    rows.clear();
+  }
+  transfer_rows<shim::kIsend>(rows, parent, comm);
+}
+
+void merge_rows(Rows& table, int child, MPI_Comm comm) {
+  std::vector<Row> rows(kRowsAtOnce);
+  while (rows.size() == kRowsAtOnce) {
+    rows.resize(transfer_rows<shim::kIrecv>(rows, child, comm));
+    for (const Row& row : rows) {
+      Row& total = table.row_like(row);
+      total.ranks += row.ranks;
+      total.calls = std::max(total.calls, row.calls);
+      total.bytes = std::max(total.bytes, row.bytes);
+      total.seconds = std::max(total.seconds, row.seconds);
+    }
+  }
+}
+
 // Returns whether it worked.
 bool write_report(const std::string& path, const std::string& contents) {
   std::ofstream file(path);
@@ -146,6 +195,7 @@ void count_call(Function function, const Identity* identity, const engine::Outco
   auto& counts = immortal<Counts>();
   const std::lock_guard lock(counts.mutex);
   Row& row = counts.row_like(like);
+  row.ranks = 1;
   ++row.calls;
   row.bytes += bytes;
   row.seconds += seconds;
@@ -171,27 +221,16 @@ void finish_report(MPI_Comm comm, bool as_text) {
   if (!std::exchange(reporting, false)) return;
   int size = 0;
   PMPI_Comm_size(comm, &size);
-  const auto& counts = immortal<Counts>();
-  std::string own;
-  for (const auto& [key, row] : counts.rows)
-    own.append(reinterpret_cast<const char*>(&row), sizeof row);
-
-  const std::vector<std::string> all = gather_strings(comm, own, Audience::first_rank);
-  if (all.empty()) return;
-  Rows merged;
-  for (const std::string& rows : all) {
-    for (size_t at = 0; at < rows.size(); at += sizeof(Row)) {
-      Row row;
-      std::memcpy(static_cast<void*>(&row), &rows[at], sizeof row);
-      Row& total = merged.row_like(row);
-      ++total.ranks;
-      total.calls = std::max(total.calls, row.calls);
-      total.bytes = std::max(total.bytes, row.bytes);
-      total.seconds = std::max(total.seconds, row.seconds);
-    }
+  int rank = 0;
+  PMPI_Comm_rank(comm, &rank);
+  // Up a binomial tree, so that no rank holds a row more than once.
+  auto& counts = immortal<Counts>();
+  for (int64_t distance = 1; distance < size; distance *= 2) {
+    if ((rank & distance) != 0) return send_rows(counts, static_cast<int>(rank - distance), comm);
+    if (rank + distance < size) merge_rows(counts, static_cast<int>(rank + distance), comm);
   }
-  if (!counts.file.empty() && !write_report(counts.file, as_json(merged, size))) as_text = true;
-  if (as_text) std::fputs(as_table(merged, size).c_str(), stderr);
+  if (!counts.file.empty() && !write_report(counts.file, as_json(counts, size))) as_text = true;
+  if (as_text) std::fputs(as_table(counts, size).c_str(), stderr);
 }
 
 }  // namespace convoy::mpi

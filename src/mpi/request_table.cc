@@ -4,20 +4,21 @@
 #include <unordered_map>
 
 #include "base/immortal.h"
+#include "mpi/orphans.h"
 #include "mpi/real.h"
 #include "mpi/request.h"
 
 namespace convoy::mpi::requests {
 namespace {
 
-using Requests = std::vector<std::unique_ptr<Request>>;
-
 struct Table {
   std::mutex mutex;  // never held over an MPI call
   std::unordered_map<MPI_Request, std::unique_ptr<Request>> live;
-  Requests orphans;
-  size_t orphans_after_reaping = 0;
-  Requests left_behind;  // MPI may yet use their buffers
+  std::vector<std::unique_ptr<Request>> left_behind;  // MPI may yet use their buffers
+
+  // A thread must not go on while another is still delivering the message that it knows of.
+  std::recursive_mutex reaping;
+  Orphans orphans;
 };
 
 // A generalized request needs no communicator, which a program that uses sessions may lack. It is
@@ -30,30 +31,6 @@ MPI_Request new_handle() {
         "MPI_Grequest_start");
   PMPI_Grequest_complete(handle);
   return handle;
-}
-
-void free_inner(Request& request) {
-  if (request.inner != MPI_REQUEST_NULL) real<shim::kRequest_free>(&request.inner);
-}
-
-// Returns whether the orphan was complete.
-bool try_to_deliver(Request& orphan) {
-  int done = 0;
-  MPI_Status status{};
-  const int error = real<shim::kTest>(&orphan.inner, &done, &status);
-  if (done == 0 && error == MPI_SUCCESS) return false;
-  orphan.conclude(status, error);
-  free_inner(orphan);
-  return true;
-}
-
-// Returns whether it is time to look at them all.
-bool add_orphan(std::unique_ptr<Request> orphan) {
-  auto& table = immortal<Table>();
-  const std::lock_guard lock(table.mutex);
-  if (orphan->writes_back()) ++orphaned_receives;
-  table.orphans.push_back(std::move(orphan));
-  return table.orphans.size() > 2 * table.orphans_after_reaping;
 }
 
 // The program's handle is gone afterwards.
@@ -99,42 +76,32 @@ void release(MPI_Request& handle) {
   std::unique_ptr<Request> request = take(handle);
   if (!request->handle_is_inner) real<shim::kRequest_free>(&handle);
   handle = MPI_REQUEST_NULL;
+  auto& table = immortal<Table>();
   if (request->is_stranded()) {
-    auto& table = immortal<Table>();
     const std::lock_guard lock(table.mutex);
     return table.left_behind.push_back(std::move(request));
   }
-  if (!request->active() || request->inner == MPI_REQUEST_NULL) return free_inner(*request);
-  if (add_orphan(std::move(request))) reap_orphans();
+  if (!request->awaits_mpi() && !(request->arrival() && request->running()))
+    return request->free_inner();
+  const std::lock_guard turn(table.reaping);
+  table.orphans.add(std::move(request));
+  orphaned_receives = table.orphans.receives();
 }
 
-void reap_orphans() {
+void reap_orphans(Function caller, bool may_block) {
   auto& table = immortal<Table>();
-  // A thread must not go on while another is still delivering the message that it knows of.
-  static std::recursive_mutex reaping;
-  const std::lock_guard turn(reaping);
-  Requests orphans;
-  {
-    const std::lock_guard lock(table.mutex);
-    orphans.swap(table.orphans);
-  }
-  for (std::unique_ptr<Request>& orphan : orphans) {
-    if (!try_to_deliver(*orphan)) continue;
-    if (orphan->writes_back()) --orphaned_receives;
-    orphan.reset();
-  }
-  const std::lock_guard lock(table.mutex);
-  for (std::unique_ptr<Request>& orphan : orphans) {
-    if (orphan) table.orphans.push_back(std::move(orphan));
-  }
-  table.orphans_after_reaping = table.orphans.size();
+  guarded(caller, MPI_COMM_NULL, [&] {
+    const std::lock_guard turn(table.reaping);
+    table.orphans.deliver_receives(may_block);
+    orphaned_receives = table.orphans.receives();
+    return MPI_SUCCESS;
+  });
 }
 
 void release_all() {
   auto& table = immortal<Table>();
-  reap_orphans();
-  for (auto& orphan : std::exchange(table.orphans, {}))
-    table.left_behind.push_back(std::move(orphan));
+  table.orphans.deliver_receives(true);
+  table.orphans.drop_finished_sends();
   orphaned_receives = 0;
   while (!table.live.empty()) {
     std::unique_ptr<Request> request = take(table.live.begin()->first);

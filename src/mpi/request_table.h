@@ -47,12 +47,13 @@ Request& wrap(const Site& site);
 // MPI_Request_free. If MPI is still at work on the request, it lives on as an orphan.
 void release(MPI_Request& handle);
 
-// Delivers the orphans that are complete.
-void reap_orphans();
+// Delivers the orphans that are complete. Unless it `may_block`, it does not wait for the program's
+// default stream.
+void reap_orphans(Function caller, bool may_block);
 
 // For calls by which a program may learn that an orphan has arrived. Returns the result as it is.
-inline int after_orphans(int result) {
-  if (orphaned_receives.load(std::memory_order_relaxed) != 0) reap_orphans();
+inline int after_orphans(int result, Function caller, bool may_block = true) {
+  if (orphaned_receives.load(std::memory_order_relaxed) != 0) reap_orphans(caller, may_block);
   return result;
 }
 

@@ -146,9 +146,10 @@ std::string RollCall::Entry::judge() const {
   for (const auto& [place, ranks] : elsewhere) {
     words += text("; ", those_are(ranks, identity), " waiting in ", place, " instead");
   }
-  return !words.empty() ? words
-                        : "; all ranks are in such a call, so a GPU or link is stuck, or they have"
-                          " different duplicates of the communicator";
+  return !words.empty()
+             ? words
+             : "; all ranks are in such a call, so a stream, GPU or link is stuck, or they have"
+               " different duplicates of the communicator";
 }
 
 void RollCall::Entry::conclude() {

@@ -6,7 +6,9 @@
 #include "mpi/communicator.h"
 #include "mpi/conversion.h"
 #include "mpi/extensions.h"
+#include "mpi/faulty_ops.h"
 #include "mpi/mirror.h"
+#include "mpi/refusals.h"
 #include "mpi/request.h"
 #include "mpi/request_table.h"
 #include "mpi/task.h"
@@ -32,7 +34,7 @@ class Routing {
     if (comm_ == nullptr || (site_.form != Form::blocking && site_.request == nullptr)) {
       return pass(Reason::invalid_arguments);
     }
-    const CallWatch watch(site_.function, *comm_);
+    const CallWatch watch(site_.function, comm_);
     const bool valid = !a_.among_neighbours && decode(a_, comm_->membership(), call_);
     if (!comm_->is_checked()) return run_decoded(valid);
 
@@ -62,11 +64,13 @@ class Routing {
     }
     // Up to the vote, only facts that all ranks share may decide the way.
     const bool large = call_.bytes >= settings().threshold && call_.bytes > 0;
+    replace_faulty_op(large);
     const Reason obstacle =
         large || !traits(a_.collective).shared_size ? recipe_.obstacle : Reason::small;
     if (obstacle == Reason::none) return run_eligible(large);
     if (site_.form == Form::blocking) comm_->ask_if_due();
     survey();
+    if (places_.together().device != nullptr) refuse_as_mpi_would();
     return leave_to_mpi(obstacle);
   }
 
@@ -90,10 +94,27 @@ class Routing {
     if (gpu::any_backend()) places_ = Places::survey(call_);
   }
 
+  void refuse_as_mpi_would() const {
+    if (a_.slices != MPI_Datatype{}) return;
+    require_committed(call_.input);
+    require_committed(call_.output);
+    if (!a_.among_neighbours && !comm_->membership().inter) require_distinct(a_, call_);
+  }
+
+  void replace_faulty_op([[maybe_unused]] bool large) {
+#ifndef OPEN_MPI
+    // MPICH has only its slowest algorithms for a user's op, which a host program must not get.
+    if (large) return;
+#endif
+    if (!traits(a_.collective).reduces) return;
+    MPI_Op sound = sound_op(a_.op, a_.receive.type);
+    if (sound != a_.op && comm_->is_served_everywhere()) a_.op = sound;
+  }
+
   int leave_to_mpi(Reason reason) {
     if (!gpu::any_backend() && !recipe_.beyond_mpi) return pass(reason);
     StagedCall staged{{}, record_, reason, call_.bytes};
-    mirror(call_, places_, a_.send, a_.receive, staged.staging);
+    mirror(call_, places_, !traits(a_.collective).reduces, a_.send, a_.receive, staged.staging);
     if (recipe_.beyond_mpi) convert(call_, recipe_, a_, staged.staging);
     if (staged.staging.empty()) return pass(reason);
     return run_staged(site_, std::move(staged),
@@ -107,7 +128,9 @@ class Routing {
     }
     survey();
     if (places_.together().device == nullptr) return pass(Reason::host_memory);
-    return device_pointers_pass() ? pass(Reason::aware_mpi) : leave_to_mpi(Reason::unaware_mpi);
+    if (device_pointers_pass()) return pass(Reason::aware_mpi);
+    refuse_as_mpi_would();
+    return leave_to_mpi(Reason::unaware_mpi);
   }
 
   void choose_recipe() {
@@ -140,8 +163,9 @@ class Routing {
     before_vote(comm_->worklist().get(), [&] { survey(); });
     const gpu::Device* device = places_.together().device;
     const bool suitable = comm_->options()->takes_host_memory() || device != nullptr;
+    if (suitable || comm_->worklist()) refuse_as_mpi_would();
     Arming arming = site_.form == Form::persistent
-                        ? comm_->arm_request(large && suitable, device, call_.bytes)
+                        ? comm_->arm_request(large && suitable, device)
                         : comm_->count_call(site_.form, large && suitable, device);
     if (arming.blocking_only && site_.form != Form::blocking)
       arming = {nullptr, Reason::network_needs_mpi};

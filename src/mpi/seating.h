@@ -14,7 +14,6 @@ struct Seat {
   int node;     // the least such rank on its node
   int port;
   gpu::BusId gpu;
-  uint64_t scratch;
 };
 
 // Collective. One rank of each node arranges its members, since ranks may see different GPUs.

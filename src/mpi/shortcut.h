@@ -3,6 +3,7 @@
 #include "gpu/backend.h"
 #include "mpi/communicator.h"
 #include "mpi/extensions.h"
+#include "mpi/faulty_ops.h"
 #include "mpi/last_route.h"
 
 namespace convoy::mpi {
@@ -17,24 +18,44 @@ class Shortcut {
   static inline uint64_t threshold = 0;
   static inline bool host_engine = false;
 
-  __attribute__((always_inline)) Shortcut(Form form, MPI_Comm comm, const void* send,
-                                          const void* receive)
-      : form_(form),
-        state_(open && on_host(send, receive) ? Communicator::cached(comm) : nullptr) {}
+  struct Buffer {
+    const void* address;
+    MPI_Datatype type;
+  };
 
-  // Says no to everything if MPI could not do the reduction as it stands.
-  __attribute__((always_inline)) Shortcut reducing(MPI_Op op, MPI_Datatype handle) const {
-    const Datatype* type = Datatype::cached(handle);
-    Shortcut result = *this;
-    if (type == nullptr || type->is_half() || is_average(op)) result.state_ = nullptr;
-    return result;
+  // For a call that only moves data.
+  __attribute__((always_inline)) Shortcut(Form form, MPI_Comm comm, Buffer send, Buffer receive)
+      : form_(form) {
+    const auto plainly = [](Buffer buffer) {
+      return buffer.address == MPI_IN_PLACE || is_plainly_on_host(buffer.address, buffer.type);
+    };
+    if (open && (!gpu::any_backend() || (plainly(send) && plainly(receive)))) {
+      state_ = Communicator::cached(comm);
+    }
   }
+
+  // For a reduction. It says no to everything if MPI could not do that as it stands.
+  __attribute__((always_inline)) Shortcut(Form form, MPI_Comm comm, const void* send,
+                                          const void* receive, const Datatype* type, MPI_Op op)
+      : form_(form) {
+    const auto plainly = [=](const void* buffer) {
+      return buffer == MPI_IN_PLACE || is_plainly_on_host(buffer, type);
+    };
+    if (open && type != nullptr && !is_average(op) &&
+        (type->is_ordinary() || is_sound(*type, op)) &&
+        (!gpu::any_backend() || (plainly(send) && plainly(receive)))) {
+      state_ = Communicator::cached(comm);
+    }
+  }
+
+  // For a call with a type for each block, which would take too long to look at.
+  __attribute__((always_inline)) Shortcut(Form form, MPI_Comm comm)
+      : form_(form), state_(open && !gpu::any_backend() ? Communicator::cached(comm) : nullptr) {}
 
   bool is_root(int root) const { return state_ != nullptr && state_->membership().rank == root; }
 
   // For a collective of shared size, whose whole message is `count` elements.
-  __attribute__((always_inline)) bool is_small(uint64_t count, MPI_Datatype handle) const {
-    const Datatype* type = Datatype::cached(handle);
+  __attribute__((always_inline)) bool is_small(uint64_t count, const Datatype* type) const {
     uint64_t bytes = 0;
     return state_ != nullptr && type != nullptr &&
            !__builtin_mul_overflow(count, type->size(), &bytes) && bytes < threshold &&
@@ -42,14 +63,14 @@ class Shortcut {
   }
 
   // Likewise, with a block of `count` elements for each rank.
-  __attribute__((always_inline)) bool blocks_are_small(uint64_t count, MPI_Datatype type) const {
+  __attribute__((always_inline)) bool blocks_are_small(uint64_t count, const Datatype* type) const {
     return state_ != nullptr && count < threshold &&
            is_small(count * state_->membership().size, type);
   }
 
   // Likewise, with a count for each rank.
   template <class Count>
-  bool blocks_are_small(const Count* counts, MPI_Datatype type) const {
+  bool blocks_are_small(const Count* counts, const Datatype* type) const {
     if (state_ == nullptr || counts == nullptr || state_->membership().inter) return false;
     uint64_t total = 0;
     for (int rank = 0; rank < state_->membership().size; ++rank) total += counts[rank];
@@ -66,11 +87,8 @@ class Shortcut {
   bool is_on_host() const { return state_ != nullptr && passes(engine::Reason::host_memory); }
 
  private:
-  __attribute__((always_inline)) static bool on_host(const void* send, const void* receive) {
-    const auto plainly = [](const void* buffer) {
-      return buffer == MPI_IN_PLACE || gpu::HostRanges::hold(buffer);
-    };
-    return !gpu::any_backend() || (plainly(send) && plainly(receive));
+  __attribute__((noinline)) static bool is_sound(const Datatype& type, MPI_Op op) {
+    return !type.is_half() && sound_op(op, type.handle()) == op;
   }
 
   static bool passes(engine::Reason reason) {
@@ -79,7 +97,7 @@ class Shortcut {
   }
 
   Form form_;
-  Communicator* state_;
+  Communicator* state_ = nullptr;
 };
 
 }  // namespace convoy::mpi

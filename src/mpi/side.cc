@@ -47,7 +47,14 @@ gpu::Place Side::survey() const {
     return gpu::Place::of(gpu::locate(displace(address_, origin_)));
   }
   if (address_ != MPI_BOTTOM) {
-    if (const auto place = gpu::survey_ends(address_, span())) return *place;
+    const auto may_span = [&] {
+      bool any = false;
+      each_block([&](int, const Block& block) {
+        any |= block.bytes() > 0 && block.type->may_span_allocations();
+      });
+      return any;
+    };
+    if (const auto place = gpu::survey_ends(address_, span(), may_span)) return *place;
   }
   gpu::Place place;
   each_block([&](int, const Block& block) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "gpu/copier.h"
 #include "gpu/entry_order.h"
 
 namespace convoy::mpi {
@@ -34,10 +36,14 @@ class Staging {
   // Something else that MPI uses until the call is complete.
   void keep(std::shared_ptr<const void> thing) { kept_.push_back(std::move(thing)); }
 
-  // Comes before the MPI call. It is `deferred` if the program runs on before the write-back.
-  void download(bool deferred);
-  // Each upload stops after `most` bytes.
-  void write_back(uint64_t most = UINT64_MAX);
+  // Comes before the MPI call, and waits.
+  void download();
+  // These two come after it. Each upload stops after `most` bytes.
+  void start_write_back(uint64_t most = UINT64_MAX);
+  // Never waits.
+  bool is_written_back();
+  void await_write_back();
+  bool is_behind_default_stream() { return !entry_.passed(); }
 
  private:
   struct Copy {
@@ -52,13 +58,14 @@ class Staging {
 
   void add(Direction& direction, const Copy& copy, const gpu::Place& place);
 
-  std::vector<Pool<gpu::HostBuffer>::Lease> buffers_;
+  std::vector<gpu::HostBuffer> buffers_;
   std::vector<std::shared_ptr<const void>> kept_;
   std::unique_ptr<Filter> filter_;
   Direction downloads_;
   Direction uploads_;
   gpu::EntryOrder entry_;
-  bool ordered_ = false;  // the uploads need not follow the default stream themselves
+  std::optional<uint64_t> to_upload_;  // of each copy, once the default stream allows
+  std::optional<gpu::Copier> uploader_;
 };
 
 }  // namespace convoy::mpi

@@ -7,18 +7,14 @@
 #include "mpi/world.h"
 
 namespace convoy::mpi {
-namespace {
 
-// In seconds. A shorter wait is not worth a look at the roll call.
-constexpr double kStall = 0.05;
+Watched::Watched(Function called, Communicator* comm)
+    : waiting{name_of(called), comm != nullptr ? comm->identity() : nullptr,
+              comm != nullptr ? comm->key() : 0},
+      timeout(comm != nullptr ? comm->options()->timeout : settings().timeout.count) {}
 
-}  // namespace
-
-Vigil::Vigil(Function function, Communicator& comm)
-    : waiting_{name_of(function), comm.identity(), comm.key()}, timeout_(comm.options()->timeout) {}
-
-void Vigil::look(std::chrono::duration<double> stalled) {
-  const double seconds = stalled.count();
+void Vigil::look(const Stall& stall) {
+  const double seconds = stall.seconds;
   if (seconds < std::exchange(stalled_, seconds)) entry_.reset();
   if (seconds < kStall || World::get() == nullptr) return;
   if (!entry_) entry_.emplace(World::get()->roll_call(), waiting_);
@@ -31,30 +27,34 @@ void Vigil::look(std::chrono::duration<double> stalled) {
   // The roll is called in the last half second. Lower ranks start sooner, so that few of many do.
   const auto share = [](size_t rank) { return std::log2(static_cast<double>(rank) + 1); };
   const double turn = share(World::get()->process()) / share(World::get()->processes());
-  if (seconds >= due - 0.6 + 0.2 * turn) entry_->call();
+  if (waiting_.identity && seconds >= due - 0.6 + 0.2 * turn) entry_->call();
   if (seconds >= due - 0.1) entry_->conclude();
   if (seconds < due) return;
 
-  const std::string stall = text("nothing has moved for ", due, " s");
+  const std::string still = text("nothing has moved for ", due, " s");
+  // Only this rank knows that, so it speaks whoever has called the roll.
+  const std::string own_cause = stall.local_cause();
+  const std::string cause = own_cause.empty() ? entry_->verdict() : own_cause;
   if (fails) {
-    fail(stall, timeout_ == settings().timeout.count ? " (CONVOY_TIMEOUT)" : " (convoy_timeout)",
-         entry_->verdict());
+    fail(still, timeout_ == settings().timeout.count ? " (CONVOY_TIMEOUT)" : " (convoy_timeout)",
+         cause);
   }
-  if (entry_->has_called()) {
-    say(text(waiting_.function, ": ", stall, entry_->verdict(), "; still waiting [",
-             waiting_.identity->describe(), "]"));
+  if (entry_->has_called() || !own_cause.empty() || !waiting_.identity) {
+    say(text(waiting_.function, ": ", still, cause, "; still waiting",
+             waiting_.identity ? text(" [", waiting_.identity->describe(), "]") : ""));
   }
   warned_ = true;
   entry_.reset();
 }
 
-void CallWatch::look(std::chrono::duration<double> stalled) {
-  if (!vigil_ && stalled.count() >= kStall) vigil_ = std::make_unique<Vigil>(function_, comm_);
-  if (vigil_) vigil_->look(stalled);
+void CallWatch::look(const Stall& stall) {
+  if (!vigil_ && stall.seconds >= kStall)
+    vigil_ = std::make_unique<Vigil>(Watched(function_, comm_));
+  if (vigil_) vigil_->look(stall);
 }
 
-void FinalWatch::look(std::chrono::duration<double> stalled) {
-  if (stalled.count() < kStall) return;
+void FinalWatch::look(const Stall& stall) {
+  if (stall.seconds < kStall) return;
   if (!entry_) entry_.emplace(World::get()->roll_call(), Waiting{"MPI_Finalize", nullptr, 0});
   entry_->poll();
 }

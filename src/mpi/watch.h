@@ -12,15 +12,25 @@ namespace convoy::mpi {
 
 class Communicator;
 
+// What a call tells of itself if it stalls. Without a communicator, it waits only for this
+// process's own GPU.
+struct Watched {
+  Watched(Function called, Communicator* comm);
+
+  Waiting waiting;
+  int timeout;
+};
+
+// In seconds. A shorter wait is not worth a look.
+constexpr double kStall = 0.05;
+
 // One call's waiting.
 class Vigil {
  public:
-  Vigil(Function function, Communicator& comm);
+  explicit Vigil(Watched call) : waiting_(std::move(call.waiting)), timeout_(call.timeout) {}
 
   // Throws an Error at the time-out.
-  void look(std::chrono::duration<double> stalled);
-  // The thread waits for it no longer.
-  void rest() { entry_.reset(); }
+  void look(const Stall& stall);
 
  private:
   Waiting waiting_;
@@ -33,19 +43,20 @@ class Vigil {
 // For the waits of a blocking call. It costs nothing until one has stalled.
 class CallWatch final : public Watch {
  public:
-  CallWatch(Function function, Communicator& comm) : function_(function), comm_(comm) {}
-  void look(std::chrono::duration<double> stalled) override;
+  explicit CallWatch(Function function, Communicator* comm = nullptr)
+      : function_(function), comm_(comm) {}
+  void look(const Stall& stall) override;
 
  private:
   Function function_;
-  Communicator& comm_;
+  Communicator* comm_;
   std::unique_ptr<Vigil> vigil_;
 };
 
 // For MPI_Finalize, which may wait for as long as it likes, and only tells others where it is.
 class FinalWatch final : public Watch {
  public:
-  void look(std::chrono::duration<double> stalled) override;
+  void look(const Stall& stall) override;
 
  private:
   std::optional<RollCall::Entry> entry_;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "gpu/backend.h"
+#include "mpi/datatype.h"
 #include "mpi/real.h"
 
 namespace convoy::mpi {
@@ -78,16 +79,24 @@ struct WordEntries<function, handler, std::index_sequence<index...>> {
 
   // Passes the call to MPI at once if its buffers are plainly the host's.
   static int unless_on_host(Argument<index>... words) {
-    const bool on_host = !gpu::any_backend() || (is_harmless<index>(words) && ...);
+    const bool on_host = !gpu::any_backend() || (is_harmless<index>({words...}) && ...);
     return on_host ? real<function>(words...) : always(words...);
   }
 
  private:
   template <size_t at>
-  static bool is_harmless(Word word) {
-    constexpr bool kIsBuffer =
-        std::string_view("sdxbB").find(kSignatures[function][at]) != WordCall::kAbsent;
-    return !kIsBuffer || gpu::HostRanges::hold(reinterpret_cast<const void*>(word));
+  __attribute__((always_inline)) static bool is_harmless(
+      [[maybe_unused]] const std::array<Word, sizeof...(index)>& words) {
+    constexpr std::string_view kFromHere = kSignatures[function].substr(at);
+    if constexpr (std::string_view("sdxbB").find(kFromHere[0]) == WordCall::kAbsent) {
+      return true;
+    } else if constexpr (kFromHere.substr(1, 2) == "nt") {
+      // NOLINTNEXTLINE(google-readability-casting): a pointer in one MPI and an int in another
+      return is_plainly_on_host(reinterpret_cast<const void*>(words[at]),
+                                (MPI_Datatype)words[at + 2]);
+    } else {
+      return gpu::HostRanges::hold(reinterpret_cast<const void*>(words[at]));
+    }
   }
 };
 

@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "base/waiter.h"
 #include "mpi/communicator.h"
+#include "mpi/faulty_ops.h"
 #include "mpi/handshake.h"
 #include "mpi/real.h"
 #include "mpi/record.h"
@@ -59,11 +60,27 @@ World::World(int rank) : resources_(rank, settings().scratch), process_(rank) {
   find_node();
   PMPI_Comm_set_errhandler(own_, MPI_ERRORS_RETURN);
   networks_.emplace(own_, rank);
+  find_faulty_ops(own_);
+}
+
+int World::on_one_rank(FunctionRef<int(MPI_Comm)> call) {
+  const std::lock_guard lock(using_alone_);
+  if (alone_ == MPI_COMM_NULL) {
+    MPI_Group self = MPI_GROUP_NULL;
+    PMPI_Comm_group(MPI_COMM_SELF, &self);
+    const int result = real<shim::kComm_create_group>(own_, self, 0, &alone_);
+    PMPI_Group_free(&self);
+    check(result, "MPI_Comm_create_group");
+    PMPI_Comm_set_errhandler(alone_, MPI_ERRORS_RETURN);
+  }
+  return call(alone_);
 }
 
 World::~World() {
+  free_stand_in_ops();
+  if (alone_ != MPI_COMM_NULL) real<shim::kComm_free>(&alone_);
   PMPI_Group_free(&everyone_);
-  PMPI_Comm_free(&own_);
+  real<shim::kComm_free>(&own_);
 }
 
 void World::find_node() {
@@ -74,7 +91,7 @@ void World::find_node() {
   combine_across(node, MPI_MIN, &first, 1);
   node_ = static_cast<int>(first);
   crowded_ = ranks_outnumber_cores(node);
-  PMPI_Comm_free(&node);
+  real<shim::kComm_free>(&node);
 }
 
 void World::keep_mpi_going() {

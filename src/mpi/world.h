@@ -30,6 +30,9 @@ class World {
   // The first process on this one's node.
   int node() const { return node_; }
   MPI_Group everyone() const { return everyone_; }
+  // On both communicators, errors are returned. The second has only this rank.
+  MPI_Comm own() const { return own_; }
+  int on_one_rank(FunctionRef<int(MPI_Comm)> call);
 
  private:
   explicit World(int rank);
@@ -43,6 +46,8 @@ class World {
   engine::Resources resources_;
   engine::Helper helper_;
   MPI_Comm own_ = MPI_COMM_NULL;  // for Convoy's traffic alone
+  std::mutex using_alone_;
+  MPI_Comm alone_ = MPI_COMM_NULL;
   MPI_Group everyone_ = MPI_GROUP_NULL;
   int process_;
   int processes_ = 0;

@@ -18,9 +18,6 @@ Targets targets;
 
 namespace {
 
-// In every MPI, and not in the shim.
-constexpr const char* kLandmark = "PMPI_Comm_rank";
-
 Connection connection;
 char own_folder[PATH_MAX];
 

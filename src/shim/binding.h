@@ -4,6 +4,9 @@
 
 namespace convoy::shim {
 
+// In every MPI, and not in the shim.
+constexpr const char* kLandmark = "PMPI_Comm_rank";
+
 struct Targets {
   Entry mpi[kFunctions];   // where each MPI_ function leads
   Entry pmpi[kFunctions];  // and each PMPI_ function

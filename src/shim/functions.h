@@ -118,6 +118,8 @@
   CONVOY_EXTENSION(X, Query_cuda_support, 0, 0, "") CONVOY_EXTENSION(X, Query_rocm_support, 0, 0, "") \
   CONVOY_EXTENSION(X, Query_hip_support, 0, 0, "") CONVOY_EXTENSION(X, GPU_query_support, 2, 0, "..") \
   CONVOY_PLAIN(X, Comm_set_info, 2, "ci") CONVOY_PLAIN(X, Comm_get_info, 2, "c.") \
+  CONVOY_PLAIN(X, Comm_free, 1, ".") CONVOY_PLAIN(X, Comm_disconnect, 1, ".") \
+  CONVOY_PLAIN(X, Type_free, 1, ".") \
   CONVOY_PLAIN(X, Comm_idup_with_info, 4, "cioq") \
   CONVOY_COLLECTIVES(X) CONVOY_POINT_TO_POINT(X) CONVOY_LOCAL(X) CONVOY_REQUESTS(X) \
   CONVOY_CONSTRUCTORS(X) CONVOY_UNSERVED(X)

@@ -83,6 +83,22 @@ Link Machine::link(BusId one, BusId other) const {
                                      : Link{path_between(first->spot, second->spot)};
 }
 
+bool Machine::trusts_peer_access(BusId one, BusId other) const {
+  const Path path = link(one, other).path;
+  if (path <= Path::pcie_switch || path == Path::unknown) return true;
+  std::vector<BusId> reached = {one};
+  const auto is_reached = [&](BusId bus) {
+    return std::count(reached.begin(), reached.end(), bus) > 0;
+  };
+  for (size_t next = 0; next < reached.size(); ++next) {
+    for (const Gpu& gpu : gpus) {
+      if (!is_reached(gpu.bus) && is_direct(link(reached[next], gpu.bus).path))
+        reached.push_back(gpu.bus);
+    }
+  }
+  return is_reached(other);
+}
+
 bool Machine::has_fabric() const {
   return std::any_of(cards.begin(), cards.end(), [](const Card& card) { return card.fabric; });
 }

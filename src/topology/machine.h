@@ -70,6 +70,9 @@ struct Machine {
   void include(const gpu::Wiring& wiring);
 
   Link link(BusId one, BusId other) const;
+  // False if the two are known to meet only beyond a PCIe switch. Links count through other GPUs
+  // too.
+  bool trusts_peer_access(BusId one, BusId other) const;
   bool has_fabric() const;
   // The nearest, and one of the fabric if there is any. GPUs take turns among equally near ones.
   const Card* card_for(BusId bus) const;

@@ -13,6 +13,7 @@ using Clock = std::chrono::steady_clock;
 struct TakenPorts {
   std::mutex mutex;
   std::set<int> numbers;
+  int last = 0;
 };
 
 }  // namespace
@@ -20,8 +21,9 @@ struct TakenPorts {
 Port::Port() {
   auto& taken = immortal<TakenPorts>();
   const std::lock_guard lock(taken.mutex);
-  for (int number = 1; number <= kMost && number_ == 0; ++number) {
-    if (taken.numbers.insert(number).second) number_ = number;
+  for (int tries = 0; tries < kMost && number_ == 0; ++tries) {
+    taken.last = taken.last % kMost + 1;
+    if (taken.numbers.insert(taken.last).second) number_ = taken.last;
   }
 }
 
@@ -38,6 +40,14 @@ Channel::Channel(Network& network, Port port, std::vector<Address> ranks,
       own_port_(port_.number()),
       ranks_(std::move(ranks)),
       device_memory_(device_memory) {}
+
+bool Channel::has_stale_messages(Network& network, int port) {
+  network.progress();
+  for (int topic = 0; tag(port, topic) <= greeting_tag(port); ++topic) {
+    if (network.probe(tag(port, topic))) return true;
+  }
+  return false;
+}
 
 Message Channel::send(int rank, int topic, const void* data, uint64_t bytes,
                       const Enrolment* memory) {
@@ -64,16 +74,12 @@ void Channel::abandon(bool they_know) {
   if (they_know || again) return;
   static constexpr char kNothing = 0;
   std::vector<Message> notices;
-  // Connecting to a node that is cut off takes minutes to fail. After two, it is this one that is.
-  std::set<int> passed_over = {-1};
-  for (int rank = 0; rank < static_cast<int>(ranks_.size()) && passed_over.size() <= 2; ++rank) {
-    if (passed_over.count(ranks_[rank].node) != 0) continue;
-    const auto start = Clock::now();
+  for (int rank = 0; rank < static_cast<int>(ranks_.size()); ++rank) {
+    if (!ranks_[rank].remote) continue;
     try {
       notices.push_back(send(rank, kFailureTopic, &kNothing, 0));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): that rank may be what failed
     }
-    if (Clock::now() - start > std::chrono::seconds(2)) passed_over.insert(ranks_[rank].node);
   }
   // What has not left by then does so in the background.
   const auto deadline = Clock::now() + std::chrono::milliseconds(200);

@@ -14,6 +14,7 @@ class Port {
   // Every MPI allows tags up to 32767.
   static constexpr int kMost = 2047;
 
+  // Numbers are taken in turn, so that late messages for one have come before it is used again.
   Port();
   ~Port();
   Port(Port&& other) noexcept : number_(std::exchange(other.number_, 0)) {}
@@ -37,13 +38,16 @@ class Channel {
   struct Address {
     int process;
     int port;
-    int node;  // -1 for this rank's own
+    bool remote;  // on another node
   };
 
   Channel(Network& network, Port port, std::vector<Address> ranks, gpu::Vendors device_memory);
 
   // For trying a network out before there is a channel.
   static int greeting_tag(int port) { return tag(port, kFailureTopic + 1); }
+
+  // Whether a channel that once had the port has left messages, as after another rank's failure.
+  static bool has_stale_messages(Network& network, int port);
 
   Network& network() const { return network_; }
   bool moves_memory_of(gpu::Vendor vendor) const { return (device_memory_ & only(vendor)) != 0; }

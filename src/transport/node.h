@@ -84,8 +84,8 @@ class Node {
   // For good, because a network may yet write there.
   void keep_mapped() { segment_->keep_mapped(); }
 
-  // All ranks' scratch, one after another.
-  char* scratch() const { return segment_->data(); }
+  // Its pages cost nothing until they are used.
+  char* scratch(int rank) const { return segment_->data() + rank * scratch_bytes_; }
   uint64_t scratch_bytes() const { return scratch_bytes_; }
 
  private:

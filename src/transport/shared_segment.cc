@@ -33,7 +33,7 @@ SharedSegment::Result SharedSegment::map(const Address& address, uint64_t bytes)
 // The nonce follows the data.
 SharedSegment::Result SharedSegment::create(uint64_t bytes) {
   const uint64_t nonce = mix(getpid(), std::chrono::steady_clock::now().time_since_epoch().count());
-  const int id = shmget(IPC_PRIVATE, bytes + sizeof nonce, IPC_CREAT | 0600);
+  const int id = shmget(IPC_PRIVATE, bytes + sizeof nonce, IPC_CREAT | SHM_NORESERVE | 0600);
   if (id < 0) return refused("shmget");
   Result result = map({id, nonce}, bytes);
   // Linux still lets others attach.

@@ -42,6 +42,10 @@ class UcxWorker final : public Ucx {
     ucp_context_attr_t attributes{};
     attributes.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES;
     ucx_.check("ucp_context_query", ucx_.ucp_context_query(context_, &attributes));
+    const bool beyond_tcp = ucx_.reaches_beyond_tcp(context_);
+    // Else the first message to a node that is cut off blocks for minutes, with the worker locked.
+    // Only the environment reaches a transport's settings in every version.
+    if (!beyond_tcp) setenv("UCX_TCP_CONN_NB", "y", 0);
     ucp_worker_params_t parameters{};
     parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
     parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;
@@ -50,7 +54,7 @@ class UcxWorker final : public Ucx {
     size_t bytes = 0;
     ucx_.check("ucp_worker_get_address", ucx_.ucp_worker_get_address(worker_, &address, &bytes));
     facts_ = {ucx_.ucp_get_version_string(), std::string(reinterpret_cast<char*>(address), bytes),
-              vendors_among(attributes.memory_types), ucx_.reaches_beyond_tcp(context_)};
+              vendors_among(attributes.memory_types), beyond_tcp};
     ucx_.ucp_worker_release_address(worker_, address);
     sweeper_ = start_thread("convoy-ucx", [this] { sweep(); });
   }

@@ -1,6 +1,7 @@
 // What tests may ask of the emulator. They find these with dlsym, and so run on real drivers too.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -31,6 +32,9 @@ extern "C" {
 emulator::Counts emulator_counts();
 // In the launch after this many more, the GPU faults, or else the process is killed.
 void emulator_fault_after(int launches, bool kills);
+
+// Work in the current default stream, which goes on until the flag is set.
+void emulator_run_until(const std::atomic<bool>* flag);
 
 // These four are for the stand-in of a vendor's library.
 // The machine's number for it, or -1.

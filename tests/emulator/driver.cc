@@ -189,7 +189,21 @@ Result queue_copy(void* to, const void* from, size_t bytes, Stream& stream) {
 Result queue_upload(void* to, const void* from, size_t bytes, Stream& stream) {
   const auto* source = static_cast<const char*>(from);
   const auto staged = std::make_shared<std::vector<char>>(source, source + bytes);
-  return queue_copy_keeping(to, staged->data(), bytes, stream, staged);
+  const Result result = queue_copy_keeping(to, staged->data(), bytes, stream, staged);
+  Allocation* target = find_allocation(number(to));
+  if (result != kSuccess || target == nullptr) return result;
+  target->last_upload = stream.mark();
+  if (target->sync_memops || stream.context.sync_memops) stream.mark().complete();
+  return result;
+}
+
+Result set_sync_memops(const void* pointer) {
+  Allocation* allocation = find_allocation(number(pointer));
+  if (allocation == nullptr) return kInvalidValue;
+  if (allocation->kind == Kind::mapped) return kNotSupported;
+  allocation->sync_memops = true;
+  allocation->last_upload.complete();
+  return kSuccess;
 }
 
 Result find_function(void** handle, void* module, const char* name, Context& context) {
@@ -244,6 +258,13 @@ void emulator_enqueue(void* stream, bool (*step)(void*), void* state) {
   emulator::Stream& queue = emulator::stream_of(stream);
   queue.enqueue({});
   queue.waiting.back().until = [=] { return step(state); };
+}
+
+void emulator_run_until(const std::atomic<bool>* flag) {
+  const std::lock_guard lock(machine().mutex);
+  emulator::Stream& stream = *emulator::current_context()->default_stream;
+  stream.enqueue({});
+  stream.waiting.back().until = [flag] { return flag->load(); };
 }
 
 bool emulator_is_on_current_gpu(const void* address, size_t bytes) {

@@ -117,6 +117,8 @@ Result record_event(void* handle, Stream& stream);
 Result queue_copy(void* to, const void* from, size_t bytes, Stream& stream);
 // As a copy without "Async" does, which returns before the data has arrived.
 Result queue_upload(void* to, const void* from, size_t bytes, Stream& stream);
+// Such uploads to the allocation are complete, and later ones will be when they return.
+Result set_sync_memops(const void* pointer);
 
 Result find_function(void** handle, void* module, const char* name, Context& context);
 Result queue_launch(void* handle, const Grid& grid, const void* parameter, Stream& stream);

@@ -21,6 +21,8 @@ struct Window {
   uint64_t bytes = 0;
   char* contents = nullptr;
   uint64_t* counter = nullptr;
+  bool loses_writes = false;
+  bool loses_reads = false;
 };
 
 // One launch runs at a time.
@@ -61,12 +63,18 @@ __attribute__((noinline)) const Window& open_window(uintptr_t address, uint64_t 
     fault(Fault::illegal_address, "an illegal", address);
   }
   require_backing(*allocation);
+  const Profile& profile = machine().profile;
+  const bool remote = allocation->kind == Kind::imported && allocation->gpu != launch.context->gpu;
   return launch.windows[launch.opened++ % launch.windows.size()] = {
-             allocation->address, allocation->bytes, allocation->contents,
-             &link_counter(launch.context->gpu, *allocation)};
+             allocation->address,
+             allocation->bytes,
+             allocation->contents,
+             &link_counter(launch.context->gpu, *allocation),
+             remote && profile.loses("writes"),
+             remote && profile.loses("reads")};
 }
 
-char* access(const char* pointer, uint64_t bytes, uint64_t alignment) {
+char* access(const char* pointer, uint64_t bytes, uint64_t alignment, bool writes) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   if ((address & (alignment - 1)) != 0) fault(Fault::misaligned, "a misaligned", address);
   const Window* window = nullptr;
@@ -78,6 +86,9 @@ char* access(const char* pointer, uint64_t bytes, uint64_t alignment) {
   }
   if (window == nullptr) window = &open_window(address, bytes);
   *window->counter += bytes;
+  // Without an error, as when an IOMMU sends it elsewhere.
+  static std::array<char, sizeof(gpu::LayoutNode)> elsewhere;
+  if (writes ? window->loses_writes : window->loses_reads) return elsewhere.data();
   return window->contents + (address - window->address);
 }
 
@@ -88,12 +99,12 @@ struct Emulated {
   template <class T>
   static T load(const char* address) {
     T value;
-    std::memcpy(&value, access(address, sizeof(T), alignof(T)), sizeof(T));
+    std::memcpy(&value, access(address, sizeof(T), alignof(T), false), sizeof(T));
     return value;
   }
   template <class T>
   static void store(char* address, T value) {
-    std::memcpy(access(address, sizeof(T), alignof(T)), &value, sizeof(T));
+    std::memcpy(access(address, sizeof(T), alignof(T), true), &value, sizeof(T));
   }
 };
 

@@ -27,6 +27,7 @@ Machine::Machine() {
   profile.shares_any_memory = std::getenv("EMULATOR_SHARE_ANY") != nullptr;
   if (const char* target = std::getenv("EMULATOR_TARGET")) profile.target = target;
   if (const char* refusals = std::getenv("EMULATOR_REFUSE")) profile.refusals = refusals;
+  if (const char* losses = std::getenv("EMULATOR_LOSE")) profile.losses = losses;
 }
 
 Machine& machine() {

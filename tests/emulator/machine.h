@@ -23,9 +23,12 @@ struct Profile {
   // As zero copy needs: any allocation may be exported, and freed while a peer has it open.
   bool shares_any_memory = false;
   std::string refusals;
+  std::string losses;
 
   // One of alloc, export, ipc, peer, pin, image.
   bool refuses(const char* what) const { return refusals.find(what) != std::string::npos; }
+  // Kernels' reads or writes of another GPU's memory.
+  bool loses(const char* what) const { return losses.find(what) != std::string::npos; }
 };
 
 enum class Fault : uint8_t { none, illegal_address, misaligned };

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <utility>
 
-namespace emulator {
+#include "tests/emulator/streams.h"
 
-struct Context;
+namespace emulator {
 
 enum class Kind : uint8_t {
   device,
@@ -43,6 +43,9 @@ struct Allocation {
   uintptr_t alias = 0;     // of registered memory
   uintptr_t original = 0;  // the exporter's address, if imported
   bool fine_grained = false;
+  bool beneath_the_runtime = false;  // from a lower layer, which alone can describe it
+  bool sync_memops = false;
+  Mark last_upload{};
 
   bool on_host() const {
     return kind == Kind::pinned || kind == Kind::registered || kind == Kind::alias;

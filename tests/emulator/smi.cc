@@ -1,5 +1,6 @@
 // A stand-in for librocm_smi64. With EMULATOR_XGMI=pairs, it shows 4 links between GPUs 0 and 1, 2
 // and 3, and so on, and two hops between the others.
+#include <cstdio>
 #include <cstdlib>
 
 #include "tests/emulator/machine.h"
@@ -17,7 +18,12 @@ int users = 0;
 #pragma GCC visibility push(default)
 extern "C" {
 
-Status rsmi_init(uint64_t /*flags*/) {
+Status rsmi_init(uint64_t flags) {
+  constexpr uint64_t kThreadOnly = 0x400000000000000;
+  if ((flags & kThreadOnly) == 0) {
+    std::fputs("emulator: violation: ROCm SMI is started with its mutex in /dev/shm\n", stderr);
+    std::abort();
+  }
   if (std::getenv("EMULATOR_XGMI") == nullptr) return kInitError;
   ++users;
   return kOk;

@@ -60,7 +60,7 @@ void Context::synchronize() {
 }
 
 void Context::reset() {
-  active = false;
+  active = sync_memops = false;
   streams.clear();
   default_stream.reset();
   release_all(*this);

@@ -61,6 +61,7 @@ struct Context {
 
   int gpu;
   bool active = false;
+  bool sync_memops = false;
   int retained = 0;
   std::shared_ptr<Stream> default_stream;
   std::vector<std::shared_ptr<Stream>> streams;

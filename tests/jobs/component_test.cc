@@ -45,6 +45,12 @@ TEST_F(Component, PassesTheCollectiveTestsAloneAndWithThePreload) {
   with_preload(3).passes("Collectives.RunOnTheEngine:Forms.*");
 }
 
+TEST_F(Component, ServesReduceLocalAndSeesCommunicatorsOut) {
+  alone(3).passes("Freeing.*");
+  NEEDS_GPU();
+  alone(2).set("OMPI_MCA_op=").passes("SameAnswer.*");
+}
+
 TEST_F(Component, ServesThreadsAndEndsCleanly) {
   alone(2).set("TEST_THREADS=1").passes("Progress.*");
   // Open MPI lets any thread finish a request, so only the report can tell the route.

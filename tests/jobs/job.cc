@@ -206,4 +206,17 @@ void Job::passes_saying(const std::string& filter, const std::vector<std::string
   for (const std::string& message : messages) EXPECT_THAT(finished.output, HasSubstr(message));
 }
 
+void expect_same_sums_with_less_scratch(const Job& job) {
+  const auto sums_of = [](const Job& variant, const char* route) {
+    const Finished finished = variant.run_tests("SumOrder.*");
+    EXPECT_EQ(finished.status, 0) << finished.output;
+    EXPECT_THAT(finished.output, HasSubstr(route));
+    const size_t start = finished.output.find("sums:");
+    return finished.output.substr(start, finished.output.find('\n', start) - start);
+  };
+  const std::string ample = sums_of(job, "over gpu");
+  EXPECT_EQ(sums_of(Job(job).set("CONVOY_SCRATCH=2M"), "over gpu"), ample);
+  EXPECT_EQ(sums_of(Job(job).set_on(1, "EMULATOR_REFUSE=alloc"), "no device scratch"), ample);
+}
+
 }  // namespace test

@@ -102,6 +102,9 @@ class Job {
   std::vector<std::vector<std::string>> environments_;  // by rank
 };
 
+// Runs SumOrder.* with ample scratch, with little, and with none on one rank's GPU.
+void expect_same_sums_with_less_scratch(const Job& job);
+
 // Whether the tests were built for the GPUs that TEST_VENDOR names.
 bool has_gpu_tests(bool rocm = on_rocm());
 

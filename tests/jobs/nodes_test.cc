@@ -135,6 +135,21 @@ TEST_F(OnNodes, GetAnErrorWhenALinkIsCut) {
   EXPECT_THAT(finished.output, ContainsRegex("MPI_Allreduce: the connection to rank . of"));
 }
 
+TEST_F(OnNodes, GetTheirTimeoutWhenANodeIsCutOff) {
+  placed("0011").on_host().passes_saying("Outage.OfANode*", {"nothing has moved for 1 s"});
+}
+
+TEST_F(OnNodes, ReplaceACommunicatorThatHasFailed) {
+  for (const char* network : {"CONVOY_NETWORK=ucx", "CONVOY_NETWORK=mpi"}) {
+    placed("01").on_host().set(network).passes_saying("Isolation.ANewComm*", {"nothing has moved"});
+  }
+}
+
+TEST_F(OnNodes, SumInOneOrderWhateverScratchIsFree) {
+  NEEDS_EMULATOR();
+  expect_same_sums_with_less_scratch(placed("00112"));
+}
+
 TEST_F(OnNodes, GetAnErrorWhenAPeerIsKilled) {
   placed("001").on_host().says_after_a_death(
       "Outage.OfAPeer*",
@@ -164,10 +179,23 @@ TEST(Topology, DecidesHowAJobRuns) {
        {std::tuple("nvswitch8", "bcube", 3), {"pcie8", "bcube", 7}, {"xgmi8", "ring", 15}}) {
     Job(8)
         .set("CONVOY_TOPOLOGY=" + fixture(name))
+        .set(std::string(name) == "pcie8" ? "CONVOY_PEER_ACCESS=yes" : "CONVOY_PEER_ACCESS=auto")
         .set(text("TEST_ALGORITHM=", algorithm))
         .set(text("TEST_LAUNCHES=", launches))
         .passes("Fixture.*");
   }
+}
+
+TEST(Topology, KeepsPeerAccessWithinAPcieSwitch) {
+  NEEDS_EMULATOR();
+  if (!CONVOY_HAVE_HWLOC) GTEST_SKIP() << "built without hwloc";
+  Job job(2);
+  job.set("CONVOY_TOPOLOGY=" + fixture("pcie8"));
+  job.set("CUDA_VISIBLE_DEVICES=0,1").passes("Collectives.RunOnTheEngine");
+  job.set("CUDA_VISIBLE_DEVICES=0,4")
+      .set("TEST_LINK=pinned: no peer access")
+      .passes_with_notice("Collectives.RunOnTheEngine",
+                          "only through a CPU.*CONVOY_PEER_ACCESS=yes");
 }
 
 // It gets the emulator, and `setting`.

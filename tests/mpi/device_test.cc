@@ -105,13 +105,18 @@ TEST_F(SmallGpu, GetsItsMemoryBackWhenTheProgramFreesIt) {
 }
 
 TEST_F(SmallGpu, IsServedWhenTheProgramHasTakenAllOfIt) {
-  RawBuffer everything(Memory::device, 256 * kMiB);
-  std::vector<int> values(kLarge, 1);
-  everything.write(0, values.data(), kLarge * sizeof(int));
-  MPI_Allreduce(MPI_IN_PLACE, everything.address(), kLarge, MPI_INT, MPI_SUM, comm);
-  EXPECT_THAT(last_route(), EndsWith("over pinned: no device scratch"));
-  everything.read(0, values.data(), kLarge * sizeof(int));
-  EXPECT_TRUE(same(values, std::vector(kLarge, size)));
+  {
+    RawBuffer everything(Memory::device, 256 * kMiB);
+    std::vector<int> values(kLarge, 1);
+    everything.write(0, values.data(), kLarge * sizeof(int));
+    MPI_Allreduce(MPI_IN_PLACE, everything.address(), kLarge, MPI_INT, MPI_SUM, comm);
+    EXPECT_THAT(last_route(), EndsWith("over pinned: no device scratch"));
+    everything.read(0, values.data(), kLarge * sizeof(int));
+    EXPECT_TRUE(same(values, std::vector(kLarge, size)));
+  }
+  // The driver is asked again within 64 calls.
+  for (int call = 0; call <= 64; ++call) expect_sum(comm, Memory::device);
+  EXPECT_ENGINE();
 }
 
 using Fault = MpiTest;
@@ -156,7 +161,7 @@ TEST_F(Huge, AllreduceIsRightAroundThe2And4GiBMarks) {
     EXPECT_TRUE(same(result, sample(start, size * (size + 1) / 2)));
   }
   if (emulated()) {
-    EXPECT_EQ(counts().device_memory, held + kCount * sizeof(double));
+    EXPECT_EQ(counts().device_memory, held + kCount * sizeof(double) + 32 * kMiB);
   }
 }
 

@@ -24,6 +24,15 @@ class Library : public MpiTest {
   }
 };
 
+TEST_F(Library, WritesOnlyTheResultOfAReduceScatterInPlace) {
+  const Buffer<int> values(usual_memory(), size_t{kLarge} * size, 1);
+  MPI_Reduce_scatter_block(MPI_IN_PLACE, values.data(), kLarge, MPI_INT, MPI_SUM, comm);
+  expect_library();
+  std::vector expected(kLarge, size);
+  expected.resize(values.count(), 1);
+  EXPECT_TRUE(same(values.get(), expected));
+}
+
 TEST_F(Library, RunsWhatItHasAndLeavesTheRest) {
   using C = Collective;
   for (const C collective : all_collectives()) {

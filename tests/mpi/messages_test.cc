@@ -282,6 +282,16 @@ TEST_F(AwareMpi, GetsPointToPointCallsButNoCollective) {
   EXPECT_EQ(last_route(), "stage: small");
 }
 
+// It only seems to be.
+using UnawareMpi = Messages;
+
+TEST_F(UnawareMpi, GetsNoDevicePointer) {
+  const Buffer<int> value(Memory::device, 1, rank);
+  MPI_Sendrecv_replace(value.data(), 1, MPI_INT, next, 0, previous, 0, comm, MPI_STATUS_IGNORE);
+  EXPECT_EQ(value.get()[0], previous);
+  EXPECT_EQ(last_route(), "stage: the MPI is not GPU-aware");
+}
+
 // Only the ends are looked at.
 using HugeMessage = MpiTest;
 

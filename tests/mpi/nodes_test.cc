@@ -54,9 +54,10 @@ TEST_F(Nodes, ThatAreLinkedThroughMpiStageNonblockingCalls) {
 // The launcher says in TEST_DIRECT whether UCX should have been given device memory.
 TEST_F(Nodes, PinMemoryOnlyIfUcxNeedsIt) {
   arm();
-  expect_sum(comm, Memory::device, 1 << 20);
+  expect_sum(comm, Memory::device, 1 << 22);
   EXPECT_ENGINE();
-  EXPECT_EQ(counts().pinned_memory < 16 * kMiB, env_number("TEST_DIRECT", 0) != 0);
+  // 2 MiB are the pool's first slab.
+  EXPECT_EQ(counts().pinned_memory <= 2 * kMiB, env_number("TEST_DIRECT", 0) != 0);
 }
 
 TEST_F(Nodes, LeaveTheProgramsSignalHandlers) {
@@ -90,6 +91,25 @@ TEST_F(Outage, OfALinkIsAnErrorOnEveryRank) {
   std::ofstream("/proc/sys/net/ipv4/tcp_retries2") << 3;
   std::ofstream("/proc/sys/net/ipv4/tcp_syn_retries") << 1;
   expect_error_after([] { ASSERT_EQ(std::system("ip link set eth1 down"), 0); });
+}
+
+// With the link's usual timers, connecting to a node that does not answer takes two minutes.
+TEST_F(Outage, OfANodeThatWasNeverReachedEndsAtTheTimeout) {
+  expect_sum(comm, Memory::host);
+  ASSERT_EQ(set_hint(comm, "convoy_timeout", "1"), MPI_SUCCESS);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  MPI_Barrier(comm);
+  // Its address stays known, and what is sent there is lost.
+  if (rank == size - 1) {
+    ASSERT_EQ(std::system("ip address flush dev eth1"), 0);
+  }
+  MPI_Barrier(comm);
+  const Buffer<int> values(Memory::host, size_t{kLarge} * size);
+  const double start = MPI_Wtime();
+  EXPECT_EQ(MPI_Alltoall(MPI_IN_PLACE, 0, MPI_INT, values.data(), kLarge, MPI_INT, comm),
+            MPI_ERR_OTHER);
+  EXPECT_LT(MPI_Wtime() - start, 15);
+  MPI_Barrier(MPI_COMM_WORLD);
 }
 
 TEST_F(Outage, OfAPeerIsAnErrorOnTheOthers) {

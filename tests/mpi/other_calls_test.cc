@@ -1,4 +1,5 @@
 // Local reductions, the queries, and the calls that Convoy refuses.
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -120,6 +121,31 @@ TEST_F(Refusals, OfWhatDoesNotFit) {
   EXPECT_EQ(class_of(call_by_name("MPI_Bcast_c", values.data(), (MPI_Count{1} << 32) + 1, MPI_BYTE,
                                   0, comm)),
             MPI_ERR_COUNT);
+}
+
+using Symbols = MpiTest;
+
+TEST_F(Symbols, AreNullForFunctionsThatCannotWork) {
+  for (const char* name :
+       {"MPI_Isendrecv", "MPI_Isendrecv_replace_c", "PMPI_Isendrecv", "MPI_Psend_init",
+        "MPI_Precv_init", "MPI_Request_get_status_all", "MPI_Request_get_status_any",
+        "MPI_Request_get_status_some", "MPI_Comm_create_from_group"}) {
+    EXPECT_EQ(dlsym(RTLD_DEFAULT, name) != nullptr, mpi_has(name)) << name;
+  }
+  for (const char* name : {"MPI_Allreduce_c", "MPI_Allreduce_init_c", "MPIX_Barrier_init"}) {
+    EXPECT_NE(dlsym(RTLD_DEFAULT, name), nullptr) << name;
+  }
+}
+
+using ManyNames = MpiTest;
+
+// The launcher reads the report.
+TEST_F(ManyNames, EachGetARow) {
+  int value = 0;
+  for (int i = 0; i < 3000; ++i) {
+    MPI_Comm_set_name(comm, text(i % 2 == 0 ? "all " : text("rank ", rank, " "), i).c_str());
+    MPI_Bcast(&value, 1, MPI_INT, 0, comm);
+  }
 }
 
 }  // namespace

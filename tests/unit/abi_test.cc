@@ -1,10 +1,12 @@
 // Holds Convoy's declarations of HIP to the header that is installed.
 #include <gtest/gtest.h>
 #include <hip/hip_runtime_api.h>
+#include <hsa/hsa_ext_amd.h>
 
 #include <cstddef>
 #include <type_traits>
 
+#include "gpu/hip/hsa.h"
 #include "gpu/hip/runtime.h"
 #include "gpu/same_abi.h"
 
@@ -54,6 +56,19 @@ TEST(HipHeader, HasTheNumbersThatConvoyDeclares) {
                                   hipErrorLaunchTimeOut, hipErrorAssert, hipErrorLaunchFailure}) {
     EXPECT_TRUE(is_sticky(sticky));
   }
+}
+
+TEST(HsaHeader, HasWhatConvoyDeclares) {
+  EXPECT_EQ(Hsa::kNotInitialised, HSA_STATUS_ERROR_NOT_INITIALIZED);
+  EXPECT_EQ(Hsa::kAgentKind, HSA_AGENT_INFO_DEVICE);
+  EXPECT_EQ(Hsa::kGpuAgent, HSA_DEVICE_TYPE_GPU);
+  EXPECT_EQ(Hsa::kAgentBusDeviceFunction, HSA_AMD_AGENT_INFO_BDFID);
+  EXPECT_EQ(Hsa::kAgentDomain, HSA_AMD_AGENT_INFO_DOMAIN);
+  EXPECT_EQ(HsaPointerInfo::kAllocated, HSA_EXT_POINTER_TYPE_HSA);
+  EXPECT_EQ(HsaPointerInfo::kLocked, HSA_EXT_POINTER_TYPE_LOCKED);
+  EXPECT_EQ(offsetof(HsaPointerInfo, base), offsetof(hsa_amd_pointer_info_t, agentBaseAddress));
+  EXPECT_EQ(offsetof(HsaPointerInfo, bytes), offsetof(hsa_amd_pointer_info_t, sizeInBytes));
+  EXPECT_EQ(offsetof(HsaPointerInfo, owner), offsetof(hsa_amd_pointer_info_t, agentOwner));
 }
 
 }  // namespace

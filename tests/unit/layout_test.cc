@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <utility>
 
 namespace convoy::gpu {
 namespace {
@@ -72,6 +73,48 @@ TEST(Layout, VisitsAnyRangeOfAnyTreeInOrder) {
     ASSERT_EQ(visited, expected) << "tree " << i;
   }
   EXPECT_GT(tried, 5000);
+}
+
+TEST(Layout, OfAnIndexedTypeTakesAWordOrTwoForEachBlock) {
+  constexpr int kBlocks = 1000;
+  for (const int lengths : {1, 3}) {
+    for (const int padding : {0, 4}) {
+      LayoutBuilder builder;
+      std::vector<LayoutNode> blocks;
+      std::vector<int64_t> expected;
+      for (int i = 0; i < kBlocks; ++i) {
+        const int64_t place = int64_t{i * 7919 % kBlocks} * 80 - 4000;
+        const int length = 2 + i % lengths;
+        blocks.push_back(LayoutBuilder::shift(
+            builder.repeat(LayoutBuilder::run(12), length, 12 + padding), place));
+        for (int b = 0; b < 12 * length; ++b)
+          expected.push_back(place + b + int64_t{b / 12} * padding);
+      }
+      const auto layout = builder.finish(builder.sequence(blocks), 0, {});
+      EXPECT_LE(layout->table().size(), 3);
+      EXPECT_EQ(layout->lists().size(), lengths == 1 ? kBlocks : 2 * kBlocks);
+      std::vector<int64_t> visited(expected.begin(), expected.begin() + 1001);
+      layout->each_run(visited.size(), expected.size() - visited.size(),
+                       [&](int64_t offset, uint64_t bytes) {
+                         while (bytes-- > 0) visited.push_back(offset++);
+                       });
+      EXPECT_EQ(visited, expected);
+    }
+  }
+}
+
+TEST(Layout, MayBeAsDeepAsItLikes) {
+  constexpr int64_t kDepth = 200000;
+  LayoutBuilder builder;
+  LayoutNode node = LayoutBuilder::run(1);
+  for (int64_t level = 0; level < kDepth; ++level) {
+    node = builder.sequence({LayoutBuilder::run(1), LayoutBuilder::shift(node, 2)});
+  }
+  int64_t next = 0;
+  builder.finish(node, 0, {})->each_run(0, kDepth + 1, [&](int64_t offset, uint64_t) {
+    ASSERT_EQ(offset, std::exchange(next, next + 2));
+  });
+  EXPECT_EQ(next, 2 * (kDepth + 1));
 }
 
 TEST(Layout, OfAHugeRegularTypeIsSmall) {

@@ -3,6 +3,7 @@
 
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "engine/pipeline.h"
 #include "tests/unit/proving.h"
@@ -96,7 +97,7 @@ TEST(Cost, InPeersGrowsWithTheLogarithmOfTheNodes) {
   for (const auto& [nodes, stages] : {std::pair(8, 1), {64, 2}, {512, 3}, {8191, 5}, {8192, 5}}) {
     const auto cluster = std::make_shared<const Cluster>(Cluster::in_blocks(std::vector(nodes, 8)));
     Scenario scenario = small_scenario(Collective::allreduce, cluster, 64 * kMiB);
-    scenario.pipeline = engine::pipeline_for(Link::gpu, engine::kMostDeviceScratch, *cluster);
+    scenario.pipeline = engine::pipeline_for(Link::gpu, engine::kMostScratch, *cluster);
     Schedule schedule;
     plan(problem_of(scenario, 29), parse_choice("hierarchical"), schedule);
     std::set<int> peers;
@@ -117,6 +118,27 @@ TEST(Scratch, OfTheStatedLeastSuitsEveryAlgorithm) {
                                              {"pairwise", Collective::alltoall}}) {
       Scenario scenario = small_scenario(collective, cluster, 500);
       scenario.pipeline.lane_bytes = least_lane_bytes(*cluster);
+      EXPECT_EQ(prove(scenario, parse_choice(choice)).flaw, "") << choice;
+    }
+  }
+}
+
+TEST(Scratch, ThatIsShortLeavesEachElementItsPart) {
+  for (const std::vector<int>& sizes :
+       {std::vector{1, 1, 1}, {2, 2}, {3, 1, 2}, std::vector(5, 2)}) {
+    for (const auto& [choice, collective] : {std::pair("hierarchical(2)", Collective::allreduce),
+                                             {"hierarchical", Collective::reduce},
+                                             {"hierarchical", Collective::bcast},
+                                             {"ring", Collective::allreduce}}) {
+      Scenario scenario = small_scenario(collective, dealt_over(sizes), 9001);
+      scenario.pipeline.largest_window = scenario.pipeline.smallest_window = 640;
+      scenario.pipeline.lane_bytes *= 8;
+      const Schedule ample = plan_all(problems_of(scenario), parse_choice(choice))[0];
+      scenario.pipeline.full_lane_bytes =
+          std::exchange(scenario.pipeline.lane_bytes, ample.lane_bytes * 2 / 5);
+      const Schedule squeezed = plan_all(problems_of(scenario), parse_choice(choice))[0];
+      EXPECT_GT(squeezed.passes, 1) << choice;
+      EXPECT_EQ(squeezed.part_bytes, ample.part_bytes) << choice;
       EXPECT_EQ(prove(scenario, parse_choice(choice)).flaw, "") << choice;
     }
   }

@@ -24,6 +24,9 @@ TEST(Settings, AreReadAsPeopleTypeThem) {
                                            {"CONVOY_REPORT", "OFF"},
                                            {"CONVOY_THRESHOLD", "1 MiB"},
                                            {"CONVOY_SCRATCH", ""},
+                                           {"CONVOY_STREAM", "None "},
+                                           {"CONVOY_MPI_AWARE", "1"},
+                                           {"CONVOY_PEER_ACCESS", "NO"},
                                            {"CONVOY_TIMEOUT", "30"}});
   EXPECT_TRUE(settings.host);
   EXPECT_FALSE(settings.report);
@@ -31,11 +34,16 @@ TEST(Settings, AreReadAsPeopleTypeThem) {
   EXPECT_EQ(settings.threshold, kMiB);
   EXPECT_EQ(settings.scratch, 512 * kMiB);
   EXPECT_EQ(settings.timeout.count, 30);
+  EXPECT_EQ(settings.stream, StreamChoice::none);
+  EXPECT_EQ(settings.mpi_aware, Override::yes);
+  EXPECT_EQ(settings.peer_access, Override::no);
 }
 
 TEST(Settings, NameABadValue) {
   for (const auto& variable :
        std::vector<std::pair<std::string, const char*>>{{"CONVOY_HOST", "2"},
+                                                        {"CONVOY_STREAM", "0"},
+                                                        {"CONVOY_PEER_ACCESS", "maybe"},
                                                         {"CONVOY_SCRATCH", "-1"},
                                                         {"CONVOY_SCRATCH", "1.5G"},
                                                         {"CONVOY_SCRATCH", "M"},

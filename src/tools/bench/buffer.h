@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/mapping.h"
 #include "gpu/device.h"
 #include "tools/bench/case.h"
 
@@ -25,7 +26,7 @@ class Buffer {
   Mapping host_;
   std::unique_ptr<gpu::Region> pinned_;
   std::unique_ptr<gpu::Region> on_gpu_;
-  Pool<gpu::GpuQueue>::Lease queue_;
+  gpu::QueueLease queue_;
 };
 
 struct Buffers {

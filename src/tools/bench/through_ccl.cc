@@ -94,7 +94,7 @@ class ThroughCcl : public Contender {
     }
   }
 
-  Pool<gpu::GpuQueue>::Lease queue_;
+  gpu::QueueLease queue_;
   std::optional<ccl::Communicator> comm_;
 };
 

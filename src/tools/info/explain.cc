@@ -104,9 +104,7 @@ void explain(const Question& question, const topology::Machine& machine, std::os
   const bool one_vector =
       kind <= Collective::allreduce || kind == Collective::scan || kind == Collective::exscan;
   const uint64_t block = divide_up(question.bytes, one_vector ? 1 : cluster.ranks());
-  const uint64_t scratch = question.link == coll::Link::gpu ? engine::kMostDeviceScratch
-                           : cluster.nodes() > 1            ? engine::kMostSharedScratch
-                                                            : engine::kSharedScratchWithinANode;
+  const uint64_t scratch = engine::full_scratch_for(question.link, cluster);
   coll::Scenario scenario;
   scenario.collective = question.collective;
   scenario.ranks = cluster.ranks();

@@ -37,6 +37,8 @@ void describe(const Allocation* allocation, CUpointer_attribute attribute, void*
       return answer(place, a.on_host() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:  // the width is not promised
       return answer(place, a.kind == Kind::managed);
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+      return answer(place, a.sync_memops);
     case CU_POINTER_ATTRIBUTE_CONTEXT:
       return answer(place, handle_of(a.context));
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
@@ -90,6 +92,14 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
       describe(find_allocation(pointer), attributes[i], places[i]);
     return kSuccess;
   });
+}
+
+CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
+                               CUdeviceptr pointer) {
+  if (attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS || *static_cast<const unsigned*>(value) != 1) {
+    violation("setting that attribute is not emulated");
+  }
+  return with_context([&](Context&) { return set_sync_memops(as_pointer(pointer)); });
 }
 
 CUresult cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {

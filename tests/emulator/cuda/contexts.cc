@@ -171,6 +171,19 @@ CUresult cuCtxSetCurrent(CUcontext handle) {
   return handle == nullptr ? CUDA_SUCCESS : cuCtxPushCurrent_v2(handle);
 }
 
+// Some flag of the program's, which must survive.
+CUresult cuCtxGetFlags(unsigned* flags) {
+  return with_context([&](Context& context) {
+    *flags = CU_CTX_MAP_HOST | (context.sync_memops ? CU_CTX_SYNC_MEMOPS : 0);
+  });
+}
+
+CUresult cuCtxSetFlags(unsigned flags) {
+  if ((flags & CU_CTX_MAP_HOST) == 0) violation("setting a context's flags drops the program's");
+  return with_context(
+      [&](Context& context) { context.sync_memops = (flags & CU_CTX_SYNC_MEMOPS) != 0; });
+}
+
 CUresult cuCtxSynchronize() {
   return with_context([](Context& context) {
     ++machine().counts.waits;

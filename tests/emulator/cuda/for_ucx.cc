@@ -41,11 +41,6 @@ CUresult cuPointerGetAttribute(void* place, CUpointer_attribute attribute, CUdev
   });
 }
 
-// Work stays as late as ever, which is the harder case for Convoy.
-CUresult cuPointerSetAttribute(const void*, CUpointer_attribute attribute, CUdeviceptr) {
-  return attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-}
-
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return cuMemcpyAsync(to, from, bytes, stream);
 }

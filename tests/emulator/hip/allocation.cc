@@ -7,7 +7,12 @@ using namespace emulator::hip;  // NOLINT(google-build-using-namespace)
 namespace {
 
 Allocation* allocation_at(const void* pointer) {
-  return find_allocation(reinterpret_cast<uintptr_t>(pointer));
+  Allocation* found = find_allocation(reinterpret_cast<uintptr_t>(pointer));
+  if (found != nullptr && found->beneath_the_runtime) {
+    violation(
+        "asked about HSA's own memory, HIP names GPU 0 and an endless range, and hangs at exit");
+  }
+  return found;
 }
 
 hipError_t allocate_kind(void** pointer, Kind kind, size_t bytes) {
@@ -94,7 +99,9 @@ hipError_t hipPointerGetAttribute(void* place, hipPointer_attribute attribute, v
 }
 
 hipError_t hipMemGetAddressRange(void** base, size_t* bytes, void* pointer) {
-  return with_runtime([&] { return range_of(base, bytes, pointer); });
+  return with_runtime([&] {
+    return allocation_at(pointer) == nullptr ? kNotFound : range_of(base, bytes, pointer);
+  });
 }
 
 hipError_t hipHostRegister(void* pointer, size_t bytes, unsigned flags) {

@@ -42,12 +42,6 @@ hipError_t hip::finish(Result result) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-// Of the HSA runtime, which the real library brings with it.
-int hsa_system_get_info(int /*attribute*/, void* /*value*/) {
-  const std::lock_guard lock(machine().mutex);
-  return driver().initialised ? 0 : 0x100b;
-}
-
 int old_properties(void* properties, int ordinal) __asm__("hipGetDeviceProperties");
 int old_properties(void* properties, int ordinal) {
   return give_properties(properties, ordinal, 792, 396);

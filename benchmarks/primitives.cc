@@ -1,0 +1,127 @@
+// Times the steps that every call on GPUs is made of.
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <thread>
+
+#include "engine/poll.h"
+#include "gpu/backend.h"
+#include "gpu/host_buffer.h"
+
+namespace convoy {
+namespace {
+
+constexpr int kRepeats = 2001;
+
+double median_microseconds(FunctionRef<void()> step, int repeats = kRepeats) {
+  std::vector<double> times(repeats);
+  for (double& time : times) {
+    const auto start = std::chrono::steady_clock::now();
+    step();
+    time =
+        std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::sort(times.begin(), times.end());
+  return times[times.size() / 2];
+}
+
+void print(const std::string& name, double microseconds) {
+  std::printf("%-44s %10.2f\n", name.c_str(), microseconds);
+}
+
+void time_gpu(gpu::Device& device) {
+  constexpr uint64_t kLarge = 16 * kMiB;
+  if (!device.kernel_trouble().empty()) fail(device.kernel_trouble());
+  const auto [memory, refusal] = device.allocate(2 * kLarge);
+  if (!memory) fail(refusal);
+  char* on_gpu = memory->address();
+  const gpu::HostBuffer host(device, kLarge);
+  char* mapped = address_for_kernels(device, host.address());
+  if (mapped == nullptr) fail("the driver refuses to pin memory");
+  const gpu::QueueLease queue = device.lease_queue();
+  const auto finish = [&] {
+    const gpu::Ticket end = queue->mark();
+    while (!queue->reached(end)) {
+    }
+  };
+  const auto and_finish = [&](const char* name, const auto& step, int repeats = kRepeats) {
+    print(name, median_microseconds([&] { step(), finish(); }, repeats));
+  };
+  const auto copy_by_kernel = [](char* to, char* from, uint64_t bytes) {
+    gpu::Work work;
+    work.add_copy({to}, {from}, bytes);
+    return work;
+  };
+
+  print("asking what an address is", median_microseconds([&] { gpu::locate(on_gpu); }));
+  and_finish("an event alone", [] {});
+  const gpu::Work small = copy_by_kernel(on_gpu + 256, on_gpu, 16);
+  and_finish("a launch, seen through an event", [&] { queue->run(small); });
+  and_finish("the same, after following the default stream", [&] {
+    queue->follow_default_stream();
+    queue->run(small);
+  });
+
+  // The kernel copies a 1 over the flag. An event now and then notices a fault.
+  std::memset(host.address(), 1, 16);
+  queue->copy(on_gpu, host.address(), 16);
+  finish();
+  const gpu::Work raise_flag = copy_by_kernel(mapped, on_gpu, 16);
+  volatile char* flag = host.address();
+  print("a launch, seen through a flag", median_microseconds([&] {
+          *flag = 0;
+          queue->run(raise_flag);
+          for (uint32_t polls = 1; *flag == 0; ++polls) {
+            if (polls % (1U << 20U) == 0) finish();
+          }
+        }));
+  finish();
+
+  and_finish("8 bytes to the host", [&] { queue->copy(host.address(), on_gpu, 8); });
+  and_finish("8 bytes to the GPU", [&] { queue->copy(on_gpu, host.address(), 8); });
+  constexpr int kFew = 11;
+  and_finish("16 MiB to the host", [&] { queue->copy(host.address(), on_gpu, kLarge); }, kFew);
+  const gpu::Work large = copy_by_kernel(on_gpu + kLarge, on_gpu, kLarge);
+  and_finish("16 MiB within the GPU, by a kernel", [&] { queue->run(large); }, kFew);
+}
+
+// With a thread for each rank.
+void time_vote(int ranks) {
+  const coll::Cluster cluster = coll::Cluster::in_blocks({ranks});
+  const uint64_t bytes = transport::Node::segment_bytes(ranks, 0);
+  const transport::SharedSegment::Result segment = transport::SharedSegment::create(bytes);
+  if (!segment.value) fail("no shared memory: ", segment.refusal);
+  const auto vote = [&](int rank) {
+    transport::Node node(transport::SharedSegment::attach(segment.value->address(), bytes).value,
+                         rank, ranks, 0);
+    engine::Poll poll(cluster, rank, node, nullptr);
+    return median_microseconds([&] {
+      poll.post({});
+      while (!poll.collect()) {
+      }
+    });
+  };
+  std::vector<std::thread> others;
+  for (int rank = 1; rank < ranks; ++rank) others.emplace_back(vote, rank);
+  print(text("a vote of ", ranks, " ranks"), vote(0));
+  for (std::thread& other : others) other.join();
+}
+
+void measure() {
+  const auto [device, refusal] = gpu::start_gpu(0);
+  if (device == nullptr) fail(refusal);
+  std::printf("%-44s %10s\n", ("On the " + device->name()).c_str(), "median us");
+  time_gpu(*device);
+  cpu_set_t cores;
+  sched_getaffinity(0, sizeof cores, &cores);
+  for (int ranks = 2; ranks <= std::min(CPU_COUNT(&cores), 8); ranks *= 2) time_vote(ranks);
+}
+
+}  // namespace
+}  // namespace convoy
+
+int main() try { convoy::measure(); } catch (const std::exception& error) {
+  std::fprintf(stderr, "primitives: %s\n", error.what());
+  return 1;
+}

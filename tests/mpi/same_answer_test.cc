@@ -1,0 +1,131 @@
+// A call's answer, or its error, does not depend on the route that it happens to take.
+#include <cmath>
+
+#include "tests/mpi/forms.h"
+
+namespace test {
+namespace {
+
+class SameAnswer : public MpiTest {
+ protected:
+  // The last rank has host memory, and the first has the only number with its top bit set.
+  template <class T>
+  void expect_integers_right(MPI_Datatype type, int count) {
+    const Memory memory = rank == size - 1 ? Memory::host : Memory::device;
+    const auto high = static_cast<T>(T{25} << (8 * sizeof(T) - 5));
+    const auto expect = [&](MPI_Op op, T own, T right) {
+      const Buffer<T> in(memory, count, own);
+      const Buffer<T> out(memory, count);
+      MPI_Allreduce(in.data(), out.data(), count, type, op, comm);
+      EXPECT_TRUE(same(out.get(), std::vector(count, right)))
+          << count << " of " << sizeof(T) << " bytes";
+    };
+    expect(MPI_SUM, high, static_cast<T>(high * size));
+    expect(MPI_MAX, rank == 0 ? high : 1, high);
+    expect(MPI_MIN, rank == 0 ? high : 1, 1);
+  }
+
+  static int class_of(int error) {
+    MPI_Error_class(error, &error);
+    return error;
+  }
+};
+
+// The launcher leaves Open MPI its AVX ops.
+TEST_F(SameAnswer, OfIntegersBelowAndAboveTheThreshold) {
+  for (const int count : {1, 8, 100, 1000, kLarge}) {
+    expect_integers_right<uint8_t>(MPI_UINT8_T, count);
+    expect_integers_right<uint16_t>(MPI_UNSIGNED_SHORT, count);
+    expect_integers_right<unsigned>(MPI_UNSIGNED, count);
+    expect_integers_right<unsigned long>(MPI_UNSIGNED_LONG, count);
+  }
+  EXPECT_THAT(last_route(), StartsWith("engine"));
+  const Buffer<char> values(Memory::device, 256, 100);
+  MPI_Allreduce(MPI_IN_PLACE, values.data(), 256, MPI_CHAR, MPI_SUM, comm);
+  EXPECT_EQ(last_route(), "stage: small");
+  EXPECT_TRUE(same(values.get(), std::vector(256, static_cast<char>(100 * size))));
+}
+
+TEST_F(SameAnswer, OfAPersistentGatherWhoseInputIsThereFromTheStart) {
+  const Buffer<int> own(Memory::device, 1, 10 + rank);
+  const Buffer<int> all(Memory::device, size);
+  MPI_Request request = MPI_REQUEST_NULL;
+  Variant{Form::persistent}.call("gather", &request, own.data(), 1, MPI_INT, all.data(), 1, MPI_INT,
+                                 0, comm);
+  MPI_Start(&request);
+  complete(request);
+  MPI_Request_free(&request);
+  for (int other = 0; rank == 0 && other < size; ++other) EXPECT_EQ(all.get()[other], 10 + other);
+}
+
+TEST_F(SameAnswer, OfReduceLocal) {
+  const Buffer<float> in(Memory::device, 1000, 2);
+  const Buffer<float> inout(Memory::device, 1000, 3);
+  MPI_Reduce_local(in.data(), inout.data(), 1000, MPI_FLOAT, MPI_SUM);
+  EXPECT_EQ(last_route(), "engine");
+  EXPECT_TRUE(same(inout.get(), std::vector<float>(1000, 5)));
+}
+
+using SameError = SameAnswer;
+
+TEST_F(SameError, ForATypeThatIsNotCommitted) {
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  arm();
+  const Buffer<int> values(Memory::device, size_t{4} * kLarge);
+  for (const int count : {3, kLarge}) {
+    MPI_Datatype type = MPI_DATATYPE_NULL;
+    MPI_Type_vector(count, 1, 2, MPI_INT, &type);
+    EXPECT_EQ(class_of(MPI_Bcast(values.data(), 1, type, 0, comm)), MPI_ERR_TYPE);
+    EXPECT_EQ(class_of(MPI_Send(values.data(), 1, type, rank, 0, comm)), MPI_ERR_TYPE);
+    MPI_Type_commit(&type);
+    EXPECT_EQ(MPI_Bcast(values.data(), 1, type, 0, comm), MPI_SUCCESS);
+    MPI_Type_free(&type);
+  }
+  arm();
+}
+
+TEST_F(SameError, ForBuffersThatAreOne) {
+  // Open MPI raises it there.
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  arm();
+  const Buffer<int> values(Memory::device, kLarge);
+  for (const int count : {8, kLarge}) {
+    EXPECT_EQ(class_of(MPI_Allreduce(values.data(), values.data(), count, MPI_INT, MPI_SUM, comm)),
+              MPI_ERR_BUFFER);
+  }
+  arm();
+}
+
+// The launcher compares what this prints between jobs.
+using SumOrder = MpiTest;
+
+TEST_F(SumOrder, ShowsInTheBits) {
+  constexpr int kCount = 1200001;
+  std::vector<float> values(kCount);
+  for (int i = 0; i < kCount; ++i) {
+    const uint64_t draw = convoy::mix(convoy::mix(7, rank), i);
+    values[i] =
+        std::ldexp(static_cast<float>(draw % 100003) / 7, static_cast<int>(draw >> 40U & 15U));
+  }
+  const Buffer<float> in(Memory::device, values);
+  const Buffer<float> out(Memory::device, kCount);
+  std::string prints = "sums:";
+  const auto note = [&] {
+    uint64_t print = 0;
+    for (const float sum : out.get()) print = convoy::mix(print, std::hash<float>()(sum));
+    prints += text(" ", print);
+  };
+  for (const int count : {kLarge, kCount}) {
+    MPI_Allreduce(in.data(), out.data(), count, MPI_FLOAT, MPI_SUM, comm);
+    note();
+    MPI_Reduce(in.data(), out.data(), count, MPI_FLOAT, MPI_SUM, 0, comm);
+    note();
+    MPI_Reduce_scatter_block(in.data(), out.data(), count / size, MPI_FLOAT, MPI_SUM, comm);
+    note();
+  }
+  if (rank == 0) std::cout << text(prints, "\n", last_route(), "\n");
+}
+
+}  // namespace
+}  // namespace test
