@@ -70,6 +70,22 @@ build_target() {
   quietly make -C "$build" -j"$(nproc)" "$1"
 }
 
+# Makes a Python environment with mpi4py, and with the tests of its source package in test/.
+mpi4py=$build/mpi4py
+mpi4py_version() { "$mpi4py/bin/python" -c 'import mpi4py; print(mpi4py.__version__)'; }
+install_mpi4py() {
+  [ ! -d "$mpi4py/test" ] || return 0
+  echo "Installing mpi4py and its tests into $mpi4py"
+  # So that it finds CuPy and PyTorch, if the machine has them.
+  python3 -m venv --clear --system-site-packages "$mpi4py"
+  quietly "$mpi4py/bin/pip" install --ignore-installed --only-binary :all: 'mpi4py==4.1.*'
+  quietly "$mpi4py/bin/pip" install numpy
+  local version
+  version=$(mpi4py_version)
+  quietly "$mpi4py/bin/pip" download --no-deps --no-binary mpi4py -d "$mpi4py" "mpi4py==$version"
+  tar -xf "$mpi4py/mpi4py-$version.tar.gz" -C "$mpi4py" --strip-components 1 "mpi4py-$version/test"
+}
+
 # The value of a variable in the Makefile.
 variable() {
   sed -n "s/^$1 = //p" "$build/Makefile"
