@@ -217,7 +217,8 @@ lib_libtools_la_SOURCES = src/tools/arguments.cc src/tools/arguments.h coll/chec
 lib_libtools_la_LIBADD = lib/libengine.la
 
 bin_PROGRAMS = bin/convoy-info bin/convoy-run
-bin_convoy_run_SOURCES = src/tools/run/main.cc src/tools/run/nearest.cc src/tools/run/nearest.h
+bin_convoy_run_SOURCES = src/tools/run/main.cc src/tools/run/nearest.cc src/tools/run/nearest.h \
+	gpu/no_images.cc
 bin_convoy_run_CPPFLAGS = $(AM_CPPFLAGS) $(libdir_flag)
 bin_convoy_run_LDADD = lib/libengine.la
 bin_convoy_info_SOURCES = \
@@ -230,7 +231,7 @@ include src/tools/bench/bench.mk
 noinst_PROGRAMS = bin/host-work bin/primitives bin/train bin/waitall-cost
 bin_primitives_SOURCES = benchmarks/primitives.cc
 bin_primitives_LDADD = lib/libengine.la
-bin_waitall_cost_SOURCES = benchmarks/waitall_cost.cc
+bin_waitall_cost_SOURCES = benchmarks/waitall_cost.cc gpu/no_images.cc
 bin_waitall_cost_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 bin_waitall_cost_LDADD = lib/libengine.la $(MPI_LIBS)
 bin_host_work_SOURCES = benchmarks/host_work.cc

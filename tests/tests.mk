@@ -58,7 +58,7 @@ tests_lib_libnvidia_ml_la_SOURCES = tests/emulator/nvml.cc
 tests_lib_libnvidia_ml_la_LDFLAGS = -version-info 1 -rpath /nowhere
 endif
 
-EXTRA_DIST += tests/programs/bindings.F90 tests/topologies tests/mpi4py
+EXTRA_DIST += tests/programs/bindings.F90 tests/topologies tests/mpi4py tests/samples
 
 if HAVE_GTEST
 test_cppflags = $(AM_CPPFLAGS) $(HIP_CPPFLAGS) $(GTEST_CFLAGS) \
@@ -85,7 +85,8 @@ unit_tests = \
 job_tests = \
 	tests/jobs/bench_test.cc tests/jobs/calls_test.cc tests/jobs/component_test.cc \
 	tests/jobs/diagnosis_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
-	tests/jobs/preload_test.cc tests/jobs/vendors_test.cc tests/jobs/edges_test.cc
+	tests/jobs/preload_test.cc tests/jobs/vendors_test.cc tests/jobs/edges_test.cc \
+	tests/jobs/formats_test.cc
 rank_tests = \
 	tests/mpi/applications_test.cc tests/mpi/collectives_test.cc tests/mpi/counts_test.cc \
 	tests/mpi/device_test.cc tests/mpi/diagnosis_test.cc tests/mpi/direct_test.cc \

@@ -169,7 +169,7 @@ Allocation* import_allocation(const ExportedHandle& handle, Context& context) {
 }
 
 void release(Allocation& allocation) {
-  const Allocation gone = allocation;
+  const Allocation gone = std::move(allocation);
   space().allocations.erase(gone.address);
   Counts& counts = machine().counts;
   if (takes_device_memory(gone.kind)) counts.device_memory -= gone.bytes;

@@ -95,13 +95,18 @@ TEST(Streams, ThatAreStuckGiveAnErrorAndDoNoHarmLater) {
 
 TEST(Pools, HoldWhatIsNeededAndNoMore) {
   NEEDS_EMULATOR();
-  for (const char* name : {"Serve", "Pin", "KeepSmall", "LetGo", "Keep200"}) {
+  for (const char* name : {"Serve", "Pin", "KeepSmall", "Keep200"}) {
     Job(2).passes(text("Pools.", name, "*"));
   }
   Job(2).set("CONVOY_SCRATCH=4M").passes("Pools.GiveNothing*");
   Job(2).set("CONVOY_SCRATCH=128M").passes_saying("Pools.GiveScratchBack*", {});
   // Without room on the GPU, tables lie in pinned memory.
   Job(2).set("CONVOY_SCRATCH=512K").set("CONVOY_THRESHOLD=1G").passes("StagedCollectives.*");
+}
+
+TEST(Pools, LetGoAfterAReset) {
+  NEEDS_EMULATOR();
+  Job(2).passes("Pools.LetGo*");
 }
 
 TEST(Sums, HaveOneOrderWhateverScratchIsFree) {

@@ -47,11 +47,15 @@ class DriverMemory:
     # This may return before the data is there, so MPI has to wait for the default stream.
     def upload(self, host):
         if self.address:
-            self.call("cuMemcpyHtoD_v2", self.pointer, ctypes.c_void_p(host.ctypes.data), self.bytes)
+            self.call(
+                "cuMemcpyHtoD_v2", self.pointer, ctypes.c_void_p(host.ctypes.data), self.bytes
+            )
 
     def download(self, host):
         if self.address:
-            self.call("cuMemcpyDtoH_v2", ctypes.c_void_p(host.ctypes.data), self.pointer, self.bytes)
+            self.call(
+                "cuMemcpyDtoH_v2", ctypes.c_void_p(host.ctypes.data), self.pointer, self.bytes
+            )
 
 
 class CupyMemory:

@@ -131,7 +131,7 @@ def main():
     parser.add_argument("--arrays", default="driver", choices=["driver", "cupy", "torch"])
     parser.add_argument("--memory", action="append", choices=["host", "device", "mixed"])
     parser.add_argument("--ranks", type=int, default=2)
-    parser.add_argument("--timeout", type=int, default=900, help="in seconds, for each job")
+    parser.add_argument("--timeout", type=int, default=180, help="in seconds, for each job")
     parser.add_argument("--part", action="store_true", help="only a few of the modules")
     parser.add_argument("modules", nargs="*", help="such as cco_buf")
     options = parser.parse_args()
@@ -142,7 +142,9 @@ def main():
         parser.error(f"mpi4py has no test module for: {' '.join(unknown)}")
     suite = Suite(options)
     for launcher in options.launcher:
-        for module in options.modules or (PART_ON_HOST + PART_ON_GPUS if options.part else everything):
+        for module in options.modules or (
+            PART_ON_HOST + PART_ON_GPUS if options.part else everything
+        ):
             memories = options.memory or ["host", "device", "mixed"]
             memories = [memory for memory in memories if memory == "host" or module in ON_GPUS]
             if memories:

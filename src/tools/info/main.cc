@@ -83,7 +83,7 @@ Request parse_request(const std::vector<std::string>& words) {
 }
 
 void row(const std::string& label, const std::string& value) {
-  std::string line = text("  ", std::left, std::setw(18), label, value);
+  std::string line = text("  ", std::left, std::setw(22), label, value);
   std::cout << line.erase(line.find_last_not_of(' ') + 1) << "\n";
 }
 

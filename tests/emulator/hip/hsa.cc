@@ -31,14 +31,17 @@ hsa_status_t hsa_system_get_info(hsa_system_info_t /*attribute*/, void* /*value*
 }
 
 hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, void* value) {
+  // AMD's attributes lie outside the range of the enumeration.
+  int asked = 0;
+  std::memcpy(&asked, &attribute, sizeof asked);
   return with_hsa([&] {
     const bool is_gpu = agent.handle != kCpuAgent;
     uint32_t answer = 0;
-    if (attribute == HSA_AGENT_INFO_DEVICE) {
+    if (asked == HSA_AGENT_INFO_DEVICE) {
       answer = is_gpu ? HSA_DEVICE_TYPE_GPU : HSA_DEVICE_TYPE_CPU;
-    } else if (is_gpu && int{attribute} == HSA_AMD_AGENT_INFO_BDFID) {
+    } else if (is_gpu && asked == HSA_AMD_AGENT_INFO_BDFID) {
       answer = bus_of(driver().primaries.at(agent.handle - 1)->gpu) * 256;
-    } else if (int{attribute} != HSA_AMD_AGENT_INFO_DOMAIN) {
+    } else if (asked != HSA_AMD_AGENT_INFO_DOMAIN) {
       violation("an attribute is not emulated");
     }
     std::memcpy(value, &answer, sizeof answer);
