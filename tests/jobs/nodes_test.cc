@@ -209,7 +209,8 @@ Finished info(std::vector<std::string> words, const std::string& setting = "CONV
 TEST(Info, ShowsBackEndsSettingsAndLinks) {
   NEEDS_EMULATED_CUDA();
   EXPECT_THAT(info({}, "CONVOY_THRESHOLD=1 MiB").output,
-              ContainsRegex("CUDA +yes\n.*CONVOY_BACKEND_LIMIT +8\n.*CONVOY_THRESHOLD +1 MiB\n.*GPU0 +- +NVLink x1 "));
+              ContainsRegex("CUDA +yes\n.*CONVOY_BACKEND_LIMIT +8\n.*CONVOY_THRESHOLD +1 "
+                            "MiB\n.*GPU0 +- +NVLink x1 "));
   EXPECT_THAT(info({}, "EMULATOR_NVLINK=switch").output, ContainsRegex("GPU0 +- +NVSwitch x12 "));
   EXPECT_THAT(info({}, "EMULATOR_NVLINK=pairs").output,
               ContainsRegex("GPU0 +- +NVLink x4 +NVLink x1 "));

@@ -92,18 +92,20 @@ using LibraryWithThreads = Library;
 TEST_F(LibraryWithThreads, ServesOneThreadAtATime) {
   std::array<MPI_Comm, 2> copies{};
   for (MPI_Comm& copy : copies) MPI_Comm_dup(comm, &copy);
-  const auto work = [](MPI_Comm copy) {
-    expect_sum(copy, Memory::device);
-    expect_own_schedule("is busy on another thread");
-    for (int call = 0; call < 10; ++call) expect_sum(copy, Memory::device);
+  const auto work = [](MPI_Comm copy, int calls) {
+    for (int call = 0; call < calls; ++call) expect_sum(copy, Memory::device);
   };
-  // Each rank's first thread has the library's turn, for a call that the other rank has not begun.
-  for (MPI_Comm copy : copies) expect_sum(copy, Memory::device);
-  std::thread first(work, copies[rank % 2]);
-  std::this_thread::sleep_for(std::chrono::milliseconds(300));
-  std::thread second([&] {
-    for (int call = 0; call < 11; ++call) expect_sum(copies[1 - rank % 2], Memory::device);
-  });
+  for (MPI_Comm copy : copies) work(copy, 1);
+  // Rank 0's first thread has the library's turn, for a call that the others have not begun.
+  std::thread first;
+  if (rank == 0) {
+    first = std::thread(work, copies[0], 11);
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  }
+  work(copies[1], 1);
+  expect_own_schedule("is busy on another thread");
+  if (rank != 0) first = std::thread(work, copies[0], 11);
+  std::thread second(work, copies[1], 10);
   first.join();
   second.join();
   for (MPI_Comm& copy : copies) {
