@@ -10,7 +10,7 @@ AM_DEFAULT_SOURCE_EXT = .cc
 include_HEADERS = include/convoy.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = convoy.pc
-EXTRA_DIST = README README.md autogen.sh docs examples/reduce.py scripts src/mpi/core.map \
+EXTRA_DIST = README README.md autogen.sh docs examples/reduce.py scripts src/mpi/entry/core.map \
 	src/base/settings.def src/component/glue.h
 CLEANFILES =
 dist_man_MANS =
@@ -34,43 +34,48 @@ lib_libconvoy_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) $(CFLAG
 
 noinst_LTLIBRARIES = lib/libengine.la
 engine_sources = \
-	coll/algorithm.cc coll/algorithm.h coll/algorithms/algorithms.h coll/algorithms/bcube.cc \
+	coll/algorithm.h coll/builder.cc coll/builder.h coll/cluster.cc coll/cluster.h \
+	coll/collective.h coll/problem.h coll/schedule.h coll/selection.cc coll/selection.h \
+	coll/tuning_file.cc coll/tuning_file.h coll/algorithms/algorithms.h coll/algorithms/bcube.cc \
 	coll/algorithms/direct.cc coll/algorithms/hierarchical.cc \
 	coll/algorithms/hierarchical_tree.cc coll/algorithms/onestep.cc coll/algorithms/pairwise.cc \
 	coll/algorithms/rails.h coll/algorithms/ring.cc coll/algorithms/scan.cc \
-	coll/algorithms/spread.cc coll/algorithms/tree.cc coll/builder.cc coll/builder.h \
-	coll/cluster.cc coll/cluster.h coll/collective.h coll/problem.h coll/schedule.h \
-	coll/selection.cc coll/selection.h coll/tuning_file.cc coll/tuning_file.h gpu/backend.cc \
-	gpu/backend.h gpu/ccl/communicator.cc gpu/ccl/communicator.h gpu/ccl/library.cc \
-	gpu/ccl/library.h gpu/context.h gpu/copier.cc gpu/copier.h gpu/cuda/backend.h \
-	gpu/cuda/nvtx.h gpu/device.cc gpu/device.h gpu/entry_order.cc gpu/entry_order.h \
-	gpu/gpu_queue.cc gpu/gpu_queue.h gpu/hip/backend.h gpu/host/host_queue.cc \
-	gpu/host/host_queue.h gpu/host/loops.h gpu/host/other_process.cc gpu/host/other_process.h \
-	gpu/host/store_choice.h gpu/host_buffer.cc gpu/host_buffer.h gpu/host_ranges.cc \
-	gpu/host_ranges.h gpu/kernel.cc gpu/kernel.h gpu/layout.cc gpu/layout.h gpu/layout_tables.cc \
-	gpu/layout_tables.h gpu/place.cc gpu/place.h gpu/profiler.cc gpu/profiler.h gpu/queue.h \
-	gpu/relay_queue.cc gpu/relay_queue.h gpu/same_abi.h gpu/slab_pool.cc gpu/slab_pool.h \
-	gpu/vendor.h gpu/wiring.h src/base/error.h src/base/free_ranges.cc src/base/free_ranges.h \
-	src/base/function_ref.h src/base/immortal.h src/base/json.cc src/base/json.h \
-	src/base/library.cc src/base/library.h src/base/library_watch.cc src/base/library_watch.h \
-	src/base/log.cc src/base/log.h src/base/mapping.cc src/base/mapping.h src/base/numbers.h \
-	src/base/pool.h src/base/settings.cc src/base/settings.h src/base/stopwatch.h \
-	src/base/thread.cc src/base/thread.h src/base/waiter.cc src/base/waiter.h src/base/words.cc \
-	src/base/words.h src/engine/ballot.cc src/engine/ballot.h src/engine/budget.h \
-	src/engine/buffer_cache.cc src/engine/buffer_cache.h src/engine/device_scratch.cc \
-	src/engine/device_scratch.h src/engine/engine.cc src/engine/engine.h src/engine/executor.cc \
-	src/engine/executor.h src/engine/exposure.cc src/engine/exposure.h src/engine/gpu_binding.cc \
-	src/engine/gpu_binding.h src/engine/handoff.cc src/engine/handoff.h src/engine/helper.cc \
-	src/engine/helper.h src/engine/linker.cc src/engine/linker.h src/engine/options.cc \
-	src/engine/options.h src/engine/outcome.cc src/engine/outcome.h src/engine/pipeline.h \
-	src/engine/planner.cc src/engine/planner.h src/engine/poll.cc src/engine/poll.h \
-	src/engine/task.h src/engine/traffic.cc src/engine/traffic.h src/engine/translator.cc \
-	src/engine/translator.h src/engine/worklist.cc src/engine/worklist.h \
-	src/topology/arrangement.cc src/topology/arrangement.h src/topology/discovery.cc \
-	src/topology/discovery.h src/topology/machine.cc src/topology/machine.h \
-	src/transport/channel.cc src/transport/channel.h src/transport/network.h \
-	src/transport/node.cc src/transport/node.h src/transport/shared_segment.cc \
-	src/transport/shared_segment.h src/transport/ucx.cc src/transport/ucx.h
+	coll/algorithms/spread.cc coll/algorithms/table.cc coll/algorithms/tree.cc gpu/context.h \
+	gpu/device.cc gpu/device.h gpu/gpu_queue.cc gpu/gpu_queue.h gpu/host_buffer.cc \
+	gpu/host_buffer.h gpu/kernel.cc gpu/kernel.h gpu/layout.cc gpu/layout.h gpu/layout_tables.cc \
+	gpu/layout_tables.h gpu/profiler.h gpu/queue.h gpu/same_abi.h gpu/slab_pool.cc \
+	gpu/slab_pool.h gpu/vendor.h gpu/wiring.h gpu/ccl/communicator.cc gpu/ccl/communicator.h \
+	gpu/ccl/library.cc gpu/ccl/library.h gpu/copy/copier.cc gpu/copy/copier.h \
+	gpu/copy/entry_order.cc gpu/copy/entry_order.h gpu/copy/relay_queue.cc \
+	gpu/copy/relay_queue.h gpu/cuda/backend.h gpu/cuda/nvtx.h gpu/discovery/backend.cc \
+	gpu/discovery/backend.h gpu/discovery/host_ranges.cc gpu/discovery/host_ranges.h \
+	gpu/discovery/place.cc gpu/discovery/place.h gpu/discovery/profiler.cc gpu/hip/backend.h \
+	gpu/host/host_queue.cc gpu/host/host_queue.h gpu/host/loops.h gpu/host/other_process.cc \
+	gpu/host/other_process.h gpu/host/store_choice.h src/base/error.h src/base/free_ranges.cc \
+	src/base/free_ranges.h src/base/function_ref.h src/base/immortal.h src/base/json.cc \
+	src/base/json.h src/base/library.cc src/base/library.h src/base/library_watch.cc \
+	src/base/library_watch.h src/base/log.cc src/base/log.h src/base/mapping.cc \
+	src/base/mapping.h src/base/numbers.h src/base/pool.h src/base/settings.cc \
+	src/base/settings.h src/base/stopwatch.h src/base/thread.cc src/base/thread.h \
+	src/base/waiter.cc src/base/waiter.h src/base/words.cc src/base/words.h src/engine/engine.cc \
+	src/engine/engine.h src/engine/helper.cc src/engine/helper.h src/engine/worklist.cc \
+	src/engine/worklist.h src/engine/agree/ballot.cc src/engine/agree/ballot.h \
+	src/engine/agree/budget.h src/engine/agree/exposure.cc src/engine/agree/exposure.h \
+	src/engine/agree/gpu_binding.cc src/engine/agree/gpu_binding.h src/engine/agree/linker.cc \
+	src/engine/agree/linker.h src/engine/agree/poll.cc src/engine/agree/poll.h \
+	src/engine/call/options.cc src/engine/call/options.h src/engine/call/outcome.cc \
+	src/engine/call/outcome.h src/engine/call/task.h src/engine/plan/pipeline.h \
+	src/engine/plan/planner.cc src/engine/plan/planner.h src/engine/run/executor.cc \
+	src/engine/run/executor.h src/engine/run/handoff.cc src/engine/run/handoff.h \
+	src/engine/run/traffic.cc src/engine/run/traffic.h src/engine/run/translator.cc \
+	src/engine/run/translator.h src/topology/arrangement.cc src/topology/arrangement.h \
+	src/topology/discovery.cc src/topology/discovery.h src/topology/machine.cc \
+	src/topology/machine.h src/transport/channel.cc src/transport/channel.h \
+	src/transport/network.h src/transport/node.cc src/transport/node.h \
+	src/transport/shared_segment.cc src/transport/shared_segment.h src/transport/ucx.cc \
+	src/transport/ucx.h src/transport/peer_memory/buffer_cache.cc \
+	src/transport/peer_memory/buffer_cache.h src/transport/peer_memory/device_scratch.cc \
+	src/transport/peer_memory/device_scratch.h
 engine_parts = coll/united.cc gpu/united.cc src/base/united.cc src/engine/united.cc \
 	src/topology/united.cc src/transport/united.cc
 EXTRA_DIST += $(engine_sources)
@@ -97,8 +102,9 @@ EXTRA_DIST += gpu/kernels/kernels.cu
 kernel_sources = gpu/kernels/kernels.cu $(kernel_headers)
 compile_kernels = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(1) -I$(srcdir) $< -o $@
 images =
-cuda_sources = gpu/cuda/backend.cc gpu/cuda/cuda_context.cc gpu/cuda/cuda_context.h \
-	gpu/cuda/driver.cc gpu/cuda/driver.h gpu/cuda/nvml.cc gpu/cuda/nvml.h gpu/cuda/nvtx.cc
+cuda_sources = \
+	gpu/cuda/backend.cc gpu/cuda/cuda_context.cc gpu/cuda/cuda_context.h gpu/cuda/driver.cc \
+	gpu/cuda/driver.h gpu/cuda/nvml.cc gpu/cuda/nvml.h gpu/cuda/nvtx.cc
 hip_sources = \
 	gpu/hip/backend.cc gpu/hip/hip_context.cc gpu/hip/hip_context.h gpu/hip/hsa.cc gpu/hip/hsa.h \
 	gpu/hip/runtime.cc gpu/hip/runtime.h gpu/hip/smi.cc gpu/hip/smi.h
@@ -131,31 +137,40 @@ gpu/kernels/kernels.hipfb: $(kernel_sources)
 # A core for each family of MPI. It links to no MPI library, but uses the one that the program has.
 
 core_sources = \
-	src/mpi/arming.cc src/mpi/arming.h src/mpi/awareness.cc src/mpi/awareness.h src/mpi/batch.cc \
-	src/mpi/batch.h src/mpi/being_freed.h src/mpi/boundary.cc src/mpi/boundary.h src/mpi/call.cc \
-	src/mpi/call.h src/mpi/collectives.cc src/mpi/communicator.cc src/mpi/communicator.h \
-	src/mpi/comparison.cc src/mpi/comparison.h src/mpi/completion.cc src/mpi/constructors.cc \
-	src/mpi/conversion.cc src/mpi/conversion.h src/mpi/core.cc src/mpi/datatype.cc \
-	src/mpi/datatype.h src/mpi/delegate.cc src/mpi/delegate.h src/mpi/extensions.cc \
-	src/mpi/extensions.h src/mpi/faulty_ops.cc src/mpi/faulty_ops.h src/mpi/flatten.cc \
-	src/mpi/flatten.h src/mpi/function.h src/mpi/gaps.cc src/mpi/handle_cache.h \
-	src/mpi/handshake.cc src/mpi/handshake.h src/mpi/hints.cc src/mpi/hints.h \
-	src/mpi/identity.cc src/mpi/identity.h src/mpi/last_route.h src/mpi/local_calls.cc \
-	src/mpi/mirror.cc src/mpi/mirror.h src/mpi/mpi_network.cc src/mpi/mpi_network.h \
-	src/mpi/neighbours.cc src/mpi/neighbours.h src/mpi/networks.cc src/mpi/networks.h \
-	src/mpi/orphans.cc src/mpi/orphans.h src/mpi/point_to_point.cc src/mpi/real.cc \
-	src/mpi/real.h src/mpi/record.cc src/mpi/record.h src/mpi/reduction.cc src/mpi/reduction.h \
-	src/mpi/refusals.cc src/mpi/refusals.h src/mpi/report.cc src/mpi/report.h src/mpi/request.cc \
-	src/mpi/request.h src/mpi/request_table.cc src/mpi/request_table.h src/mpi/roll_call.cc \
-	src/mpi/roll_call.h src/mpi/router.cc src/mpi/router.h src/mpi/seating.cc src/mpi/seating.h \
-	src/mpi/serve.h src/mpi/shortcut.h src/mpi/side.cc src/mpi/side.h src/mpi/staging.cc \
-	src/mpi/staging.h src/mpi/task.cc src/mpi/task.h src/mpi/unserved.cc src/mpi/watch.cc \
-	src/mpi/watch.h src/mpi/word_call.h src/mpi/world.cc src/mpi/world.h
+	src/mpi/bootstrap/arming.cc src/mpi/bootstrap/arming.h src/mpi/bootstrap/handshake.cc \
+	src/mpi/bootstrap/handshake.h src/mpi/bootstrap/mpi_network.cc \
+	src/mpi/bootstrap/mpi_network.h src/mpi/bootstrap/networks.cc src/mpi/bootstrap/networks.h \
+	src/mpi/bootstrap/seating.cc src/mpi/bootstrap/seating.h src/mpi/bootstrap/world.cc \
+	src/mpi/bootstrap/world.h src/mpi/comm/communicator.cc src/mpi/comm/communicator.h \
+	src/mpi/comm/delegate.cc src/mpi/comm/delegate.h src/mpi/comm/hints.cc src/mpi/comm/hints.h \
+	src/mpi/comm/record.cc src/mpi/comm/record.h src/mpi/comm/watch.cc src/mpi/comm/watch.h \
+	src/mpi/datatype/datatype.cc src/mpi/datatype/datatype.h src/mpi/datatype/extensions.h \
+	src/mpi/datatype/faulty_ops.cc src/mpi/datatype/faulty_ops.h src/mpi/datatype/flatten.cc \
+	src/mpi/datatype/flatten.h src/mpi/datatype/reduction.cc src/mpi/datatype/reduction.h \
+	src/mpi/decode/call.cc src/mpi/decode/call.h src/mpi/decode/neighbours.cc \
+	src/mpi/decode/neighbours.h src/mpi/decode/side.cc src/mpi/decode/side.h \
+	src/mpi/decode/task.cc src/mpi/decode/task.h src/mpi/diagnostics/comparison.cc \
+	src/mpi/diagnostics/comparison.h src/mpi/diagnostics/last_route.h \
+	src/mpi/diagnostics/report.cc src/mpi/diagnostics/report.h src/mpi/diagnostics/roll_call.cc \
+	src/mpi/diagnostics/roll_call.h src/mpi/entry/collectives.cc src/mpi/entry/completion.cc \
+	src/mpi/entry/constructors.cc src/mpi/entry/core.cc src/mpi/entry/extensions.cc \
+	src/mpi/entry/gaps.cc src/mpi/entry/local_calls.cc src/mpi/entry/point_to_point.cc \
+	src/mpi/entry/serve.h src/mpi/entry/unserved.cc src/mpi/entry/word_call.h \
+	src/mpi/pmpi/being_freed.h src/mpi/pmpi/boundary.cc src/mpi/pmpi/boundary.h \
+	src/mpi/pmpi/function.h src/mpi/pmpi/handle_cache.h src/mpi/pmpi/identity.cc \
+	src/mpi/pmpi/identity.h src/mpi/pmpi/real.cc src/mpi/pmpi/real.h src/mpi/request/batch.cc \
+	src/mpi/request/batch.h src/mpi/request/orphans.cc src/mpi/request/orphans.h \
+	src/mpi/request/request.cc src/mpi/request/request.h src/mpi/request/request_table.cc \
+	src/mpi/request/request_table.h src/mpi/route/awareness.cc src/mpi/route/awareness.h \
+	src/mpi/route/refusals.cc src/mpi/route/refusals.h src/mpi/route/router.cc \
+	src/mpi/route/router.h src/mpi/route/shortcut.h src/mpi/staging/conversion.cc \
+	src/mpi/staging/conversion.h src/mpi/staging/mirror.cc src/mpi/staging/mirror.h \
+	src/mpi/staging/staging.cc src/mpi/staging/staging.h
 EXTRA_DIST += $(core_sources)
 CLEANFILES += src/mpi/united.cc
 src/mpi/united.cc: Makefile
 	$(unite) $(filter %.cc,$(core_sources))
-core_ldflags = -module -avoid-version -Wl,--version-script=$(srcdir)/src/mpi/core.map
+core_ldflags = -module -avoid-version -Wl,--version-script=$(srcdir)/src/mpi/entry/core.map
 
 if HAVE_OPENMPI
 lib_LTLIBRARIES += lib/libconvoy-openmpi.la
@@ -212,8 +227,8 @@ man/convoy.7: man/settings.awk src/base/settings.def man/convoy.7.in
 # Programs.
 
 noinst_LTLIBRARIES += lib/libtools.la
-lib_libtools_la_SOURCES = src/tools/arguments.cc src/tools/arguments.h coll/checker/scenario.cc \
-	coll/checker/scenario.h
+lib_libtools_la_SOURCES = src/tools/arguments.cc src/tools/arguments.h coll/scenario.cc \
+	coll/scenario.h
 lib_libtools_la_LIBADD = lib/libengine.la
 
 bin_PROGRAMS = bin/convoy-info bin/convoy-run

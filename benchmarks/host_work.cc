@@ -6,7 +6,7 @@
 #include <deque>
 
 #include "engine/engine.h"
-#include "engine/pipeline.h"
+#include "engine/plan/pipeline.h"
 
 namespace convoy {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <thread>
 
-#include "engine/poll.h"
-#include "gpu/backend.h"
+#include "engine/agree/poll.h"
+#include "gpu/discovery/backend.h"
 #include "gpu/host_buffer.h"
 
 namespace convoy {

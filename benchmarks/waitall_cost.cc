@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <vector>
 
-#include "gpu/backend.h"
+#include "gpu/discovery/backend.h"
 
 namespace convoy {
 namespace {

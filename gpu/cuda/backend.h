@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/backend.h"
+#include "gpu/discovery/backend.h"
 
 namespace convoy::gpu::cuda {
 

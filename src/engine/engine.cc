@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/waiter.h"
-#include "engine/pipeline.h"
+#include "engine/plan/pipeline.h"
 
 namespace convoy::engine {
 

@@ -5,14 +5,14 @@
 #include <optional>
 
 #include "coll/selection.h"
-#include "engine/ballot.h"
-#include "engine/budget.h"
-#include "engine/executor.h"
-#include "engine/exposure.h"
-#include "engine/linker.h"
-#include "engine/planner.h"
-#include "engine/poll.h"
-#include "gpu/relay_queue.h"
+#include "engine/agree/ballot.h"
+#include "engine/agree/budget.h"
+#include "engine/agree/exposure.h"
+#include "engine/agree/linker.h"
+#include "engine/agree/poll.h"
+#include "engine/plan/planner.h"
+#include "engine/run/executor.h"
+#include "gpu/copy/relay_queue.h"
 
 namespace convoy::engine {
 

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "engine/engine.h"
-#include "gpu/entry_order.h"
+#include "gpu/copy/entry_order.h"
 
 namespace convoy::engine {
 

@@ -10,7 +10,7 @@
 #include "base/immortal.h"
 #include "base/settings.h"
 #include "config.h"
-#include "gpu/backend.h"
+#include "gpu/discovery/backend.h"
 
 #if CONVOY_HAVE_HWLOC
 #include <hwloc.h>

@@ -1,8 +1,8 @@
-#include "engine/ballot.h"
+#include "engine/agree/ballot.h"
 
 #include <gtest/gtest.h>
 
-#include "coll/checker/scenario.h"
+#include "coll/scenario.h"
 
 namespace convoy::engine {
 namespace {

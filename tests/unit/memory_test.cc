@@ -5,7 +5,7 @@
 
 #include "base/free_ranges.h"
 #include "base/numbers.h"
-#include "engine/budget.h"
+#include "engine/agree/budget.h"
 
 namespace convoy {
 namespace {

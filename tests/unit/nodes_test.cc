@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "engine/pipeline.h"
+#include "engine/plan/pipeline.h"
 #include "tests/unit/proving.h"
 
 namespace convoy::coll {

@@ -3,7 +3,7 @@
 #include "coll/algorithm.h"
 #include "coll/builder.h"
 #include "coll/checker/checker.h"
-#include "coll/checker/scenario.h"
+#include "coll/scenario.h"
 
 namespace convoy::coll {
 

@@ -1,20 +1,25 @@
 bench_sources = \
-	src/tools/bench/buffer.cc src/tools/bench/buffer.h src/tools/bench/case.h \
-	src/tools/bench/compare.cc src/tools/bench/compare.h src/tools/bench/contender.cc \
-	src/tools/bench/contender.h src/tools/bench/element.cc src/tools/bench/element.h \
-	src/tools/bench/formats.cc src/tools/bench/formats.h src/tools/bench/main.cc \
-	src/tools/bench/measure.cc src/tools/bench/measure.h src/tools/bench/mpi_call.cc \
-	src/tools/bench/mpi_call.h src/tools/bench/options.cc src/tools/bench/options.h \
-	src/tools/bench/output_file.cc src/tools/bench/output_file.h src/tools/bench/overhead.cc \
-	src/tools/bench/overhead.h src/tools/bench/plot.cc src/tools/bench/plot.h \
-	src/tools/bench/progress.h src/tools/bench/route.cc src/tools/bench/route.h \
-	src/tools/bench/self_test.cc src/tools/bench/self_test.h src/tools/bench/site.cc \
-	src/tools/bench/site.h src/tools/bench/table.cc src/tools/bench/table.h \
-	src/tools/bench/team.cc src/tools/bench/team.h src/tools/bench/through_ccl.cc \
-	src/tools/bench/through_ccl.h src/tools/bench/through_mpi.cc src/tools/bench/through_mpi.h \
-	src/tools/bench/tune.cc src/tools/bench/tune.h src/tools/bench/underneath.h \
-	src/tools/bench/workload.cc src/tools/bench/workload.h
-EXTRA_DIST += $(bench_sources) src/tools/bench/summarise.py
+	src/tools/bench/main.cc src/tools/bench/contenders/contender.cc \
+	src/tools/bench/contenders/contender.h src/tools/bench/contenders/mpi_call.cc \
+	src/tools/bench/contenders/mpi_call.h src/tools/bench/contenders/through_ccl.cc \
+	src/tools/bench/contenders/through_ccl.h src/tools/bench/contenders/through_mpi.cc \
+	src/tools/bench/contenders/through_mpi.h src/tools/bench/measure/measure.cc \
+	src/tools/bench/measure/measure.h src/tools/bench/measure/options.cc \
+	src/tools/bench/measure/options.h src/tools/bench/measure/progress.h \
+	src/tools/bench/modes/compare.cc src/tools/bench/modes/compare.h \
+	src/tools/bench/modes/overhead.cc src/tools/bench/modes/overhead.h \
+	src/tools/bench/modes/route.cc src/tools/bench/modes/route.h \
+	src/tools/bench/modes/self_test.cc src/tools/bench/modes/self_test.h \
+	src/tools/bench/modes/tune.cc src/tools/bench/modes/tune.h src/tools/bench/output/formats.cc \
+	src/tools/bench/output/formats.h src/tools/bench/output/output_file.cc \
+	src/tools/bench/output/output_file.h src/tools/bench/output/plot.cc \
+	src/tools/bench/output/plot.h src/tools/bench/output/table.cc src/tools/bench/output/table.h \
+	src/tools/bench/setup/buffer.cc src/tools/bench/setup/buffer.h src/tools/bench/setup/case.h \
+	src/tools/bench/setup/element.cc src/tools/bench/setup/element.h \
+	src/tools/bench/setup/site.cc src/tools/bench/setup/site.h src/tools/bench/setup/team.cc \
+	src/tools/bench/setup/team.h src/tools/bench/setup/underneath.h \
+	src/tools/bench/setup/workload.cc src/tools/bench/setup/workload.h
+EXTRA_DIST += $(bench_sources)
 CLEANFILES += src/tools/bench/united.cc
 src/tools/bench/united.cc: Makefile
 	$(unite) $(filter %.cc,$(bench_sources))
@@ -37,7 +42,7 @@ nodist_bin_convoy_bench_mpich_SOURCES = src/tools/bench/united.cc
 bin_convoy_bench_mpich_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS)
 bin_convoy_bench_mpich_LDADD = $(bench_libraries) $(MPICH_LIBS)
 
-bin_convoy_bench_gloo_SOURCES = src/tools/bench/gloo.cc
+bin_convoy_bench_gloo_SOURCES = src/tools/bench/contenders/gloo.cc
 bin_convoy_bench_gloo_CPPFLAGS = $(bin_convoy_bench_CPPFLAGS)
 bin_convoy_bench_gloo_DEPENDENCIES = $(bin_convoy_bench_OBJECTS) $(bench_libraries)
 bin_convoy_bench_gloo_LDADD = $(bin_convoy_bench_gloo_DEPENDENCIES) $(MPI_LIBS) -lgloo

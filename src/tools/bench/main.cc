@@ -4,13 +4,13 @@
 
 #include "base/words.h"
 #include "tools/arguments.h"
-#include "tools/bench/compare.h"
-#include "tools/bench/formats.h"
-#include "tools/bench/output_file.h"
-#include "tools/bench/overhead.h"
-#include "tools/bench/plot.h"
-#include "tools/bench/self_test.h"
-#include "tools/bench/tune.h"
+#include "tools/bench/modes/compare.h"
+#include "tools/bench/modes/overhead.h"
+#include "tools/bench/modes/self_test.h"
+#include "tools/bench/modes/tune.h"
+#include "tools/bench/output/formats.h"
+#include "tools/bench/output/output_file.h"
+#include "tools/bench/output/plot.h"
 
 namespace convoy::bench {
 namespace {

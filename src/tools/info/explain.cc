@@ -8,9 +8,9 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "base/words.h"
-#include "coll/checker/scenario.h"
-#include "engine/options.h"
-#include "engine/pipeline.h"
+#include "coll/scenario.h"
+#include "engine/call/options.h"
+#include "engine/plan/pipeline.h"
 #include "topology/arrangement.h"
 
 namespace convoy::info {

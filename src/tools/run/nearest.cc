@@ -12,7 +12,7 @@
 #include <cstring>
 
 #include "base/words.h"
-#include "gpu/backend.h"
+#include "gpu/discovery/backend.h"
 #include "topology/discovery.h"
 
 namespace convoy::run {

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <vector>
+
+#include "gpu/discovery/place.h"
+#include "gpu/host_buffer.h"
+
+namespace convoy::gpu {
+
+// Copies between host memory and a program's memory of any kind and layout.
+class Copier {
+ public:
+  // If it is to follow the default stream, its first copy on each GPU waits for that GPU's.
+  explicit Copier(bool follows_default_stream) : follows_default_stream_(follows_default_stream) {}
+  // Abandons the copies that a failure has left. It must go before their buffers do.
+  ~Copier();
+  Copier(Copier&&) = default;
+  Copier& operator=(Copier&&) = delete;
+
+  void download(const Operand& host, const Operand& user, uint64_t bytes);
+  void upload(const Operand& user, const Operand& host, uint64_t bytes);
+  // The copies are complete only once one of these has seen them so. The first never waits.
+  bool is_finished();
+  void finish();
+
+ private:
+  struct Stream {
+    Device* device;
+    QueueLease queue;
+    Pool<Fence>::Lease end;  // of its copies, once they are all queued
+  };
+  // Data with gaps at the host's end crosses the link packed, through one of these.
+  struct Bounce {
+    HostBuffer buffer;
+    Operand unpack_to;
+    uint64_t unpack_bytes;
+  };
+
+  void copy(const Operand& to, const Operand& from, uint64_t bytes, bool uploading);
+  void bounce(Device& device, const Operand& to, const Operand& from, uint64_t bytes,
+              bool uploading);
+  void move(Device& device, const Operand& to, const Operand& from, uint64_t bytes);
+  GpuQueue& queue_of(Device& device);
+
+  bool follows_default_stream_;
+  std::vector<Stream> streams_;
+  std::vector<Bounce> bounces_;
+  uint64_t bounce_bytes_ = 0;
+  Work work_;
+};
+
+}  // namespace convoy::gpu

@@ -1,0 +1,29 @@
+#include "gpu/copy/entry_order.h"
+
+#include "base/settings.h"
+#include "base/waiter.h"
+
+namespace convoy::gpu {
+
+void EntryOrder::capture(const Place& place) {
+  fences_.clear();
+  if (place.device == nullptr || settings().stream == StreamChoice::none) return;
+  const auto add = [&](Device& device) {
+    fences_.push_back(device.lease_fence(device.context().default_stream()));
+  };
+  if (!place.on_several_devices) return add(*place.device);
+  for (Backend* backend : loaded_backends()) {
+    for (Device* device : backend->devices()) add(*device);
+  }
+}
+
+bool EntryOrder::passed() {
+  while (!fences_.empty() && fences_.back()->reached()) fences_.pop_back();
+  return fences_.empty();
+}
+
+void EntryOrder::wait() {
+  wait_until([&] { return passed(); }, [] { return true; });
+}
+
+}  // namespace convoy::gpu

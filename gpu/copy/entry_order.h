@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "gpu/discovery/place.h"
+
+namespace convoy::gpu {
+
+// Remembers how far the program had filled the default stream when a call began. To follow that
+// stream later instead would also wait for the work that the call is meant to overlap.
+class EntryOrder {
+ public:
+  // For data on several GPUs, it takes the stream of every GPU that Convoy has met.
+  void capture(const Place& place);
+  // Never waits.
+  bool passed();
+  void wait();
+
+ private:
+  std::vector<Pool<Fence>::Lease> fences_;
+};
+
+}  // namespace convoy::gpu

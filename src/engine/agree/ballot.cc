@@ -1,0 +1,114 @@
+#include "engine/agree/ballot.h"
+
+namespace convoy::engine {
+namespace {
+
+uint64_t message_print(int from, int to, uint64_t bytes) {
+  return bytes == 0 ? 0 : mix(mix(from, to), bytes);
+}
+
+// For calls in which only the two ends know a block's size.
+uint64_t balance_of(const coll::Problem& problem) {
+  const int me = problem.rank;
+  const auto peer = [&](const std::vector<uint64_t>& blocks, size_t i) {
+    return blocks.size() == 1 ? problem.root : static_cast<int>(i);
+  };
+  uint64_t balance = 0;
+  for (size_t i = 0; i < problem.input.size(); ++i) {
+    const int to = peer(problem.input, i);
+    if (to != me || !problem.in_place) balance += message_print(me, to, problem.input[i]);
+  }
+  for (size_t i = 0; i < problem.output.size(); ++i) {
+    const int from = peer(problem.output, i);
+    if (from != me || !problem.in_place) balance -= message_print(from, me, problem.output[i]);
+  }
+  return balance;
+}
+
+}  // namespace
+
+Ballot ballot_for(const Task& task) {
+  const coll::Problem& problem = task.problem;
+  Ballot ballot;
+  ballot.bytes = task.bytes;
+  for (const auto* blocks : {&problem.input, &problem.output}) {
+    for (const uint64_t bytes : *blocks)
+      ballot.largest_block = std::max(ballot.largest_block, bytes);
+  }
+  ballot.signature = mix(mix(static_cast<uint64_t>(problem.collective), problem.root),
+                         static_cast<uint64_t>(task.kernel) * 2 + (task.strided ? 1 : 0));
+  ballot.library_obstacle = task.library_obstacle;
+  switch (family(problem.collective)) {
+    case coll::Collective::gather:
+    case coll::Collective::scatter:
+    case coll::Collective::alltoall:
+      ballot.balance = balance_of(problem);
+      break;
+    case coll::Collective::allgather:
+      for (const uint64_t bytes : problem.output) ballot.signature = mix(ballot.signature, bytes);
+      ballot.balance = problem.input[0] ^ problem.output[problem.rank];
+      break;
+    case coll::Collective::reduce_scatter:
+      for (const uint64_t bytes : problem.input) ballot.signature = mix(ballot.signature, bytes);
+      break;
+    default:
+      ballot.signature = mix(ballot.signature, ballot.largest_block);
+  }
+  return ballot;
+}
+
+Tally::Tally(const Ballot& ballot, int rank)
+    : signature(ballot.signature),
+      balance(ballot.balance),
+      generation(ballot.generation),
+      library_obstacle(ballot.library_obstacle),
+      all_exposed(ballot.exposed) {
+  if (ballot.stance == Stance::idle) return;
+  (ballot.stance == Stance::host ? any_host : any_device) = true;
+  bytes = ballot.bytes;
+  largest_block = ballot.largest_block;
+  device_scratch = ballot.device_scratch;
+  shared_scratch = ballot.shared_scratch;
+  needs_linking = ballot.needs_linking;
+  trouble = ballot.trouble;
+  if (trouble != Reason::none) troubled_rank = rank;
+}
+
+void Tally::include(const Tally& other) {
+  bytes = std::max(bytes, other.bytes);
+  largest_block = std::max(largest_block, other.largest_block);
+  device_scratch = std::min(device_scratch, other.device_scratch);
+  shared_scratch = std::min(shared_scratch, other.shared_scratch);
+  needs_linking |= other.needs_linking;
+  signatures_differ |= other.signatures_differ || signature != other.signature;
+  balance += other.balance;
+  generation += other.generation;
+  const auto precedence = [](const Tally& tally) {
+    return std::tuple(tally.trouble == Reason::none, is_shortage(tally.trouble),
+                      tally.troubled_rank);
+  };
+  if (precedence(other) < precedence(*this)) {
+    troubled_rank = other.troubled_rank;
+    trouble = other.trouble;
+  }
+  library_obstacle = std::max(library_obstacle, other.library_obstacle);
+  all_exposed &= other.all_exposed;
+  any_host |= other.any_host;
+  any_device |= other.any_device;
+}
+
+Decision decide(const Tally& all, const Policy& policy) {
+  const auto decline = [](Reason reason) { return Decision{false, coll::Link::host, reason}; };
+  // MPI can make of a faulty call whatever it would have made without Convoy.
+  if (all.signatures_differ || all.balance != 0) return decline(Reason::ranks_disagree);
+  if (!policy.obligatory) {
+    if (all.bytes == 0 || all.bytes < policy.threshold) return decline(Reason::small);
+    if (!all.any_device && !policy.host) return decline(Reason::host_memory);
+  }
+  if (!all.any_device) return {true, coll::Link::host};
+  const bool lasts = all.trouble != Reason::none && !is_shortage(all.trouble);
+  const Reason reason = all.any_host && !lasts ? Reason::mixed_memory : all.trouble;
+  return {true, reason == Reason::none ? coll::Link::gpu : coll::Link::pinned, reason};
+}
+
+}  // namespace convoy::engine

@@ -1,0 +1,75 @@
+// The vote that opens every call on an armed communicator. All ranks count the same ballots, and so
+// reach the same decision.
+#pragma once
+
+#include <vector>
+
+#include "engine/call/outcome.h"
+#include "engine/call/task.h"
+
+namespace convoy::engine {
+
+// Which processor would do this rank's work.
+enum class Stance : uint8_t {
+  idle,   // none: it has no data
+  host,   // the CPU
+  gpu,    // the GPU that holds all its data
+  relay,  // the CPU, with copies to and from a GPU
+};
+
+struct Ballot {
+  uint64_t bytes = 0;
+  uint64_t largest_block = 0;
+  uint32_t device_scratch = 0;
+  uint32_t shared_scratch = 0;
+  uint64_t signature = 0;   // equal on all ranks, if the program is correct
+  uint64_t balance = 0;     // adds up to 0, if each block is received at the size it is sent
+  uint32_t generation = 0;  // rises whenever the rank changes its GPU
+  Stance stance = Stance::idle;
+  bool needs_linking = false;     // its device scratch is not where the others know it to be
+  bool exposed = false;           // the others can reach its buffers
+  Reason trouble = Reason::none;  // why the rank relays, or has no device scratch
+  Reason library_obstacle = Reason::none;
+};
+
+// Fills in what follows from the task alone.
+Ballot ballot_for(const Task& task);
+
+// Some ranks' ballots together. The order in which they are included makes no difference.
+struct Tally {
+  Tally() = default;
+  Tally(const Ballot& ballot, int rank);
+  void include(const Tally& other);
+
+  uint64_t bytes = 0;
+  uint64_t largest_block = 0;
+  uint32_t device_scratch = UINT32_MAX;  // the least of any rank that has data
+  uint32_t shared_scratch = UINT32_MAX;
+  uint64_t signature = 0;
+  uint64_t balance = 0;
+  uint64_t generation = 0;
+  int troubled_rank = INT32_MAX;  // the first, but for those that are only short of scratch
+  Reason trouble = Reason::none;
+  Reason library_obstacle = Reason::none;
+  bool signatures_differ = false;
+  bool needs_linking = false;
+  bool all_exposed = false;
+  bool any_host = false;
+  bool any_device = false;
+};
+
+struct Policy {
+  uint64_t threshold = 0;
+  bool host = false;
+  bool obligatory = false;  // only a faulty call is declined
+};
+
+struct Decision {
+  bool engine = false;
+  coll::Link link = coll::Link::host;  // for gpu, provided that IPC works
+  Reason reason = Reason::none;
+};
+
+Decision decide(const Tally& all, const Policy& policy);
+
+}  // namespace convoy::engine

@@ -1,0 +1,96 @@
+#include "engine/call/outcome.h"
+
+#include "base/error.h"
+
+namespace convoy::engine {
+
+const char* name(Route route) {
+  constexpr std::array kNames = {"pass", "stage", "engine"};
+  return kNames[static_cast<size_t>(route)];
+}
+
+const char* describe(Reason reason) {
+  switch (reason) {
+    case Reason::none:
+      return "";
+    case Reason::host_memory:
+      return "host memory";
+    case Reason::small:
+      return "small";
+    case Reason::user_op:
+      return "user-defined op";
+    case Reason::no_kernel:
+      return "no kernel for this op and type";
+    case Reason::invalid_arguments:
+      return "invalid arguments";
+    case Reason::intercommunicator:
+      return "intercommunicator";
+    case Reason::outside_world:
+      return "ranks outside MPI_COMM_WORLD";
+    case Reason::being_freed:
+      return "the communicator is being freed";
+    case Reason::network_needs_mpi:
+      return "nodes are linked through MPI";
+    case Reason::too_many_ranks:
+      return "too many ranks on a node";
+    case Reason::not_armed:
+      return "not armed yet";
+    case Reason::no_shared_memory:
+      return "no shared memory";
+    case Reason::scratch_cap:
+      return "scratch cap reached";
+    case Reason::ranks_disagree:
+      return "the ranks' arguments do not match";
+    case Reason::mixed_memory:
+      return "mixed memory";
+    case Reason::misaligned:
+      return "misaligned buffer";
+    case Reason::no_kernel_image:
+      return "kernels did not load";
+    case Reason::no_device_scratch:
+      return "no device scratch";
+    case Reason::ipc_refused:
+      return "IPC refused";
+    case Reason::no_peer_access:
+      return "no peer access";
+    case Reason::failed_trial:
+      return "peer access failed its trial";
+    case Reason::no_pinning:
+      return "pinning refused";
+    case Reason::unaware_mpi:
+      return "the MPI is not GPU-aware";
+    case Reason::aware_mpi:
+      return "the MPI is GPU-aware";
+    case Reason::chosen:
+      return "left to MPI by choice";
+    case Reason::library_nonblocking:
+      return "the library serves only blocking calls";
+    case Reason::library_busy:
+      return "the library is busy on another thread";
+    case Reason::library_limit:
+      return "the library has its most communicators";
+    case Reason::library_memory:
+      return "the library cannot take this memory";
+    case Reason::library_lacks_op:
+      return "the library lacks this op or type";
+    case Reason::library_lacks_call:
+      return "the library lacks this call or layout";
+    case Reason::library_shared_gpu:
+      return "the library needs a GPU for each rank";
+    case Reason::library_unavailable:
+      return "the library did not start";
+  }
+  return "";
+}
+
+std::string describe(const Outcome& outcome) {
+  std::string words = name(outcome.route);
+  if (outcome.library) words += text(" ", name(*outcome.library));
+  if (outcome.planned) {
+    words += text(" ", name(outcome.algorithm), " over ", name(outcome.link));
+  }
+  if (outcome.reason != Reason::none) words += text(": ", describe(outcome.reason));
+  return words;
+}
+
+}  // namespace convoy::engine

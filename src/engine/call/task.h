@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "coll/problem.h"
+#include "engine/call/options.h"
+#include "engine/call/outcome.h"
+#include "gpu/discovery/place.h"
+#include "gpu/kernel.h"
+
+namespace convoy::engine {
+
+// One rank's part in a collective call.
+struct Task {
+  coll::Problem problem;  // the engine fills in what depends on the other ranks
+  gpu::Kernel kernel = gpu::Kernel::copy_u8;
+  gpu::Scaling scaling;
+  std::vector<gpu::Operand> input;  // where each of the problem's blocks starts
+  std::vector<gpu::Operand> output;
+  gpu::Place place;
+  uint64_t bytes = 0;       // the size of the call, as far as this rank knows it
+  bool obligatory = false;  // MPI cannot have the call, whatever the vote shows
+  bool ordered = false;     // after the default stream already
+  bool strided = false;     // a reduction's input has a layout, on all ranks
+  std::shared_ptr<const Options> options;
+  Reason library_obstacle = Reason::none;  // if the options name a library
+};
+
+// Whether a GPU can load its numbers.
+inline bool is_aligned(const Task& task) {
+  uintptr_t address_bits = 0;
+  const auto include = [&](const auto& operands, const std::vector<uint64_t>& blocks) {
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      if (blocks[i] > 0) address_bits |= reinterpret_cast<uintptr_t>(operands[i].address);
+    }
+  };
+  include(task.input, task.problem.input);
+  include(task.output, task.problem.output);
+  return address_bits % traits(task.kernel).alignment == 0;
+}
+
+}  // namespace convoy::engine

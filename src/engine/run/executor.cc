@@ -1,0 +1,124 @@
+#include "engine/run/executor.h"
+
+namespace convoy::engine {
+namespace {
+
+constexpr unsigned kStepBits = 20;
+// A rank raises this in place of its last step's id, which its peers need not know.
+constexpr uint32_t kWholeRound = (1U << kStepBits) - 1;
+
+}  // namespace
+
+Executor::Executor(const coll::Cluster& cluster, transport::Node& node, transport::Channel* channel)
+    : cluster_(cluster), node_(node), translator_(cluster) {
+  if (channel != nullptr) traffic_.emplace(*channel);
+}
+
+void Executor::start(const coll::Schedule& schedule, const Task& task, const Ground& ground,
+                     gpu::Queue& queue) {
+  schedule_ = &schedule;
+  translator_.start(schedule, task, ground);
+  queue_ = &queue;
+  perishable_ = ground.perishable;
+  lanes_ = task.problem.pipeline.lanes;
+  rounds_before_ += rounds_;
+  rounds_ = schedule.rounds;
+  oldest_ = completed_ = sent_ = 0;
+  begun_ = traffic_ ? 0 : rounds_;
+  if (traffic_)
+    traffic_->start(schedule, task.problem.pipeline, ground.wire, ground.encoding.stretch);
+  next_.fill(0);
+  done_ = false;
+}
+
+uint64_t Executor::flag_for(uint64_t round, uint32_t step) const {
+  return (rounds_before_ + round + 1) << kStepBits | step;
+}
+
+bool Executor::has_finished(int rank, uint64_t round) {
+  return node_.has_reached(cluster_.index_of(rank), lane_of(round), flag_for(round, kWholeRound));
+}
+
+bool Executor::may_start(uint64_t round) {
+  const int lane = lane_of(round);
+  if (round > oldest_ && next_[lane] >= next_[lane_of(round - 1)]) return false;
+  const coll::Step& step = schedule_->steps[next_[lane]];
+  for (const coll::Wait& wait : view(schedule_->waits, step.waits)) {
+    if (!node_.has_reached(cluster_.index_of(wait.rank), lane, flag_for(round, wait.step)))
+      return false;
+  }
+  if (traffic_ && !traffic_->has_received(round, next_[lane])) return false;
+  if (round < lanes_) return true;
+  const auto sharers = view(schedule_->sharers, step.sharers);
+  return std::all_of(sharers.begin(), sharers.end(),
+                     [&](int rank) { return has_finished(rank, round - lanes_); });
+}
+
+void Executor::start_step(uint64_t round) {
+  const int lane = lane_of(round);
+  const coll::Step& step = schedule_->steps[next_[lane]];
+  const gpu::Ticket ticket =
+      translator_.submit(step, round, *queue_) ? queue_->mark() : gpu::kAlreadyDone;
+  // Rounds keep their order in every step, so only the oldest can be at its last.
+  const size_t index = next_[lane]++;
+  if (next_[lane] == schedule_->steps.size()) {
+    next_[lane] = 0;
+    ++oldest_;
+  }
+  if (ticket == gpu::kAlreadyDone && pending_.empty()) {
+    complete_step(round, index);
+  } else {
+    pending_.push_back({ticket, round, index});
+  }
+}
+
+void Executor::complete_step(uint64_t round, size_t step) {
+  const bool last = step + 1 == schedule_->steps.size();
+  node_.publish(lane_of(round), flag_for(round, last ? kWholeRound : schedule_->steps[step].id));
+  if (traffic_) traffic_->send(round, step);
+  if (last) ++completed_;
+}
+
+bool Executor::retire() {
+  auto next = pending_.begin();
+  for (; next != pending_.end() && queue_->reached(next->ticket); ++next) {
+    complete_step(next->round, next->step);
+  }
+  const bool any = next != pending_.begin();
+  pending_.erase(pending_.begin(), next);
+  return any;
+}
+
+bool Executor::turn_over_lanes() {
+  traffic_->progress();
+  const uint64_t before = sent_ + begun_;
+  while (sent_ < completed_ && traffic_->has_sent(sent_)) ++sent_;
+  while (begun_ < std::min(sent_ + lanes_, rounds_)) traffic_->post_receives(begun_++);
+  return sent_ + begun_ != before;
+}
+
+void Executor::drop_messages() {
+  if (traffic_) traffic_->drop_all();
+}
+
+bool Executor::borrowers_have_left() {
+  if (rounds_ == 0 || !perishable_) return true;
+  return std::all_of(schedule_->borrowers.begin(), schedule_->borrowers.end(),
+                     [&](int rank) { return has_finished(rank, rounds_ - 1); });
+}
+
+bool Executor::advance() {
+  bool moved = retire();
+  if (traffic_) moved |= turn_over_lanes();
+  // One step of each round in flight, the newest first, which keeps the peers supplied.
+  const uint64_t oldest = oldest_;
+  for (uint64_t round = std::min(oldest + lanes_, begun_); round-- > oldest;) {
+    if (!may_start(round)) continue;
+    start_step(round);
+    moved = true;
+  }
+  done_ = (traffic_ ? sent_ : completed_) == rounds_ && borrowers_have_left();
+  return moved || done_;
+}
+
+}  // namespace convoy::engine

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "coll/schedule.h"
+#include "engine/call/task.h"
+#include "engine/run/traffic.h"
+#include "engine/run/translator.h"
+#include "gpu/queue.h"
+#include "transport/node.h"
+
+namespace convoy::engine {
+
+// Runs schedules, one at a time, by the rules in coll/schedule.h. It never waits.
+class Executor {
+ public:
+  // The channel is null if there is one node.
+  Executor(const coll::Cluster& cluster, transport::Node& node, transport::Channel* channel);
+
+  // All ranks must have finished the schedule before. The schedule, the task and what the ground
+  // points to must last until it is done.
+  void start(const coll::Schedule& schedule, const Task& task, const Ground& ground,
+             gpu::Queue& queue);
+  // Does what can be done now, and returns whether that was anything.
+  bool advance();
+  bool done() const { return done_; }
+  // After a failure.
+  void drop_messages();
+
+ private:
+  // A step that the queue has been given.
+  struct Pending {
+    gpu::Ticket ticket;
+    uint64_t round;
+    size_t step;
+  };
+
+  // The lanes are a power of two, which spares a division in every poll.
+  int lane_of(uint64_t round) const { return static_cast<int>(round & (lanes_ - 1)); }
+  uint64_t flag_for(uint64_t round, uint32_t step) const;
+  bool has_finished(int rank, uint64_t round);
+  bool may_start(uint64_t round);
+  void start_step(uint64_t round);
+  void complete_step(uint64_t round, size_t step);
+  bool retire();
+  bool turn_over_lanes();
+  bool borrowers_have_left();
+
+  const coll::Cluster& cluster_;
+  transport::Node& node_;
+  std::optional<Traffic> traffic_;
+  Translator translator_;
+  const coll::Schedule* schedule_ = nullptr;
+  gpu::Queue* queue_ = nullptr;
+  uint64_t lanes_ = 1;
+  bool perishable_ = false;
+
+  uint64_t rounds_before_ = 0;  // in earlier schedules, so that flags only rise
+  uint64_t rounds_ = 0;
+  uint64_t oldest_ = 0;                                     // round with a step yet to start
+  uint64_t completed_ = 0;                                  // rounds whose pieces are complete
+  uint64_t sent_ = 0;                                       // and whose messages are too
+  uint64_t begun_ = 0;                                      // rounds that may start
+  std::array<size_t, transport::Node::kMostLanes> next_{};  // step to start, in each lane
+  std::vector<Pending> pending_;
+  bool done_ = true;
+};
+
+}  // namespace convoy::engine

@@ -1,0 +1,94 @@
+#include "engine/run/translator.h"
+
+#include <utility>
+
+namespace convoy::engine {
+
+void Translator::start(const coll::Schedule& schedule, const Task& task, const Ground& ground) {
+  schedule_ = &schedule;
+  task_ = &task;
+  ground_ = ground;
+  work_.scaling = task.scaling;
+}
+
+// In place, since copying a record that has just been written field by field stalls the CPU.
+void Translator::add_operand(const coll::Operand& operand, uint64_t round) {
+  gpu::Operand& added = work_.operands.emplace_back();
+  if (operand.space == coll::Space::scratch || operand.space == coll::Space::wire) {
+    char* base = operand.space == coll::Space::wire
+                     ? ground_.wire.for_queue
+                     : (*ground_.scratch)[cluster_.index_of(operand.index)];
+    added.address = base + (lane_start_ + operand.offset) * ground_.encoding.stretch;
+    added.reuse = ground_.scratch_reuse;
+    return;
+  }
+  const auto& blocks =
+      operand.space == coll::Space::input ? task_->input
+      : operand.space == coll::Space::output
+          ? task_->output
+          : (*ground_.their_blocks)[operand.space == coll::Space::their_input ? 0 : 1];
+  added = blocks[operand.index];
+  added.skip(operand.offset + schedule_->offset_of(round));
+  if (operand.space == coll::Space::output) added.reuse = ground_.output_reuse;
+}
+
+// Of the last piece. A result is scaled and rounded once.
+void Translator::set_formats(const coll::Piece& piece) {
+  gpu::Operand* operands = &work_.operands[work_.pieces.back().first];
+  for (uint32_t i = 0; i < piece.sources + piece.destinations; ++i) {
+    const coll::Space space = schedule_->operands[piece.first + i].space;
+    const bool written = i >= piece.sources;
+    if (!ground_.encoding.partial) {
+      if (written && piece.sources > 1) operands[i].format = gpu::Format::finished;
+    } else if (space != coll::Space::input) {
+      operands[i].format = space == coll::Space::output ? gpu::Format::finished : gpu::Format::wide;
+    }
+  }
+}
+
+// Only a plain copy can follow a layout, so any other piece gets its input packed first.
+void Translator::pack_sources(uint64_t& packed) {
+  const gpu::Piece& piece = work_.pieces.back();
+  if (piece.sources == 1 && !ground_.encoding.partial) return;
+  const coll::Pipeline& pipeline = task_->problem.pipeline;
+  char* after_the_lanes = (*ground_.scratch)[cluster_.index_of(task_->problem.rank)] +
+                          pipeline.lanes * schedule_->lane_bytes * ground_.encoding.stretch;
+  for (uint32_t i = 0; i < piece.sources; ++i) {
+    gpu::Operand& source = work_.operands[piece.first + i];
+    if (source.layout == nullptr) continue;
+    const gpu::Operand place{after_the_lanes + packed};
+    packing_.add_copy(place, std::exchange(source, place), piece.bytes);
+    packed += round_up(piece.bytes, gpu::kWidestAccess);
+  }
+}
+
+bool Translator::submit(const coll::Step& step, uint64_t round, gpu::Queue& queue) {
+  const coll::Pipeline& pipeline = task_->problem.pipeline;
+  const bool converts = traits(task_->kernel).wide_size > 0;
+  lane_start_ = round % pipeline.lanes * schedule_->lane_bytes;
+  work_.clear();
+  uint64_t packed = 0;
+  bool only_copies = !ground_.encoding.partial;
+  for (const coll::Piece& piece : view(schedule_->pieces, step.pieces)) {
+    const uint64_t bytes = schedule_->bytes_in_round(piece, round);
+    if (bytes == 0) continue;
+    work_.pieces.emplace_back() = {bytes, static_cast<uint32_t>(work_.operands.size()),
+                                   static_cast<uint16_t>(piece.sources),
+                                   static_cast<uint16_t>(piece.destinations)};
+    for (const coll::Operand& operand : schedule_->operands_of(piece)) add_operand(operand, round);
+    only_copies &= piece.sources == 1;
+    if (converts) set_formats(piece);
+    if (task_->strided) pack_sources(packed);
+  }
+  if (work_.pieces.empty()) return false;
+  if (packed > 0) {
+    queue.run(packing_);
+    packing_.clear();
+  }
+  work_.kernel =
+      only_copies && !traits(task_->kernel).padded ? gpu::Kernel::copy_u8 : task_->kernel;
+  queue.run(work_);
+  return true;
+}
+
+}  // namespace convoy::engine

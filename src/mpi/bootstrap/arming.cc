@@ -1,0 +1,80 @@
+#include "mpi/bootstrap/arming.h"
+
+#include "base/log.h"
+#include "engine/plan/pipeline.h"
+#include "mpi/bootstrap/world.h"
+#include "mpi/pmpi/real.h"
+#include "topology/discovery.h"
+
+namespace convoy::mpi {
+namespace {
+
+using engine::Reason;
+using transport::SharedSegment;
+
+// Collective. Null on all ranks if any cannot attach its node's.
+std::unique_ptr<SharedSegment> share_memory(MPI_Comm comm, int rank, const coll::Cluster& cluster,
+                                            uint64_t scratch) {
+  const int node = cluster.node_of(rank);
+  const int owner = cluster.member(node, 0);
+  const uint64_t bytes = transport::Node::segment_bytes(cluster.size_of(node), scratch);
+  SharedSegment::Result segment;
+  if (rank == owner) segment = SharedSegment::create(bytes);
+  const SharedSegment::Address address = gather_from_all(
+      comm, segment.value ? segment.value->address() : SharedSegment::Address{})[owner];
+  if (rank != owner && address.id >= 0) segment = SharedSegment::attach(address, bytes);
+
+  const int first_refused = first_rank_where(comm, rank, !segment.refusal.empty());
+
+  if (first_refused == rank) {
+    say_once(text("cannot share memory with the other ranks (", segment.refusal,
+                  "), so calls are staged. Check the System V limits (ipcs -l), and that the ranks"
+                  " of a node share an IPC namespace."));
+  }
+  return first_refused < 0 ? std::move(segment.value) : nullptr;
+}
+
+}  // namespace
+
+Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu) {
+  World& world = *World::get();
+  transport::Port port = world.networks().take_port();
+  const std::vector<Seat> seats =
+      gather_from_all(comm, Seat{world.process(), world.node(), port.number(), gpu});
+  auto cluster = std::make_shared<const coll::Cluster>(agree_on_cluster(comm, rank, seats));
+  if (cluster->widest() > engine::kMostRanks) return {nullptr, Reason::too_many_ranks};
+
+  const uint64_t least = engine::least_scratch_for(*cluster);
+  const uint64_t scratch = engine::most_shared_scratch(*cluster);
+  std::optional<engine::Budget::Grant> grant = world.resources().shared_scratch.grant(least);
+  const bool lacks_port = port.number() == 0 && cluster->nodes() > 1;
+  if (least > scratch || first_rank_where(comm, rank, !grant || lacks_port) >= 0) {
+    if (rank == 0) {
+      say_once(
+          "a communicator or persistent request gets no scratch, so its calls are staged. "
+          "Free others, or raise CONVOY_SCRATCH.");
+    }
+    return {nullptr, Reason::scratch_cap};
+  }
+  std::unique_ptr<SharedSegment> segment = share_memory(comm, rank, *cluster, scratch);
+  if (!segment) return {nullptr, Reason::no_shared_memory};
+  const topology::Machine machine =
+      gpu == gpu::kNoBus ? topology::Machine{} : topology::own_machine();
+  const topology::Gpu* own = machine.gpu_at(gpu);
+  if (own != nullptr && own->spot.numa >= 0 && scratch > 0) {
+    segment->prefer_numa_domain(cluster->index_of(rank) * scratch, scratch, own->spot.numa);
+  }
+
+  std::unique_ptr<transport::Channel> channel;
+  if (cluster->nodes() > 1) {
+    channel = world.networks().connect(comm, rank, *cluster, seats, std::move(port));
+  }
+  const bool blocking_only = channel && !channel->network().works_without_mpi();
+  auto engine = std::make_unique<engine::Engine>(
+      world.resources(), engine::Premises{std::move(cluster), rank, std::move(segment),
+                                          std::move(*grant), std::move(channel)});
+  return {std::make_shared<engine::Worklist>(std::move(engine), world.helper()), Reason::none,
+          blocking_only};
+}
+
+}  // namespace convoy::mpi

@@ -1,0 +1,21 @@
+// Sets up an engine among the ranks of a communicator.
+#pragma once
+
+#include <mpi.h>
+
+#include "engine/worklist.h"
+#include "mpi/decode/call.h"
+
+namespace convoy::mpi {
+
+struct Arming {
+  std::shared_ptr<engine::Worklist> worklist;
+  engine::Reason obstacle = engine::Reason::not_armed;  // why there is none
+  bool blocking_only = false;                           // the helper thread cannot run it
+};
+
+// Collective, and all ranks get the same answer. `gpu` is the one that this rank's data is on, if
+// that is known.
+Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu);
+
+}  // namespace convoy::mpi

@@ -1,0 +1,155 @@
+#include "mpi/bootstrap/handshake.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "base/settings.h"
+#include "base/stopwatch.h"
+#include "config.h"
+#include "engine/call/options.h"
+#include "mpi/diagnostics/report.h"
+#include "mpi/pmpi/real.h"
+#include "topology/discovery.h"
+
+namespace convoy::mpi {
+namespace {
+
+constexpr int kUsualPatience = 120;  // seconds
+
+// Reduced with MPI_MAX. Its size is fixed, so that different versions can tell each other apart.
+struct Greeting {
+  Spread version;
+  int64_t complainer = 0;  // the first rank with a bad setting, counted from the end
+  int64_t misspeller = 0;  // likewise
+  int64_t report = 0;
+  int64_t report_file = 0;
+  std::array<Spread, 28> settings;
+  Spread rules;
+};
+
+// Returns what is wrong with this rank's settings, or nothing.
+std::string read_into(Greeting& greeting, int rank) {
+  try {
+    const std::vector<Setting>& table = setting_table();
+    for (size_t i = 0; i < table.size(); ++i) {
+      if (table[i].affects_routing)
+        greeting.settings.at(i).set(fingerprint(table[i].value_in(settings())));
+    }
+    greeting.report = settings().report ? 1 : 0;
+    greeting.report_file = rank == 0 && !settings().report_file.name.empty() ? 1 : 0;
+    if (rank == 0) check_report_file();
+    greeting.rules.set(engine::default_options()->selection.fingerprint());
+  } catch (const Error& error) {
+    return error.what();
+  }
+  try {
+    if (!settings().topology.name.empty()) topology::own_machine();
+  } catch (const Error& error) {
+    return text("CONVOY_TOPOLOGY: ", error.what());
+  }
+  return {};
+}
+
+// Point-to-point, because a collective could match one that a rank without Convoy has gone on to.
+class Exchange {
+ public:
+  explicit Exchange(int patience) : patience_(patience) {}
+
+  // Up a tree and down again.
+  void run(Greeting& greeting, int rank, int size) {
+    constexpr int kChildren = 8;
+    const int first = static_cast<int>(std::min<int64_t>(int64_t{rank} * kChildren + 1, size));
+    const int end = std::min(first + kChildren, size);
+    for (int child = first; child < end; ++child) {
+      Greeting theirs;
+      transfer<shim::kIrecv>(theirs, child);
+      real<shim::kReduce_local>(&theirs, &greeting, kWords, MPI_INT64_T, MPI_MAX);
+    }
+    if (rank > 0) {
+      transfer<shim::kIsend>(greeting, (rank - 1) / kChildren);
+      transfer<shim::kIrecv>(greeting, (rank - 1) / kChildren);
+    }
+    for (int child = first; child < end; ++child) transfer<shim::kIsend>(greeting, child);
+  }
+
+ private:
+  static constexpr int kWords = sizeof(Greeting) / sizeof(int64_t);
+  static constexpr int kTag = 32741;
+
+  template <Function start>
+  void transfer(Greeting& greeting, int peer) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    check(real<start>(&greeting, kWords, MPI_INT64_T, peer, kTag, MPI_COMM_WORLD, &request),
+          "the handshake");
+    for (int done = 0; done == 0; sched_yield()) {
+      check(real<shim::kTest>(&request, &done, MPI_STATUS_IGNORE), "the handshake");
+      if (done != 0 || waited_.seconds() < patience_) continue;
+      say(text(
+          "rank ", peer, " has not answered in MPI_Init for ", patience_,
+          " s: it or another rank was probably launched without Convoy. Preload it on every rank"
+          " (with Open MPI, mpirun -x LD_PRELOAD=...), or raise CONVOY_TIMEOUT."));
+      PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    }
+  }
+
+  int patience_;
+  Stopwatch waited_;
+};
+
+// All ranks call this, and one has a message.
+[[noreturn]] void end_job(const std::string& message) {
+  if (!message.empty()) say(message);
+  real<shim::kBarrier>(MPI_COMM_WORLD);
+  PMPI_Finalize();
+  std::exit(EXIT_FAILURE);
+}
+
+}  // namespace
+
+Wishes shake_hands() {
+  int rank = 0;
+  int size = 0;
+  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  PMPI_Comm_size(MPI_COMM_WORLD, &size);
+  set_log_rank(rank);
+
+  Greeting greeting;
+  greeting.version.set(fingerprint(PACKAGE_VERSION));
+  const std::string complaint = read_into(greeting, rank);
+  const std::vector<std::string> remarks = misspelt_settings(environ);
+  if (!remarks.empty()) greeting.misspeller = size - rank;
+  if (!complaint.empty()) greeting.complainer = size - rank;
+  Exchange(complaint.empty() && settings().timeout.count > 0 ? settings().timeout.count
+                                                             : kUsualPatience)
+      .run(greeting, rank, size);
+
+  if (greeting.version.differs()) {
+    end_job(rank == 0 ? "the ranks run different versions of Convoy; this one has " PACKAGE_VERSION
+                      : "");
+  }
+  if (greeting.complainer != 0) end_job(greeting.complainer == size - rank ? complaint : "");
+  for (size_t i = 0; i < setting_table().size(); ++i) {
+    const Setting& setting = setting_table()[i];
+    if (!greeting.settings[i].differs()) continue;
+    end_job(rank == 0 ? text(setting.name, " differs between ranks (here it is '",
+                             setting.value_in(settings()), "'). Give every rank the same value.")
+                      : "");
+  }
+  if (greeting.rules.differs()) {
+    end_job(rank == 0 ? text("the ranks have different tuning files (here CONVOY_TUNING is '",
+                             settings().tuning.name, "'). Give every rank the same rules.")
+                      : "");
+  }
+  if (greeting.misspeller == size - rank) {
+    for (const std::string& remark : remarks) say(remark);
+  }
+  return {greeting.report != 0, greeting.report_file != 0};
+}
+
+}  // namespace convoy::mpi

@@ -1,0 +1,77 @@
+#include "mpi/bootstrap/mpi_network.h"
+
+#include "mpi/pmpi/real.h"
+
+namespace convoy::mpi {
+namespace {
+
+using transport::Enrolment;
+using transport::Message;
+
+class MpiNetwork final : public transport::Network {
+ public:
+  explicit MpiNetwork(MPI_Comm own) : own_(own) {}
+
+  bool works_without_mpi() const override { return false; }
+  std::shared_ptr<Enrolment> enrol(gpu::Device&, void*, uint64_t) override { return nullptr; }
+
+  Message send(int peer, int tag, const void* data, uint64_t bytes, const Enrolment*) override {
+    return post<shim::kIsend>(peer, tag, data, bytes);
+  }
+  Message receive(int peer, int tag, void* data, uint64_t bytes, const Enrolment*) override {
+    return post<shim::kIrecv>(peer, tag, data, bytes);
+  }
+
+  // Testing a request does that.
+  void progress() override {}
+
+  bool is_complete(Message& message) override {
+    if (message.request == 0) return true;
+    MPI_Request request = request_of(message);
+    int done = 0;
+    const int result = real<shim::kTest>(&request, &done, MPI_STATUS_IGNORE);
+    if (done != 0 || result != MPI_SUCCESS) message.request = 0;
+    check(result, "a message to another node");
+    return done != 0;
+  }
+
+  void drop(Message& message) override {
+    if (message.request == 0) return;
+    MPI_Request request = request_of(message);
+    message.request = 0;
+    real<shim::kCancel>(&request);
+    real<shim::kRequest_free>(&request);
+  }
+
+  std::optional<int> probe(int tag) override {
+    int found = 0;
+    MPI_Status status{};
+    check(PMPI_Iprobe(MPI_ANY_SOURCE, tag, own_, &found, &status), "MPI_Iprobe");
+    return found != 0 ? std::optional(status.MPI_SOURCE) : std::nullopt;
+  }
+
+ private:
+  // C casts, because a handle is a pointer in one MPI and an int in another.
+  static MPI_Request request_of(const Message& message) {
+    return (MPI_Request)message.request;  // NOLINT(google-readability-casting)
+  }
+
+  // A message fits a lane, and so an int.
+  template <Function function>
+  Message post(int peer, int tag, const void* data, uint64_t bytes) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    check(real<function>(data, static_cast<int>(bytes), MPI_BYTE, peer, tag, own_, &request),
+          name_of(function));
+    return {(uintptr_t)request, peer};  // NOLINT(google-readability-casting)
+  }
+
+  MPI_Comm own_;
+};
+
+}  // namespace
+
+std::unique_ptr<transport::Network> network_over(MPI_Comm own) {
+  return std::make_unique<MpiNetwork>(own);
+}
+
+}  // namespace convoy::mpi

@@ -1,0 +1,134 @@
+#include "mpi/bootstrap/networks.h"
+
+#include <array>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/waiter.h"
+#include "mpi/bootstrap/mpi_network.h"
+#include "mpi/pmpi/real.h"
+#include "topology/discovery.h"
+
+namespace convoy::mpi {
+namespace {
+
+using transport::Channel;
+
+void say_why_not_ucx(const std::string& cause) {
+  say_once(text("cannot use UCX (", cause,
+                "); data between nodes goes through MPI, and nonblocking collectives are staged."
+                " Set CONVOY_NETWORK=mpi if that is as it should be."));
+}
+
+void trade_addresses(MPI_Comm comm, transport::Ucx& ucx, const std::vector<Seat>& seats) {
+  const std::vector<std::string> all = gather_strings(comm, ucx.facts().address);
+  for (size_t rank = 0; rank < seats.size(); ++rank) {
+    ucx.introduce(seats[rank].process, all[rank]);
+  }
+}
+
+// Each rank sends a word to one on the next node. UCX may start well and yet reach nobody, say for
+// a firewall, and once data moves it is too late to step down. Returns what went wrong, or nothing.
+std::string try_out(transport::Network& network, int rank, const coll::Cluster& cluster,
+                    const std::vector<Seat>& seats) {
+  constexpr int kUsualPatience = 30;
+  const int patience = settings().timeout.count > 0 ? settings().timeout.count : kUsualPatience;
+  Stopwatch waited;
+  const int node = cluster.node_of(rank);
+  const int next = (node + 1) % cluster.nodes();
+  const int previous = wrap(node - 1, cluster.nodes());
+  static char nothing = 0;
+  std::vector<transport::Message> messages;
+  try {
+    const Seat& target =
+        seats[cluster.member(next, cluster.index_of(rank) % cluster.size_of(next))];
+    messages.push_back(
+        network.send(target.process, Channel::greeting_tag(target.port), &nothing, 0, nullptr));
+    for (int i = cluster.index_of(rank); i < cluster.size_of(previous);
+         i += cluster.size_of(node)) {
+      messages.push_back(network.receive(seats[cluster.member(previous, i)].process,
+                                         Channel::greeting_tag(seats[rank].port), &nothing, 0,
+                                         nullptr));
+    }
+    for (transport::Message& message : messages) {
+      wait_until([&] {
+        if (waited.seconds() > patience) {
+          fail("rank ", message.peer, " of MPI_COMM_WORLD has not answered in ", patience, " s");
+        }
+        network.progress();
+        return network.is_complete(message);
+      });
+    }
+    return {};
+  } catch (const Error& error) {
+    for (transport::Message& message : messages) network.drop(message);
+    return error.what();
+  }
+}
+
+// Collective. The first rank with a complaint says it.
+bool nobody_complains(MPI_Comm comm, int rank, const std::string& complaint) {
+  const int first = first_rank_where(comm, rank, !complaint.empty());
+
+  if (first == rank) say_why_not_ucx(complaint);
+  return first < 0;
+}
+
+}  // namespace
+
+Networks::Networks(MPI_Comm own, int process) : process_(process), over_mpi_(network_over(own)) {}
+
+transport::Port Networks::take_port() {
+  while (true) {
+    transport::Port port;
+    const auto is_stale_on = [&](transport::Network* network) {
+      return network != nullptr && Channel::has_stale_messages(*network, port.number());
+    };
+    if (port.number() == 0 || !(is_stale_on(over_mpi_.get()) || is_stale_on(ucx_in_use_)))
+      return port;
+    port.retire();
+  }
+}
+
+transport::Ucx* Networks::ucx(gpu::BusId gpu) {
+  std::call_once(ucx_tried_, [&] {
+    const topology::Machine machine = topology::own_machine();
+    const topology::Card* card = machine.card_for(gpu);
+    ucx_ = transport::Ucx::start(process_, card != nullptr && card->fabric ? card->name : "");
+  });
+  return ucx_.value.get();
+}
+
+bool Networks::agree_on_ucx(MPI_Comm comm, int rank, gpu::BusId gpu, gpu::Vendors& device_memory) {
+  if (settings().network == NetworkChoice::mpi) return false;
+  const transport::Ucx* own = ucx(gpu);
+  if (!nobody_complains(comm, rank, ucx_.refusal)) return false;
+  const bool outrun = settings().network == NetworkChoice::automatic && !own->facts().beyond_tcp &&
+                      topology::own_machine().has_fabric();
+  std::array<int64_t, 2> everywhere = {outrun || ucx_has_failed_ ? 0 : 1,
+                                       own->facts().device_memory};
+  combine_across(comm, MPI_BAND, everywhere.data(), everywhere.size());
+  device_memory = static_cast<gpu::Vendors>(everywhere[1]);
+  return everywhere[0] != 0;
+}
+
+std::unique_ptr<Channel> Networks::connect(MPI_Comm comm, int rank, const coll::Cluster& cluster,
+                                           const std::vector<Seat>& seats, transport::Port port) {
+  std::vector<Channel::Address> addresses(seats.size());
+  for (int other = 0; other < cluster.ranks(); ++other) {
+    addresses[other] = {seats[other].process, seats[other].port,
+                        !cluster.share_a_node(rank, other)};
+  }
+  gpu::Vendors device_memory = 0;
+  if (agree_on_ucx(comm, rank, seats[rank].gpu, device_memory)) {
+    ucx_in_use_ = ucx_.value.get();
+    trade_addresses(comm, *ucx_.value, seats);
+    if (nobody_complains(comm, rank, try_out(*ucx_.value, rank, cluster, seats))) {
+      return std::make_unique<Channel>(*ucx_.value, std::move(port), addresses, device_memory);
+    }
+    ucx_has_failed_ = true;
+  }
+  return std::make_unique<Channel>(*over_mpi_, std::move(port), addresses, 0);
+}
+
+}  // namespace convoy::mpi

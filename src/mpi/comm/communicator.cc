@@ -1,0 +1,262 @@
+#include "mpi/comm/communicator.h"
+
+#include <climits>
+#include <map>
+#include <unordered_map>
+
+#include "base/immortal.h"
+#include "base/settings.h"
+#include "mpi/bootstrap/world.h"
+#include "mpi/comm/hints.h"
+#include "mpi/pmpi/being_freed.h"
+#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/real.h"
+
+namespace convoy::mpi {
+namespace {
+
+using engine::Reason;
+
+// Questions come at eligible calls 1, 2, 4, 8 and so on, until they are this far apart.
+constexpr uint64_t kRarestQuestion = 1024;
+constexpr uint64_t kNever = UINT64_MAX;
+
+struct Registry {
+  std::mutex making;  // threads may send on a new communicator at the same time
+  int key = MPI_KEYVAL_INVALID;
+  std::mutex mutex;  // apart, since MPI may hold a lock of its own while it calls forget()
+  std::unordered_map<MPI_Comm, std::unique_ptr<Communicator>> all;
+
+  Communicator* find(MPI_Comm handle) {
+    const std::lock_guard lock(mutex);
+    const auto found = all.find(handle);
+    return found == all.end() ? nullptr : found->second.get();
+  }
+};
+
+bool mpi_has_ended() {
+  int ended = 0;
+  PMPI_Finalized(&ended);
+  return ended != 0;
+}
+
+}  // namespace
+
+Communicator::Communicator(MPI_Comm handle)
+    : handle_(std::make_shared<std::atomic<MPI_Comm>>(handle)),
+      next_question_(settings().arm ? 0 : 1),
+      wanted_(settings().arm),
+      options_(engine::default_options()) {
+  int inter = 0;
+  check(PMPI_Comm_test_inter(handle, &inter), "MPI_Comm_test_inter");
+  PMPI_Comm_rank(handle, &membership_.rank);
+  PMPI_Comm_size(handle, &membership_.size);
+  membership_.peers = membership_.size;
+  membership_.inter = inter != 0;
+  if (membership_.inter) PMPI_Comm_remote_size(handle, &membership_.peers);
+}
+
+Communicator* Communicator::look_up(MPI_Comm handle) {
+  if (handle == MPI_COMM_NULL || handle == MPI_Comm{}) return nullptr;
+  // MPI names the program's call, not one of ours, if it comes too early or too late.
+  if (World::get() == nullptr && ((handle == MPI_COMM_WORLD && !World::started) || mpi_has_ended()))
+    return nullptr;
+  if (auto* doomed = BeingFreed<MPI_Comm, Communicator>::find(handle)) {
+    if (!doomed->state) doomed->state.reset(new Communicator(handle));
+    doomed->state->barred_ = Reason::being_freed;
+    return doomed->state.get();
+  }
+  auto& registry = immortal<Registry>();
+  const std::lock_guard turn(registry.making);
+  if (registry.key == MPI_KEYVAL_INVALID) {
+    check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &registry.key, nullptr),
+          "MPI_Comm_create_keyval");
+  }
+
+  Communicator* state = registry.find(handle);
+  if (state == nullptr) {
+    std::unique_ptr<Communicator> made(new Communicator(handle));
+    state = made.get();
+    check(PMPI_Comm_set_attr(handle, registry.key, state), "MPI_Comm_set_attr");
+    const std::lock_guard lock(registry.mutex);
+    registry.all.emplace(handle, std::move(made));
+  }
+  cache_.offer(handle, state);
+  return state;
+}
+
+void Communicator::detach(MPI_Comm handle) {
+  auto& registry = immortal<Registry>();
+  if (registry.find(handle) != nullptr) PMPI_Comm_delete_attr(handle, registry.key);
+}
+
+int Communicator::forget(MPI_Comm /*handle*/, int /*key*/, void* attribute, void* /*extra*/) {
+  auto* state = static_cast<Communicator*>(attribute);
+  // Closing a library's communicator is collective, and so needs the handle.
+  state->delegate_.reset();
+  state->barred_ = Reason::being_freed;
+  if (!outlives_its_attribute) destroy(*state->handle_);
+  return MPI_SUCCESS;
+}
+
+void Communicator::destroy(MPI_Comm handle) {
+  auto& registry = immortal<Registry>();
+  std::unique_lock lock(registry.mutex);
+  const auto entry = registry.all.extract(handle);
+  lock.unlock();
+  if (entry) cache_.forget(handle, entry.mapped().get());
+}
+
+void Communicator::disarm_all() {
+  auto& registry = immortal<Registry>();
+  std::multimap<uint64_t, Communicator*> in_order;
+  {
+    const std::lock_guard lock(registry.mutex);
+    for (const auto& [handle, state] : registry.all) {
+      in_order.emplace(state->delegate_ ? state->delegate_->serial() : 0, state.get());
+    }
+  }
+  for (const auto& [serial, state] : in_order) state->disarm();
+}
+
+Communicator::~Communicator() {
+  disarm();
+  *handle_ = MPI_COMM_NULL;
+}
+
+void Communicator::disarm() {
+  delegate_.reset();
+  if (arming_.worklist) arming_.worklist->close();
+  arming_ = {};
+  if (slice_type_ != MPI_DATATYPE_NULL) real<shim::kType_free>(&slice_type_);
+}
+
+uint64_t Communicator::key() {
+  uint64_t key = serial_;
+  const std::shared_ptr<const Identity> own = identity();
+  for (const int member : own->members) key = mix(key, member);
+  return key;
+}
+
+std::shared_ptr<const Identity> Communicator::identity() {
+  const std::lock_guard lock(identifying_);
+  if (!identity_ || identity_->name != name_of(handle_->load())) {
+    identity_ = std::make_shared<Identity>(Identity::of(*handle_));
+  }
+  return identity_;
+}
+
+// It is kept, since the GPU holds a copy of its layout.
+MPI_Datatype Communicator::slice_type(int64_t slices, int64_t bytes) {
+  if (slice_type_ != MPI_DATATYPE_NULL && slices_ == std::pair(slices, bytes)) return slice_type_;
+  if (slice_type_ != MPI_DATATYPE_NULL) real<shim::kType_free>(&slice_type_);
+  if (bytes > INT_MAX) throw MpiError(MPI_ERR_COUNT, "a rank's part of a slice is over 2 GiB");
+  MPI_Datatype spread = MPI_DATATYPE_NULL;
+  check(PMPI_Type_create_hvector(static_cast<int>(slices), static_cast<int>(bytes),
+                                 bytes * membership_.size, MPI_BYTE, &spread),
+        "MPI_Type_create_hvector");
+  check(PMPI_Type_create_resized(spread, 0, bytes, &slice_type_), "MPI_Type_create_resized");
+  real<shim::kType_free>(&spread);
+  slices_ = {slices, bytes};
+  return slice_type_;
+}
+
+bool Communicator::takes_hints() { return World::get() != nullptr && !gpu::ccl::inside_library; }
+
+void Communicator::apply_hints(MPI_Info info) {
+  std::shared_ptr<const engine::Options> options = options_;
+  // Ranks of another world may lack Convoy, and the options mean nothing there.
+  if (obstacle() != Reason::none) return set_options(read_hints(info, options));
+  std::string complaint;
+  try {
+    options = read_hints(info, options);
+  } catch (const MpiError& error) {
+    complaint = error.what();
+  }
+  require_agreement(*handle_, *options, complaint);
+  set_options(std::move(options));
+}
+
+void Communicator::set_options(std::shared_ptr<const engine::Options> options) {
+  if (options->backend != options_->backend) {
+    delegate_.reset();
+    if (!arming_.worklist) next_question_ = std::min(next_question_, eligible_calls_ + 1);
+  }
+  options_ = std::move(options);
+}
+
+Delegate* Communicator::delegate() {
+  if (!delegate_ && options_->library() && barred_ == Reason::none)
+    delegate_.emplace(*handle_, *options_->library());
+  return delegate_ ? &*delegate_ : nullptr;
+}
+
+const Neighbours* Communicator::neighbours() {
+  if (!neighbours_) neighbours_ = find_neighbours(*handle_);
+  return neighbours_ ? &*neighbours_ : nullptr;
+}
+
+Reason Communicator::obstacle() {
+  if (membership_.inter) return Reason::intercommunicator;
+  if (World::get() == nullptr) return Reason::outside_world;
+  if (barred_ != Reason::none) return barred_;
+  if (!within_world_) within_world_ = !identity()->members_in_words.empty();
+  return *within_world_ ? Reason::none : Reason::outside_world;
+}
+
+bool Communicator::is_served_everywhere() {
+  const Reason reason = obstacle();
+  // Each group of an intercommunicator reduces by itself.
+  return reason == Reason::none || reason == Reason::intercommunicator ||
+         reason == Reason::being_freed;
+}
+
+bool Communicator::anyone_wants(bool wanted) {
+  static std::atomic<int64_t> serials = 0;
+  if (out_of_step_) fail("an earlier call on this communicator timed out");
+  struct {
+    int64_t wanted;
+    int64_t serial;
+    Spread options;
+  } most{wanted && options_->backend != BackendChoice::mpi, ++serials, {}};
+  most.options.set(fingerprint_of(*options_));
+  try {
+    combine_across(*handle_, MPI_MAX, &most.wanted, sizeof most / sizeof(int64_t));
+  } catch (const Error&) {
+    out_of_step_ = true;
+    next_question_ = 0;
+    throw;
+  }
+  if (serial_ == 0) serial_ = most.serial;
+  if (serials < most.serial) serials = most.serial;
+  if (most.options.differs()) {
+    require_agreement(*handle_, *std::exchange(options_, engine::default_options()), "");
+  }
+  return most.wanted != 0;
+}
+
+// The program's own communicator carries the question: every rank is in the same blocking
+// collective, and a correct program allows any collective to synchronise.
+void Communicator::ask() {
+  if (obstacle() != Reason::none) {
+    arming_.obstacle = obstacle();
+    next_question_ = kNever;
+    return;
+  }
+  if (!out_of_step_)
+    next_question_ = eligible_calls_ + std::clamp<uint64_t>(eligible_calls_, 1, kRarestQuestion);
+  if (anyone_wants(wanted_)) arming_ = arm(*handle_, membership_.rank, gpu_);
+  if (arming_.worklist || arming_.obstacle == Reason::too_many_ranks) next_question_ = kNever;
+}
+
+// MPI lets the initialisation of a persistent collective synchronise too.
+Arming Communicator::arm_request(bool wanted, const gpu::Device* device) {
+  if (obstacle() != Reason::none) return {nullptr, obstacle()};
+  if (blocking_only_) return {nullptr, Reason::network_needs_mpi};
+  if (!anyone_wants(wanted)) return {};
+  Arming arming = arm(*handle_, membership_.rank, device != nullptr ? device->bus() : gpu::kNoBus);
+  blocking_only_ = arming.blocking_only;
+  return arming;
+}
+
+}  // namespace convoy::mpi

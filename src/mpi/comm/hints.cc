@@ -1,0 +1,148 @@
+#include "mpi/comm/hints.h"
+
+#include "base/log.h"
+#include "base/words.h"
+#include "mpi/comm/communicator.h"
+#include "mpi/comm/watch.h"
+#include "mpi/entry/serve.h"
+#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/real.h"
+
+namespace convoy::mpi {
+namespace {
+
+using engine::Options;
+
+struct Hint {
+  const char* key;
+  void (*parse)(const std::string& words, Options& options);
+  std::string (*show)(const Options& options);
+};
+
+constexpr std::array<Hint, 4> kHints = {{
+    {"convoy_backend", [](const std::string& words, Options& o) { parse(words, o.backend); },
+     [](const Options& o) { return show(o.backend); }},
+    // An info cannot hold an empty value.
+    {"convoy_algorithm",
+     [](const std::string& words, Options& o) {
+       o.algorithm = tidy(words) == "auto" ? "" : tidy(words);
+       o.selection = engine::default_options()->selection;
+       o.selection.put_first(coll::Selection::parse(o.algorithm));
+     },
+     [](const Options& o) { return o.algorithm.empty() ? "auto" : o.algorithm; }},
+    {"convoy_timeout",
+     [](const std::string& words, Options& o) { o.timeout = parse_seconds(words); },
+     [](const Options& o) { return text(o.timeout); }},
+    {"convoy_high_priority",
+     [](const std::string& words, Options& o) { o.urgent = parse_switch(words); },
+     [](const Options& o) { return std::string(o.urgent ? "true" : "false"); }},
+}};
+
+const Hint* hint_named(const std::string& key) {
+  std::vector<std::string> keys;
+  for (const Hint& hint : kHints) {
+    if (key == hint.key) return &hint;
+    keys.emplace_back(hint.key);
+  }
+  // MPI ignores keys that it does not know, and so must Convoy.
+  if (tidy(key).rfind("convoy_", 0) == 0) {
+    say_once(text("the info key ", key, " is ignored", suggestion(key, keys)));
+  }
+  return nullptr;
+}
+
+// The time-out of one rank's environment may differ from another's.
+uint64_t fingerprint_of(const Hint& hint, const Options& options) {
+  if (&hint == &kHints[1]) return options.selection.fingerprint();
+  if (&hint == &kHints[2] && !options.has_own_timeout) return 0;
+  return fingerprint(hint.show(options));
+}
+
+int set_info(MPI_Comm comm, MPI_Info info) {
+  const int result = real<shim::kComm_set_info>(comm, info);
+  if (result != MPI_SUCCESS || !Communicator::takes_hints()) return result;
+  return guarded(shim::kComm_set_info, comm, [&] {
+    Communicator& state = *Communicator::of(comm);
+    const CallWatch watch(shim::kComm_set_info, &state);
+    state.apply_hints(info);
+    return MPI_SUCCESS;
+  });
+}
+
+int get_info(MPI_Comm comm, MPI_Info* info) {
+  const int result = real<shim::kComm_get_info>(comm, info);
+  if (result != MPI_SUCCESS || !Communicator::takes_hints()) return result;
+  return guarded(shim::kComm_get_info, comm, [&] {
+    const Options& options = *Communicator::of(comm)->options();
+    for (const Hint& hint : kHints) {
+      check(PMPI_Info_set(*info, hint.key, hint.show(options).c_str()), "MPI_Info_set");
+    }
+    return MPI_SUCCESS;
+  });
+}
+
+}  // namespace
+
+std::shared_ptr<const Options> read_hints(MPI_Info info, std::shared_ptr<const Options> before) {
+  int keys = 0;
+  if (info != MPI_INFO_NULL) PMPI_Info_get_nkeys(info, &keys);
+  std::shared_ptr<Options> after;
+  for (int i = 0; i < keys; ++i) {
+    std::array<char, MPI_MAX_INFO_KEY + 1> key{};
+    PMPI_Info_get_nthkey(info, i, key.data());
+    const Hint* hint = hint_named(key.data());
+    if (hint == nullptr) continue;
+    std::array<char, MPI_MAX_INFO_VAL + 1> value{};
+    int found = 0;
+    PMPI_Info_get(info, key.data(), MPI_MAX_INFO_VAL, value.data(), &found);
+    if (!after) after = std::make_shared<Options>(*before);
+    try {
+      hint->parse(value.data(), *after);
+      after->has_own_timeout |= hint == &kHints[2];
+    } catch (const Error& error) {
+      throw MpiError(MPI_ERR_INFO_VALUE, text(hint->key, ": ", error.what()));
+    }
+  }
+  return after ? after : std::move(before);
+}
+
+uint64_t fingerprint_of(const Options& options) {
+  if (&options == engine::default_options().get()) return 0;
+  uint64_t own = 0;
+  uint64_t usual = 0;
+  for (const Hint& hint : kHints) {
+    own = mix(own, fingerprint_of(hint, options));
+    usual = mix(usual, fingerprint_of(hint, *engine::default_options()));
+  }
+  return own ^ usual;
+}
+
+void require_agreement(MPI_Comm comm, const Options& options, const std::string& complaint) {
+  int rank = 0;
+  PMPI_Comm_rank(comm, &rank);
+  struct {
+    int64_t complainer;  // the negative of the first, or the least number there is
+    std::array<Spread, kHints.size()> hints;
+  } all{complaint.empty() ? INT64_MIN : -rank, {}};
+  for (size_t i = 0; i < kHints.size(); ++i) all.hints[i].set(fingerprint_of(kHints[i], options));
+  combine_across(comm, MPI_MAX, &all.complainer, sizeof all / sizeof(int64_t));
+
+  if (!complaint.empty()) throw MpiError(MPI_ERR_INFO_VALUE, complaint);
+  if (all.complainer != INT64_MIN) {
+    throw MpiError(MPI_ERR_INFO_VALUE,
+                   text("rank ", -all.complainer, " gave a bad value for a convoy_ key"));
+  }
+  for (size_t i = 0; i < kHints.size(); ++i) {
+    if (!all.hints[i].differs()) continue;
+    throw MpiError(MPI_ERR_INFO_VALUE,
+                   text(kHints[i].key, " differs between ranks (here it is '",
+                        kHints[i].show(options), "'). Give every rank the same value."));
+  }
+}
+
+void serve_hints() {
+  serve<shim::kComm_set_info>(set_info);
+  serve<shim::kComm_get_info>(get_info);
+}
+
+}  // namespace convoy::mpi

@@ -1,0 +1,88 @@
+#include "mpi/datatype/datatype.h"
+
+#include "base/immortal.h"
+#include "mpi/datatype/extensions.h"
+#include "mpi/datatype/faulty_ops.h"
+#include "mpi/datatype/flatten.h"
+#include "mpi/pmpi/being_freed.h"
+#include "mpi/pmpi/real.h"
+
+namespace convoy::mpi {
+namespace {
+
+struct TypeRegistry {
+  std::mutex mutex;  // threads may meet a new type at the same time
+  int key = MPI_KEYVAL_INVALID;
+};
+
+}  // namespace
+
+Datatype::Datatype(MPI_Datatype handle, int combiner) : handle_(handle) {
+  const Measures measures = measure(handle);
+  size_ = measures.size;
+  extent_ = measures.extent;
+  span_ = measures.span;
+  const bool basic =
+      is_predefined(combiner) || handle == extensions::float16 || handle == extensions::bfloat16;
+  plain_ = basic && static_cast<int64_t>(size_) == extent_;
+  if (basic) element_ = element_of(handle, combiner, static_cast<int64_t>(size_));
+  half_ = element_ && (element_->type == gpu::Type::f16 || element_->type == gpu::Type::bf16);
+  ordinary_ = !half_ && !(basic && has_faulty_ops(handle));
+  is_committed = basic;
+}
+
+const Datatype* Datatype::look_up(MPI_Datatype handle) {
+  if (handle == MPI_DATATYPE_NULL || handle == MPI_Datatype{}) return nullptr;
+  if (auto* doomed = BeingFreed<MPI_Datatype, Datatype>::find(handle)) {
+    // Open MPI has forgotten by now how the type was made.
+    if (!doomed->state) doomed->state.reset(new Datatype(handle, MPI_COMBINER_STRUCT));
+    return doomed->state.get();
+  }
+  auto& registry = immortal<TypeRegistry>();
+  const std::lock_guard lock(registry.mutex);
+  if (registry.key == MPI_KEYVAL_INVALID) {
+    check(PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget, &registry.key, nullptr),
+          "MPI_Type_create_keyval");
+  }
+  Datatype* type = nullptr;
+  int found = 0;
+  check(PMPI_Type_get_attr(handle, registry.key, static_cast<void*>(&type), &found),
+        "MPI_Type_get_attr");
+  if (found == 0) {
+    std::unique_ptr<Datatype> made(new Datatype(handle, combiner_of(handle)));
+    check(PMPI_Type_set_attr(handle, registry.key, made.get()), "MPI_Type_set_attr");
+    type = made.release();
+  }
+  cache_.offer(handle, type);
+  return type;
+}
+
+int Datatype::forget(MPI_Datatype /*handle*/, int /*key*/, void* attribute, void* /*extra*/) {
+  std::unique_ptr<Datatype> type(static_cast<Datatype*>(attribute));
+  cache_.forget(type->handle_, type.get());
+  if (auto* doomed = BeingFreed<MPI_Datatype, Datatype>::find(type->handle_)) {
+    doomed->state = std::move(type);
+  }
+  return MPI_SUCCESS;
+}
+
+gpu::Operand Datatype::operand(const void* base, uint64_t count) const {
+  if (plain_ || count * size_ == 0) return {displace(base, 0)};
+  return layout().operand(base, count * size_);
+}
+
+const gpu::Layout& Datatype::layout() const {
+  std::call_once(flattened_, [this] { layout_ = flatten(handle_); });
+  return *layout_;
+}
+
+bool Datatype::may_span_allocations() const {
+  return gpu::has_wide_gaps(span_, size_) && layout().may_span_allocations();
+}
+
+const Signature& Datatype::signature() const {
+  std::call_once(signed_, [this] { signature_ = signature_of(handle_); });
+  return signature_;
+}
+
+}  // namespace convoy::mpi

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "gpu/discovery/host_ranges.h"
+#include "gpu/layout.h"
+#include "mpi/datatype/flatten.h"
+#include "mpi/datatype/reduction.h"
+#include "mpi/pmpi/handle_cache.h"
+
+namespace convoy::mpi {
+
+// What Convoy knows about a datatype. It lives as long as the handle.
+class Datatype {
+ public:
+  // Null for a null handle.
+  static const Datatype* of(MPI_Datatype handle) {
+    const Datatype* known = cache_.find(handle);
+    return known != nullptr ? known : look_up(handle);
+  }
+
+  static const Datatype* cached(MPI_Datatype handle) { return cache_.find(handle); }
+
+  MPI_Datatype handle() const { return handle_; }
+  uint64_t size() const { return size_; }
+  int64_t extent() const { return extent_; }
+  // What one element's data covers.
+  const gpu::Span& span() const { return span_; }
+  // A predefined type without padding.
+  bool plain() const { return plain_; }
+  bool is_half() const { return half_; }
+  // Whether MPI reduces it as it should with every predefined op.
+  bool is_ordinary() const { return ordinary_; }
+  const std::optional<Element>& element() const { return element_; }
+
+  // The start of `count` elements. The first use of a derived type flattens it.
+  gpu::Operand operand(const void* base, uint64_t count) const;
+
+  bool may_span_allocations() const;
+  const Signature& signature() const;
+
+  // Once MPI has been seen to take it.
+  mutable std::atomic<bool> is_committed = false;
+
+ private:
+  Datatype(MPI_Datatype handle, int combiner);
+  static const Datatype* look_up(MPI_Datatype handle);
+  const gpu::Layout& layout() const;
+  static int forget(MPI_Datatype handle, int key, void* attribute, void* extra);
+
+  static inline HandleCache<MPI_Datatype, const Datatype> cache_;
+
+  MPI_Datatype handle_;
+  uint64_t size_ = 0;
+  int64_t extent_ = 0;
+  gpu::Span span_;
+  bool plain_ = false;
+  bool half_ = false;
+  bool ordinary_ = true;
+  std::optional<Element> element_;
+  mutable std::once_flag signed_;
+  mutable Signature signature_;
+  mutable std::once_flag flattened_;
+  mutable std::shared_ptr<const gpu::Layout> layout_;
+};
+
+// For the paths that only pass calls on. A no is always safe, and a type that is not cached gets
+// one. A derived type may reach from its base into any memory, and so may its second element.
+__attribute__((always_inline)) inline bool is_plainly_on_host(const void* base,
+                                                              const Datatype* type) {
+  if (type == nullptr) return false;
+  if (__builtin_expect(type->plain(), true)) return gpu::HostRanges::hold(base);
+  const gpu::Span reach = type->span().repeated(2, type->extent());
+  return gpu::HostRanges::hold_both(displace(base, reach.begin), displace(base, reach.end));
+}
+__attribute__((always_inline)) inline bool is_plainly_on_host(const void* base, MPI_Datatype type) {
+  return is_plainly_on_host(base, Datatype::cached(type));
+}
+
+}  // namespace convoy::mpi

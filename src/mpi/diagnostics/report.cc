@@ -1,0 +1,236 @@
+#include "mpi/diagnostics/report.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <iomanip>
+#include <map>
+#include <mutex>
+
+#include "base/immortal.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/waiter.h"
+#include "base/words.h"
+#include "config.h"
+#include "mpi/pmpi/real.h"
+
+namespace convoy::mpi {
+namespace {
+
+constexpr int kReportVersion = 1;
+
+// Plain, since it travels as bytes.
+struct Row {
+  std::array<char, 256> name{};  // of the communicator
+  std::array<char, 160> members{};
+  int size = 0;
+  Function function{};
+  engine::Outcome outcome;
+  int ranks = 0;
+  uint64_t calls = 0;
+  uint64_t bytes = 0;
+  double seconds = 0;
+
+  auto place() const { return std::tuple(-size, members, name); }
+  auto key() const {
+    return std::tuple(place(), function, outcome.route, outcome.library, outcome.algorithm,
+                      outcome.link, outcome.reason);
+  }
+  const char* algorithm() const {
+    return outcome.library   ? gpu::ccl::name(*outcome.library)
+           : outcome.planned ? coll::name(outcome.algorithm)
+                             : "";
+  }
+  const char* link() const { return outcome.planned ? coll::name(outcome.link) : ""; }
+};
+
+struct Rows {
+  Row& row_like(Row row) {
+    row.ranks = 0;
+    row.calls = row.bytes = 0;
+    row.seconds = 0;
+    return rows.try_emplace(row.key(), row).first->second;
+  }
+  std::map<decltype(Row{}.key()), Row> rows;
+};
+
+struct Counts : Rows {
+  std::mutex mutex;
+  std::string file;  // absolute, since the program may change its directory
+};
+
+template <class... Cells>
+std::string line(const std::string& call, const Cells&... cells) {
+  std::string result = text(std::left, std::setw(26), call);
+  constexpr std::array kWidths = {6, 10, 11, 11, 8, 14, 8};
+  constexpr size_t kNumbers = 4;
+  const std::array<std::string, sizeof...(cells)> all = {text(cells)...};
+  for (size_t i = 0; i < kWidths.size(); ++i) {
+    result += text(i == kNumbers ? "  " : "", i < kNumbers ? std::right : std::left,
+                   std::setw(kWidths[i]), all[i].empty() ? "-" : all[i]);
+  }
+  result += all.back();
+  return result.erase(result.find_last_not_of(' ') + 1) + "\n";
+}
+
+std::string as_table(const Rows& table, int size) {
+  constexpr int kMostCommunicators = 32;
+  std::string report = text("Convoy report for ", size, size == 1 ? " rank" : " ranks",
+                            ". Calls, bytes and seconds are the most of any one rank.\n");
+  report +=
+      line("call", "ranks", "calls", "bytes", "seconds", "route", "algorithm", "link", "reason");
+  const Row* before = nullptr;
+  int communicators = 0;
+  for (const auto& [key, row] : table.rows) {
+    if (before == nullptr || before->place() != row.place()) {
+      if (++communicators > kMostCommunicators) {
+        return report + "-- smaller communicators are left out; CONVOY_REPORT_FILE has them all\n";
+      }
+      const Identity identity{row.name.data(), std::vector<int>(row.size), row.members.data()};
+      report += text("-- ", row.size == 0 ? "no communicator" : identity.describe(), "\n");
+    }
+    before = &row;
+    const std::string call = tidy(name_of(row.function));
+    report += line(call.substr(call.find('_') + 1), row.ranks, row.calls, format_bytes(row.bytes),
+                   text(std::fixed, std::setprecision(6), row.seconds), name(row.outcome.route),
+                   row.algorithm(), row.link(), describe(row.outcome.reason));
+  }
+  return report;
+}
+
+std::string as_json(const Rows& table, int size) {
+  const auto words = [](const char* value) { return *value == '\0' ? "null" : json_string(value); };
+  std::string rows;
+  for (const auto& [key, row] : table.rows) {
+    rows += text(rows.empty() ? "\n" : ",\n", R"(  {"call": )", words(name_of(row.function)),
+                 R"(, "communicator": )", words(row.name.data()), R"(, "size": )", row.size,
+                 R"(, "world_ranks": )", words(row.members.data()), R"(, "route": )",
+                 words(name(row.outcome.route)), R"(, "algorithm": )", words(row.algorithm()),
+                 R"(, "link": )", words(row.link()), R"(, "reason": )",
+                 words(describe(row.outcome.reason)), R"(, "ranks": )", row.ranks, R"(, "calls": )",
+                 row.calls, R"(, "bytes": )", row.bytes, R"(, "seconds": )", std::fixed,
+                 std::setprecision(9), row.seconds, "}");
+  }
+  return text(R"({"format": "convoy-report", "version": )", kReportVersion,
+              R"(, "convoy": ")" PACKAGE_VERSION R"(", "ranks": )", size, R"(, "rows": [)", rows,
+              "\n]}\n");
+}
+
+// Rows travel in messages of this many, and a shorter one is the last.
+constexpr size_t kRowsAtOnce = 2048;
+constexpr int kReportTag = 2;
+
+// Returns how many rows it carried.
+template <Function start>
+size_t transfer_rows(std::vector<Row>& rows, int peer, MPI_Comm comm) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(real<start>(rows.data(), static_cast<int>(rows.size() * sizeof(Row)), MPI_BYTE, peer,
+                    kReportTag, comm, &request),
+        "the report");
+  MPI_Status status{};
+  wait_until([&] {
+    int done = 0;
+    check(real<shim::kTest>(&request, &done, &status), "the report");
+    return done != 0;
+  });
+  if (start == shim::kIsend) return rows.size();
+  int bytes = 0;
+  PMPI_Get_count(&status, MPI_BYTE, &bytes);
+  return bytes / sizeof(Row);
+}
+
+void send_rows(const Rows& table, int parent, MPI_Comm comm) {
+  std::vector<Row> rows;
+  for (const auto& [key, row] : table.rows) {
+    rows.push_back(row);
+    if (rows.size() < kRowsAtOnce) continue;
+    transfer_rows<shim::kIsend>(rows, parent, comm);
+    rows.clear();
+  }
+  transfer_rows<shim::kIsend>(rows, parent, comm);
+}
+
+void merge_rows(Rows& table, int child, MPI_Comm comm) {
+  std::vector<Row> rows(kRowsAtOnce);
+  while (rows.size() == kRowsAtOnce) {
+    rows.resize(transfer_rows<shim::kIrecv>(rows, child, comm));
+    for (const Row& row : rows) {
+      Row& total = table.row_like(row);
+      total.ranks += row.ranks;
+      total.calls = std::max(total.calls, row.calls);
+      total.bytes = std::max(total.bytes, row.bytes);
+      total.seconds = std::max(total.seconds, row.seconds);
+    }
+  }
+}
+
+// Returns whether it worked.
+bool write_report(const std::string& path, const std::string& contents) {
+  std::ofstream file(path);
+  file << contents;
+  file.close();
+  if (file) return true;
+  const char* cause = std::strerror(errno);
+  say(text("CONVOY_REPORT_FILE: cannot write '", path, "': ", cause, ". The report follows."));
+  return false;
+}
+
+}  // namespace
+
+void count_call(Function function, const Identity* identity, const engine::Outcome& outcome,
+                uint64_t bytes, double seconds) {
+  Row like;
+  like.function = function;
+  like.outcome = outcome;
+  if (identity != nullptr) {
+    identity->name.copy(like.name.data(), like.name.size() - 1);
+    identity->members_in_words.copy(like.members.data(), like.members.size() - 1);
+    like.size = static_cast<int>(identity->members.size());
+  }
+  auto& counts = immortal<Counts>();
+  const std::lock_guard lock(counts.mutex);
+  Row& row = counts.row_like(like);
+  row.ranks = 1;
+  ++row.calls;
+  row.bytes += bytes;
+  row.seconds += seconds;
+}
+
+void check_report_file() {
+  const std::string& path = settings().report_file.name;
+  if (path.empty()) return;
+  // An earlier report stays as it is until there is a new one.
+  const bool existed = access(path.c_str(), F_OK) == 0;
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+  if (file < 0) {
+    const char* cause = std::strerror(errno);
+    fail("CONVOY_REPORT_FILE: cannot write '", path, "': ", cause);
+  }
+  close(file);
+  if (!existed) unlink(path.c_str());
+  const std::unique_ptr<char, void (*)(void*)> folder(getcwd(nullptr, 0), std::free);
+  immortal<Counts>().file = path[0] == '/' || !folder ? path : text(folder.get(), "/", path);
+}
+
+void finish_report(MPI_Comm comm, bool as_text) {
+  if (!std::exchange(reporting, false)) return;
+  int size = 0;
+  PMPI_Comm_size(comm, &size);
+  int rank = 0;
+  PMPI_Comm_rank(comm, &rank);
+  // Up a binomial tree, so that no rank holds a row more than once.
+  auto& counts = immortal<Counts>();
+  for (int64_t distance = 1; distance < size; distance *= 2) {
+    if ((rank & distance) != 0) return send_rows(counts, static_cast<int>(rank - distance), comm);
+    if (rank + distance < size) merge_rows(counts, static_cast<int>(rank + distance), comm);
+  }
+  if (!counts.file.empty() && !write_report(counts.file, as_json(counts, size))) as_text = true;
+  if (as_text) std::fputs(as_table(counts, size).c_str(), stderr);
+}
+
+}  // namespace convoy::mpi

@@ -1,0 +1,101 @@
+// Gives each new communicator its options, and arms it if CONVOY_ARM says so. Also sees
+// communicators and datatypes out.
+#include "base/settings.h"
+#include "mpi/bootstrap/world.h"
+#include "mpi/comm/communicator.h"
+#include "mpi/comm/hints.h"
+#include "mpi/entry/serve.h"
+#include "mpi/entry/word_call.h"
+#include "mpi/pmpi/being_freed.h"
+#include "mpi/pmpi/boundary.h"
+#include "mpi/request/request.h"
+#include "mpi/request/request_table.h"
+
+namespace convoy::mpi {
+namespace {
+
+void set_up(const WordCall& call, MPI_Comm& made) {
+  Communicator* state = Communicator::of(made);
+  if (state == nullptr) return;
+  // The library's threads may use it later, where nothing shows whose calls they are.
+  if (gpu::ccl::inside_library) return state->leave_to_library();
+  try {
+    if (call.has('i')) state->apply_hints(call.get<MPI_Info>('i'));
+  } catch (const MpiError&) {
+    real<shim::kComm_free>(&made);
+    throw;
+  }
+  state->ask_if_due();
+}
+
+int construct(WordCall& call) {
+  const int result = call.pass();
+  if (result != MPI_SUCCESS || World::get() == nullptr) return result;
+  if (!call.has('i') && !settings().arm && !gpu::ccl::inside_library) return result;
+  return guarded(call.function, call.site().comm, [&] {
+    set_up(call, *call.get<MPI_Comm*>('o'));
+    return MPI_SUCCESS;
+  });
+}
+
+// The communicator may not be touched until the request is complete. The ranks cannot compare
+// their options then, so that is left to their first question about arming.
+class Duplication final : public Request {
+ public:
+  Duplication(const Site& site, MPI_Comm made, std::shared_ptr<const engine::Options> options)
+      : Request(site), made_(made), options_(std::move(options)) {}
+
+ private:
+  void finish() override {
+    if (!arrival() || arrival()->error == MPI_SUCCESS)
+      Communicator::of(made_)->set_options(options_);
+  }
+
+  MPI_Comm made_;
+  std::shared_ptr<const engine::Options> options_;
+};
+
+int start_duplicate(MPI_Comm comm, MPI_Info info, MPI_Comm* made, MPI_Request* handle) {
+  const Site site{shim::kComm_idup_with_info, comm, Form::nonblocking, handle};
+  return guarded(site.function, comm, [&] {
+    const int result = connection.real[site.function] != nullptr
+                           ? real<shim::kComm_idup_with_info>(comm, info, made, handle)
+                           : PMPI_Comm_idup(comm, made, handle);
+    if (result != MPI_SUCCESS || !Communicator::takes_hints()) return result;
+    auto options = read_hints(info, engine::default_options());
+    if (options == engine::default_options()) return result;
+    auto request = std::make_unique<Duplication>(site, *made, std::move(options));
+    request->inner = *handle;
+    *handle = requests::adopt(std::move(request), MPI_REQUEST_NULL);
+    return result;
+  });
+}
+
+template <Function function>
+int free_communicator(MPI_Comm* comm) {
+  if (comm == nullptr || *comm == MPI_COMM_WORLD || *comm == MPI_COMM_SELF)
+    return real<function>(comm);
+  // Before the program's destructors, on every rank, whatever the order of the attributes.
+  Communicator::detach(*comm);
+  const BeingFreed<MPI_Comm, Communicator> scope(*comm);
+  return real<function>(comm);
+}
+
+int free_datatype(MPI_Datatype* type) {
+  const BeingFreed<MPI_Datatype, Datatype> scope(type == nullptr ? MPI_DATATYPE_NULL : *type);
+  return real<shim::kType_free>(type);
+}
+
+}  // namespace
+
+void serve_constructors() {
+#define CONVOY_SERVE(id, ...) serve<shim::id>(WordEntries<shim::id, construct>::always);
+  CONVOY_CONSTRUCTORS(CONVOY_SERVE)
+#undef CONVOY_SERVE
+  serve<shim::kComm_idup_with_info>(start_duplicate);
+  serve<shim::kComm_free>(free_communicator<shim::kComm_free>);
+  serve<shim::kComm_disconnect>(free_communicator<shim::kComm_disconnect>);
+  serve<shim::kType_free>(free_datatype);
+}
+
+}  // namespace convoy::mpi

@@ -1,0 +1,151 @@
+// MPI_Reduce_local, MPI_Pack and MPI_Unpack.
+#include "base/settings.h"
+#include "gpu/copy/relay_queue.h"
+#include "mpi/datatype/faulty_ops.h"
+#include "mpi/decode/task.h"
+#include "mpi/entry/serve.h"
+#include "mpi/entry/word_call.h"
+#include "mpi/pmpi/boundary.h"
+#include "mpi/request/request.h"
+#include "mpi/route/awareness.h"
+#include "mpi/route/refusals.h"
+#include "mpi/staging/mirror.h"
+
+namespace convoy::mpi {
+namespace {
+
+using engine::Reason;
+
+void run_on(gpu::Device& device, const gpu::Work& work) {
+  const auto queue = device.lease_queue();
+  queue->follow_default_stream();
+  queue->run(work);
+  queue->drain();
+}
+
+void relay(const gpu::Place& place, const gpu::Work& work) {
+  gpu::RelayQueue queue(place);
+  queue.run(work);
+  queue.drain();
+}
+
+Reason obstacle_to_kernel(const gpu::Place& place, gpu::Kernel kernel, Word address_bits) {
+  if (!place.on_one_device()) return Reason::mixed_memory;
+  if (address_bits % traits(kernel).alignment != 0) return Reason::misaligned;
+  return place.device->kernel_trouble().empty() ? Reason::none : Reason::no_kernel_image;
+}
+
+int reduce_local(WordCall& words) {
+  BufferArguments in{words.at<void*>(0), words.count_at(2), words.get<MPI_Datatype>('t')};
+  BufferArguments out{words.at<void*>(1), in.count, in.type};
+  Call call;
+  call.reads_output = true;
+  if (in.address == MPI_IN_PLACE || out.address == MPI_IN_PLACE || in.count == 0 ||
+      !call.input.describe_each(in, 1) || !call.output.describe_each(out, 1)) {
+    return words.pass();
+  }
+  const Datatype& type = *call.input.type();
+  const Recipe recipe = recipe_for(words.get<MPI_Op>('a'), type, 2);
+  if (settings().disable && !recipe.beyond_mpi) return words.pass();
+  const Places places = Places::survey(call);
+  const gpu::Place place = places.together();
+  if (place.device == nullptr && !recipe.beyond_mpi) return words.pass();
+
+  require_committed(call.input);
+  const CallWatch watch(words.function);
+  const Record record(words.site());
+  const Reason reason =
+      recipe.obstacle != Reason::none
+          ? recipe.obstacle
+          : obstacle_to_kernel(place, recipe.kernel, words.words[0] | words.words[1]);
+  if (reason == Reason::none || recipe.beyond_mpi) {
+    char* result = words.at<char*>(1);
+    const gpu::Work work{
+        recipe.kernel,
+        {{static_cast<uint64_t>(in.count * type.extent()), 0, 2, 1}},
+        {{words.at<char*>(0)}, {result}, {result, nullptr, 0, gpu::Format::finished}},
+        recipe.scaling};
+    reason == Reason::none ? run_on(*place.device, work) : relay(place, work);
+    record.close({engine::Route::engine}, call.input.bytes());
+    return MPI_SUCCESS;
+  }
+  StagedCall staged{{}, record, reason, call.input.bytes()};
+  mirror(call, places, false, in, out, staged.staging);
+  words.set(0, in.address);
+  words.set(1, out.address);
+  words.set(words.find('a'), sound_op(words.get<MPI_Op>('a'), in.type));
+  return run_staged(words.site(), std::move(staged), [&](MPI_Status*) { return words.pass(); });
+}
+
+// Both MPIs pack the bare bytes, so either may unpack what Convoy has packed.
+int pack_or_unpack(WordCall& words) {
+  const bool packing = narrow_form(words.function) == shim::kPack;
+  const size_t data_at = packing ? 0 : 3;
+  const size_t packed_at = packing ? 3 : 0;
+  const int64_t count = words.count_at(data_at + 1);
+  void* position = words.get<void*>('p');
+  Side side;
+  if (device_pointers_pass() || position == nullptr ||
+      !side.describe_equal(words.at<void*>(data_at), count, words.get<MPI_Datatype>('t')) ||
+      side.bytes() == 0) {
+    return words.pass();
+  }
+  const bool wide = is_wide(words.function);
+  const int64_t start = wide ? *static_cast<MPI_Count*>(position) : *static_cast<int*>(position);
+  gpu::Place place = side.survey();
+  place.include(gpu::Place::of(gpu::locate(words.at<void*>(packed_at))));
+  if (place.device == nullptr) return words.pass();
+
+  require_committed(side);
+  const CallWatch watch(words.function);
+  const Record record(words.site());
+  const uint64_t bytes = side.bytes();
+  const int64_t end = start + static_cast<int64_t>(bytes);
+  if (start < 0 || end > words.count_at(packed_at + 1)) {
+    throw MpiError(MPI_ERR_TRUNCATE,
+                   text(bytes, " bytes at position ", start, " do not fit a buffer of ",
+                        words.count_at(packed_at + 1)));
+  }
+  gpu::Operand from = side.type()->operand(side.address(), count);
+  gpu::Operand to{displace(words.at<void*>(packed_at), start)};
+  if (!packing) std::swap(from, to);
+  if (place.on_one_device()) {
+    gpu::Work work;
+    work.add_copy(to, from, bytes);
+    run_on(*place.device, work);
+    record.close({engine::Route::engine}, bytes);
+  } else {
+    Staging staging;
+    const gpu::Operand host{staging.lease(*place.device, bytes)};
+    staging.add_download(host, from, bytes, place);
+    staging.add_upload(host, to, bytes, place);
+    staging.download();
+    staging.start_write_back();
+    staging.await_write_back();
+    record.close({engine::Route::stage, Reason::mixed_memory}, bytes);
+  }
+  if (wide) {
+    *static_cast<MPI_Count*>(position) = end;
+  } else {
+    *static_cast<int*>(position) = static_cast<int>(end);
+  }
+  return MPI_SUCCESS;
+}
+
+int handle(WordCall& words) {
+  return guarded(words.function, words.site().comm,
+                 [&] { return words.has('p') ? pack_or_unpack(words) : reduce_local(words); });
+}
+
+}  // namespace
+
+void serve_local_calls() {
+#define CONVOY_SERVE(id, ...) serve<shim::id>(WordEntries<shim::id, handle>::unless_on_host);
+  CONVOY_LOCAL(CONVOY_SERVE)
+#undef CONVOY_SERVE
+  // On the host too, it may have a type or op that MPI lacks.
+  serve<shim::kReduce_local>(WordEntries<shim::kReduce_local, handle>::always);
+  serve<shim::kReduce_local_c>(WordEntries<shim::kReduce_local_c, handle>::always);
+}
+
+}  // namespace convoy::mpi

@@ -1,0 +1,261 @@
+#include "mpi/request/request.h"
+
+#include "mpi/comm/communicator.h"
+#include "mpi/diagnostics/last_route.h"
+#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/real.h"
+#include "mpi/request/request_table.h"
+
+namespace convoy::mpi {
+namespace {
+
+using engine::Route;
+
+class StagedRequest final : public Request {
+ public:
+  StagedRequest(const Site& site, StagedCall call) : Request(site), call_(std::move(call)) {}
+
+  bool writes_back() const override { return call_.staging.writes_back(); }
+  std::optional<Envelope> envelope() const override { return call_.envelope; }
+  bool is_behind_default_stream() override { return call_.staging.is_behind_default_stream(); }
+
+ private:
+  void begin() override {
+    const CallWatch watch(function());
+    call_.record.restart();
+    call_.staging.download();
+  }
+  void take_over(const Arrival& arrival) override {
+    call_.start_write_back(arrival);
+    writing_back_ = true;
+  }
+  bool working() const override { return writing_back_; }
+  bool work() override {
+    writing_back_ = !call_.staging.is_written_back();
+    return !writing_back_;
+  }
+  void stop_working(const std::string& /*cause*/) override { writing_back_ = false; }
+  void finish() override {
+    const CallWatch watch(function());
+    writing_back_ = false;
+    call_.finish();
+  }
+
+  StagedCall call_;
+  bool writing_back_ = false;
+};
+
+class EngineRequest final : public Request {
+ public:
+  EngineRequest(const Site& site, const Record& record, std::shared_ptr<engine::Worklist> worklist,
+                std::shared_ptr<engine::Job> job)
+      : Request(site), record_(record), worklist_(std::move(worklist)), job_(std::move(job)) {
+    watch(site.comm);
+  }
+  ~EngineRequest() override {
+    if (persistent()) worklist_->close();
+  }
+
+  const void* line() const override { return worklist_.get(); }
+  bool is_behind_default_stream() override { return worklist_->is_behind_default_stream(); }
+  bool working() const override { return !job_->done; }
+  bool work() override { return worklist_->advance(); }
+  void stop_working(const std::string& cause) override { worklist_->give_up(cause); }
+
+  void begin() override {
+    if (persistent()) record_.restart();
+    try {
+      worklist_->submit(job_);
+    } catch (const std::exception& error) {
+      give_up(error.what());
+      throw;
+    }
+  }
+
+ private:
+  void finish() override {
+    if (!job_->failure.empty()) fail(job_->failure);
+    record_.close(job_->outcome, job_->task.bytes);
+  }
+
+  Record record_;
+  std::shared_ptr<engine::Worklist> worklist_;
+  std::shared_ptr<engine::Job> job_;
+};
+
+constexpr bool is_collective(Function function) {
+  return function >= shim::kBcast && function < shim::kBarrier;
+}
+
+// Open MPI 5's Fortran bindings write into the request of a persistent collective, beyond the end
+// of any other kind. So the program's handle must be a real one there.
+bool needs_real_handle([[maybe_unused]] const Site& site) {
+#ifdef OPEN_MPI
+  return site.form == Form::persistent && is_collective(site.function);
+#else
+  return false;
+#endif
+}
+
+uint64_t next_serial() {
+  static std::atomic<uint64_t> serials = 0;
+  return serials.fetch_add(1, std::memory_order_relaxed);
+}
+
+}  // namespace
+
+Request::Request(const Site& site)
+    : function_(site.function),
+      persistent_(site.form == Form::persistent),
+      active_(!persistent_),
+      serial_(next_serial()) {
+  if (const Communicator* state = Communicator::of(site.comm)) comm_ = state->handle_while_alive();
+}
+
+void Request::watch(MPI_Comm comm) { watched_.emplace(function_, Communicator::of(comm)); }
+
+void Request::hold_for(std::unique_ptr<Comparison> comparison) {
+  comparison_ = std::move(comparison);
+  watch(comm());
+}
+
+void Request::arrive(const Arrival& arrival) { take_over(arrival_.emplace(arrival)); }
+
+bool Request::advance() {
+  try {
+    if (!comparison_ || !comparison_->is_over()) return work();
+    const std::string mismatch = comparison_->mismatch();
+    mismatch.empty() ? comparison_.reset() : give_up(mismatch);
+  } catch (const std::exception& error) {
+    give_up(error.what());
+  }
+  return true;
+}
+
+void Request::give_up(const std::string& cause) {
+  stop_working(cause);
+  failure_ = cause;
+  if (!comparison_) return;
+  comparison_.reset();
+  stranded_ = true;
+  inner = MPI_REQUEST_NULL;
+}
+
+int Request::start() {
+  return guarded(function_, comm(), [&] {
+    if (active_) {
+      throw MpiError(MPI_ERR_REQUEST, "MPI_Start was given a request that is already active");
+    }
+    result_.reset();
+    failure_.clear();
+    serial_ = next_serial();
+    begin();
+    const int result = inner == MPI_REQUEST_NULL ? MPI_SUCCESS : real<shim::kStart>(&inner);
+    active_ = result == MPI_SUCCESS;
+    return result;
+  });
+}
+
+void Request::free_inner() {
+  if (inner != MPI_REQUEST_NULL) real<shim::kRequest_free>(&inner);
+}
+
+void Request::deactivate() {
+  active_ = false;
+  arrival_.reset();
+}
+
+int Request::cancel() {
+  if (arrival_) return MPI_SUCCESS;  // too late
+  if (inner != MPI_REQUEST_NULL) return real<shim::kCancel>(&inner);
+  return raise(function_, comm(), "a collective cannot be cancelled", MPI_ERR_REQUEST);
+}
+
+int Request::conclude(Raised* raised) {
+  const auto deliver = [&] {
+    if (!failure_.empty()) throw MpiError(stranded_ ? MPI_ERR_ARG : MPI_ERR_OTHER, failure_);
+    finish();
+    return MPI_SUCCESS;
+  };
+  if (!result_) result_ = guarded(function_, comm(), deliver, raised);
+  return arrival_ && arrival_->error != MPI_SUCCESS ? arrival_->error : *result_;
+}
+
+std::vector<int> test_inners(std::vector<MPI_Request>& inners,
+                             FunctionRef<Request&(int)> owner_of) {
+  // Not zeroed, since there may be thousands of requests and nothing new about any.
+  const std::unique_ptr<int[]> indices(new int[inners.size()]);
+  const std::unique_ptr<MPI_Status[]> statuses(new MPI_Status[inners.size()]);
+  int done = 0;
+  int result = MPI_SUCCESS;
+  if (inners.size() == 1) {
+    // Its error handler then gets the request's own error.
+    statuses[0] = {};
+    result = real<shim::kTest>(inners.data(), &done, statuses.get());
+    done = done != 0 || result != MPI_SUCCESS ? 1 : 0;
+    indices[0] = 0;
+    statuses[0].MPI_ERROR = result;
+  } else if (!inners.empty()) {
+    result = real<shim::kTestsome>(static_cast<int>(inners.size()), inners.data(), &done,
+                                   indices.get(), statuses.get());
+  }
+  for (int i = 0; i < done; ++i) {
+    Request& owner = owner_of(indices[i]);
+    owner.inner = inners[indices[i]];
+    owner.arrive({statuses[i], result == MPI_SUCCESS ? MPI_SUCCESS : statuses[i].MPI_ERROR});
+  }
+  return {indices.get(), indices.get() + std::max(done, 0)};
+}
+
+void StagedCall::start_write_back(const Request::Arrival& arrival) {
+  const auto& [status, error] = arrival;
+  if (!status_tells_size) {
+    if (error == MPI_SUCCESS) staging.start_write_back();
+  } else if (error == MPI_SUCCESS || class_of(error) == MPI_ERR_TRUNCATE) {
+    int cancelled = 0;
+    MPI_Count received = 0;
+    PMPI_Test_cancelled(&status, &cancelled);
+    if (cancelled == 0) PMPI_Get_elements_x(&status, MPI_BYTE, &received);
+    if (received > 0) staging.start_write_back(received);
+  }
+}
+
+void StagedCall::finish() {
+  staging.await_write_back();
+  record.close({Route::stage, reason}, bytes);
+}
+
+int run_staged(const Site& site, StagedCall staged, FunctionRef<int(MPI_Status*)> call) {
+  const CallWatch watch(site.function);
+  MPI_Status status{};
+  // MPICH 4.0 and Intel MPI read a persistent collective's input when the request is made.
+  if (site.form != Form::persistent || is_collective(site.function)) staged.staging.download();
+  if (site.form == Form::blocking) {
+    const int result = call(&status);
+    staged.start_write_back({status, result});
+    staged.finish();
+    return result;
+  }
+  set_last_route({Route::stage, staged.reason});
+  auto request = std::make_unique<StagedRequest>(site, std::move(staged));
+  const int result = call(&status);
+  if (result != MPI_SUCCESS) return result;
+  request->inner = *site.request;
+  *site.request = requests::adopt(std::move(request),
+                                  needs_real_handle(site) ? *site.request : MPI_REQUEST_NULL);
+  return MPI_SUCCESS;
+}
+
+void run_on_engine(const Site& site, const Record& record,
+                   std::shared_ptr<engine::Worklist> worklist, std::shared_ptr<engine::Job> job) {
+  auto request = std::make_unique<EngineRequest>(site, record, std::move(worklist), std::move(job));
+  if (site.form == Form::nonblocking) request->begin();
+  MPI_Request handle = MPI_REQUEST_NULL;
+  if (needs_real_handle(site)) {
+    check(real<shim::kBarrier_init>(site.comm, MPI_INFO_NULL, &handle), "MPI_Barrier_init");
+  }
+  *site.request = requests::adopt(std::move(request), handle);
+  set_last_route({Route::engine});
+}
+
+}  // namespace convoy::mpi

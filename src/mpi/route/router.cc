@@ -1,0 +1,227 @@
+#include "mpi/route/router.h"
+
+#include "base/settings.h"
+#include "mpi/comm/communicator.h"
+#include "mpi/comm/watch.h"
+#include "mpi/datatype/extensions.h"
+#include "mpi/datatype/faulty_ops.h"
+#include "mpi/decode/task.h"
+#include "mpi/pmpi/boundary.h"
+#include "mpi/request/request.h"
+#include "mpi/request/request_table.h"
+#include "mpi/route/awareness.h"
+#include "mpi/route/refusals.h"
+#include "mpi/staging/conversion.h"
+#include "mpi/staging/mirror.h"
+
+namespace convoy::mpi {
+namespace {
+
+using engine::Reason;
+using engine::Route;
+using engine::Worklist;
+
+// One call on its way.
+class Routing {
+ public:
+  Routing(const Site& site, const Arguments& arguments, RealCall real_call)
+      : site_(site), a_(arguments), real_call_(real_call), record_(site) {}
+
+  int run() {
+    if (gpu::ccl::inside_library || (settings().disable && !needs_convoy()))
+      return pass(Reason::none);
+    comm_ = Communicator::of(site_.comm);
+    if (comm_ == nullptr || (site_.form != Form::blocking && site_.request == nullptr)) {
+      return pass(Reason::invalid_arguments);
+    }
+    const CallWatch watch(site_.function, comm_);
+    const bool valid = !a_.among_neighbours && decode(a_, comm_->membership(), call_);
+    if (!comm_->is_checked()) return run_decoded(valid);
+
+    auto comparison =
+        std::make_unique<Comparison>(site_, comm_->membership(), &a_, valid ? &call_ : nullptr);
+    if (site_.form != Form::nonblocking) comparison->finish();
+    const int result = run_decoded(valid);
+    if (site_.form == Form::nonblocking && result == MPI_SUCCESS) {
+      requests::wrap(site_).hold_for(std::move(comparison));
+    }
+    return result;
+  }
+
+ private:
+  int run_decoded(bool valid) {
+    if (a_.among_neighbours) return run_among_neighbours();
+    if (!valid) {
+      // In step with the ranks that took the shortcut, and so never looked at their arguments.
+      if (!traits(a_.collective).shared_size) comm_->count_call_unless_it_asks(site_.form);
+      return pass(Reason::invalid_arguments);
+    }
+
+    choose_recipe();
+    if (settings().disable) {
+      survey();
+      return leave_to_mpi(Reason::none);
+    }
+    // Up to the vote, only facts that all ranks share may decide the way.
+    const bool large = call_.bytes >= settings().threshold && call_.bytes > 0;
+    replace_faulty_op(large);
+    const Reason obstacle =
+        large || !traits(a_.collective).shared_size ? recipe_.obstacle : Reason::small;
+    if (obstacle == Reason::none) return run_eligible(large);
+    if (site_.form == Form::blocking) comm_->ask_if_due();
+    survey();
+    if (places_.together().device != nullptr) refuse_as_mpi_would();
+    return leave_to_mpi(obstacle);
+  }
+
+  // Whether it uses anything of convoy.h, which MPI alone would reject.
+  bool needs_convoy() const {
+    const auto is_ours = [&](MPI_Datatype type) {
+      return type != MPI_Datatype{} && type == a_.receive.type;
+    };
+    return traits(a_.collective).reduces &&
+           (site_.function == shim::kScaledReduceScatter || is_average(a_.op) ||
+            is_ours(extensions::float16) || is_ours(extensions::bfloat16));
+  }
+
+  int pass(Reason reason) {
+    const int result = real_call_(a_.send, a_.receive, a_.op);
+    record_.close({Route::pass, reason}, call_.bytes);
+    return result;
+  }
+
+  void survey() {
+    if (gpu::any_backend()) places_ = Places::survey(call_);
+  }
+
+  void refuse_as_mpi_would() const {
+    if (a_.slices != MPI_Datatype{}) return;
+    require_committed(call_.input);
+    require_committed(call_.output);
+    if (!a_.among_neighbours && !comm_->membership().inter) require_distinct(a_, call_);
+  }
+
+  void replace_faulty_op([[maybe_unused]] bool large) {
+#ifndef OPEN_MPI
+    // MPICH has only its slowest algorithms for a user's op, which a host program must not get.
+    if (large) return;
+#endif
+    if (!traits(a_.collective).reduces) return;
+    MPI_Op sound = sound_op(a_.op, a_.receive.type);
+    if (sound != a_.op && comm_->is_served_everywhere()) a_.op = sound;
+  }
+
+  int leave_to_mpi(Reason reason) {
+    if (!gpu::any_backend() && !recipe_.beyond_mpi) return pass(reason);
+    StagedCall staged{{}, record_, reason, call_.bytes};
+    mirror(call_, places_, !traits(a_.collective).reduces, a_.send, a_.receive, staged.staging);
+    if (recipe_.beyond_mpi) convert(call_, recipe_, a_, staged.staging);
+    if (staged.staging.empty()) return pass(reason);
+    return run_staged(site_, std::move(staged),
+                      [&](MPI_Status*) { return real_call_(a_.send, a_.receive, a_.op); });
+  }
+
+  int run_among_neighbours() {
+    const Neighbours* neighbours = comm_->neighbours();
+    if (neighbours == nullptr || !decode(a_, *neighbours, call_)) {
+      return pass(Reason::invalid_arguments);
+    }
+    survey();
+    if (places_.together().device == nullptr) return pass(Reason::host_memory);
+    if (device_pointers_pass()) return pass(Reason::aware_mpi);
+    refuse_as_mpi_would();
+    return leave_to_mpi(Reason::unaware_mpi);
+  }
+
+  void choose_recipe() {
+    const Datatype* type = traits(a_.collective).reduces ? Datatype::of(a_.receive.type) : nullptr;
+    if (type == nullptr) return;
+    const Membership& membership = comm_->membership();
+    const int contributions = a_.collective == coll::Collective::scan     ? membership.rank + 1
+                              : a_.collective == coll::Collective::exscan ? membership.rank
+                                                                          : membership.peers;
+    recipe_ = recipe_for(a_.op, *type, contributions, a_.factor);
+    if (a_.slices == MPI_Datatype{}) return;
+    if (recipe_.obstacle != Reason::none) {
+      throw MpiError(MPI_ERR_OP, "it needs a predefined op that suits the type");
+    }
+    recipe_.beyond_mpi = true;
+  }
+
+  // If this fails, peers that are about to vote must not wait for this rank.
+  template <class Action>
+  void before_vote(Worklist* worklist, const Action& action) {
+    try {
+      action();
+    } catch (const std::exception& error) {
+      if (worklist != nullptr) worklist->give_up(error.what());
+      throw;
+    }
+  }
+
+  int run_eligible(bool large) {
+    before_vote(comm_->worklist().get(), [&] { survey(); });
+    const gpu::Device* device = places_.together().device;
+    const bool suitable = comm_->options()->takes_host_memory() || device != nullptr;
+    if (suitable || comm_->worklist()) refuse_as_mpi_would();
+    Arming arming = site_.form == Form::persistent
+                        ? comm_->arm_request(large && suitable, device)
+                        : comm_->count_call(site_.form, large && suitable, device);
+    if (arming.blocking_only && site_.form != Form::blocking)
+      arming = {nullptr, Reason::network_needs_mpi};
+    if (comm_->options()->backend == BackendChoice::mpi) arming = {nullptr, Reason::chosen};
+    if (!arming.worklist) {
+      const bool unwanted = arming.obstacle == Reason::not_armed;
+      if (unwanted && site_.form == Form::persistent) arming.obstacle = Reason::small;
+      return leave_to_mpi(unwanted && !suitable ? Reason::host_memory : arming.obstacle);
+    }
+    return site_.form == Form::blocking ? offer(*arming.worklist) : submit(arming.worklist);
+  }
+
+  void fill(Worklist& worklist, engine::Task& task) {
+    before_vote(&worklist, [&] { fill_task(a_, call_, comm_->membership(), recipe_, task); });
+    task.place = places_.together();
+    if (task.options != comm_->options()) task.options = comm_->options();
+    task.library_obstacle = task.options->library() ? Reason::library_nonblocking : Reason::none;
+  }
+
+  int offer(Worklist& worklist) {
+    fill(worklist, comm_->task);
+    Delegate* delegate = comm_->delegate();
+    const engine::Outcome outcome =
+        delegate != nullptr ? delegate->run(worklist, comm_->task) : worklist.run(comm_->task);
+    if (outcome.route != Route::engine) return leave_to_mpi(outcome.reason);
+    record_.close(outcome, call_.bytes);
+    return MPI_SUCCESS;
+  }
+
+  int submit(const std::shared_ptr<Worklist>& worklist) {
+    auto job = std::make_shared<engine::Job>();
+    fill(*worklist, job->task);
+    for (const auto* operands : {&job->task.input, &job->task.output}) {
+      for (const gpu::Operand& operand : *operands) {
+        if (operand.layout != nullptr) job->layouts.push_back(operand.layout->shared_from_this());
+      }
+    }
+    run_on_engine(site_, record_, worklist, std::move(job));
+    return MPI_SUCCESS;
+  }
+
+  const Site& site_;
+  Arguments a_;
+  RealCall real_call_;
+  Record record_;
+  Communicator* comm_ = nullptr;
+  Call call_;
+  Places places_;
+  Recipe recipe_;
+};
+
+}  // namespace
+
+int route(const Site& site, const Arguments& arguments, RealCall real_call) {
+  return guarded(site.function, site.comm,
+                 [&] { return Routing(site, arguments, real_call).run(); });
+}
+
+}  // namespace convoy::mpi

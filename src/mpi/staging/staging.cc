@@ -1,0 +1,65 @@
+#include "mpi/staging/staging.h"
+
+#include "base/waiter.h"
+
+namespace convoy::mpi {
+
+char* Staging::lease(gpu::Device& device, uint64_t bytes, bool dense) {
+  using Use = gpu::HostBuffer::Use;
+  return buffers_.emplace_back(device, bytes, dense ? Use::whole : Use::sparse).address();
+}
+
+void Staging::add(Direction& direction, const Copy& copy, const gpu::Place& place) {
+  if (copy.user.layout != nullptr) keep(copy.user.layout->shared_from_this());
+  direction.copies.push_back(copy);
+  direction.place.include(place);
+}
+
+void Staging::add_download(const gpu::Operand& host, const gpu::Operand& user, uint64_t bytes,
+                           const gpu::Place& place) {
+  add(downloads_, {host, user, bytes}, place);
+}
+
+void Staging::add_upload(const gpu::Operand& host, const gpu::Operand& user, uint64_t bytes,
+                         const gpu::Place& place) {
+  add(uploads_, {host, user, bytes}, place);
+}
+
+void Staging::download() {
+  // A persistent request's last round may have timed out.
+  uploader_.reset();
+  to_upload_.reset();
+  gpu::Copier copier(true);
+  for (const Copy& copy : downloads_.copies) copier.download(copy.host, copy.user, copy.bytes);
+  copier.finish();
+  if (filter_) filter_->before();
+  const gpu::Place& target = uploads_.place;
+  const bool has_followed = downloads_.place.on_one_device() &&
+                            downloads_.place.device == target.device && !target.on_several_devices;
+  entry_.capture(has_followed ? gpu::Place{} : target);
+}
+
+void Staging::start_write_back(uint64_t most) {
+  if (filter_) filter_->after();
+  to_upload_ = most;
+}
+
+// Nothing is queued before the default stream has come far enough, so nothing lands after a
+// time-out there, and a copy from pageable memory cannot block on it.
+bool Staging::is_written_back() {
+  if (to_upload_) {
+    if (!entry_.passed()) return false;
+    const uint64_t most = *std::exchange(to_upload_, std::nullopt);
+    uploader_.emplace(false);
+    for (const Copy& copy : uploads_.copies) {
+      uploader_->upload(copy.user, copy.host, std::min(copy.bytes, most));
+    }
+  }
+  return !uploader_ || uploader_->is_finished();
+}
+
+void Staging::await_write_back() {
+  wait_until([&] { return is_written_back(); }, [&] { return is_behind_default_stream(); });
+}
+
+}  // namespace convoy::mpi

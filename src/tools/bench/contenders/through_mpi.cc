@@ -1,0 +1,144 @@
+#include "tools/bench/contenders/through_mpi.h"
+
+#include <algorithm>
+
+#include "base/numbers.h"
+#include "base/settings.h"
+#include "convoy.h"
+#include "tools/bench/contenders/mpi_call.h"
+#include "tools/bench/setup/underneath.h"
+
+namespace convoy::bench {
+namespace {
+
+class ThroughConvoy : public Contender {
+ public:
+  explicit ThroughConvoy(const std::string& algorithm)
+      : Contender(algorithm.empty() ? "convoy" : algorithm) {
+    MPI_Info info = MPI_INFO_NULL;
+    MPI_Info_create(&info);
+    if (!algorithm.empty()) MPI_Info_set(info, "convoy_algorithm", algorithm.c_str());
+    MPI_Comm_dup_with_info(MPI_COMM_WORLD, info, &comm_);
+    MPI_Info_free(&info);
+  }
+  ~ThroughConvoy() override { MPI_Comm_free(&comm_); }
+
+  // Ranks agree to use the engine in a large blocking call, which a run may not have, or only late.
+  void arm(const Site& site, Memory memory) {
+    const uint64_t bytes = std::clamp(settings().threshold, kMiB, kGiB);
+    MPI_Bcast(site.allocate(memory, bytes)->input.address(), static_cast<int>(bytes), MPI_BYTE, 0,
+              comm_);
+  }
+
+  Call prepare(const Workload& workload, Buffers& buffers) override {
+    Call call = mpi_call(
+        Through::convoy, workload,
+        {buffers.input.address(), buffers.output.address(), workload.element().handle, comm_});
+    call.route = convoy_last_route;
+    return call;
+  }
+
+ private:
+  MPI_Comm comm_ = MPI_COMM_NULL;
+};
+
+// On a communicator of its own, like Convoy, which the barriers between the calls do not keep warm.
+class Underneath : public Contender {
+ public:
+  explicit Underneath(const char* name) : Contender(name) {
+    underneath<decltype(MPI_Comm_dup)>("PMPI_Comm_dup")(MPI_COMM_WORLD, &comm_);
+  }
+  ~Underneath() override { MPI_Comm_free(&comm_); }
+
+ protected:
+  Call call_on(const Workload& workload, char* input, char* output) const {
+    const Case& what = workload.what();
+    if (is_half(what.type) && traits(what.collective).reduces) return {};
+    MPI_Datatype type = is_half(what.type) ? MPI_UINT16_T : workload.element().handle;
+    return mpi_call(Through::underneath, workload, {input, output, type, comm_});
+  }
+
+ private:
+  MPI_Comm comm_ = MPI_COMM_NULL;
+};
+
+// Even where it is GPU-aware, Open MPI reduces these on the CPU, straight from the given pointers.
+bool would_crash_on_gpu([[maybe_unused]] const Case& what) {
+#ifdef OPEN_MPI
+  return traits(what.collective).reduces &&
+         (what.form != Form::blocking || what.collective == coll::Collective::reduce_scatter);
+#else
+  return false;
+#endif
+}
+
+class ThroughMpi : public Underneath {
+ public:
+  ThroughMpi() : Underneath("mpi") {}
+
+  Call prepare(const Workload& workload, Buffers& buffers) override {
+    if (on_gpu(buffers.memory) && would_crash_on_gpu(workload.what())) return {};
+    return call_on(workload, buffers.input.address(), buffers.output.address());
+  }
+};
+
+class ThroughCopies : public Underneath {
+ public:
+  ThroughCopies() : Underneath("copy") {}
+
+  Call prepare(const Workload& workload, Buffers& buffers) override {
+    Call call = call_on(workload, buffers.input.on_host(), buffers.output.on_host());
+    if (!call.start) return call;
+    call.start = [&, start = call.start] {
+      buffers.input.download(workload.input_bytes());
+      start();
+    };
+    call.finish = [&, finish = call.finish] {
+      finish();
+      buffers.output.upload(workload.output_bytes());
+    };
+    return call;
+  }
+};
+
+bool mpi_knows(gpu::Vendor vendor) {
+  const bool cuda = vendor == gpu::Vendor::cuda;
+  // MPICH's other queries call this one by a name that Convoy answers to.
+  if (void* query = find_underneath("PMPIX_GPU_query_support")) {
+    constexpr int kCuda = 0;  // MPIX_GPU_SUPPORT_CUDA
+    constexpr int kHip = 2;   // MPIX_GPU_SUPPORT_HIP
+    int supported = 0;
+    reinterpret_cast<int (*)(int, int*)>(query)(cuda ? kCuda : kHip, &supported);
+    return supported != 0;
+  }
+  const auto says_yes = [](const char* name) {
+    void* query = find_underneath(name);
+    return query != nullptr && reinterpret_cast<int (*)()>(query)() == 1;
+  };
+  return cuda ? says_yes("MPIX_Query_cuda_support")
+              : says_yes("MPIX_Query_rocm_support") || says_yes("MPIX_Query_hip_support");
+}
+
+}  // namespace
+
+std::unique_ptr<Contender> make_convoy(const Site& site, Memory memory,
+                                       const std::string& algorithm) {
+  auto convoy = std::make_unique<ThroughConvoy>(algorithm);
+  convoy->arm(site, memory);
+  return convoy;
+}
+
+std::string enter_mpi(const Site& site, Memory memory, Contenders& contenders) {
+  if (on_gpu(memory) && site.team.anyone(!mpi_knows(site.device->vendor()))) {
+    return "the MPI underneath is not GPU-aware";
+  }
+  contenders.push_back(std::make_unique<ThroughMpi>());
+  return {};
+}
+
+std::string enter_copy(const Site& /*site*/, Memory /*memory*/, Contenders& contenders) {
+  contenders.push_back(std::make_unique<ThroughCopies>());
+  return {};
+}
+
+}  // namespace convoy::bench

@@ -1,0 +1,18 @@
+// The contenders that make MPI calls.
+#pragma once
+
+#include "tools/bench/contenders/contender.h"
+
+namespace convoy::bench {
+
+// Convoy, on a communicator of its own that is armed for this memory. An `algorithm` is forced, and
+// is then the contender's name.
+std::unique_ptr<Contender> make_convoy(const Site& site, Memory memory,
+                                       const std::string& algorithm = "");
+
+// The MPI underneath, on the same buffers.
+std::string enter_mpi(const Site& site, Memory memory, Contenders& contenders);
+// The MPI underneath, between copies to the host and back.
+std::string enter_copy(const Site& site, Memory memory, Contenders& contenders);
+
+}  // namespace convoy::bench

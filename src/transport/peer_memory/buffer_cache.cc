@@ -1,0 +1,80 @@
+#include "transport/peer_memory/buffer_cache.h"
+
+#include <algorithm>
+
+#include "gpu/discovery/backend.h"
+
+namespace convoy::engine {
+
+bool BufferCache::describe(gpu::Device& device, const void* address, BufferCard& card) {
+  constexpr size_t kMostCards = 4096;
+  uint64_t id = 0;
+  if (!device.refusal(device.context().buffer_id(address, id)).empty() || id == 0) return false;
+  const std::lock_guard lock(mutex_);
+  if (described_.size() >= kMostCards) described_.clear();
+  const auto [known, is_new] = described_.try_emplace({&device, id});
+  if (is_new) {
+    BufferCard made{{}, id};
+    void* base = nullptr;
+    // Managed, pool and virtual memory stay without a card.
+    if (!gpu::locate(address).managed &&
+        device.refusal(device.attempt(&gpu::Context::range_of, address, base, made.bytes))
+            .empty() &&
+        device.share(base, made.handle).empty()) {
+      made.base = reinterpret_cast<uintptr_t>(base);
+      known->second = made;
+    }
+  }
+  card = known->second;
+  return card.bytes > 0;
+}
+
+Attempt<std::shared_ptr<gpu::Region>> BufferCache::open(gpu::Device& device, int owner,
+                                                        const BufferCard& card) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::find_if(opened_.begin(), opened_.end(), [&](const Opened& known) {
+    return known.owner == owner && known.card.id == card.id && known.device == &device &&
+           known.card.base == card.base;
+  });
+  if (found != opened_.end()) {
+    opened_.splice(opened_.begin(), opened_, found);
+    return {found->memory, {}};
+  }
+  // The owner has freed whatever lay at these addresses, and the driver would refuse its successor.
+  opened_.remove_if([&](const Opened& known) {
+    return known.owner == owner && known.card.id != card.id &&
+           known.card.base < card.base + card.bytes &&
+           card.base < known.card.base + known.card.bytes;
+  });
+  gpu::RegionAttempt attempt = device.open(card.handle, card.bytes);
+  // It may lack the room, or know of an overlap that the addresses do not show.
+  if (!attempt.value && close_unused_while_locked()) attempt = device.open(card.handle, card.bytes);
+  if (!attempt.value) return {nullptr, attempt.refusal};
+  opened_.push_front({&device, owner, card, std::move(attempt.value)});
+  return {opened_.front().memory, {}};
+}
+
+void BufferCache::trim() {
+  const std::lock_guard lock(mutex_);
+  for (auto entry = opened_.end(); entry != opened_.begin() && opened_.size() > most_mappings_;) {
+    if ((--entry)->memory.use_count() == 1) entry = opened_.erase(entry);
+  }
+}
+
+bool BufferCache::close_unused_while_locked() {
+  const size_t before = opened_.size();
+  opened_.remove_if([](const Opened& known) { return known.memory.use_count() == 1; });
+  return opened_.size() < before;
+}
+
+bool BufferCache::close_unused() {
+  const std::lock_guard lock(mutex_);
+  return close_unused_while_locked();
+}
+
+void BufferCache::close_all() {
+  const std::lock_guard lock(mutex_);
+  opened_.clear();
+}
+
+}  // namespace convoy::engine

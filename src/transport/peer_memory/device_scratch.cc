@@ -1,0 +1,76 @@
+#include "transport/peer_memory/device_scratch.h"
+
+#include <set>
+
+#include "engine/plan/pipeline.h"
+
+namespace convoy::engine {
+
+// Drivers share memory in units of 2 MiB.
+DeviceScratch::DeviceScratch(int owner, uint64_t cap)
+    : owner_(owner), slabs_(cap, 2 * kMiB, kMostScratch) {}
+
+void DeviceScratch::forget_dead_slabs() {
+  if (slabs_.drop([](gpu::Slab& slab) { return !slab.device.alive(); })) ++resets_;
+}
+
+Attempt<std::shared_ptr<gpu::Slab>> DeviceScratch::make_slab(gpu::Device& device, uint64_t bytes) {
+  gpu::RegionAttempt memory = device.allocate(bytes, gpu::Use::shared);
+  if (!memory.value) return {nullptr, memory.refusal};
+  ScratchCard card{{}, device.uuid(),  device.bus(), static_cast<uint32_t>(bytes),
+                   0,  owner_,         ++serials_,   resets_,
+                   0,  device.vendor()};
+  std::string refusal = device.share(memory.value->address(), card.handle);
+  if (!refusal.empty()) return {nullptr, std::move(refusal)};
+  return {std::make_shared<ScratchSlab>(device, std::move(memory.value), card), {}};
+}
+
+Attempt<gpu::Chunk> DeviceScratch::take(gpu::Device& device, uint64_t wanted, uint64_t least) {
+  // So that many calls at once are slower rather than left out.
+  const uint64_t half = wanted > least ? slabs_.bytes_left() / 2 : 0;
+  while (wanted > least && wanted > half) wanted /= 2;
+  for (;; wanted /= 2) {
+    Attempt<gpu::Chunk> taken =
+        slabs_.take(device, wanted, [&](uint64_t bytes) { return make_slab(device, bytes); });
+    if (taken.value || wanted <= least) return taken;
+  }
+}
+
+Attempt<std::shared_ptr<PeerSlab>> DeviceScratch::open(gpu::Device& device,
+                                                       const ScratchCard& card) {
+  if (card.vendor != device.vendor()) return {nullptr, "it is another vendor's"};
+  const std::lock_guard lock(mutex_);
+  // A stale mapping holds on to memory, and can make the driver refuse the slab that replaces it.
+  for (auto entry = opened_.lower_bound({card.owner, 0, nullptr});
+       entry != opened_.end() && std::get<0>(entry->first) == card.owner;) {
+    entry = entry->second->resets < card.resets ? opened_.erase(entry) : std::next(entry);
+  }
+  const std::tuple key{card.owner, card.serial, &device};
+  if (const auto found = opened_.find(key); found != opened_.end()) return {found->second, {}};
+
+  gpu::RegionAttempt attempt = device.open(card.handle, card.slab_bytes);
+  if (!attempt.value) return {nullptr, attempt.refusal};
+  const auto slab = opened_[key] = std::make_shared<PeerSlab>();
+  slab->memory = std::move(attempt.value);
+  slab->resets = card.resets;
+  return {slab, {}};
+}
+
+bool DeviceScratch::close_all() {
+  slabs_.each([](gpu::Slab& slab) { static_cast<ScratchSlab&>(slab).enrolment.reset(); });
+  const std::lock_guard lock(mutex_);
+  std::set<gpu::Device*> devices;
+  for (const auto& [key, opened] : opened_) devices.insert(std::get<gpu::Device*>(key));
+  opened_.clear();
+  return std::none_of(devices.begin(), devices.end(),
+                      [](gpu::Device* device) { return device->has_faulted(); });
+}
+
+void DeviceScratch::leave_allocated() {
+  slabs_.each([](gpu::Slab& slab) {
+    // NOLINTNEXTLINE(bugprone-unused-return-value)
+    static_cast<void>(static_cast<ScratchSlab&>(slab).memory.release());
+  });
+}
+
+}  // namespace convoy::engine
