@@ -47,9 +47,9 @@ engine_sources = \
 	gpu/slab_pool.h gpu/vendor.h gpu/wiring.h gpu/ccl/communicator.cc gpu/ccl/communicator.h \
 	gpu/ccl/library.cc gpu/ccl/library.h gpu/copy/copier.cc gpu/copy/copier.h \
 	gpu/copy/entry_order.cc gpu/copy/entry_order.h gpu/copy/relay_queue.cc \
-	gpu/copy/relay_queue.h gpu/cuda/backend.h gpu/cuda/nvtx.h gpu/discovery/backend.cc \
-	gpu/discovery/backend.h gpu/discovery/host_ranges.cc gpu/discovery/host_ranges.h \
-	gpu/discovery/place.cc gpu/discovery/place.h gpu/discovery/profiler.cc gpu/hip/backend.h \
+	gpu/copy/relay_queue.h gpu/cuda/nvtx.h gpu/discovery/host_ranges.cc \
+	gpu/discovery/host_ranges.h gpu/discovery/place.cc gpu/discovery/place.h \
+	gpu/discovery/profiler.cc gpu/discovery/runtimes.cc gpu/discovery/runtimes.h \
 	gpu/host/host_queue.cc gpu/host/host_queue.h gpu/host/loops.h gpu/host/other_process.cc \
 	gpu/host/other_process.h gpu/host/store_choice.h src/base/error.h src/base/free_ranges.cc \
 	src/base/free_ranges.h src/base/function_ref.h src/base/immortal.h src/base/json.cc \
@@ -57,17 +57,18 @@ engine_sources = \
 	src/base/library_watch.h src/base/log.cc src/base/log.h src/base/mapping.cc \
 	src/base/mapping.h src/base/numbers.h src/base/pool.h src/base/settings.cc \
 	src/base/settings.h src/base/stopwatch.h src/base/thread.cc src/base/thread.h \
-	src/base/waiter.cc src/base/waiter.h src/base/words.cc src/base/words.h src/engine/engine.cc \
-	src/engine/engine.h src/engine/helper.cc src/engine/helper.h src/engine/worklist.cc \
-	src/engine/worklist.h src/engine/agree/ballot.cc src/engine/agree/ballot.h \
-	src/engine/agree/budget.h src/engine/agree/exposure.cc src/engine/agree/exposure.h \
-	src/engine/agree/gpu_binding.cc src/engine/agree/gpu_binding.h src/engine/agree/linker.cc \
-	src/engine/agree/linker.h src/engine/agree/poll.cc src/engine/agree/poll.h \
+	src/base/waiter.cc src/base/waiter.h src/base/words.cc src/base/words.h \
+	src/engine/call_queue.cc src/engine/call_queue.h src/engine/engine.cc src/engine/engine.h \
+	src/engine/progress_thread.cc src/engine/progress_thread.h src/engine/agree/ballot.cc \
+	src/engine/agree/ballot.h src/engine/agree/budget.h src/engine/agree/gpu_binding.cc \
+	src/engine/agree/gpu_binding.h src/engine/agree/linker.cc src/engine/agree/linker.h \
+	src/engine/agree/peer_buffers.cc src/engine/agree/peer_buffers.h \
+	src/engine/agree/vote_exchange.cc src/engine/agree/vote_exchange.h \
 	src/engine/call/options.cc src/engine/call/options.h src/engine/call/outcome.cc \
 	src/engine/call/outcome.h src/engine/call/task.h src/engine/plan/pipeline.h \
-	src/engine/plan/planner.cc src/engine/plan/planner.h src/engine/run/executor.cc \
-	src/engine/run/executor.h src/engine/run/handoff.cc src/engine/run/handoff.h \
-	src/engine/run/traffic.cc src/engine/run/traffic.h src/engine/run/translator.cc \
+	src/engine/plan/planner.cc src/engine/plan/planner.h src/engine/run/ccl_runner.cc \
+	src/engine/run/ccl_runner.h src/engine/run/executor.cc src/engine/run/executor.h \
+	src/engine/run/net_transfers.cc src/engine/run/net_transfers.h src/engine/run/translator.cc \
 	src/engine/run/translator.h src/topology/arrangement.cc src/topology/arrangement.h \
 	src/topology/discovery.cc src/topology/discovery.h src/topology/machine.cc \
 	src/topology/machine.h src/transport/channel.cc src/transport/channel.h \
@@ -103,11 +104,13 @@ kernel_sources = gpu/kernels/kernels.cu $(kernel_headers)
 compile_kernels = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(1) -I$(srcdir) $< -o $@
 images =
 cuda_sources = \
-	gpu/cuda/backend.cc gpu/cuda/cuda_context.cc gpu/cuda/cuda_context.h gpu/cuda/driver.cc \
-	gpu/cuda/driver.h gpu/cuda/nvml.cc gpu/cuda/nvml.h gpu/cuda/nvtx.cc
+	gpu/cuda/cuda_context.cc gpu/cuda/cuda_context.h gpu/cuda/driver.cc gpu/cuda/driver.h \
+	gpu/cuda/nvml.cc gpu/cuda/nvml.h gpu/cuda/nvtx.cc gpu/cuda/vendor_runtime.cc \
+	gpu/cuda/vendor_runtime.h
 hip_sources = \
-	gpu/hip/backend.cc gpu/hip/hip_context.cc gpu/hip/hip_context.h gpu/hip/hsa.cc gpu/hip/hsa.h \
-	gpu/hip/runtime.cc gpu/hip/runtime.h gpu/hip/smi.cc gpu/hip/smi.h
+	gpu/hip/hip_context.cc gpu/hip/hip_context.h gpu/hip/hsa.cc gpu/hip/hsa.h gpu/hip/runtime.cc \
+	gpu/hip/runtime.h gpu/hip/smi.cc gpu/hip/smi.h gpu/hip/vendor_runtime.cc \
+	gpu/hip/vendor_runtime.h
 ucx_sources = src/transport/ucx_library.cc src/transport/ucx_library.h
 EXTRA_DIST += $(cuda_sources) $(hip_sources) $(ucx_sources)
 optional_sources =
@@ -140,32 +143,34 @@ core_sources = \
 	src/mpi/bootstrap/arming.cc src/mpi/bootstrap/arming.h src/mpi/bootstrap/handshake.cc \
 	src/mpi/bootstrap/handshake.h src/mpi/bootstrap/mpi_network.cc \
 	src/mpi/bootstrap/mpi_network.h src/mpi/bootstrap/networks.cc src/mpi/bootstrap/networks.h \
-	src/mpi/bootstrap/seating.cc src/mpi/bootstrap/seating.h src/mpi/bootstrap/world.cc \
-	src/mpi/bootstrap/world.h src/mpi/comm/communicator.cc src/mpi/comm/communicator.h \
-	src/mpi/comm/delegate.cc src/mpi/comm/delegate.h src/mpi/comm/hints.cc src/mpi/comm/hints.h \
-	src/mpi/comm/record.cc src/mpi/comm/record.h src/mpi/comm/watch.cc src/mpi/comm/watch.h \
-	src/mpi/datatype/datatype.cc src/mpi/datatype/datatype.h src/mpi/datatype/extensions.h \
-	src/mpi/datatype/faulty_ops.cc src/mpi/datatype/faulty_ops.h src/mpi/datatype/flatten.cc \
-	src/mpi/datatype/flatten.h src/mpi/datatype/reduction.cc src/mpi/datatype/reduction.h \
-	src/mpi/decode/call.cc src/mpi/decode/call.h src/mpi/decode/neighbours.cc \
-	src/mpi/decode/neighbours.h src/mpi/decode/side.cc src/mpi/decode/side.h \
-	src/mpi/decode/task.cc src/mpi/decode/task.h src/mpi/diagnostics/comparison.cc \
-	src/mpi/diagnostics/comparison.h src/mpi/diagnostics/last_route.h \
-	src/mpi/diagnostics/report.cc src/mpi/diagnostics/report.h src/mpi/diagnostics/roll_call.cc \
-	src/mpi/diagnostics/roll_call.h src/mpi/entry/collectives.cc src/mpi/entry/completion.cc \
-	src/mpi/entry/constructors.cc src/mpi/entry/core.cc src/mpi/entry/extensions.cc \
-	src/mpi/entry/gaps.cc src/mpi/entry/local_calls.cc src/mpi/entry/point_to_point.cc \
-	src/mpi/entry/serve.h src/mpi/entry/unserved.cc src/mpi/entry/word_call.h \
-	src/mpi/pmpi/being_freed.h src/mpi/pmpi/boundary.cc src/mpi/pmpi/boundary.h \
+	src/mpi/bootstrap/placement.cc src/mpi/bootstrap/placement.h src/mpi/bootstrap/world.cc \
+	src/mpi/bootstrap/world.h src/mpi/comm/call_waiter.cc src/mpi/comm/call_waiter.h \
+	src/mpi/comm/ccl_comm.cc src/mpi/comm/ccl_comm.h src/mpi/comm/communicator.cc \
+	src/mpi/comm/communicator.h src/mpi/comm/hints.cc src/mpi/comm/hints.h \
+	src/mpi/comm/record.cc src/mpi/comm/record.h src/mpi/datatype/datatype.cc \
+	src/mpi/datatype/datatype.h src/mpi/datatype/extensions.h src/mpi/datatype/faulty_ops.cc \
+	src/mpi/datatype/faulty_ops.h src/mpi/datatype/flatten.cc src/mpi/datatype/flatten.h \
+	src/mpi/datatype/reduction.cc src/mpi/datatype/reduction.h src/mpi/decode/buffer_blocks.cc \
+	src/mpi/decode/buffer_blocks.h src/mpi/decode/call.cc src/mpi/decode/call.h \
+	src/mpi/decode/make_task.cc src/mpi/decode/make_task.h src/mpi/decode/neighbours.cc \
+	src/mpi/decode/neighbours.h src/mpi/diagnostics/argument_check.cc \
+	src/mpi/diagnostics/argument_check.h src/mpi/diagnostics/last_route.h \
+	src/mpi/diagnostics/report.cc src/mpi/diagnostics/report.h \
+	src/mpi/diagnostics/stall_probe.cc src/mpi/diagnostics/stall_probe.h \
+	src/mpi/entry/collectives.cc src/mpi/entry/completion.cc src/mpi/entry/constructors.cc \
+	src/mpi/entry/core.cc src/mpi/entry/extensions.cc src/mpi/entry/generic_call.h \
+	src/mpi/entry/local_calls.cc src/mpi/entry/missing_functions.cc \
+	src/mpi/entry/point_to_point.cc src/mpi/entry/serve.h src/mpi/entry/unserved.cc \
+	src/mpi/pmpi/being_freed.h src/mpi/pmpi/errors.cc src/mpi/pmpi/errors.h \
 	src/mpi/pmpi/function.h src/mpi/pmpi/handle_cache.h src/mpi/pmpi/identity.cc \
-	src/mpi/pmpi/identity.h src/mpi/pmpi/real.cc src/mpi/pmpi/real.h src/mpi/request/batch.cc \
-	src/mpi/request/batch.h src/mpi/request/orphans.cc src/mpi/request/orphans.h \
-	src/mpi/request/request.cc src/mpi/request/request.h src/mpi/request/request_table.cc \
-	src/mpi/request/request_table.h src/mpi/route/awareness.cc src/mpi/route/awareness.h \
-	src/mpi/route/refusals.cc src/mpi/route/refusals.h src/mpi/route/router.cc \
-	src/mpi/route/router.h src/mpi/route/shortcut.h src/mpi/staging/conversion.cc \
-	src/mpi/staging/conversion.h src/mpi/staging/mirror.cc src/mpi/staging/mirror.h \
-	src/mpi/staging/staging.cc src/mpi/staging/staging.h
+	src/mpi/pmpi/identity.h src/mpi/pmpi/real.cc src/mpi/pmpi/real.h src/mpi/request/orphans.cc \
+	src/mpi/request/orphans.h src/mpi/request/request.cc src/mpi/request/request.h \
+	src/mpi/request/request_array.cc src/mpi/request/request_array.h \
+	src/mpi/request/request_table.cc src/mpi/request/request_table.h src/mpi/route/awareness.cc \
+	src/mpi/route/awareness.h src/mpi/route/host_fast_path.h src/mpi/route/refusals.cc \
+	src/mpi/route/refusals.h src/mpi/route/router.cc src/mpi/route/router.h \
+	src/mpi/staging/conversion.cc src/mpi/staging/conversion.h src/mpi/staging/mirror.cc \
+	src/mpi/staging/mirror.h src/mpi/staging/staging.cc src/mpi/staging/staging.h
 EXTRA_DIST += $(core_sources)
 CLEANFILES += src/mpi/united.cc
 src/mpi/united.cc: Makefile

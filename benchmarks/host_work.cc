@@ -75,7 +75,7 @@ struct Rank {
         engine(resources,
                {cluster, rank,
                 transport::SharedSegment::attach(segment.address(), segment_bytes()).value,
-                *resources.shared_scratch.grant(engine::kLeastScratch), nullptr}) {
+                *resources.shared_scratch.grant(engine::kMinScratch), nullptr}) {
     task.problem.ranks = kRanks;
     task.problem.rank = rank;
     task.kernel = gpu::Kernel::sum_f32;

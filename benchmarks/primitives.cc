@@ -5,8 +5,8 @@
 #include <cstring>
 #include <thread>
 
-#include "engine/agree/poll.h"
-#include "gpu/discovery/backend.h"
+#include "engine/agree/vote_exchange.h"
+#include "gpu/discovery/runtimes.h"
 #include "gpu/host_buffer.h"
 
 namespace convoy {
@@ -95,7 +95,7 @@ void time_vote(int ranks) {
   const auto vote = [&](int rank) {
     transport::Node node(transport::SharedSegment::attach(segment.value->address(), bytes).value,
                          rank, ranks, 0);
-    engine::Poll poll(cluster, rank, node, nullptr);
+    engine::VoteExchange poll(cluster, rank, node, nullptr);
     return median_microseconds([&] {
       poll.post({});
       while (!poll.collect()) {

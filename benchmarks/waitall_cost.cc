@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <vector>
 
-#include "gpu/discovery/backend.h"
+#include "gpu/discovery/runtimes.h"
 
 namespace convoy {
 namespace {

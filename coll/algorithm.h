@@ -27,10 +27,10 @@ const char* name(Algorithm algorithm);
 
 // An algorithm with its numbers, such as bcube(2x4) or tree(2).
 struct Choice {
-  static constexpr size_t kMostNumbers = 16;
+  static constexpr size_t kMaxNumbers = 16;
 
   Algorithm algorithm = Algorithm::bcube;
-  std::array<int, kMostNumbers> numbers{};
+  std::array<int, kMaxNumbers> numbers{};
   int count = 0;
 
   int number_or(int fallback) const { return count > 0 ? numbers[0] : fallback; }

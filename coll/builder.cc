@@ -155,13 +155,13 @@ void Builder::receive(int rank, const Part& part, int slot) {
 Operand Builder::outbox(int receiver, const Part& part, int slot, int spare_slot) {
   if (!is_remote(receiver)) return this->slot(receiver, slot);
   send(receiver, part, spare_slot);
-  return wire(spare_slot);
+  return net(spare_slot);
 }
 
 Operand Builder::inbox(int sender, int step, const Part& part, int slot) {
   if (is_remote(sender)) {
     receive(sender, part, slot);
-    return wire(slot);
+    return net(slot);
   }
   wait(sender, step);
   return own_slot(slot);

@@ -53,7 +53,7 @@ class Builder {
   Operand slot(int rank, int index) const { return {Space::scratch, rank, index * window_}; }
   Operand own_slot(int index) const { return slot(problem_.rank, index); }
 
-  Operand wire(int index) const { return {Space::wire, problem_.rank, index * window_}; }
+  Operand net(int index) const { return {Space::net, problem_.rank, index * window_}; }
 
   void step(int id);
   void wait(int rank, int step);

@@ -9,7 +9,7 @@
 // A rank is done when its own rounds and those of its borrowers are complete.
 //
 // Scratch, waits and sharers stay within a node. Between nodes, data goes as messages, from and to
-// slots on the wire, which only their owner touches:
+// net slots, which only their owner touches:
 //   - a round begins, and all its receives are posted, once the sends of round k-lanes are
 //   complete;
 //   - a step also waits for its receives, and its sends start when its pieces are complete;
@@ -22,16 +22,16 @@
 
 namespace convoy::coll {
 
-// The wire is numbered as the scratch is, and may or may not be the same memory.
+// Net slots are numbered as the scratch is, and may or may not be the same memory.
 // The last two are the buffers of another rank of the node: its only block, or else the one for
 // this rank. All ranks have entered the call by then.
-enum class Space : uint8_t { input, output, scratch, wire, their_input, their_output };
+enum class Space : uint8_t { input, output, scratch, net, their_input, their_output };
 
 struct Operand {
   Space space;
   int index;  // a block of this rank's input or output, or the rank that owns the memory
   // In a block, where round 0 starts; Schedule::offset_of() gives the later ones.
-  // In scratch and on the wire, the place within the round's lane.
+  // In scratch and in net slots, the place within the round's lane.
   uint64_t offset;
 };
 
@@ -48,7 +48,7 @@ struct Piece {
 struct Transfer {
   uint64_t bytes;  // these two as in a piece
   uint64_t window;
-  uint64_t offset;  // on the wire
+  uint64_t offset;  // in the net slots
   int rank;
   bool continues;  // the one before at both ends, so that they may go as one message
 };

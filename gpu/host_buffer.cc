@@ -19,7 +19,7 @@ struct PinnedPool {
   // Without a bounce buffer, data with gaps would take a copy for each run.
   static constexpr uint64_t kReserved = 32 * kMiB;
 
-  SlabPool common{kMostPinned - kReserved, 2 * kMiB, kLargestPinnedBuffer};
+  SlabPool common{kMaxPinned - kReserved, 2 * kMiB, kLargestPinnedBuffer};
   SlabPool reserve{kReserved, 8 * kMiB, 8 * kMiB};
 };
 

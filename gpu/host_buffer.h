@@ -8,7 +8,7 @@
 
 namespace convoy::gpu {
 
-constexpr uint64_t kMostPinned = 512 * kMiB;
+constexpr uint64_t kMaxPinned = 512 * kMiB;
 constexpr uint64_t kLargestPinnedBuffer = 64 * kMiB;
 
 // It is pageable if it is very large, if the pool is used up, or if pinning is refused.

@@ -13,7 +13,7 @@ namespace {
 uint64_t total_bytes(const LayoutNode& node) { return node.bytes * node.count; }
 bool is_one_run(const LayoutNode& node) { return node.children == 0 && node.count == 1; }
 
-constexpr uint64_t kMostWord = std::numeric_limits<uint32_t>::max();
+constexpr uint64_t kMaxWord = std::numeric_limits<uint32_t>::max();
 
 bool are_equally_long(const std::vector<LayoutNode>& nodes) {
   return std::all_of(nodes.begin(), nodes.end(), [&](const LayoutNode& node) {
@@ -107,7 +107,7 @@ std::optional<LayoutNode> LayoutBuilder::as_list(const std::vector<LayoutNode>& 
     bytes += total_bytes(node);
   }
   const uint64_t largest = std::max(place(*highest), equal ? 0 : bytes) / unit;
-  if (std::max({unit, largest, lists_.size() + 2 * nodes.size()}) > kMostWord) return std::nullopt;
+  if (std::max({unit, largest, lists_.size() + 2 * nodes.size()}) > kMaxWord) return std::nullopt;
 
   const LayoutNode list{0,
                         0,
@@ -131,7 +131,7 @@ std::optional<LayoutNode> LayoutBuilder::as_list(const std::vector<LayoutNode>& 
 LayoutNode LayoutBuilder::sequence(const std::vector<LayoutNode>& nodes) {
   std::vector<LayoutNode> children = joined(nodes);
   if (children.size() <= 1) return children.empty() ? run(0) : children[0];
-  if (table_.size() + children.size() > kMostWord) fail("the datatype has too many parts");
+  if (table_.size() + children.size() > kMaxWord) fail("the datatype has too many parts");
   // Equal lengths take one word each, and need no search, so joining a few is no gain.
   const bool apart = 2 * children.size() > nodes.size() && are_equally_long(nodes);
   if (const std::optional<LayoutNode> list = as_list(apart ? nodes : children)) return *list;

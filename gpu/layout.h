@@ -26,7 +26,7 @@ struct Operand {
   uint64_t packed = 0;             // with a layout, the data bytes to skip
   Format format = Format::stored;
   Reuse reuse = Reuse::soon;
-  int process = 0;  // on the host: whose address it is, if not this process's
+  int pid = 0;  // on the host: whose address it is, if not this process's
 
   void skip(uint64_t bytes) {
     if (layout == nullptr) {

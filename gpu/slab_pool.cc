@@ -45,7 +45,7 @@ Attempt<Chunk> SlabPool::take(Device& device, uint64_t bytes, Make make) {
 }
 
 Attempt<std::shared_ptr<Slab>> SlabPool::grow(uint64_t bytes, Make make) {
-  constexpr unsigned kMostSkips = 64;
+  constexpr unsigned kMaxSkips = 64;
   uint64_t held = 0;
   for (const std::shared_ptr<Slab>& slab : slabs_) held += slab->bytes;
   const uint64_t room = round_down(cap_ - held, smallest_);
@@ -63,7 +63,7 @@ Attempt<std::shared_ptr<Slab>> SlabPool::grow(uint64_t bytes, Make make) {
   if (!made.value) {
     refusal_ = made.refusal;
     refused_bytes_ = bytes;
-    skips_left_ = skips_ = std::min(2 * skips_ + 1, kMostSkips);
+    skips_left_ = skips_ = std::min(2 * skips_ + 1, kMaxSkips);
   } else if (bytes >= refused_bytes_) {
     refused_bytes_ = UINT64_MAX;
     skips_ = 0;

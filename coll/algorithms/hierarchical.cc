@@ -19,7 +19,7 @@ namespace {
 // What a keeper has in scratch for one rail, as its first slots.
 struct Shelves {
   int inboxes;    // the other members' copies
-  int sums;       // these three on the wire
+  int sums;       // these three are net slots
   int arrivals;   // other nodes' partial results
   int collected;  // the allgather's
   int display;    // the same, for the other members to read
@@ -55,7 +55,7 @@ class Hierarchical {
     } else {
       b_.step(step_++);
       each_part(rails_.index, 0, 1, [&](const Part& part, int) {
-        b_.piece(part).from(b_.input(part)).to(b_.wire(shelves(rails_.index).collected));
+        b_.piece(part).from(b_.input(part)).to(b_.net(shelves(rails_.index).collected));
       });
     }
     if (!gathers_) return;
@@ -145,7 +145,7 @@ class Hierarchical {
                       ? b_.input(part)
                       : b_.own_slot(s.inboxes + rails_.inbox(rail, member) * n + number));
         }
-        b_.to(b_.wire(s.sums + number));
+        b_.to(b_.net(s.sums + number));
       });
     });
   }
@@ -167,12 +167,12 @@ class Hierarchical {
       const Shelves s = shelves(rail);
       const auto combine = [&](const Part& part, int number) {
         if (number + kept >= held_[stage]) return;
-        b_.piece(part).from(b_.wire(s.sums + number));
+        b_.piece(part).from(b_.net(s.sums + number));
         for (int at = number + kept; at < held_[stage]; at += kept) {
-          b_.from(b_.wire(s.arrivals + at - 1));
+          b_.from(b_.net(s.arrivals + at - 1));
         }
-        b_.to(kept > 1   ? b_.wire(s.sums + number)
-              : gathers_ ? b_.wire(s.collected)
+        b_.to(kept > 1   ? b_.net(s.sums + number)
+              : gathers_ ? b_.net(s.collected)
                          : b_.output(part));
       };
       each_part(rail, 0, in_every_run, combine);
@@ -196,7 +196,7 @@ class Hierarchical {
     rails_.each_own([&](int rail) {
       const Shelves s = shelves(rail);
       each_part(rail, 0, rails_.nodes, [&](const Part& part, int number) {
-        b_.piece(part).from(b_.wire(s.collected + number)).to(b_.output(part));
+        b_.piece(part).from(b_.net(s.collected + number)).to(b_.output(part));
         if (rails_.members > 1) b_.to(b_.own_slot(s.display + number));
       });
     });

@@ -77,7 +77,7 @@ class Trees {
       const Part part = b_.segment_parts(rail);
       const int slot = first_slot(rail) + 1;
       if (beside_root_) {
-        b_.piece(part).from(is_root_ ? b_.input(part) : display(rail)).to(b_.wire(slot));
+        b_.piece(part).from(is_root_ ? b_.input(part) : display(rail)).to(b_.net(slot));
       } else {
         b_.receive(parent(rail), part, slot);
       }
@@ -89,7 +89,7 @@ class Trees {
     rails_.lend_to_members(b_);
     rails_.each_own([&](int rail) {
       const Part part = b_.segment_parts(rail);
-      b_.piece(part).from(beside_root_ ? display(rail) : b_.wire(first_slot(rail) + 1));
+      b_.piece(part).from(beside_root_ ? display(rail) : b_.net(first_slot(rail) + 1));
       b_.to(b_.output(part));
       if (!beside_root_ && rails_.members > 1) b_.to(display(rail));
     });

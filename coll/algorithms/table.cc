@@ -28,7 +28,7 @@ using C = Collective;
 constexpr uint32_t kSymmetric = set_of({C::allreduce, C::reduce_scatter, C::allgather});
 
 constexpr std::array<Entry, kAlgorithms> kEntries = {{
-    {"bcube", plan_bcube, kSymmetric, Choice::kMostNumbers, 2},
+    {"bcube", plan_bcube, kSymmetric, Choice::kMaxNumbers, 2},
     {"ring", plan_ring, kSymmetric, 0, 0, true, true},
     {"onestep", plan_onestep, set_of({C::allreduce, C::reduce, C::scan, C::exscan}), 0, 0},
     {"tree", plan_tree, set_of({C::bcast, C::reduce}), 1, 1},

@@ -24,10 +24,10 @@ struct Parcel {
   int depth;
 };
 
-// The wire shares the scratch's memory here, to show that they do not overlap. Data on it is
+// Net slots share the scratch's memory here, to show that they do not overlap. Data in them is
 // disguised, to show that it is not read as scratch either.
 std::vector<Run> disguised(Space space, std::vector<Run> runs) {
-  for (Run& run : runs) run.origin ^= space == Space::wire ? uint64_t{1} << 60U : 0;
+  for (Run& run : runs) run.origin ^= space == Space::net ? uint64_t{1} << 60U : 0;
   return runs;
 }
 
@@ -247,7 +247,7 @@ class Simulation {
         fail("a message from rank ", transfer.rank, " is not the one that is expected");
       }
       --access.piece;
-      resolve(r, round, {Space::wire, r, transfer.offset}, bytes, access)
+      resolve(r, round, {Space::net, r, transfer.offset}, bytes, access)
           .write(access, parcel.runs, at_start);
       now.depth = std::max(now.depth, parcel.depth + 1);
       count_traffic(transfer.rank, r, bytes);
@@ -260,7 +260,7 @@ class Simulation {
     for (const Transfer& transfer : view(schedules_[r].sends, step.sends)) {
       const uint64_t bytes = schedules_[r].bytes_in_round(transfer, round);
       if (bytes == 0) continue;
-      SymbolicMemory& memory = resolve(r, round, {Space::wire, r, transfer.offset}, bytes, access);
+      SymbolicMemory& memory = resolve(r, round, {Space::net, r, transfer.offset}, bytes, access);
       const auto last = static_cast<int>(2 * (round / lanes_ + 1) * steps(r));
       ranks_[transfer.rank].parcels[r].push_back(
           {round, transfer, memory.read_until(access, last, bytes, now.clock), now.depth});
@@ -271,7 +271,7 @@ class Simulation {
   SymbolicMemory& resolve(int r, uint64_t round, const Operand& operand, uint64_t bytes,
                           Access& access) {
     const Problem& problem = problems_[r];
-    if (operand.space == Space::scratch || operand.space == Space::wire) {
+    if (operand.space == Space::scratch || operand.space == Space::net) {
       const uint64_t lane_bytes = schedules_[r].lane_bytes;
       if (operand.offset + bytes > lane_bytes || lane_bytes > problem.pipeline.lane_bytes) {
         fail("access outside the scratch lane");

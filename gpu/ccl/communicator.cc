@@ -9,10 +9,10 @@ namespace {
 
 int enter(Device* device, FunctionRef<int()> call) {
   int result = 0;
-  const bool outer = std::exchange(inside_library, true);
+  const bool outer = std::exchange(inside_ccl, true);
   const auto action = [&] { result = call(); };
   device != nullptr ? device->within_context(action) : action();
-  inside_library = outer;
+  inside_ccl = outer;
   return result;
 }
 

@@ -78,6 +78,6 @@ struct Library {
 };
 
 // Whether this thread is in one of the libraries. Any MPI call that it makes is then the library's.
-inline thread_local bool inside_library = false;
+inline thread_local bool inside_ccl = false;
 
 }  // namespace convoy::gpu::ccl

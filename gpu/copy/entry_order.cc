@@ -12,8 +12,8 @@ void EntryOrder::capture(const Place& place) {
     fences_.push_back(device.lease_fence(device.context().default_stream()));
   };
   if (!place.on_several_devices) return add(*place.device);
-  for (Backend* backend : loaded_backends()) {
-    for (Device* device : backend->devices()) add(*device);
+  for (VendorRuntime* vendor_runtime : loaded_runtimes()) {
+    for (Device* device : vendor_runtime->devices()) add(*device);
   }
 }
 

@@ -12,7 +12,7 @@ namespace convoy::gpu::cuda {
 namespace {
 
 constexpr int kEnabled = 1;
-constexpr unsigned kMostLinks = 18;
+constexpr unsigned kMaxLinks = 18;
 
 struct PciInfo {
   std::array<char, 16> short_name;
@@ -44,7 +44,7 @@ struct Nvml {
 void add_links_of(const Nvml& nvml, Wiring::Gpu& gpu, std::vector<Wiring::Link>& links) {
   void* device = nvml.find(gpu.bus);
   std::map<BusId, int> widths;
-  for (unsigned link = 0; device != nullptr && link < kMostLinks; ++link) {
+  for (unsigned link = 0; device != nullptr && link < kMaxLinks; ++link) {
     int state = 0;
     if (!nvml.call("nvmlDeviceGetNvLinkState", device, link, &state) || state != kEnabled) continue;
     PciInfo far{};

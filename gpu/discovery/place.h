@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "gpu/discovery/backend.h"
+#include "gpu/discovery/runtimes.h"
 #include "gpu/layout.h"
 
 namespace convoy::gpu {

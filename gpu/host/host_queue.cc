@@ -60,13 +60,11 @@ void HostQueue::run_across_processes(const Work& work, const Piece& piece,
   };
   const Operand* destinations = operands + piece.sources;
   const Operand* end = destinations + piece.destinations;
-  const Operand* own =
-      std::find_if(destinations, end, [](const Operand& o) { return o.process == 0; });
+  const Operand* own = std::find_if(destinations, end, [](const Operand& o) { return o.pid == 0; });
   const bool copies = piece.sources == 1;
-  const uint64_t most =
-      copies && piece.destinations == 1 && (own != end || operands[0].process == 0)
-          ? piece.bytes
-          : round_down(256 * kKiB / piece.sources, kCacheLine);
+  const uint64_t most = copies && piece.destinations == 1 && (own != end || operands[0].pid == 0)
+                            ? piece.bytes
+                            : round_down(256 * kKiB / piece.sources, kCacheLine);
   bounce_.resize(256 * kKiB);
   for (uint64_t at = 0; at < piece.bytes; at += most) {
     const uint64_t bytes = std::min(most, piece.bytes - at);
@@ -75,9 +73,9 @@ void HostQueue::run_across_processes(const Work& work, const Piece& piece,
     chunk_.clear();
     for (unsigned s = 0; s < piece.sources; ++s) {
       const Operand& source = chunk_.emplace_back(operands[s].after(at));
-      if (source.process == 0) continue;
+      if (source.pid == 0) continue;
       char* here = copies ? result.address : &bounce_[s * most];
-      require(read_from_process(source.process, here, source.address, bytes));
+      require(read_from_process(source.pid, here, source.address, bytes));
       chunk_.back() = {here};
     }
     if (copies && own == end) result = chunk_[0];
@@ -86,8 +84,8 @@ void HostQueue::run_across_processes(const Work& work, const Piece& piece,
       run_here(work, {bytes, 0, piece.sources, 1}, chunk_.data());
     }
     for (const Operand* to = destinations; to != end; ++to) {
-      if (to->process == 0) continue;
-      require(write_to_process(to->process, to->address + at,
+      if (to->pid == 0) continue;
+      require(write_to_process(to->pid, to->address + at,
                                copies ? chunk_[0].address : result.address, bytes));
     }
   }
@@ -99,7 +97,7 @@ void HostQueue::run(const Work& work) {
     const Operand* end = first + piece.sources + piece.destinations;
     if (std::any_of(first, end, [](const Operand& operand) { return operand.layout; })) {
       for (const Operand* to = first + 1; to != end; ++to) copy_on_host(*to, *first, piece.bytes);
-    } else if (std::any_of(first, end, [](const Operand& operand) { return operand.process; })) {
+    } else if (std::any_of(first, end, [](const Operand& operand) { return operand.pid; })) {
       run_across_processes(work, piece, first);
     } else {
       run_here(work, piece, first);

@@ -6,7 +6,7 @@
 namespace convoy::gpu {
 
 // These return 0, or an errno.
-int read_from_process(int process, void* to, const void* from, uint64_t bytes);
-int write_to_process(int process, void* to, const void* from, uint64_t bytes);
+int read_from_process(int pid, void* to, const void* from, uint64_t bytes);
+int write_to_process(int pid, void* to, const void* from, uint64_t bytes);
 
 }  // namespace convoy::gpu

@@ -6,26 +6,26 @@
 
 namespace convoy::engine {
 
-static_assert(kMostRanks + 2 <= gpu::CombineBatch::kOperands);
+static_assert(kMaxRanks + 2 <= gpu::CombineBatch::kOperands);
 
 Resources::Resources(int world_rank, uint64_t scratch_cap)
     : shared_scratch(scratch_cap),
       device_scratch(world_rank, scratch_cap),
       buffers(settings().mappings),
-      process(world_rank) {}
+      world_rank(world_rank) {}
 
-Engine::Engine(Resources& resources, Premises premises)
+Engine::Engine(Resources& resources, EngineSetup setup)
     : resources_(resources),
-      own_(std::move(premises)),
+      own_(std::move(setup)),
       node_(std::move(own_.segment), own_.cluster->index_of(own_.rank),
             own_.cluster->size_of(own_.cluster->node_of(own_.rank)),
             most_shared_scratch(*own_.cluster)),
-      poll_(*own_.cluster, own_.rank, node_, own_.channel.get()),
+      votes_(*own_.cluster, own_.rank, node_, own_.channel.get()),
       executor_(*own_.cluster, node_, own_.channel.get()),
-      linker_(own_.rank, node_, poll_, resources.buffers),
+      linker_(own_.rank, node_, votes_, resources.buffers),
       shared_addresses_(node_.ranks()) {
   if (!own_.channel && node_.ranks() > 1)
-    exposure_.emplace(*own_.cluster, node_, resources.buffers, resources.process);
+    peer_buffers_.emplace(*own_.cluster, node_, resources.buffers, resources.world_rank);
 }
 
 const Outcome& Engine::run(Task& task) {
@@ -43,7 +43,7 @@ const Outcome& Engine::run(Task& task) {
 void Engine::abandon() {
   node_.abandon(culprit_.value_or(own_.rank));
   if (own_.channel) {
-    poll_.drop_all();
+    votes_.drop_all();
     executor_.drop_messages();
     node_.keep_mapped();
     own_.channel->abandon(culprit_ && !culprit_is_dead_);
@@ -51,7 +51,7 @@ void Engine::abandon() {
   const bool was_running = std::exchange(phase_, Phase::done) == Phase::running;
   try {
     // The program is free to reuse its buffers once it has the error.
-    if (was_running && stance_ == Stance::gpu) binding_->queue().drain();
+    if (was_running && processor_ == Processor::gpu) binding_->queue().drain();
     if (relay_queue_) relay_queue_->stop();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the work is abandoned below
   }
@@ -63,7 +63,7 @@ void Engine::abandon() {
 bool Engine::is_behind_default_stream() {
   if (phase_ != Phase::entering && phase_ != Phase::running) return false;
   if (relay_queue_) return relay_queue_->is_behind_default_stream();
-  return stance_ == Stance::gpu && binding_->queue().is_behind_default_stream();
+  return processor_ == Processor::gpu && binding_->queue().is_behind_default_stream();
 }
 
 void Engine::look_for_the_dead() {
@@ -109,17 +109,17 @@ void Engine::cast_ballot() {
     ballot.trouble = is_aligned(*task_) ? binding_->trouble().reason : Reason::misaligned;
     const bool runs =
         ballot.trouble != Reason::misaligned && ballot.trouble != Reason::no_kernel_image;
-    ballot.stance = runs ? Stance::gpu : Stance::relay;
+    ballot.processor = runs ? Processor::gpu : Processor::relay;
   } else if (place.device != nullptr) {
-    ballot.stance = Stance::relay;
+    ballot.processor = Processor::relay;
     ballot.trouble = Reason::mixed_memory;
   } else if (ballot.largest_block > 0) {
-    ballot.stance = Stance::host;
+    ballot.processor = Processor::host;
   }
   ballot.generation = generation_;
-  stance_ = ballot.stance;
+  processor_ = ballot.processor;
   ballot.exposed = offer_buffers();
-  poll_.post(Tally(ballot, own_.rank));
+  votes_.post(Tally(ballot, own_.rank));
   phase_ = Phase::voting;
 }
 
@@ -132,7 +132,7 @@ bool Engine::advance() {
 bool Engine::step() {
   switch (phase_) {
     case Phase::voting:
-      if (const auto all = poll_.collect()) {
+      if (const auto all = votes_.collect()) {
         tally_ = *all;
         decide();
         return true;
@@ -147,7 +147,7 @@ bool Engine::step() {
       post_verdict();
       return true;
     case Phase::confirming_reach:
-      if (const auto failures = poll_.collect()) {
+      if (const auto failures = votes_.collect()) {
         confirm_reach(*failures);
         return true;
       }
@@ -155,7 +155,7 @@ bool Engine::step() {
     case Phase::running:
       if (!executor_.advance()) return false;
       if (executor_.done()) {
-        if (exposure_) exposure_->leave();
+        if (peer_buffers_) peer_buffers_->leave();
         relay_queue_.reset();
         finish(outcome_);
       }
@@ -177,8 +177,8 @@ void Engine::decide() {
   decision_ = engine::decide(
       tally_, {settings().threshold, options.takes_host_memory(), task_->obligatory});
   if (!decision_.engine) return finish({Route::pass, decision_.reason});
-  if (options.library() && tally_.library_obstacle == Reason::none) {
-    return finish({Route::engine, Reason::none, {}, {}, false, options.library()});
+  if (options.ccl() && tally_.ccl_obstacle == Reason::none) {
+    return finish({Route::engine, Reason::none, {}, {}, false, options.ccl()});
   }
   if (tally_.troubled_rank == own_.rank && binding_ &&
       binding_->trouble().reason == decision_.reason) {
@@ -199,19 +199,19 @@ void Engine::finish_linking() {
 void Engine::post_verdict() {
   Tally failure;
   if (!reach_notice_.empty()) failure.troubled_rank = own_.rank;
-  poll_.post(failure);
+  votes_.post(failure);
   phase_ = Phase::confirming_reach;
 }
 
 // Points at the node's shared scratch, and returns the queue that reaches it there.
 gpu::Queue& Engine::prepare_shared_scratch() {
-  for (int rank = 0; rank < node_.ranks() && stance_ == Stance::gpu; ++rank) {
+  for (int rank = 0; rank < node_.ranks() && processor_ == Processor::gpu; ++rank) {
     shared_addresses_[rank] = binding_->pinned_scratch(rank, tally_.shared_scratch);
-    if (shared_addresses_[rank] == nullptr) stance_ = Stance::relay;
+    if (shared_addresses_[rank] == nullptr) processor_ = Processor::relay;
   }
-  if (stance_ == Stance::gpu) return binding_->queue();
+  if (processor_ == Processor::gpu) return binding_->queue();
   for (int rank = 0; rank < node_.ranks(); ++rank) shared_addresses_[rank] = node_.scratch(rank);
-  if (stance_ != Stance::relay) return host_queue_;
+  if (processor_ != Processor::relay) return host_queue_;
   return relay_queue_.emplace(task_->ordered ? gpu::Place{} : task_->place);
 }
 
@@ -237,7 +237,7 @@ bool Engine::want_more_scratch(uint64_t needed) {
   };
   const bool on_gpus = decision_.link == coll::Link::gpu;
   const bool more_on_gpus = on_gpus && raise(device_scratch_wanted_, needed);
-  // Some rank's wire may be in its shared scratch.
+  // Some rank's net slots may be in its shared scratch.
   const bool more_shared = (!on_gpus || own_.channel) &&
                            raise(shared_scratch_wanted_, std::min(needed, node_.scratch_bytes()));
   return more_on_gpus || (more_shared && needed > tally_.shared_scratch);
@@ -274,8 +274,7 @@ void Engine::launch() {
   if (own_.channel) scratch = std::min<uint64_t>(scratch, tally_.shared_scratch);
   if (scratch < least) return finish({Route::pass, Reason::scratch_cap});
   schedule_ = &planner_.fit(*task_, scratch);
-  const Reason reason =
-      decision_.reason != Reason::none ? decision_.reason : tally_.library_obstacle;
+  const Reason reason = decision_.reason != Reason::none ? decision_.reason : tally_.ccl_obstacle;
   outcome_ = {Route::engine, reason, choice.algorithm, decision_.link, true};
 
   choice.algorithm == coll::Algorithm::direct ? reach_buffers() : start_running();
@@ -288,9 +287,9 @@ const coll::Choice& Engine::choose(coll::Link link, uint64_t bytes, bool exposed
 }
 
 bool Engine::offer_buffers() {
-  if (!exposure_ || stance_ == Stance::relay) return false;
-  if (stance_ == Stance::idle) return true;
-  const bool on_gpu = stance_ == Stance::gpu;
+  if (!peer_buffers_ || processor_ == Processor::relay) return false;
+  if (processor_ == Processor::idle) return true;
+  const bool on_gpu = processor_ == Processor::gpu;
   const coll::Link link = on_gpu ? coll::Link::gpu : coll::Link::host;
   if ((on_gpu && !settings().zero_copy) || reach_works_[static_cast<size_t>(link)] == false)
     return false;
@@ -299,17 +298,17 @@ bool Engine::offer_buffers() {
       choose(link, task_->bytes, true).algorithm != coll::Algorithm::direct) {
     return false;
   }
-  return exposure_->offer(*task_, on_gpu ? &binding_->device() : nullptr);
+  return peer_buffers_->offer(*task_, on_gpu ? &binding_->device() : nullptr);
 }
 
 // On GPUs any call may have a buffer that cannot be opened, so the ranks agree each time. That
 // also shows that all are past their default streams.
 void Engine::reach_buffers() {
-  const bool on_gpu = stance_ == Stance::gpu;
-  reach_notice_ = exposure_->reach(*schedule_, on_gpu ? &binding_->device() : nullptr);
+  const bool on_gpu = processor_ == Processor::gpu;
+  reach_notice_ = peer_buffers_->map_peers(*schedule_, on_gpu ? &binding_->device() : nullptr);
   if (decision_.link == coll::Link::host) {
     if (reach_works_[static_cast<size_t>(coll::Link::host)]) return start_running();
-    reach_notice_ = exposure_->try_host_copies();
+    reach_notice_ = peer_buffers_->try_host_copies();
   }
   if (!on_gpu || task_->ordered) return post_verdict();
   binding_->queue().follow_default_stream();
@@ -324,33 +323,36 @@ void Engine::confirm_reach(const Tally& failures) {
   // On the host, nobody has asked for it, and it is often forbidden.
   if (failures.troubled_rank == own_.rank && decision_.link == coll::Link::gpu)
     say_once(reach_notice_);
-  exposure_->leave();
+  peer_buffers_->leave();
   tally_.all_exposed = false;
   launch();
 }
 
 void Engine::start_running() {
   const bool direct = outcome_.algorithm == coll::Algorithm::direct;
-  Ground ground{
-      &shared_addresses_, {}, direct, planner_.encoding(), direct ? &exposure_->blocks() : nullptr};
-  if (decision_.link == coll::Link::gpu && stance_ == Stance::gpu) {
-    ground.scratch = &binding_->device_scratch();
-    ground.wire = binding_->wire();
-    ground.perishable = true;
-    executor_.start(*schedule_, *task_, ground, binding_->queue());
+  OperandBases bases{&shared_addresses_,
+                     {},
+                     direct,
+                     planner_.encoding(),
+                     direct ? &peer_buffers_->blocks() : nullptr};
+  if (decision_.link == coll::Link::gpu && processor_ == Processor::gpu) {
+    bases.scratch = &binding_->device_scratch();
+    bases.net = binding_->net();
+    bases.wait_for_readers = true;
+    executor_.start(*schedule_, *task_, bases, binding_->queue());
   } else {
     gpu::Queue& queue = prepare_shared_scratch();
-    ground.wire = {shared_addresses_[node_.rank()], node_.scratch(node_.rank())};
+    bases.net = {shared_addresses_[node_.rank()], node_.scratch(node_.rank())};
     if (decision_.link == coll::Link::host) {
-      if (tally_.bytes >= kBeyondTheCaches) ground.output_reuse = gpu::Reuse::late;
+      if (tally_.bytes >= kBeyondTheCaches) bases.output_reuse = gpu::Reuse::late;
       // An allreduce's lines come back with the result, and are then at hand for the next round.
       if (!own_.channel && task_->problem.collective != coll::Collective::allreduce)
-        ground.scratch_reuse = gpu::Reuse::by_another_core;
+        bases.scratch_reuse = gpu::Reuse::by_another_core;
     }
-    executor_.start(*schedule_, *task_, ground, queue);
+    executor_.start(*schedule_, *task_, bases, queue);
   }
   phase_ = Phase::running;
-  if (stance_ == Stance::gpu && !task_->ordered && !direct)
+  if (processor_ == Processor::gpu && !task_->ordered && !direct)
     binding_->queue().follow_default_stream();
 }
 

@@ -7,9 +7,9 @@
 #include "coll/selection.h"
 #include "engine/agree/ballot.h"
 #include "engine/agree/budget.h"
-#include "engine/agree/exposure.h"
 #include "engine/agree/linker.h"
-#include "engine/agree/poll.h"
+#include "engine/agree/peer_buffers.h"
+#include "engine/agree/vote_exchange.h"
 #include "engine/plan/planner.h"
 #include "engine/run/executor.h"
 #include "gpu/copy/relay_queue.h"
@@ -17,7 +17,7 @@
 namespace convoy::engine {
 
 // On one node, since one kernel combines a copy from each.
-constexpr int kMostRanks = 256;
+constexpr int kMaxRanks = 256;
 
 // What the engines of one process share.
 struct Resources {
@@ -26,11 +26,11 @@ struct Resources {
   Budget shared_scratch;
   DeviceScratch device_scratch;
   BufferCache buffers;
-  int process;  // its rank in the world
+  int world_rank;  // its rank in the world
 };
 
 // What arming has set up for one rank.
-struct Premises {
+struct EngineSetup {
   std::shared_ptr<const coll::Cluster> cluster;
   int rank;
   std::unique_ptr<transport::SharedSegment> segment;  // of its node
@@ -43,7 +43,7 @@ struct Premises {
 // so on all.
 class Engine {
  public:
-  Engine(Resources& resources, Premises premises);
+  Engine(Resources& resources, EngineSetup setup);
 
   // The task must last until the call is done.
   void start(Task& task);
@@ -83,9 +83,9 @@ class Engine {
   gpu::Queue& prepare_shared_scratch();
 
   Resources& resources_;
-  Premises own_;
+  EngineSetup own_;
   transport::Node node_;
-  Poll poll_;
+  VoteExchange votes_;
   Executor executor_;
   std::optional<int> culprit_;  // a rank that is known to have failed
   bool culprit_is_dead_ = false;
@@ -102,7 +102,7 @@ class Engine {
   uint64_t device_scratch_wanted_ = 0;
   uint64_t shared_scratch_wanted_ = 0;
 
-  std::optional<Exposure> exposure_;  // only for several ranks on one node
+  std::optional<PeerBuffers> peer_buffers_;  // only for several ranks on one node
   // Whether reaching each other's buffers has worked, by link. Nothing before it has been tried.
   std::array<std::optional<bool>, 3> reach_works_;
   std::string reach_notice_;  // why this rank could not reach another
@@ -110,7 +110,7 @@ class Engine {
 
   Task* task_ = nullptr;
   Phase phase_ = Phase::done;
-  Stance stance_ = Stance::idle;
+  Processor processor_ = Processor::idle;
   Tally tally_;
   Decision decision_;
   Outcome outcome_;

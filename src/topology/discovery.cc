@@ -10,7 +10,7 @@
 #include "base/immortal.h"
 #include "base/settings.h"
 #include "config.h"
-#include "gpu/discovery/backend.h"
+#include "gpu/discovery/runtimes.h"
 
 #if CONVOY_HAVE_HWLOC
 #include <hwloc.h>
@@ -72,7 +72,7 @@ void add_devices(hwloc_topology_t topology, Machine& machine) {
     constexpr std::string_view kActive = "4";
     if (verbs && state != nullptr && state != kActive) continue;
     const bool slingshot = std::strncmp(os->name, "hsn", 3) == 0;
-    machine.cards.push_back({os->name, spot_of(topology, os), verbs || slingshot});
+    machine.nics.push_back({os->name, spot_of(topology, os), verbs || slingshot});
   }
 }
 
@@ -169,12 +169,12 @@ Machine own_machine() {
     bool has_links = !settings().topology.name.empty();
   };
   auto& known = immortal<Known>();
-  const std::vector<gpu::Backend*> backends = gpu::loaded_backends();
+  const std::vector<gpu::VendorRuntime*> backends = gpu::loaded_runtimes();
   const std::lock_guard lock(known.mutex);
   // The program may start its driver only later.
-  for (gpu::Backend* backend : backends) {
+  for (gpu::VendorRuntime* vendor_runtime : backends) {
     if (known.has_links) break;
-    const gpu::Wiring wiring = backend->wiring(known.machine.buses());
+    const gpu::Wiring wiring = vendor_runtime->wiring(known.machine.buses());
     known.machine.include(wiring);
     known.has_links = !wiring.gpus.empty();
   }

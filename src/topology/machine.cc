@@ -9,15 +9,15 @@
 namespace convoy::topology {
 namespace {
 
-std::vector<const Card*> nearest_cards(const Machine& machine, const Gpu& gpu) {
-  const auto distance = [&](const Card& card) {
-    const bool other_numa = card.spot.numa != gpu.spot.numa;
-    return std::tuple(!card.fabric, path_between(gpu.spot, card.spot), other_numa);
+std::vector<const Nic*> nearest_nics(const Machine& machine, const Gpu& gpu) {
+  const auto distance = [&](const Nic& nic) {
+    const bool other_numa = nic.spot.numa != gpu.spot.numa;
+    return std::tuple(!nic.fabric, path_between(gpu.spot, nic.spot), other_numa);
   };
-  std::vector<const Card*> nearest;
-  for (const Card& card : machine.cards) {
-    if (!nearest.empty() && distance(card) < distance(*nearest[0])) nearest.clear();
-    if (nearest.empty() || distance(card) == distance(*nearest[0])) nearest.push_back(&card);
+  std::vector<const Nic*> nearest;
+  for (const Nic& nic : machine.nics) {
+    if (!nearest.empty() && distance(nic) < distance(*nearest[0])) nearest.clear();
+    if (nearest.empty() || distance(nic) == distance(*nearest[0])) nearest.push_back(&nic);
   }
   return nearest;
 }
@@ -100,15 +100,15 @@ bool Machine::trusts_peer_access(BusId one, BusId other) const {
 }
 
 bool Machine::has_fabric() const {
-  return std::any_of(cards.begin(), cards.end(), [](const Card& card) { return card.fabric; });
+  return std::any_of(nics.begin(), nics.end(), [](const Nic& nic) { return nic.fabric; });
 }
 
-const Card* Machine::card_for(BusId bus) const {
+const Nic* Machine::nic_for(BusId bus) const {
   const Gpu* gpu = gpu_at(bus);
-  if (gpu == nullptr || cards.empty()) return nullptr;
-  const std::vector<const Card*> nearest = nearest_cards(*this, *gpu);
+  if (gpu == nullptr || nics.empty()) return nullptr;
+  const std::vector<const Nic*> nearest = nearest_nics(*this, *gpu);
   const auto turn = std::count_if(gpus.data(), gpu, [&](const Gpu& earlier) {
-    return nearest_cards(*this, earlier) == nearest;
+    return nearest_nics(*this, earlier) == nearest;
   });
   return nearest[turn % nearest.size()];
 }

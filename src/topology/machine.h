@@ -26,7 +26,7 @@ struct Gpu {
   int switch_links = 0;
 };
 
-struct Card {
+struct Nic {
   std::string name;
   Spot spot;
   bool fabric;  // faster than TCP: InfiniBand, RoCE, EFA, Slingshot, Omni-Path
@@ -59,7 +59,7 @@ struct Machine {
   int numa_domains = 0;
   std::map<int, Spot> cpus;  // as the kernel numbers them
   std::vector<Gpu> gpus;     // by bus id
-  std::vector<Card> cards;
+  std::vector<Nic> nics;
   std::map<std::pair<BusId, BusId>, Link> direct_links;  // the lower id first
 
   std::vector<BusId> buses() const;
@@ -75,7 +75,7 @@ struct Machine {
   bool trusts_peer_access(BusId one, BusId other) const;
   bool has_fabric() const;
   // The nearest, and one of the fabric if there is any. GPUs take turns among equally near ones.
-  const Card* card_for(BusId bus) const;
+  const Nic* nic_for(BusId bus) const;
 };
 
 // Such as 0000:3b:00.

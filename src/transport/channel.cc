@@ -21,8 +21,8 @@ struct TakenPorts {
 Port::Port() {
   auto& taken = immortal<TakenPorts>();
   const std::lock_guard lock(taken.mutex);
-  for (int tries = 0; tries < kMost && number_ == 0; ++tries) {
-    taken.last = taken.last % kMost + 1;
+  for (int tries = 0; tries < kMax && number_ == 0; ++tries) {
+    taken.last = taken.last % kMax + 1;
     if (taken.numbers.insert(taken.last).second) number_ = taken.last;
   }
 }
@@ -50,12 +50,13 @@ bool Channel::has_stale_messages(Network& network, int port) {
 }
 
 Message Channel::send(int rank, int topic, const void* data, uint64_t bytes,
-                      const Enrolment* memory) {
-  return network_.send(ranks_[rank].process, tag(ranks_[rank].port, topic), data, bytes, memory);
+                      const Registration* memory) {
+  return network_.send(ranks_[rank].world_rank, tag(ranks_[rank].port, topic), data, bytes, memory);
 }
 
-Message Channel::receive(int rank, int topic, void* data, uint64_t bytes, const Enrolment* memory) {
-  return network_.receive(ranks_[rank].process, tag(own_port_, topic), data, bytes, memory);
+Message Channel::receive(int rank, int topic, void* data, uint64_t bytes,
+                         const Registration* memory) {
+  return network_.receive(ranks_[rank].world_rank, tag(own_port_, topic), data, bytes, memory);
 }
 
 bool Channel::complete(std::vector<Message>& messages) {
@@ -96,10 +97,11 @@ void Channel::abandon(bool they_know) {
 }
 
 std::optional<int> Channel::abandoned_by() {
-  const std::optional<int> process = network_.probe(tag(own_port_, kFailureTopic));
-  if (!process) return std::nullopt;
-  const auto found = std::find_if(ranks_.begin(), ranks_.end(),
-                                  [&](const Address& rank) { return rank.process == *process; });
+  const std::optional<int> world_rank = network_.probe(tag(own_port_, kFailureTopic));
+  if (!world_rank) return std::nullopt;
+  const auto found = std::find_if(ranks_.begin(), ranks_.end(), [&](const Address& rank) {
+    return rank.world_rank == *world_rank;
+  });
   return static_cast<int>(found - ranks_.begin());
 }
 

@@ -12,7 +12,7 @@ namespace convoy::transport {
 class Port {
  public:
   // Every MPI allows tags up to 32767.
-  static constexpr int kMost = 2047;
+  static constexpr int kMax = 2047;
 
   // Numbers are taken in turn, so that late messages for one have come before it is used again.
   Port();
@@ -36,7 +36,7 @@ class Channel {
   static constexpr int kVoteTopic = 8;
 
   struct Address {
-    int process;
+    int world_rank;
     int port;
     bool remote;  // on another node
   };
@@ -53,9 +53,9 @@ class Channel {
   bool moves_memory_of(gpu::Vendor vendor) const { return (device_memory_ & only(vendor)) != 0; }
 
   Message send(int rank, int topic, const void* data, uint64_t bytes,
-               const Enrolment* memory = nullptr);
+               const Registration* memory = nullptr);
   Message receive(int rank, int topic, void* data, uint64_t bytes,
-                  const Enrolment* memory = nullptr);
+                  const Registration* memory = nullptr);
 
   // Completes them from the back, and returns whether none is left.
   bool complete(std::vector<Message>& messages);

@@ -9,7 +9,7 @@
 namespace convoy::transport {
 
 // Device memory that a network has been told about.
-struct Enrolment {
+struct Registration {
   gpu::Device* device;
   void* handle;
 };
@@ -30,13 +30,14 @@ class Network {
   // Whether a thread that must not call MPI may use it.
   virtual bool works_without_mpi() const = 0;
   // Null if it cannot move that memory.
-  virtual std::shared_ptr<Enrolment> enrol(gpu::Device& device, void* address, uint64_t bytes) = 0;
+  virtual std::shared_ptr<Registration> register_memory(gpu::Device& device, void* address,
+                                                        uint64_t bytes) = 0;
 
   // `memory` is null for host memory.
   virtual Message send(int peer, int tag, const void* data, uint64_t bytes,
-                       const Enrolment* memory) = 0;
+                       const Registration* memory) = 0;
   virtual Message receive(int peer, int tag, void* data, uint64_t bytes,
-                          const Enrolment* memory) = 0;
+                          const Registration* memory) = 0;
   virtual void progress() = 0;
   virtual bool is_complete(Message& message) = 0;
   // Cancels what can be. The buffer may still be in use afterwards.

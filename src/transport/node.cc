@@ -9,7 +9,8 @@
 namespace convoy::transport {
 
 uint64_t Node::segment_bytes(int ranks, uint64_t scratch_bytes) {
-  return ranks * (scratch_bytes + sizeof(Desk) + board_bytes(ranks)) + kApart + kMailboxBytes;
+  return ranks * (scratch_bytes + sizeof(RankControl) + table_bytes(ranks)) + kApart +
+         kMailboxBytes;
 }
 
 Node::Node(std::unique_ptr<SharedSegment> segment, int rank, int ranks, uint64_t scratch_bytes)
@@ -17,22 +18,22 @@ Node::Node(std::unique_ptr<SharedSegment> segment, int rank, int ranks, uint64_t
       rank_(rank),
       ranks_(ranks),
       scratch_bytes_(scratch_bytes),
-      desks_(reinterpret_cast<Desk*>(segment_->data() + ranks * scratch_bytes)),
-      abandoned_(reinterpret_cast<std::atomic<int>*>(desks_ + ranks)),
-      seen_(static_cast<size_t>(ranks) * kMostLanes) {
+      controls_(reinterpret_cast<RankControl*>(segment_->data() + ranks * scratch_bytes)),
+      abandoned_(reinterpret_cast<std::atomic<int>*>(controls_ + ranks)),
+      seen_(static_cast<size_t>(ranks) * kMaxLanes) {
   struct stat own_namespace{};
   if (stat("/proc/self/ns/pid", &own_namespace) != 0) return;
-  desks_[rank].pid_namespace = own_namespace.st_ino;
-  desks_[rank].process = getpid();
+  controls_[rank].pid_namespace = own_namespace.st_ino;
+  controls_[rank].pid = getpid();
 }
 
-Node::~Node() { desks_[rank_].process = 0; }
+Node::~Node() { controls_[rank_].pid = 0; }
 
 std::optional<int> Node::find_dead() const {
   for (int rank = 0; rank < ranks_; ++rank) {
-    const int process = desks_[rank].process;
-    if (process == 0 || desks_[rank].pid_namespace != desks_[rank_].pid_namespace) continue;
-    if (kill(process, 0) != 0 && errno == ESRCH && desks_[rank].process != 0) return rank;
+    const int pid = controls_[rank].pid;
+    if (pid == 0 || controls_[rank].pid_namespace != controls_[rank_].pid_namespace) continue;
+    if (kill(pid, 0) != 0 && errno == ESRCH && controls_[rank].pid != 0) return rank;
   }
   return std::nullopt;
 }

@@ -16,11 +16,11 @@ namespace convoy::transport {
 // they all exchange at once, progress flags, and scratch in host memory. No call waits.
 class Node {
  public:
-  static constexpr int kMostLanes = 8;
+  static constexpr int kMaxLanes = 8;
 
   // The size of the segment for this much scratch per rank, which must be whole pages.
   static uint64_t segment_bytes(int ranks, uint64_t scratch_bytes);
-  static constexpr uint64_t board_bytes(int ranks) { return round_up(256 + 16 * ranks, kApart); }
+  static constexpr uint64_t table_bytes(int ranks) { return round_up(256 + 16 * ranks, kApart); }
   Node(std::unique_ptr<SharedSegment> segment, int rank, int ranks, uint64_t scratch_bytes);
   ~Node();
   Node(const Node&) = delete;
@@ -36,7 +36,7 @@ class Node {
     static_assert(std::is_trivially_copyable_v<Note> && sizeof(Note) <= sizeof(Post::note));
     // Two places suffice: a rank posts again only after all have posted, and so have collected the
     // exchange before.
-    Post& post = desks_[rank_].posts[++exchanges_ % 2];
+    Post& post = controls_[rank_].posts[++exchanges_ % 2];
     std::memcpy(post.note.data(), &note, sizeof note);
     post.exchange.store(exchanges_, std::memory_order_release);
     collected_ = 0;
@@ -46,7 +46,7 @@ class Node {
   bool collect(std::vector<Note>& notes) {
     notes.resize(ranks_);
     for (; collected_ < ranks_; ++collected_) {
-      const Post& post = desks_[collected_].posts[exchanges_ % 2];
+      const Post& post = controls_[collected_].posts[exchanges_ % 2];
       if (post.exchange.load(std::memory_order_acquire) != exchanges_) return false;
       std::memcpy(static_cast<void*>(&notes[collected_]), post.note.data(), sizeof(Note));
     }
@@ -55,12 +55,12 @@ class Node {
 
   // Counters that only rise.
   void publish(int lane, uint64_t value) {
-    desks_[rank_].progress[lane].store(value, std::memory_order_release);
+    controls_[rank_].progress[lane].store(value, std::memory_order_release);
   }
   bool has_reached(int rank, int lane, uint64_t value) {
     // Looking at a line that its owner writes costs both of them a cache miss.
-    uint64_t& seen = seen_[rank * kMostLanes + lane];
-    if (seen < value) seen = desks_[rank].progress[lane].load(std::memory_order_acquire);
+    uint64_t& seen = seen_[rank * kMaxLanes + lane];
+    if (seen < value) seen = controls_[rank].progress[lane].load(std::memory_order_acquire);
     return seen >= value;
   }
 
@@ -77,8 +77,8 @@ class Node {
     return *reinterpret_cast<Contents*>(reinterpret_cast<char*>(abandoned_) + kApart);
   }
   // Room where a rank describes its buffers to the others.
-  char* board(int rank) const {
-    return &mailbox<char>() + kMailboxBytes + rank * board_bytes(ranks_);
+  char* table(int rank) const {
+    return &mailbox<char>() + kMailboxBytes + rank * table_bytes(ranks_);
   }
 
   // For good, because a network may yet write there.
@@ -98,10 +98,10 @@ class Node {
     std::array<char, kApart - sizeof(uint64_t)> note;
   };
   // Written by one rank only.
-  struct Desk {
+  struct RankControl {
     std::array<Post, 2> posts;
-    alignas(kApart) std::array<std::atomic<uint64_t>, kMostLanes> progress;
-    alignas(kApart) std::atomic<int> process;  // 0 before it has come and after it has left
+    alignas(kApart) std::array<std::atomic<uint64_t>, kMaxLanes> progress;
+    alignas(kApart) std::atomic<int> pid;  // 0 before it has come and after it has left
     uint64_t pid_namespace;
   };
 
@@ -109,7 +109,7 @@ class Node {
   int rank_;
   int ranks_;
   uint64_t scratch_bytes_;
-  Desk* desks_;
+  RankControl* controls_;
   std::atomic<int>* abandoned_;  // the first such rank, plus 1
   uint64_t exchanges_ = 0;
   int collected_ = 0;

@@ -34,11 +34,11 @@ gpu::Vendors vendors_among(uint64_t memory_types) {
 
 class UcxWorker final : public Ucx {
  public:
-  explicit UcxWorker(int process) : process_(process) {}
+  explicit UcxWorker(int world_rank) : world_rank_(world_rank) {}
 
   // Apart from the constructor, so that the destructor clears up after a failure.
-  void create(const std::string& card) {
-    context_ = ucx_.make_context(card);
+  void create(const std::string& nic) {
+    context_ = ucx_.make_context(nic);
     ucp_context_attr_t attributes{};
     attributes.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES;
     ucx_.check("ucp_context_query", ucx_.ucp_context_query(context_, &attributes));
@@ -93,7 +93,8 @@ class UcxWorker final : public Ucx {
     peers_.try_emplace(peer, Peer{std::move(address)});
   }
 
-  std::shared_ptr<Enrolment> enrol(gpu::Device& device, void* address, uint64_t bytes) override {
+  std::shared_ptr<Registration> register_memory(gpu::Device& device, void* address,
+                                                uint64_t bytes) override {
     ucp_mem_map_params_t parameters{};
     parameters.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
                             UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
@@ -105,24 +106,25 @@ class UcxWorker final : public Ucx {
     const std::lock_guard lock(mutex_);
     device.within_context([&] { status = ucx_.ucp_mem_map(context_, &parameters, &handle); });
     if (status != UCS_OK) return nullptr;
-    return {new Enrolment{&device, handle}, [this](const Enrolment* enrolment) {
+    return {new Registration{&device, handle}, [this](const Registration* registration) {
               const std::lock_guard guard(mutex_);
-              in_context_if_alive(enrolment->device, [&] {
-                ucx_.ucp_mem_unmap(context_, static_cast<ucp_mem_h>(enrolment->handle));
+              in_context_if_alive(registration->device, [&] {
+                ucx_.ucp_mem_unmap(context_, static_cast<ucp_mem_h>(registration->handle));
               });
-              delete enrolment;
+              delete registration;
             }};
   }
 
   Message send(int peer, int tag, const void* data, uint64_t bytes,
-               const Enrolment* memory) override {
+               const Registration* memory) override {
     return post(peer, memory, [&](ucp_ep_h endpoint, const ucp_request_param_t* parameters) {
-      return ucx_.ucp_tag_send_nbx(endpoint, data, bytes, full_tag(tag, process_), parameters);
+      return ucx_.ucp_tag_send_nbx(endpoint, data, bytes, full_tag(tag, world_rank_), parameters);
     });
   }
 
   // It needs the endpoint only to learn of the peer's failure.
-  Message receive(int peer, int tag, void* data, uint64_t bytes, const Enrolment* memory) override {
+  Message receive(int peer, int tag, void* data, uint64_t bytes,
+                  const Registration* memory) override {
     return post(peer, memory, [&](ucp_ep_h, const ucp_request_param_t* parameters) {
       return ucx_.ucp_tag_recv_nbx(worker_, data, bytes, full_tag(tag, peer), ~ucp_tag_t{0},
                                    parameters);
@@ -199,7 +201,7 @@ class UcxWorker final : public Ucx {
   }
 
   template <class Start>
-  Message post(int peer, const Enrolment* memory, const Start& start) {
+  Message post(int peer, const Registration* memory, const Start& start) {
     ucp_request_param_t parameters{};
     parameters.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE;
     parameters.memory_type =
@@ -258,7 +260,7 @@ class UcxWorker final : public Ucx {
   }
 
   const UcxLibrary ucx_;
-  int process_;
+  int world_rank_;
   ucp_context_h context_ = nullptr;
   ucp_worker_h worker_ = nullptr;
   Facts facts_{};
@@ -275,23 +277,23 @@ class UcxWorker final : public Ucx {
   std::thread sweeper_;
 };
 
-std::unique_ptr<Ucx> make_worker(int process, const std::string& card) {
-  auto worker = std::make_unique<UcxWorker>(process);
+std::unique_ptr<Ucx> make_worker(int world_rank, const std::string& nic) {
+  auto worker = std::make_unique<UcxWorker>(world_rank);
   const bool user_chose =
       std::getenv("UCX_NET_DEVICES") != nullptr || std::getenv("CONVOY_UCX_NET_DEVICES") != nullptr;
-  worker->create(user_chose || card.empty() ? "" : card + ":1");
-  // UCX may be unable to drive that card.
-  if (user_chose || card.empty() || worker->facts().beyond_tcp) return worker;
-  fail("UCX does not use ", card);
+  worker->create(user_chose || nic.empty() ? "" : nic + ":1");
+  // UCX may be unable to drive that NIC.
+  if (user_chose || nic.empty() || worker->facts().beyond_tcp) return worker;
+  fail("UCX does not use ", nic);
 }
 
 }  // namespace
 
-Attempt<std::unique_ptr<Ucx>> Ucx::start(int process, const std::string& card) {
+Attempt<std::unique_ptr<Ucx>> Ucx::start(int world_rank, const std::string& nic) {
   try {
-    return {make_worker(process, card), {}};
+    return {make_worker(world_rank, nic), {}};
   } catch (const std::runtime_error& error) {
-    if (!card.empty()) return start(process, "");
+    if (!nic.empty()) return start(world_rank, "");
     return {nullptr, error.what()};
   }
 }
@@ -301,7 +303,7 @@ Attempt<std::unique_ptr<Ucx>> Ucx::start(int process, const std::string& card) {
 #else
 
 convoy::Attempt<std::unique_ptr<convoy::transport::Ucx>> convoy::transport::Ucx::start(
-    int /*process*/, const std::string& /*card*/) {
+    int /*world_rank*/, const std::string& /*nic*/) {
   return {nullptr, "Convoy was built without UCX's headers"};
 }
 

@@ -17,8 +17,8 @@ class Ucx : public Network {
     bool beyond_tcp;  // it has some other transport between nodes
   };
 
-  // Loads the library. It keeps to `card`, if that is named and the user has named none.
-  static Attempt<std::unique_ptr<Ucx>> start(int process, const std::string& card);
+  // Loads the library. It keeps to `nic`, if that is named and the user has named none.
+  static Attempt<std::unique_ptr<Ucx>> start(int world_rank, const std::string& nic);
 
   virtual const Facts& facts() const = 0;
   virtual void introduce(int peer, std::string address) = 0;

@@ -35,10 +35,10 @@ UcxLibrary::UcxLibrary() {
 #undef CONVOY_BIND
 }
 
-ucp_context_h UcxLibrary::make_context(const std::string& card) const {
+ucp_context_h UcxLibrary::make_context(const std::string& nic) const {
   ucp_config_t* config = nullptr;
   check("ucp_config_read", ucp_config_read("CONVOY", nullptr, &config));
-  if (!card.empty()) ucp_config_modify(config, "NET_DEVICES", card.c_str());
+  if (!nic.empty()) ucp_config_modify(config, "NET_DEVICES", nic.c_str());
   ucp_params_t parameters{};
   parameters.field_mask = UCP_PARAM_FIELD_FEATURES;
   parameters.features = UCP_FEATURE_TAG;

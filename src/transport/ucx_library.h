@@ -31,8 +31,8 @@ struct UcxLibrary {
   void check(const char* call, ucs_status_t status) const {
     if (status != UCS_OK) fail(call, ": ", ucs_status_string(status));
   }
-  // Over that card alone, unless the name is empty.
-  ucp_context_h make_context(const std::string& card) const;
+  // Over that NIC alone, unless the name is empty.
+  ucp_context_h make_context(const std::string& nic) const;
   bool reaches_beyond_tcp(ucp_context_h context) const;
 };
 

@@ -129,7 +129,7 @@ Result export_at(void* handle, const void* pointer) {
 Result import_into(void** pointer, const void* handle, Context& context) {
   const auto exported = read_at<ExportedHandle>(static_cast<const char*>(handle), 0);
   const Profile& profile = machine().profile;
-  if (exported.process == getpid()) return kInvalidContext;
+  if (exported.pid == getpid()) return kInvalidContext;
   if (profile.refuses("ipc")) return kInvalidValue;
   if (profile.refuses("peer") && exported.gpu != context.gpu) return kNoPeerAccess;
   if (is_shadowed(exported, context)) return kAlreadyMapped;

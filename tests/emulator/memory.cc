@@ -129,7 +129,7 @@ bool is_shadowed(const ExportedHandle& handle, const Context& context) {
   return std::any_of(space().allocations.begin(), space().allocations.end(),
                      [&](const auto& entry) {
                        const Allocation& known = entry.second;
-                       return known.kind == Kind::imported && known.exporter == handle.process &&
+                       return known.kind == Kind::imported && known.exporter == handle.pid &&
                               known.context == &context && known.header->id != handle.id &&
                               known.original < handle.address + handle.bytes &&
                               handle.address < known.original + known.bytes;
@@ -139,7 +139,7 @@ bool is_shadowed(const ExportedHandle& handle, const Context& context) {
 Allocation* import_allocation(const ExportedHandle& handle, Context& context) {
   ++machine().counts.opens;
   for (auto& [address, known] : space().allocations) {
-    if (known.kind != Kind::imported || known.exporter != handle.process ||
+    if (known.kind != Kind::imported || known.exporter != handle.pid ||
         known.header->id != handle.id || known.context->gpu != context.gpu) {
       continue;
     }
@@ -148,7 +148,7 @@ Allocation* import_allocation(const ExportedHandle& handle, Context& context) {
     return &known;
   }
   const std::string path =
-      "/proc/" + std::to_string(handle.process) + "/fd/" + std::to_string(handle.file);
+      "/proc/" + std::to_string(handle.pid) + "/fd/" + std::to_string(handle.file);
   const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
   if (file < 0) return nullptr;
   uint64_t id = 0;
@@ -163,7 +163,7 @@ Allocation* import_allocation(const ExportedHandle& handle, Context& context) {
   made.opened = 1;
   made.original = handle.address;
   ++machine().counts.open_handles;
-  made.exporter = handle.process;
+  made.exporter = handle.pid;
   ++made.header->importers;
   return &add(made);
 }

@@ -53,7 +53,7 @@ struct Allocation {
 };
 
 struct ExportedHandle {
-  int process;
+  int pid;
   int file;
   int gpu;
   uint64_t id;

@@ -41,13 +41,13 @@ class Neighbours : public MpiTest {
   template <class Count, class Place>
   static void exchange(const Variant& variant, const std::string& name, const int* in, int* out,
                        MPI_Comm topology) {
-    constexpr int kMost = 16;
+    constexpr int kMax = 16;
     const Count count = kBlock;
-    const std::vector<Count> counts(kMost, kBlock);
-    const std::vector<MPI_Datatype> types(kMost, MPI_INT);
-    std::vector<Place> places(kMost);
-    std::vector<MPI_Aint> offsets(kMost);
-    for (int i = 0; i < kMost; ++i) {
+    const std::vector<Count> counts(kMax, kBlock);
+    const std::vector<MPI_Datatype> types(kMax, MPI_INT);
+    std::vector<Place> places(kMax);
+    std::vector<MPI_Aint> offsets(kMax);
+    for (int i = 0; i < kMax; ++i) {
       places[i] = i * kBlock;
       offsets[i] = places[i] * MPI_Aint{sizeof(int)};
     }

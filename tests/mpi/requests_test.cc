@@ -162,7 +162,7 @@ TEST_F(Requests, QueueUpAheadOfABlockingCall) {
 }
 
 TEST_F(Requests, ArmAtTheNextBlockingCallOfAnySize) {
-  expect_sum(comm, Memory::host, 1);  // so that the next one may take the shortcut
+  expect_sum(comm, Memory::host, 1);  // so that the next one may take the fast path
   for (const bool armed : {false, true}) {
     const Sum sum(comm);
     MPI_Request request = sum.begin();

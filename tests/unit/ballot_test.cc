@@ -24,25 +24,27 @@ std::vector<Task> tasks_for(Collective collective, bool in_place = false) {
   return tasks;
 }
 
-Decision decide(const std::vector<Task>& tasks, std::array<Stance, 3> stances, Policy policy = {}) {
+Decision decide(const std::vector<Task>& tasks, std::array<Processor, 3> stances,
+                Policy policy = {}) {
   Tally all;
   for (int rank = 0; rank < 3; ++rank) {
     Ballot ballot = ballot_for(tasks[rank]);
-    ballot.stance = stances[rank];
+    ballot.processor = stances[rank];
     if (rank == 0) all = Tally(ballot, rank);
     if (rank > 0) all.include(Tally(ballot, rank));
   }
   return engine::decide(all, policy);
 }
 
-constexpr std::array kAllGpu = {Stance::gpu, Stance::gpu, Stance::gpu};
+constexpr std::array kAllGpu = {Processor::gpu, Processor::gpu, Processor::gpu};
 
 TEST(Vote, PicksTheLinkThatAllRanksCanReach) {
   const std::vector<Task> tasks = tasks_for(Collective::alltoallv);
   EXPECT_EQ(decide(tasks, kAllGpu).link, coll::Link::gpu);
-  EXPECT_EQ(decide(tasks, {Stance::gpu, Stance::idle, Stance::gpu}).link, coll::Link::gpu);
-  EXPECT_EQ(decide(tasks, {Stance::gpu, Stance::host, Stance::gpu}).link, coll::Link::pinned);
-  const std::array hosts = {Stance::host, Stance::host, Stance::idle};
+  EXPECT_EQ(decide(tasks, {Processor::gpu, Processor::idle, Processor::gpu}).link, coll::Link::gpu);
+  EXPECT_EQ(decide(tasks, {Processor::gpu, Processor::host, Processor::gpu}).link,
+            coll::Link::pinned);
+  const std::array hosts = {Processor::host, Processor::host, Processor::idle};
   EXPECT_EQ(decide(tasks, hosts).reason, Reason::host_memory);
   EXPECT_TRUE(decide(tasks, hosts, {100, true}).engine);
   EXPECT_EQ(decide(tasks, kAllGpu, {101, false}).reason, Reason::small);

@@ -97,7 +97,7 @@ TEST(Cost, InPeersGrowsWithTheLogarithmOfTheNodes) {
   for (const auto& [nodes, stages] : {std::pair(8, 1), {64, 2}, {512, 3}, {8191, 5}, {8192, 5}}) {
     const auto cluster = std::make_shared<const Cluster>(Cluster::in_blocks(std::vector(nodes, 8)));
     Scenario scenario = small_scenario(Collective::allreduce, cluster, 64 * kMiB);
-    scenario.pipeline = engine::pipeline_for(Link::gpu, engine::kMostScratch, *cluster);
+    scenario.pipeline = engine::pipeline_for(Link::gpu, engine::kMaxScratch, *cluster);
     Schedule schedule;
     plan(problem_of(scenario, 29), parse_choice("hierarchical"), schedule);
     std::set<int> peers;
@@ -162,7 +162,7 @@ TEST(Proof, FailsForFaultsBetweenNodes) {
               HasSubstr("race"));
   EXPECT_THAT(flaw_after([](Schedule& s) {
                 for (Operand& operand : s.operands) {
-                  if (operand.space == Space::wire) operand.space = Space::scratch;
+                  if (operand.space == Space::net) operand.space = Space::scratch;
                 }
               }),
               HasSubstr("wrong contributions"));

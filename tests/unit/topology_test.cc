@@ -29,10 +29,10 @@ class Topology : public testing::Test {
   Link link(int one, int other) const {
     return machine.link(machine.gpus[one].bus, machine.gpus[other].bus);
   }
-  std::vector<std::string> cards() const {
+  std::vector<std::string> nics() const {
     std::vector<std::string> names;
     names.reserve(machine.gpus.size());
-    for (const Gpu& gpu : machine.gpus) names.push_back(machine.card_for(gpu.bus)->name);
+    for (const Gpu& gpu : machine.gpus) names.push_back(machine.nic_for(gpu.bus)->name);
     return names;
   }
 
@@ -91,8 +91,8 @@ TEST_F(Topology, WithAnNvSwitchTakesOneStage) {
   load("nvswitch8");
   EXPECT_EQ(link(0, 7).path, Path::nvswitch);
   EXPECT_EQ(link(0, 7).width, 12);
-  EXPECT_THAT(cards(), ElementsAre("mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3", "mlx5_4", "mlx5_5",
-                                   "mlx5_6", "mlx5_7"));
+  EXPECT_THAT(nics(), ElementsAre("mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3", "mlx5_4", "mlx5_5",
+                                  "mlx5_6", "mlx5_7"));
   EXPECT_EQ(plan_for().tie(), (Plan{"bcube", 3, {{Path::nvswitch, 14 * kBytes}}}).tie());
   EXPECT_EQ(plan_for(coll::Collective::bcast).algorithm, "spread");
 }
@@ -100,7 +100,7 @@ TEST_F(Topology, WithAnNvSwitchTakesOneStage) {
 TEST_F(Topology, WithAnNvLinkMeshTakesOneStage) {
   load("nvlink4");
   EXPECT_EQ(link(1, 2).width, 4);
-  EXPECT_THAT(cards(), ElementsAre("mlx5_0", "mlx5_0", "mlx5_1", "mlx5_1"));
+  EXPECT_THAT(nics(), ElementsAre("mlx5_0", "mlx5_0", "mlx5_1", "mlx5_1"));
   EXPECT_EQ(plan_for().tie(), (Plan{"bcube", 3, {{Path::nvlink, 6 * kBytes}}}).tie());
 }
 
@@ -119,7 +119,7 @@ TEST_F(Topology, WithPcieAloneCrossesTheSocketsLeast) {
 TEST_F(Topology, WithUnevenXgmiTakesARingOfTheWidestLinks) {
   load("xgmi8");
   EXPECT_EQ(machine.numa_domains, 4);
-  EXPECT_THAT(cards(), ElementsAre("hsn0", "hsn0", "hsn1", "hsn1", "hsn2", "hsn2", "hsn3", "hsn3"));
+  EXPECT_THAT(nics(), ElementsAre("hsn0", "hsn0", "hsn1", "hsn1", "hsn2", "hsn2", "hsn3", "hsn3"));
   EXPECT_EQ(plan_for().tie(), (Plan{"ring", 15, {{Path::xgmi, 14 * kBytes}}}).tie());
   EXPECT_EQ(plan_for(coll::Collective::reduce).bytes, (Bytes{{Path::xgmi, 7 * kBytes}}));
 

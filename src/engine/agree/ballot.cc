@@ -35,9 +35,9 @@ Ballot ballot_for(const Task& task) {
     for (const uint64_t bytes : *blocks)
       ballot.largest_block = std::max(ballot.largest_block, bytes);
   }
-  ballot.signature = mix(mix(static_cast<uint64_t>(problem.collective), problem.root),
-                         static_cast<uint64_t>(task.kernel) * 2 + (task.strided ? 1 : 0));
-  ballot.library_obstacle = task.library_obstacle;
+  ballot.argument_hash = mix(mix(static_cast<uint64_t>(problem.collective), problem.root),
+                             static_cast<uint64_t>(task.kernel) * 2 + (task.strided ? 1 : 0));
+  ballot.ccl_obstacle = task.ccl_obstacle;
   switch (family(problem.collective)) {
     case coll::Collective::gather:
     case coll::Collective::scatter:
@@ -45,26 +45,28 @@ Ballot ballot_for(const Task& task) {
       ballot.balance = balance_of(problem);
       break;
     case coll::Collective::allgather:
-      for (const uint64_t bytes : problem.output) ballot.signature = mix(ballot.signature, bytes);
+      for (const uint64_t bytes : problem.output)
+        ballot.argument_hash = mix(ballot.argument_hash, bytes);
       ballot.balance = problem.input[0] ^ problem.output[problem.rank];
       break;
     case coll::Collective::reduce_scatter:
-      for (const uint64_t bytes : problem.input) ballot.signature = mix(ballot.signature, bytes);
+      for (const uint64_t bytes : problem.input)
+        ballot.argument_hash = mix(ballot.argument_hash, bytes);
       break;
     default:
-      ballot.signature = mix(ballot.signature, ballot.largest_block);
+      ballot.argument_hash = mix(ballot.argument_hash, ballot.largest_block);
   }
   return ballot;
 }
 
 Tally::Tally(const Ballot& ballot, int rank)
-    : signature(ballot.signature),
+    : argument_hash(ballot.argument_hash),
       balance(ballot.balance),
       generation(ballot.generation),
-      library_obstacle(ballot.library_obstacle),
+      ccl_obstacle(ballot.ccl_obstacle),
       all_exposed(ballot.exposed) {
-  if (ballot.stance == Stance::idle) return;
-  (ballot.stance == Stance::host ? any_host : any_device) = true;
+  if (ballot.processor == Processor::idle) return;
+  (ballot.processor == Processor::host ? any_host : any_device) = true;
   bytes = ballot.bytes;
   largest_block = ballot.largest_block;
   device_scratch = ballot.device_scratch;
@@ -80,7 +82,7 @@ void Tally::include(const Tally& other) {
   device_scratch = std::min(device_scratch, other.device_scratch);
   shared_scratch = std::min(shared_scratch, other.shared_scratch);
   needs_linking |= other.needs_linking;
-  signatures_differ |= other.signatures_differ || signature != other.signature;
+  arguments_differ |= other.arguments_differ || argument_hash != other.argument_hash;
   balance += other.balance;
   generation += other.generation;
   const auto precedence = [](const Tally& tally) {
@@ -91,7 +93,7 @@ void Tally::include(const Tally& other) {
     troubled_rank = other.troubled_rank;
     trouble = other.trouble;
   }
-  library_obstacle = std::max(library_obstacle, other.library_obstacle);
+  ccl_obstacle = std::max(ccl_obstacle, other.ccl_obstacle);
   all_exposed &= other.all_exposed;
   any_host |= other.any_host;
   any_device |= other.any_device;
@@ -100,7 +102,7 @@ void Tally::include(const Tally& other) {
 Decision decide(const Tally& all, const Policy& policy) {
   const auto decline = [](Reason reason) { return Decision{false, coll::Link::host, reason}; };
   // MPI can make of a faulty call whatever it would have made without Convoy.
-  if (all.signatures_differ || all.balance != 0) return decline(Reason::ranks_disagree);
+  if (all.arguments_differ || all.balance != 0) return decline(Reason::ranks_disagree);
   if (!policy.obligatory) {
     if (all.bytes == 0 || all.bytes < policy.threshold) return decline(Reason::small);
     if (!all.any_device && !policy.host) return decline(Reason::host_memory);

@@ -10,7 +10,7 @@
 namespace convoy::engine {
 
 // Which processor would do this rank's work.
-enum class Stance : uint8_t {
+enum class Processor : uint8_t {
   idle,   // none: it has no data
   host,   // the CPU
   gpu,    // the GPU that holds all its data
@@ -22,14 +22,14 @@ struct Ballot {
   uint64_t largest_block = 0;
   uint32_t device_scratch = 0;
   uint32_t shared_scratch = 0;
-  uint64_t signature = 0;   // equal on all ranks, if the program is correct
-  uint64_t balance = 0;     // adds up to 0, if each block is received at the size it is sent
-  uint32_t generation = 0;  // rises whenever the rank changes its GPU
-  Stance stance = Stance::idle;
+  uint64_t argument_hash = 0;  // equal on all ranks, if the program is correct
+  uint64_t balance = 0;        // adds up to 0, if each block is received at the size it is sent
+  uint32_t generation = 0;     // rises whenever the rank changes its GPU
+  Processor processor = Processor::idle;
   bool needs_linking = false;     // its device scratch is not where the others know it to be
   bool exposed = false;           // the others can reach its buffers
   Reason trouble = Reason::none;  // why the rank relays, or has no device scratch
-  Reason library_obstacle = Reason::none;
+  Reason ccl_obstacle = Reason::none;
 };
 
 // Fills in what follows from the task alone.
@@ -45,13 +45,13 @@ struct Tally {
   uint64_t largest_block = 0;
   uint32_t device_scratch = UINT32_MAX;  // the least of any rank that has data
   uint32_t shared_scratch = UINT32_MAX;
-  uint64_t signature = 0;
+  uint64_t argument_hash = 0;
   uint64_t balance = 0;
   uint64_t generation = 0;
   int troubled_rank = INT32_MAX;  // the first, but for those that are only short of scratch
   Reason trouble = Reason::none;
-  Reason library_obstacle = Reason::none;
-  bool signatures_differ = false;
+  Reason ccl_obstacle = Reason::none;
+  bool arguments_differ = false;
   bool needs_linking = false;
   bool all_exposed = false;
   bool any_host = false;

@@ -6,10 +6,10 @@
 namespace convoy::engine {
 namespace {
 
-Detour obstacle_between(const ScratchCard& own, const std::vector<ScratchCard>& cards) {
+Detour obstacle_between(const ScratchExport& own, const std::vector<ScratchExport>& exports) {
   if (settings().peer_access == Override::yes) return {};
   std::optional<topology::Machine> machine;
-  for (const ScratchCard& theirs : cards) {
+  for (const ScratchExport& theirs : exports) {
     if (theirs.slab_bytes == 0 || theirs.gpu == own.gpu) continue;
     if (settings().peer_access == Override::no) return {Reason::no_peer_access};
     if (!machine) machine = topology::own_machine();
@@ -51,7 +51,7 @@ void GpuBinding::borrow_scratch(uint64_t wanted, uint64_t least, uint64_t shared
   auto [chunk, refusal] = scratch_.take(device_, wanted, least);
   chunk_ = std::move(chunk);
   if (chunk_) {
-    if (channel_ != nullptr) prepare_wire(shared_bytes);
+    if (channel_ != nullptr) prepare_net(shared_bytes);
   } else if (refusal.empty()) {
     trouble_ = Detour::because(Reason::scratch_cap, "other calls hold all the device scratch",
                                "Have fewer pending at once, or raise CONVOY_SCRATCH.");
@@ -62,18 +62,19 @@ void GpuBinding::borrow_scratch(uint64_t wanted, uint64_t least, uint64_t shared
   }
 }
 
-void GpuBinding::prepare_wire(uint64_t shared_bytes) {
+void GpuBinding::prepare_net(uint64_t shared_bytes) {
   auto& slab = chunk_.slab<ScratchSlab>();
   const bool direct = channel_->moves_memory_of(device_.vendor());
   if (direct) {
     std::call_once(slab.offered_to_network, [&] {
-      slab.enrolment = channel_->network().enrol(device_, slab.memory->address(), slab.bytes);
+      slab.registration =
+          channel_->network().register_memory(device_, slab.memory->address(), slab.bytes);
     });
   }
-  if (direct && slab.enrolment) {
-    wire_ = {own_scratch(), own_scratch(), slab.enrolment.get()};
+  if (direct && slab.registration) {
+    net_ = {own_scratch(), own_scratch(), slab.registration.get()};
   } else if (char* pinned = pinned_scratch(node_.rank(), shared_bytes)) {
-    wire_ = {pinned, node_.scratch(node_.rank())};
+    net_ = {pinned, node_.scratch(node_.rank())};
   } else {
     trouble_ = Detour::because(Reason::no_pinning, "cannot pin memory for the network",
                                "Check the limit on locked memory (ulimit -l).");
@@ -81,52 +82,53 @@ void GpuBinding::prepare_wire(uint64_t shared_bytes) {
 }
 
 bool GpuBinding::has_moved() const {
-  return chunk_ && (chunk_.slab<ScratchSlab>().card.serial != card_.serial ||
-                    chunk_.offset() != card_.offset);
+  return chunk_ && (chunk_.slab<ScratchSlab>().exported.serial != export_.serial ||
+                    chunk_.offset() != export_.offset);
 }
 
-const ScratchCard& GpuBinding::new_card() {
+const ScratchExport& GpuBinding::new_export() {
   static std::atomic<uint32_t> nonces = 0;
-  card_ = chunk_ ? chunk_.slab<ScratchSlab>().card : ScratchCard{};
-  card_.offset = static_cast<uint32_t>(chunk_.offset());
-  card_.nonce = ++nonces;
-  return card_;
+  export_ = chunk_ ? chunk_.slab<ScratchSlab>().exported : ScratchExport{};
+  export_.offset = static_cast<uint32_t>(chunk_.offset());
+  export_.nonce = ++nonces;
+  return export_;
 }
 
-Detour GpuBinding::link(const std::vector<ScratchCard>& cards) {
+Detour GpuBinding::link(const std::vector<ScratchExport>& exports) {
   opened_.clear();
   std::fill(addresses_.begin(), addresses_.end(), nullptr);
   if (!chunk_) return {};
   // It depends only on the GPUs, and looking costs more than all the rest.
-  const bool same_gpus = std::equal(cards.begin(), cards.end(), allowed_.begin(), allowed_.end(),
-                                    [](const ScratchCard& card, const gpu::Uuid& gpu) {
-                                      return card.slab_bytes == 0 || card.gpu == gpu;
-                                    });
+  const bool same_gpus =
+      std::equal(exports.begin(), exports.end(), allowed_.begin(), allowed_.end(),
+                 [](const ScratchExport& exported, const gpu::Uuid& gpu) {
+                   return exported.slab_bytes == 0 || exported.gpu == gpu;
+                 });
   if (!same_gpus) {
-    if (Detour obstacle = obstacle_between(card_, cards); obstacle.reason != Reason::none) {
+    if (Detour obstacle = obstacle_between(export_, exports); obstacle.reason != Reason::none) {
       return obstacle;
     }
-    allowed_.resize(cards.size());
+    allowed_.resize(exports.size());
   }
   for (int rank = 0; rank < node_.ranks(); ++rank) {
-    const ScratchCard& card = cards[rank];
-    if (card.slab_bytes == 0) continue;
-    allowed_[rank] = card.gpu;
+    const ScratchExport& exported = exports[rank];
+    if (exported.slab_bytes == 0) continue;
+    allowed_[rank] = exported.gpu;
     if (rank == node_.rank()) {
       addresses_[rank] = own_scratch();
       continue;
     }
-    auto [slab, refusal] = scratch_.open(device_, card);
+    auto [slab, refusal] = scratch_.open(device_, exported);
     if (!slab) {
       return Detour::because(
           Reason::ipc_refused,
           text("cannot open another rank's memory on ",
-               card.gpu == card_.gpu ? "the same GPU" : "another GPU", " (", refusal, ")"),
+               exported.gpu == export_.gpu ? "the same GPU" : "another GPU", " (", refusal, ")"),
           "Let every rank see all GPUs of its node (in Slurm, without --gpus-per-task or"
           " --gpu-bind), and check that the GPUs have peer access.");
     }
-    if (card.gpu == card_.gpu) slab->proven = true;
-    addresses_[rank] = slab->memory->address() + card.offset;
+    if (exported.gpu == export_.gpu) slab->proven = true;
+    addresses_[rank] = slab->memory->address() + exported.offset;
     opened_.push_back(std::move(slab));
   }
   return {};

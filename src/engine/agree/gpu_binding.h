@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/call/outcome.h"
-#include "engine/run/traffic.h"
+#include "engine/run/net_transfers.h"
 #include "transport/node.h"
 #include "transport/peer_memory/device_scratch.h"
 
@@ -34,7 +34,8 @@ class GpuBinding {
     if (std::exchange(urgent_, urgent) != urgent) queue_ = device_.lease_queue(urgent);
   }
 
-  // For one call, as DeviceScratch::take() does. The wire may use `shared_bytes` of shared scratch.
+  // For one call, as DeviceScratch::take() does. Net slots may use `shared_bytes` of shared
+  // scratch.
   void borrow_scratch(uint64_t wanted, uint64_t least, uint64_t shared_bytes);
   // No peer may still be using it.
   void return_scratch() { chunk_ = {}; }
@@ -45,9 +46,9 @@ class GpuBinding {
   // Whether the scratch lies elsewhere than the last card said.
   bool has_moved() const;
   // An empty one if there is no scratch.
-  const ScratchCard& new_card();
+  const ScratchExport& new_export();
   // Opens the peers' scratch.
-  Detour link(const std::vector<ScratchCard>& cards);
+  Detour link(const std::vector<ScratchExport>& exports);
   // Each member's device scratch, once linked. Null for one that has none.
   const std::vector<char*>& device_scratch() const { return addresses_; }
   bool has_unproven_links() const;
@@ -58,7 +59,7 @@ class GpuBinding {
 
   // For a call over the gpu link: the device scratch if the network can move it, or else the
   // shared.
-  const Wire& wire() const { return wire_; }
+  const NetBuffer& net() const { return net_; }
 
   // After a failure, peers may still write to the scratch, so nobody else may have it. Returns
   // whether this rank's own kernels may still run too. The binding is of no use afterwards.
@@ -73,7 +74,7 @@ class GpuBinding {
   char* own_scratch() const {
     return chunk_.slab<ScratchSlab>().memory->address() + chunk_.offset();
   }
-  void prepare_wire(uint64_t shared_bytes);
+  void prepare_net(uint64_t shared_bytes);
 
   gpu::Device& device_;
   DeviceScratch& scratch_;
@@ -82,13 +83,13 @@ class GpuBinding {
   gpu::QueueLease queue_;
   bool urgent_ = false;
   gpu::Chunk chunk_;
-  ScratchCard card_;
+  ScratchExport export_;
   Detour trouble_;
   std::vector<std::shared_ptr<PeerSlab>> opened_;
   std::vector<gpu::Uuid> allowed_;  // by member: a GPU whose memory may be opened
   std::vector<char*> addresses_;
   std::vector<Pinned> pinned_;
-  Wire wire_;
+  NetBuffer net_;
 };
 
 }  // namespace convoy::engine

@@ -10,10 +10,10 @@ namespace {
 
 using Pattern = std::array<uint64_t, 32>;
 
-Pattern pattern_of(const ScratchCard& card) {
+Pattern pattern_of(const ScratchExport& exported) {
   Pattern pattern{};
   for (size_t i = 0; i < pattern.size(); ++i)
-    pattern[i] = mix(mix(mix(0, card.owner), card.nonce), i);
+    pattern[i] = mix(mix(mix(0, exported.owner), exported.nonce), i);
   return pattern;
 }
 
@@ -27,7 +27,7 @@ char* read_from(char* scratch, int member) { return written_by(scratch, member) 
 void Linker::start(GpuBinding* binding) {
   binding_ = binding;
   own_failure_ = {};
-  node_.post(binding != nullptr ? binding->new_card() : ScratchCard{});
+  node_.post(binding != nullptr ? binding->new_export() : ScratchExport{});
   phase_ = Phase::trading;
 }
 
@@ -36,15 +36,15 @@ void Linker::post(Phase next, bool wants_trial) {
   own.trouble = own_failure_.reason;
   if (own.trouble != Reason::none) own.troubled_rank = rank_;
   own.needs_linking = wants_trial;
-  poll_.post(own);
+  votes_.post(own);
   phase_ = next;
 }
 
 void Linker::open() {
-  if (binding_ != nullptr) own_failure_ = binding_->link(cards_);
+  if (binding_ != nullptr) own_failure_ = binding_->link(exports_);
   // A peer's scratch may lie where it has freed a buffer that is still mapped here.
   if (own_failure_.reason == Reason::ipc_refused && buffers_.close_unused()) {
-    own_failure_ = binding_->link(cards_);
+    own_failure_ = binding_->link(exports_);
   }
   post(Phase::opened, has_scratch() && binding_->has_unproven_links());
 }
@@ -53,7 +53,7 @@ void Linker::write_patterns() {
   if (!has_scratch()) return post(Phase::written);
   const std::vector<char*>& scratch = binding_->device_scratch();
   const int own = node_.rank();
-  const Pattern pattern = pattern_of(cards_[own]);
+  const Pattern pattern = pattern_of(exports_[own]);
   patterns_.emplace(binding_->device(), 2 * sizeof pattern * node_.ranks());
   std::memcpy(patterns_->address(), pattern.data(), sizeof pattern);
   char* source = written_by(scratch[own], own);
@@ -85,20 +85,21 @@ void Linker::read_patterns() {
 
 void Linker::judge() {
   for (int member = 0; member < node_.ranks(); ++member) {
-    const Pattern expected = pattern_of(cards_[member]);
+    const Pattern expected = pattern_of(exports_[member]);
     const auto is_right = [&](const char* found) {
       return std::memcmp(found, expected.data(), sizeof expected) == 0;
     };
     char* found = patterns_->address();
-    if (cards_[member].slab_bytes == 0 ||
+    if (exports_[member].slab_bytes == 0 ||
         (is_right(written_by(found, member)) && is_right(read_from(found, member)))) {
       continue;
     }
-    own_failure_ = Detour::because(
-        Reason::failed_trial,
-        text("a trial of peer access between GPUs ", topology::format_bus(cards_[node_.rank()].bus),
-             " and ", topology::format_bus(cards_[member].bus), " gave wrong bytes"),
-        "Have the IOMMU and PCIe ACS turned off, or set CONVOY_PEER_ACCESS=no.");
+    own_failure_ =
+        Detour::because(Reason::failed_trial,
+                        text("a trial of peer access between GPUs ",
+                             topology::format_bus(exports_[node_.rank()].bus), " and ",
+                             topology::format_bus(exports_[member].bus), " gave wrong bytes"),
+                        "Have the IOMMU and PCIe ACS turned off, or set CONVOY_PEER_ACCESS=no.");
     break;
   }
   patterns_.reset();
@@ -118,13 +119,13 @@ void Linker::go_on(const Tally& all) {
 
 bool Linker::advance() {
   if (phase_ == Phase::trading) {
-    if (!node_.collect(cards_)) return false;
+    if (!node_.collect(exports_)) return false;
     open();
   } else if (phase_ == Phase::writing || phase_ == Phase::reading) {
     if (!binding_->queue().reached(ticket_)) return false;
     phase_ == Phase::writing ? post(Phase::written) : judge();
   } else {
-    const std::optional<Tally> all = poll_.collect();
+    const std::optional<Tally> all = votes_.collect();
     if (!all) return false;
     go_on(*all);
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/agree/gpu_binding.h"
-#include "engine/agree/poll.h"
+#include "engine/agree/vote_exchange.h"
 #include "gpu/host_buffer.h"
 #include "transport/peer_memory/buffer_cache.h"
 
@@ -12,8 +12,8 @@ namespace convoy::engine {
 // each rank first writes a pattern through every new one, and reads the owner's back.
 class Linker {
  public:
-  Linker(int rank, transport::Node& node, Poll& poll, BufferCache& buffers)
-      : rank_(rank), node_(node), poll_(poll), buffers_(buffers) {}
+  Linker(int rank, transport::Node& node, VoteExchange& poll, BufferCache& buffers)
+      : rank_(rank), node_(node), votes_(poll), buffers_(buffers) {}
 
   // On all ranks together. The binding is null if the rank has never had data on a GPU.
   void start(GpuBinding* binding);
@@ -26,7 +26,7 @@ class Linker {
  private:
   enum class Phase : uint8_t { trading, opened, writing, written, reading, judged, done };
 
-  bool has_scratch() const { return cards_[node_.rank()].slab_bytes > 0; }
+  bool has_scratch() const { return exports_[node_.rank()].slab_bytes > 0; }
   void open();
   void write_patterns();
   void read_patterns();
@@ -36,12 +36,12 @@ class Linker {
 
   int rank_;
   transport::Node& node_;
-  Poll& poll_;
+  VoteExchange& votes_;
   BufferCache& buffers_;
 
   GpuBinding* binding_ = nullptr;
   Phase phase_ = Phase::done;
-  std::vector<ScratchCard> cards_;
+  std::vector<ScratchExport> exports_;
   std::optional<gpu::HostBuffer> patterns_;
   gpu::Ticket ticket_ = gpu::kAlreadyDone;
   Detour own_failure_;

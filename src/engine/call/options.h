@@ -19,7 +19,7 @@ struct Options {
   bool has_own_timeout = false;
   bool urgent = false;
 
-  std::optional<gpu::ccl::Kind> library() const {
+  std::optional<gpu::ccl::Kind> ccl() const {
     if (backend < BackendChoice::nccl) return std::nullopt;
     return gpu::ccl::kKinds[static_cast<size_t>(backend) -
                             static_cast<size_t>(BackendChoice::nccl)];

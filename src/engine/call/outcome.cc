@@ -63,21 +63,21 @@ const char* describe(Reason reason) {
       return "the MPI is GPU-aware";
     case Reason::chosen:
       return "left to MPI by choice";
-    case Reason::library_nonblocking:
+    case Reason::ccl_nonblocking:
       return "the library serves only blocking calls";
-    case Reason::library_busy:
+    case Reason::ccl_busy:
       return "the library is busy on another thread";
-    case Reason::library_limit:
+    case Reason::ccl_limit:
       return "the library has its most communicators";
-    case Reason::library_memory:
+    case Reason::ccl_memory:
       return "the library cannot take this memory";
-    case Reason::library_lacks_op:
+    case Reason::ccl_lacks_op:
       return "the library lacks this op or type";
-    case Reason::library_lacks_call:
+    case Reason::ccl_lacks_call:
       return "the library lacks this call or layout";
-    case Reason::library_shared_gpu:
+    case Reason::ccl_shared_gpu:
       return "the library needs a GPU for each rank";
-    case Reason::library_unavailable:
+    case Reason::ccl_unavailable:
       return "the library did not start";
   }
   return "";
@@ -85,7 +85,7 @@ const char* describe(Reason reason) {
 
 std::string describe(const Outcome& outcome) {
   std::string words = name(outcome.route);
-  if (outcome.library) words += text(" ", name(*outcome.library));
+  if (outcome.ccl) words += text(" ", name(*outcome.ccl));
   if (outcome.planned) {
     words += text(" ", name(outcome.algorithm), " over ", name(outcome.link));
   }

@@ -38,14 +38,14 @@ enum class Reason : uint8_t {
   unaware_mpi,
   aware_mpi,
   chosen,
-  library_nonblocking,
-  library_busy,
-  library_limit,
-  library_memory,
-  library_lacks_op,
-  library_lacks_call,
-  library_shared_gpu,
-  library_unavailable,
+  ccl_nonblocking,
+  ccl_busy,
+  ccl_limit,
+  ccl_memory,
+  ccl_lacks_op,
+  ccl_lacks_call,
+  ccl_shared_gpu,
+  ccl_unavailable,
 };
 
 // A later call may well find the memory.
@@ -59,8 +59,8 @@ struct Outcome {
   Reason reason = Reason::none;
   coll::Algorithm algorithm{};
   coll::Link link{};
-  bool planned = false;                     // those two are known
-  std::optional<gpu::ccl::Kind> library{};  // that runs it instead
+  bool planned = false;                 // those two are known
+  std::optional<gpu::ccl::Kind> ccl{};  // that runs it instead
 };
 
 const char* name(Route route);

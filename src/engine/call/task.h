@@ -23,7 +23,7 @@ struct Task {
   bool ordered = false;     // after the default stream already
   bool strided = false;     // a reduction's input has a layout, on all ranks
   std::shared_ptr<const Options> options;
-  Reason library_obstacle = Reason::none;  // if the options name a library
+  Reason ccl_obstacle = Reason::none;  // if the options name a library
 };
 
 // Whether a GPU can load its numbers.

@@ -7,19 +7,19 @@
 namespace convoy::engine {
 
 // The least that gives each slot of the largest ring within a node a window.
-constexpr uint64_t kLeastScratch = 256 * kKiB;
+constexpr uint64_t kMinScratch = 256 * kKiB;
 // Two lanes of 16 MiB: a host round trip is then a small share of a round.
-constexpr uint64_t kMostScratch = 32 * kMiB;
+constexpr uint64_t kMaxScratch = 32 * kMiB;
 
 // In shared memory. Between nodes, the GPUs' data for the network may have to pass through it.
 inline uint64_t most_shared_scratch(const coll::Cluster& cluster) {
-  return cluster.ranks() == 1 ? 0 : cluster.nodes() > 1 ? kMostScratch : 8 * kMiB;
+  return cluster.ranks() == 1 ? 0 : cluster.nodes() > 1 ? kMaxScratch : 8 * kMiB;
 }
 
 // What a schedule is planned for, unless scratch is short. A rank on its own uses none.
 inline uint64_t full_scratch_for(coll::Link link, const coll::Cluster& cluster) {
   if (cluster.ranks() == 1) return link == coll::Link::gpu ? 4 * kGiB : 8 * kMiB;
-  return link == coll::Link::gpu ? kMostScratch : most_shared_scratch(cluster);
+  return link == coll::Link::gpu ? kMaxScratch : most_shared_scratch(cluster);
 }
 
 // A host call of this size leaves little of its output in the caches, whatever is done.
@@ -44,7 +44,7 @@ struct Encoding {
 // The least with which every algorithm can run, on halves too.
 inline uint64_t least_scratch_for(const coll::Cluster& cluster) {
   if (cluster.ranks() == 1) return 0;
-  return power_of_two_from(std::max(kLeastScratch, 8 * coll::least_lane_bytes(cluster)));
+  return power_of_two_from(std::max(kMinScratch, 8 * coll::least_lane_bytes(cluster)));
 }
 
 }  // namespace convoy::engine

@@ -11,22 +11,22 @@ constexpr uint32_t kWholeRound = (1U << kStepBits) - 1;
 
 Executor::Executor(const coll::Cluster& cluster, transport::Node& node, transport::Channel* channel)
     : cluster_(cluster), node_(node), translator_(cluster) {
-  if (channel != nullptr) traffic_.emplace(*channel);
+  if (channel != nullptr) transfers_.emplace(*channel);
 }
 
-void Executor::start(const coll::Schedule& schedule, const Task& task, const Ground& ground,
+void Executor::start(const coll::Schedule& schedule, const Task& task, const OperandBases& bases,
                      gpu::Queue& queue) {
   schedule_ = &schedule;
-  translator_.start(schedule, task, ground);
+  translator_.start(schedule, task, bases);
   queue_ = &queue;
-  perishable_ = ground.perishable;
+  wait_for_readers_ = bases.wait_for_readers;
   lanes_ = task.problem.pipeline.lanes;
   rounds_before_ += rounds_;
   rounds_ = schedule.rounds;
   oldest_ = completed_ = sent_ = 0;
-  begun_ = traffic_ ? 0 : rounds_;
-  if (traffic_)
-    traffic_->start(schedule, task.problem.pipeline, ground.wire, ground.encoding.stretch);
+  begun_ = transfers_ ? 0 : rounds_;
+  if (transfers_)
+    transfers_->start(schedule, task.problem.pipeline, bases.net, bases.encoding.stretch);
   next_.fill(0);
   done_ = false;
 }
@@ -47,7 +47,7 @@ bool Executor::may_start(uint64_t round) {
     if (!node_.has_reached(cluster_.index_of(wait.rank), lane, flag_for(round, wait.step)))
       return false;
   }
-  if (traffic_ && !traffic_->has_received(round, next_[lane])) return false;
+  if (transfers_ && !transfers_->has_received(round, next_[lane])) return false;
   if (round < lanes_) return true;
   const auto sharers = view(schedule_->sharers, step.sharers);
   return std::all_of(sharers.begin(), sharers.end(),
@@ -75,7 +75,7 @@ void Executor::start_step(uint64_t round) {
 void Executor::complete_step(uint64_t round, size_t step) {
   const bool last = step + 1 == schedule_->steps.size();
   node_.publish(lane_of(round), flag_for(round, last ? kWholeRound : schedule_->steps[step].id));
-  if (traffic_) traffic_->send(round, step);
+  if (transfers_) transfers_->send(round, step);
   if (last) ++completed_;
 }
 
@@ -90,26 +90,26 @@ bool Executor::retire() {
 }
 
 bool Executor::turn_over_lanes() {
-  traffic_->progress();
+  transfers_->progress();
   const uint64_t before = sent_ + begun_;
-  while (sent_ < completed_ && traffic_->has_sent(sent_)) ++sent_;
-  while (begun_ < std::min(sent_ + lanes_, rounds_)) traffic_->post_receives(begun_++);
+  while (sent_ < completed_ && transfers_->has_sent(sent_)) ++sent_;
+  while (begun_ < std::min(sent_ + lanes_, rounds_)) transfers_->post_receives(begun_++);
   return sent_ + begun_ != before;
 }
 
 void Executor::drop_messages() {
-  if (traffic_) traffic_->drop_all();
+  if (transfers_) transfers_->drop_all();
 }
 
 bool Executor::borrowers_have_left() {
-  if (rounds_ == 0 || !perishable_) return true;
+  if (rounds_ == 0 || !wait_for_readers_) return true;
   return std::all_of(schedule_->borrowers.begin(), schedule_->borrowers.end(),
                      [&](int rank) { return has_finished(rank, rounds_ - 1); });
 }
 
 bool Executor::advance() {
   bool moved = retire();
-  if (traffic_) moved |= turn_over_lanes();
+  if (transfers_) moved |= turn_over_lanes();
   // One step of each round in flight, the newest first, which keeps the peers supplied.
   const uint64_t oldest = oldest_;
   for (uint64_t round = std::min(oldest + lanes_, begun_); round-- > oldest;) {
@@ -117,7 +117,7 @@ bool Executor::advance() {
     start_step(round);
     moved = true;
   }
-  done_ = (traffic_ ? sent_ : completed_) == rounds_ && borrowers_have_left();
+  done_ = (transfers_ ? sent_ : completed_) == rounds_ && borrowers_have_left();
   return moved || done_;
 }
 

@@ -5,7 +5,7 @@
 
 #include "coll/schedule.h"
 #include "engine/call/task.h"
-#include "engine/run/traffic.h"
+#include "engine/run/net_transfers.h"
 #include "engine/run/translator.h"
 #include "gpu/queue.h"
 #include "transport/node.h"
@@ -18,9 +18,9 @@ class Executor {
   // The channel is null if there is one node.
   Executor(const coll::Cluster& cluster, transport::Node& node, transport::Channel* channel);
 
-  // All ranks must have finished the schedule before. The schedule, the task and what the ground
-  // points to must last until it is done.
-  void start(const coll::Schedule& schedule, const Task& task, const Ground& ground,
+  // All ranks must have finished the schedule before. The schedule, the task and what the bases
+  // point to must last until it is done.
+  void start(const coll::Schedule& schedule, const Task& task, const OperandBases& bases,
              gpu::Queue& queue);
   // Does what can be done now, and returns whether that was anything.
   bool advance();
@@ -49,20 +49,20 @@ class Executor {
 
   const coll::Cluster& cluster_;
   transport::Node& node_;
-  std::optional<Traffic> traffic_;
+  std::optional<NetTransfers> transfers_;
   Translator translator_;
   const coll::Schedule* schedule_ = nullptr;
   gpu::Queue* queue_ = nullptr;
   uint64_t lanes_ = 1;
-  bool perishable_ = false;
+  bool wait_for_readers_ = false;
 
   uint64_t rounds_before_ = 0;  // in earlier schedules, so that flags only rise
   uint64_t rounds_ = 0;
-  uint64_t oldest_ = 0;                                     // round with a step yet to start
-  uint64_t completed_ = 0;                                  // rounds whose pieces are complete
-  uint64_t sent_ = 0;                                       // and whose messages are too
-  uint64_t begun_ = 0;                                      // rounds that may start
-  std::array<size_t, transport::Node::kMostLanes> next_{};  // step to start, in each lane
+  uint64_t oldest_ = 0;                                    // round with a step yet to start
+  uint64_t completed_ = 0;                                 // rounds whose pieces are complete
+  uint64_t sent_ = 0;                                      // and whose messages are too
+  uint64_t begun_ = 0;                                     // rounds that may start
+  std::array<size_t, transport::Node::kMaxLanes> next_{};  // step to start, in each lane
   std::vector<Pending> pending_;
   bool done_ = true;
 };

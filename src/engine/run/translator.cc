@@ -4,32 +4,33 @@
 
 namespace convoy::engine {
 
-void Translator::start(const coll::Schedule& schedule, const Task& task, const Ground& ground) {
+void Translator::start(const coll::Schedule& schedule, const Task& task,
+                       const OperandBases& bases) {
   schedule_ = &schedule;
   task_ = &task;
-  ground_ = ground;
+  bases_ = bases;
   work_.scaling = task.scaling;
 }
 
 // In place, since copying a record that has just been written field by field stalls the CPU.
 void Translator::add_operand(const coll::Operand& operand, uint64_t round) {
   gpu::Operand& added = work_.operands.emplace_back();
-  if (operand.space == coll::Space::scratch || operand.space == coll::Space::wire) {
-    char* base = operand.space == coll::Space::wire
-                     ? ground_.wire.for_queue
-                     : (*ground_.scratch)[cluster_.index_of(operand.index)];
-    added.address = base + (lane_start_ + operand.offset) * ground_.encoding.stretch;
-    added.reuse = ground_.scratch_reuse;
+  if (operand.space == coll::Space::scratch || operand.space == coll::Space::net) {
+    char* base = operand.space == coll::Space::net
+                     ? bases_.net.for_queue
+                     : (*bases_.scratch)[cluster_.index_of(operand.index)];
+    added.address = base + (lane_start_ + operand.offset) * bases_.encoding.stretch;
+    added.reuse = bases_.scratch_reuse;
     return;
   }
   const auto& blocks =
       operand.space == coll::Space::input ? task_->input
       : operand.space == coll::Space::output
           ? task_->output
-          : (*ground_.their_blocks)[operand.space == coll::Space::their_input ? 0 : 1];
+          : (*bases_.their_blocks)[operand.space == coll::Space::their_input ? 0 : 1];
   added = blocks[operand.index];
   added.skip(operand.offset + schedule_->offset_of(round));
-  if (operand.space == coll::Space::output) added.reuse = ground_.output_reuse;
+  if (operand.space == coll::Space::output) added.reuse = bases_.output_reuse;
 }
 
 // Of the last piece. A result is scaled and rounded once.
@@ -38,7 +39,7 @@ void Translator::set_formats(const coll::Piece& piece) {
   for (uint32_t i = 0; i < piece.sources + piece.destinations; ++i) {
     const coll::Space space = schedule_->operands[piece.first + i].space;
     const bool written = i >= piece.sources;
-    if (!ground_.encoding.partial) {
+    if (!bases_.encoding.partial) {
       if (written && piece.sources > 1) operands[i].format = gpu::Format::finished;
     } else if (space != coll::Space::input) {
       operands[i].format = space == coll::Space::output ? gpu::Format::finished : gpu::Format::wide;
@@ -49,10 +50,10 @@ void Translator::set_formats(const coll::Piece& piece) {
 // Only a plain copy can follow a layout, so any other piece gets its input packed first.
 void Translator::pack_sources(uint64_t& packed) {
   const gpu::Piece& piece = work_.pieces.back();
-  if (piece.sources == 1 && !ground_.encoding.partial) return;
+  if (piece.sources == 1 && !bases_.encoding.partial) return;
   const coll::Pipeline& pipeline = task_->problem.pipeline;
-  char* after_the_lanes = (*ground_.scratch)[cluster_.index_of(task_->problem.rank)] +
-                          pipeline.lanes * schedule_->lane_bytes * ground_.encoding.stretch;
+  char* after_the_lanes = (*bases_.scratch)[cluster_.index_of(task_->problem.rank)] +
+                          pipeline.lanes * schedule_->lane_bytes * bases_.encoding.stretch;
   for (uint32_t i = 0; i < piece.sources; ++i) {
     gpu::Operand& source = work_.operands[piece.first + i];
     if (source.layout == nullptr) continue;
@@ -68,7 +69,7 @@ bool Translator::submit(const coll::Step& step, uint64_t round, gpu::Queue& queu
   lane_start_ = round % pipeline.lanes * schedule_->lane_bytes;
   work_.clear();
   uint64_t packed = 0;
-  bool only_copies = !ground_.encoding.partial;
+  bool only_copies = !bases_.encoding.partial;
   for (const coll::Piece& piece : view(schedule_->pieces, step.pieces)) {
     const uint64_t bytes = schedule_->bytes_in_round(piece, round);
     if (bytes == 0) continue;

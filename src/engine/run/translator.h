@@ -2,18 +2,18 @@
 
 #include "coll/schedule.h"
 #include "engine/call/task.h"
-#include "engine/run/traffic.h"
+#include "engine/run/net_transfers.h"
 #include "gpu/queue.h"
 
 namespace convoy::engine {
 
 // Where a schedule's operands lie, as this rank's queue reaches them.
-struct Ground {
+struct OperandBases {
   const std::vector<char*>* scratch = nullptr;  // of each member of the node
-  Wire wire;
+  NetBuffer net;
   // Device scratch and the program's buffers are: a program may free or reset them as soon as the
   // call returns, so the rank must see its borrowers out. Shared host memory outlives any one rank.
-  bool perishable = false;
+  bool wait_for_readers = false;
   Encoding encoding;
   // The other ranks' inputs and outputs, if the schedule uses them.
   const std::array<std::vector<gpu::Operand>, 2>* their_blocks = nullptr;
@@ -26,7 +26,7 @@ class Translator {
  public:
   explicit Translator(const coll::Cluster& cluster) : cluster_(cluster) {}
 
-  void start(const coll::Schedule& schedule, const Task& task, const Ground& ground);
+  void start(const coll::Schedule& schedule, const Task& task, const OperandBases& bases);
   // Returns whether there was any.
   bool submit(const coll::Step& step, uint64_t round, gpu::Queue& queue);
 
@@ -38,7 +38,7 @@ class Translator {
   const coll::Cluster& cluster_;
   const coll::Schedule* schedule_ = nullptr;
   const Task* task_ = nullptr;
-  Ground ground_;
+  OperandBases bases_;
   uint64_t lane_start_ = 0;
   gpu::Work work_;
   gpu::Work packing_;

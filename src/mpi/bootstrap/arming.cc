@@ -39,10 +39,10 @@ std::unique_ptr<SharedSegment> share_memory(MPI_Comm comm, int rank, const coll:
 Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu) {
   World& world = *World::get();
   transport::Port port = world.networks().take_port();
-  const std::vector<Seat> seats =
-      gather_from_all(comm, Seat{world.process(), world.node(), port.number(), gpu});
-  auto cluster = std::make_shared<const coll::Cluster>(agree_on_cluster(comm, rank, seats));
-  if (cluster->widest() > engine::kMostRanks) return {nullptr, Reason::too_many_ranks};
+  const std::vector<PeerInfo> peers =
+      gather_from_all(comm, PeerInfo{world.world_rank(), world.node(), port.number(), gpu});
+  auto cluster = std::make_shared<const coll::Cluster>(agree_on_cluster(comm, rank, peers));
+  if (cluster->widest() > engine::kMaxRanks) return {nullptr, Reason::too_many_ranks};
 
   const uint64_t least = engine::least_scratch_for(*cluster);
   const uint64_t scratch = engine::most_shared_scratch(*cluster);
@@ -67,14 +67,14 @@ Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu) {
 
   std::unique_ptr<transport::Channel> channel;
   if (cluster->nodes() > 1) {
-    channel = world.networks().connect(comm, rank, *cluster, seats, std::move(port));
+    channel = world.networks().connect(comm, rank, *cluster, peers, std::move(port));
   }
   const bool blocking_only = channel && !channel->network().works_without_mpi();
   auto engine = std::make_unique<engine::Engine>(
-      world.resources(), engine::Premises{std::move(cluster), rank, std::move(segment),
-                                          std::move(*grant), std::move(channel)});
-  return {std::make_shared<engine::Worklist>(std::move(engine), world.helper()), Reason::none,
-          blocking_only};
+      world.resources(), engine::EngineSetup{std::move(cluster), rank, std::move(segment),
+                                             std::move(*grant), std::move(channel)});
+  return {std::make_shared<engine::CallQueue>(std::move(engine), world.progress_thread()),
+          Reason::none, blocking_only};
 }
 
 }  // namespace convoy::mpi

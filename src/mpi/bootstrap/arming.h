@@ -3,15 +3,15 @@
 
 #include <mpi.h>
 
-#include "engine/worklist.h"
+#include "engine/call_queue.h"
 #include "mpi/decode/call.h"
 
 namespace convoy::mpi {
 
 struct Arming {
-  std::shared_ptr<engine::Worklist> worklist;
+  std::shared_ptr<engine::CallQueue> call_queue;
   engine::Reason obstacle = engine::Reason::not_armed;  // why there is none
-  bool blocking_only = false;                           // the helper thread cannot run it
+  bool blocking_only = false;                           // the progress thread cannot run it
 };
 
 // Collective, and all ranks get the same answer. `gpu` is the one that this rank's data is on, if

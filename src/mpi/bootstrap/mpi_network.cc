@@ -5,20 +5,22 @@
 namespace convoy::mpi {
 namespace {
 
-using transport::Enrolment;
 using transport::Message;
+using transport::Registration;
 
 class MpiNetwork final : public transport::Network {
  public:
   explicit MpiNetwork(MPI_Comm own) : own_(own) {}
 
   bool works_without_mpi() const override { return false; }
-  std::shared_ptr<Enrolment> enrol(gpu::Device&, void*, uint64_t) override { return nullptr; }
+  std::shared_ptr<Registration> register_memory(gpu::Device&, void*, uint64_t) override {
+    return nullptr;
+  }
 
-  Message send(int peer, int tag, const void* data, uint64_t bytes, const Enrolment*) override {
+  Message send(int peer, int tag, const void* data, uint64_t bytes, const Registration*) override {
     return post<shim::kIsend>(peer, tag, data, bytes);
   }
-  Message receive(int peer, int tag, void* data, uint64_t bytes, const Enrolment*) override {
+  Message receive(int peer, int tag, void* data, uint64_t bytes, const Registration*) override {
     return post<shim::kIrecv>(peer, tag, data, bytes);
   }
 

@@ -20,17 +20,17 @@ void say_why_not_ucx(const std::string& cause) {
                 " Set CONVOY_NETWORK=mpi if that is as it should be."));
 }
 
-void trade_addresses(MPI_Comm comm, transport::Ucx& ucx, const std::vector<Seat>& seats) {
+void trade_addresses(MPI_Comm comm, transport::Ucx& ucx, const std::vector<PeerInfo>& peers) {
   const std::vector<std::string> all = gather_strings(comm, ucx.facts().address);
-  for (size_t rank = 0; rank < seats.size(); ++rank) {
-    ucx.introduce(seats[rank].process, all[rank]);
+  for (size_t rank = 0; rank < peers.size(); ++rank) {
+    ucx.introduce(peers[rank].world_rank, all[rank]);
   }
 }
 
 // Each rank sends a word to one on the next node. UCX may start well and yet reach nobody, say for
 // a firewall, and once data moves it is too late to step down. Returns what went wrong, or nothing.
 std::string try_out(transport::Network& network, int rank, const coll::Cluster& cluster,
-                    const std::vector<Seat>& seats) {
+                    const std::vector<PeerInfo>& peers) {
   constexpr int kUsualPatience = 30;
   const int patience = settings().timeout.count > 0 ? settings().timeout.count : kUsualPatience;
   Stopwatch waited;
@@ -40,14 +40,14 @@ std::string try_out(transport::Network& network, int rank, const coll::Cluster& 
   static char nothing = 0;
   std::vector<transport::Message> messages;
   try {
-    const Seat& target =
-        seats[cluster.member(next, cluster.index_of(rank) % cluster.size_of(next))];
+    const PeerInfo& target =
+        peers[cluster.member(next, cluster.index_of(rank) % cluster.size_of(next))];
     messages.push_back(
-        network.send(target.process, Channel::greeting_tag(target.port), &nothing, 0, nullptr));
+        network.send(target.world_rank, Channel::greeting_tag(target.port), &nothing, 0, nullptr));
     for (int i = cluster.index_of(rank); i < cluster.size_of(previous);
          i += cluster.size_of(node)) {
-      messages.push_back(network.receive(seats[cluster.member(previous, i)].process,
-                                         Channel::greeting_tag(seats[rank].port), &nothing, 0,
+      messages.push_back(network.receive(peers[cluster.member(previous, i)].world_rank,
+                                         Channel::greeting_tag(peers[rank].port), &nothing, 0,
                                          nullptr));
     }
     for (transport::Message& message : messages) {
@@ -76,7 +76,8 @@ bool nobody_complains(MPI_Comm comm, int rank, const std::string& complaint) {
 
 }  // namespace
 
-Networks::Networks(MPI_Comm own, int process) : process_(process), over_mpi_(network_over(own)) {}
+Networks::Networks(MPI_Comm own, int world_rank)
+    : world_rank_(world_rank), over_mpi_(network_over(own)) {}
 
 transport::Port Networks::take_port() {
   while (true) {
@@ -93,8 +94,8 @@ transport::Port Networks::take_port() {
 transport::Ucx* Networks::ucx(gpu::BusId gpu) {
   std::call_once(ucx_tried_, [&] {
     const topology::Machine machine = topology::own_machine();
-    const topology::Card* card = machine.card_for(gpu);
-    ucx_ = transport::Ucx::start(process_, card != nullptr && card->fabric ? card->name : "");
+    const topology::Nic* nic = machine.nic_for(gpu);
+    ucx_ = transport::Ucx::start(world_rank_, nic != nullptr && nic->fabric ? nic->name : "");
   });
   return ucx_.value.get();
 }
@@ -113,17 +114,18 @@ bool Networks::agree_on_ucx(MPI_Comm comm, int rank, gpu::BusId gpu, gpu::Vendor
 }
 
 std::unique_ptr<Channel> Networks::connect(MPI_Comm comm, int rank, const coll::Cluster& cluster,
-                                           const std::vector<Seat>& seats, transport::Port port) {
-  std::vector<Channel::Address> addresses(seats.size());
+                                           const std::vector<PeerInfo>& peers,
+                                           transport::Port port) {
+  std::vector<Channel::Address> addresses(peers.size());
   for (int other = 0; other < cluster.ranks(); ++other) {
-    addresses[other] = {seats[other].process, seats[other].port,
+    addresses[other] = {peers[other].world_rank, peers[other].port,
                         !cluster.share_a_node(rank, other)};
   }
   gpu::Vendors device_memory = 0;
-  if (agree_on_ucx(comm, rank, seats[rank].gpu, device_memory)) {
+  if (agree_on_ucx(comm, rank, peers[rank].gpu, device_memory)) {
     ucx_in_use_ = ucx_.value.get();
-    trade_addresses(comm, *ucx_.value, seats);
-    if (nobody_complains(comm, rank, try_out(*ucx_.value, rank, cluster, seats))) {
+    trade_addresses(comm, *ucx_.value, peers);
+    if (nobody_complains(comm, rank, try_out(*ucx_.value, rank, cluster, peers))) {
       return std::make_unique<Channel>(*ucx_.value, std::move(port), addresses, device_memory);
     }
     ucx_has_failed_ = true;

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "mpi/bootstrap/seating.h"
+#include "mpi/bootstrap/placement.h"
 #include "transport/channel.h"
 #include "transport/ucx.h"
 
@@ -13,19 +13,20 @@ namespace convoy::mpi {
 class Networks {
  public:
   // `own` is Convoy's duplicate of MPI_COMM_WORLD.
-  Networks(MPI_Comm own, int process);
+  Networks(MPI_Comm own, int world_rank);
 
   transport::Port take_port();
 
   // Collective. All ranks get a channel over the same network.
   std::unique_ptr<transport::Channel> connect(MPI_Comm comm, int rank, const coll::Cluster& cluster,
-                                              const std::vector<Seat>& seats, transport::Port port);
+                                              const std::vector<PeerInfo>& peers,
+                                              transport::Port port);
 
  private:
   transport::Ucx* ucx(gpu::BusId gpu);
   bool agree_on_ucx(MPI_Comm comm, int rank, gpu::BusId gpu, gpu::Vendors& device_memory);
 
-  int process_;
+  int world_rank_;
   std::unique_ptr<transport::Network> over_mpi_;
   std::atomic<bool> ucx_has_failed_ = false;  // a trial, which may take long each time
   std::atomic<transport::Network*> ucx_in_use_ = nullptr;

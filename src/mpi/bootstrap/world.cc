@@ -8,14 +8,14 @@
 #include "base/settings.h"
 #include "base/waiter.h"
 #include "mpi/bootstrap/handshake.h"
+#include "mpi/comm/call_waiter.h"
 #include "mpi/comm/communicator.h"
 #include "mpi/comm/record.h"
-#include "mpi/comm/watch.h"
 #include "mpi/datatype/faulty_ops.h"
 #include "mpi/diagnostics/report.h"
 #include "mpi/pmpi/real.h"
 #include "mpi/request/request_table.h"
-#include "mpi/route/shortcut.h"
+#include "mpi/route/host_fast_path.h"
 
 namespace convoy::mpi {
 namespace {
@@ -41,9 +41,9 @@ void World::start() {
   set_wait_policy({keep_mpi_going, instance_->crowded_, settings().timeout.count});
   instance_->prints_report_ = wishes.report_as_text;
   Record::start_observing(wishes.report_as_text || wishes.report_as_json);
-  Shortcut::open = !Record::observed && !settings().check;
-  Shortcut::threshold = settings().threshold;
-  Shortcut::host_engine = settings().host;
+  HostFastPath::open = !Record::observed && !settings().check;
+  HostFastPath::threshold = settings().threshold;
+  HostFastPath::host_engine = settings().host;
 
   // This runs after the program's own destructors, which may still make collective calls.
   at_finalize(MPI_COMM_SELF, finish);
@@ -52,11 +52,11 @@ void World::start() {
   Communicator::of(MPI_COMM_WORLD)->ask_if_due();
 }
 
-World::World(int rank) : resources_(rank, settings().scratch), process_(rank) {
+World::World(int rank) : resources_(rank, settings().scratch), world_rank_(rank) {
   check(real<shim::kComm_dup>(MPI_COMM_WORLD, &own_), "MPI_Comm_dup");
   PMPI_Comm_group(MPI_COMM_WORLD, &everyone_);
-  PMPI_Comm_size(own_, &processes_);
-  roll_call_.emplace(own_);
+  PMPI_Comm_size(own_, &world_size_);
+  stall_probe_.emplace(own_);
   find_node();
   PMPI_Comm_set_errhandler(own_, MPI_ERRORS_RETURN);
   networks_.emplace(own_, rank);
@@ -87,7 +87,7 @@ void World::find_node() {
   MPI_Comm node = MPI_COMM_NULL;
   check(real<shim::kComm_split_type>(own_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node),
         "MPI_Comm_split_type");
-  int64_t first = process_;
+  int64_t first = world_rank_;
   combine_across(node, MPI_MIN, &first, 1);
   node_ = static_cast<int>(first);
   crowded_ = ranks_outnumber_cores(node);
@@ -102,12 +102,12 @@ void World::keep_mpi_going() {
 int World::finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/) {
   try {
     std::optional<FinalWatch> watch(std::in_place);
-    instance_->helper_.stop();
+    instance_->progress_thread_.stop();
     requests::release_all();
     finish_report(instance_->own_, instance_->prints_report_);
     Record::observed = false;
     Communicator::disarm_all();
-    Shortcut::open = false;
+    HostFastPath::open = false;
     // Device memory may be freed only when no peer has it open, and endpoints closed only when
     // every rank is here.
     instance_->resources_.buffers.close_all();
@@ -116,10 +116,11 @@ int World::finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*e
     combine_across(instance_->own_, MPI_MIN, &all_closed, 1);
     if (all_closed == 0) scratch.leave_allocated();
     watch.reset();
-    instance_->roll_call_->drain();
+    instance_->stall_probe_->drain();
     set_wait_policy({});
     delete std::exchange(instance_, nullptr);
-    for (gpu::Backend* backend : gpu::loaded_backends()) backend->release_devices();
+    for (gpu::VendorRuntime* vendor_runtime : gpu::loaded_runtimes())
+      vendor_runtime->release_devices();
     return MPI_SUCCESS;
   } catch (const std::exception& error) {
     say(text("MPI_Finalize: ", error.what()));

@@ -5,9 +5,9 @@
 #include <memory>
 
 #include "engine/engine.h"
-#include "engine/helper.h"
+#include "engine/progress_thread.h"
 #include "mpi/bootstrap/networks.h"
-#include "mpi/diagnostics/roll_call.h"
+#include "mpi/diagnostics/stall_probe.h"
 
 namespace convoy::mpi {
 
@@ -22,11 +22,11 @@ class World {
   static inline bool started = false;
 
   engine::Resources& resources() { return resources_; }
-  engine::Helper& helper() { return helper_; }
+  engine::ProgressThread& progress_thread() { return progress_thread_; }
   Networks& networks() { return *networks_; }
-  RollCall& roll_call() { return *roll_call_; }
-  int process() const { return process_; }
-  int processes() const { return processes_; }
+  StallProbe& stall_probe() { return *stall_probe_; }
+  int world_rank() const { return world_rank_; }
+  int world_size() const { return world_size_; }
   // The first process on this one's node.
   int node() const { return node_; }
   MPI_Group everyone() const { return everyone_; }
@@ -44,17 +44,17 @@ class World {
   static inline World* instance_ = nullptr;
 
   engine::Resources resources_;
-  engine::Helper helper_;
+  engine::ProgressThread progress_thread_;
   MPI_Comm own_ = MPI_COMM_NULL;  // for Convoy's traffic alone
   std::mutex using_alone_;
   MPI_Comm alone_ = MPI_COMM_NULL;
   MPI_Group everyone_ = MPI_GROUP_NULL;
-  int process_;
-  int processes_ = 0;
+  int world_rank_;
+  int world_size_ = 0;
   int node_ = 0;
   bool crowded_ = false;
   bool prints_report_ = false;
-  std::optional<RollCall> roll_call_;
+  std::optional<StallProbe> stall_probe_;
   std::optional<Networks> networks_;
 };
 

@@ -9,7 +9,7 @@
 #include "mpi/bootstrap/world.h"
 #include "mpi/comm/hints.h"
 #include "mpi/pmpi/being_freed.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {
@@ -93,7 +93,7 @@ void Communicator::detach(MPI_Comm handle) {
 int Communicator::forget(MPI_Comm /*handle*/, int /*key*/, void* attribute, void* /*extra*/) {
   auto* state = static_cast<Communicator*>(attribute);
   // Closing a library's communicator is collective, and so needs the handle.
-  state->delegate_.reset();
+  state->ccl_comm_.reset();
   state->barred_ = Reason::being_freed;
   if (!outlives_its_attribute) destroy(*state->handle_);
   return MPI_SUCCESS;
@@ -113,7 +113,7 @@ void Communicator::disarm_all() {
   {
     const std::lock_guard lock(registry.mutex);
     for (const auto& [handle, state] : registry.all) {
-      in_order.emplace(state->delegate_ ? state->delegate_->serial() : 0, state.get());
+      in_order.emplace(state->ccl_comm_ ? state->ccl_comm_->serial() : 0, state.get());
     }
   }
   for (const auto& [serial, state] : in_order) state->disarm();
@@ -125,8 +125,8 @@ Communicator::~Communicator() {
 }
 
 void Communicator::disarm() {
-  delegate_.reset();
-  if (arming_.worklist) arming_.worklist->close();
+  ccl_comm_.reset();
+  if (arming_.call_queue) arming_.call_queue->close();
   arming_ = {};
   if (slice_type_ != MPI_DATATYPE_NULL) real<shim::kType_free>(&slice_type_);
 }
@@ -161,7 +161,7 @@ MPI_Datatype Communicator::slice_type(int64_t slices, int64_t bytes) {
   return slice_type_;
 }
 
-bool Communicator::takes_hints() { return World::get() != nullptr && !gpu::ccl::inside_library; }
+bool Communicator::takes_hints() { return World::get() != nullptr && !gpu::ccl::inside_ccl; }
 
 void Communicator::apply_hints(MPI_Info info) {
   std::shared_ptr<const engine::Options> options = options_;
@@ -179,16 +179,16 @@ void Communicator::apply_hints(MPI_Info info) {
 
 void Communicator::set_options(std::shared_ptr<const engine::Options> options) {
   if (options->backend != options_->backend) {
-    delegate_.reset();
-    if (!arming_.worklist) next_question_ = std::min(next_question_, eligible_calls_ + 1);
+    ccl_comm_.reset();
+    if (!arming_.call_queue) next_question_ = std::min(next_question_, eligible_calls_ + 1);
   }
   options_ = std::move(options);
 }
 
-Delegate* Communicator::delegate() {
-  if (!delegate_ && options_->library() && barred_ == Reason::none)
-    delegate_.emplace(*handle_, *options_->library());
-  return delegate_ ? &*delegate_ : nullptr;
+CclComm* Communicator::ccl_comm() {
+  if (!ccl_comm_ && options_->ccl() && barred_ == Reason::none)
+    ccl_comm_.emplace(*handle_, *options_->ccl());
+  return ccl_comm_ ? &*ccl_comm_ : nullptr;
 }
 
 const Neighbours* Communicator::neighbours() {
@@ -246,7 +246,7 @@ void Communicator::ask() {
   if (!out_of_step_)
     next_question_ = eligible_calls_ + std::clamp<uint64_t>(eligible_calls_, 1, kRarestQuestion);
   if (anyone_wants(wanted_)) arming_ = arm(*handle_, membership_.rank, gpu_);
-  if (arming_.worklist || arming_.obstacle == Reason::too_many_ranks) next_question_ = kNever;
+  if (arming_.call_queue || arming_.obstacle == Reason::too_many_ranks) next_question_ = kNever;
 }
 
 // MPI lets the initialisation of a persistent collective synchronise too.

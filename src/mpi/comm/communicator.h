@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "mpi/bootstrap/arming.h"
-#include "mpi/comm/delegate.h"
+#include "mpi/comm/ccl_comm.h"
 #include "mpi/pmpi/function.h"
 #include "mpi/pmpi/handle_cache.h"
 #include "mpi/pmpi/identity.h"
@@ -50,9 +50,9 @@ class Communicator {
   void apply_hints(MPI_Info info);
   void set_options(std::shared_ptr<const engine::Options> options);
   // Null unless the options name a library.
-  Delegate* delegate();
+  CclComm* ccl_comm();
   // It is a library's own, and never takes the engine.
-  void leave_to_library() { barred_ = engine::Reason::chosen; }
+  void leave_to_ccl() { barred_ = engine::Reason::chosen; }
 
   // For requests, which may outlast it. The handle turns null when it is freed.
   std::shared_ptr<const std::atomic<MPI_Comm>> handle_while_alive() const { return handle_; }
@@ -61,7 +61,7 @@ class Communicator {
   // rank's buffers make the engine worth having, and the GPU that they are on.
   const Arming& count_call(Form form, bool wanted, const gpu::Device* device) {
     wanted_ |= wanted;
-    if (device != nullptr && !arming_.worklist) gpu_ = device->bus();
+    if (device != nullptr && !arming_.call_queue) gpu_ = device->bus();
     ++eligible_calls_;
     if (form == Form::blocking) ask_if_due();
     return arming_;
@@ -70,7 +70,7 @@ class Communicator {
   // has to ask or vote.
   bool count_call_unless_it_asks(Form form) {
     const bool asks = form == Form::blocking && eligible_calls_ + 1 >= next_question_;
-    const bool votes = arming_.worklist && (form == Form::blocking || !arming_.blocking_only);
+    const bool votes = arming_.call_queue && (form == Form::blocking || !arming_.blocking_only);
     if (votes || asks || form == Form::persistent) return false;
     ++eligible_calls_;
     return true;
@@ -83,7 +83,7 @@ class Communicator {
   }
 
   // Null while it is unarmed.
-  const std::shared_ptr<engine::Worklist>& worklist() const { return arming_.worklist; }
+  const std::shared_ptr<engine::CallQueue>& call_queue() const { return arming_.call_queue; }
 
   // Collective: an engine for one persistent request, if any rank wants it.
   Arming arm_request(bool wanted, const gpu::Device* device);
@@ -112,7 +112,7 @@ class Communicator {
   Arming arming_;
   engine::Reason barred_ = engine::Reason::none;  // from the engine
   std::shared_ptr<const engine::Options> options_;
-  std::optional<Delegate> delegate_;
+  std::optional<CclComm> ccl_comm_;
   std::mutex identifying_;  // threads may send at the same time
   std::shared_ptr<const Identity> identity_;
   std::optional<bool> within_world_;

@@ -2,10 +2,10 @@
 
 #include "base/log.h"
 #include "base/words.h"
+#include "mpi/comm/call_waiter.h"
 #include "mpi/comm/communicator.h"
-#include "mpi/comm/watch.h"
 #include "mpi/entry/serve.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {

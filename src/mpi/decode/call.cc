@@ -29,12 +29,12 @@ class Decoder {
   }
 
  private:
-  static bool one(Side& side, const BufferArguments& buffer) {
+  static bool one(BufferBlocks& side, const BufferArguments& buffer) {
     return buffer.address != MPI_IN_PLACE &&
            side.describe_equal(buffer.address, buffer.count, buffer.type);
   }
 
-  bool each(Side& side, const BufferArguments& buffer) const {
+  bool each(BufferBlocks& side, const BufferArguments& buffer) const {
     return buffer.address != MPI_IN_PLACE && side.describe_each(buffer, m_.peers);
   }
 
@@ -133,7 +133,7 @@ bool decode(const Arguments& arguments, const Neighbours& neighbours, Call& call
   const auto sources = static_cast<int>(neighbours.sources.size());
   auto inputs = static_cast<int>(neighbours.destinations.size());
   if (family(arguments.collective) == Collective::allgather) inputs = std::min(inputs, 1);
-  const auto describe = [](Side& side, const BufferArguments& buffer, int blocks) {
+  const auto describe = [](BufferBlocks& side, const BufferArguments& buffer, int blocks) {
     return blocks == 0 || (buffer.address != MPI_IN_PLACE && side.describe_each(buffer, blocks));
   };
   call.neighbours = &neighbours;

@@ -3,8 +3,8 @@
 #include <mpi.h>
 
 #include "coll/collective.h"
+#include "mpi/decode/buffer_blocks.h"
 #include "mpi/decode/neighbours.h"
-#include "mpi/decode/side.h"
 
 namespace convoy::mpi {
 
@@ -31,8 +31,8 @@ struct Membership {
 
 // What a call means for this rank.
 struct Call {
-  Side input;
-  Side output;
+  BufferBlocks input;
+  BufferBlocks output;
   bool in_place = false;
   // The input is in the receive buffer. Not so for the root of an in-place scatter.
   bool aliased = false;

@@ -38,11 +38,11 @@ struct Row {
 
   auto place() const { return std::tuple(-size, members, name); }
   auto key() const {
-    return std::tuple(place(), function, outcome.route, outcome.library, outcome.algorithm,
+    return std::tuple(place(), function, outcome.route, outcome.ccl, outcome.algorithm,
                       outcome.link, outcome.reason);
   }
   const char* algorithm() const {
-    return outcome.library   ? gpu::ccl::name(*outcome.library)
+    return outcome.ccl       ? gpu::ccl::name(*outcome.ccl)
            : outcome.planned ? coll::name(outcome.algorithm)
                              : "";
   }
@@ -79,7 +79,7 @@ std::string line(const std::string& call, const Cells&... cells) {
 }
 
 std::string as_table(const Rows& table, int size) {
-  constexpr int kMostCommunicators = 32;
+  constexpr int kMaxCommunicators = 32;
   std::string report = text("Convoy report for ", size, size == 1 ? " rank" : " ranks",
                             ". Calls, bytes and seconds are the most of any one rank.\n");
   report +=
@@ -88,7 +88,7 @@ std::string as_table(const Rows& table, int size) {
   int communicators = 0;
   for (const auto& [key, row] : table.rows) {
     if (before == nullptr || before->place() != row.place()) {
-      if (++communicators > kMostCommunicators) {
+      if (++communicators > kMaxCommunicators) {
         return report + "-- smaller communicators are left out; CONVOY_REPORT_FILE has them all\n";
       }
       const Identity identity{row.name.data(), std::vector<int>(row.size), row.members.data()};

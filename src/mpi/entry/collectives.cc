@@ -1,13 +1,13 @@
 // Each collective's signature, restated as Arguments, once for all its forms and widths.
 #include "mpi/bootstrap/world.h"
-#include "mpi/comm/watch.h"
-#include "mpi/diagnostics/comparison.h"
+#include "mpi/comm/call_waiter.h"
+#include "mpi/diagnostics/argument_check.h"
 #include "mpi/entry/serve.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/pmpi/real.h"
 #include "mpi/request/request_table.h"
+#include "mpi/route/host_fast_path.h"
 #include "mpi/route/router.h"
-#include "mpi/route/shortcut.h"
 
 namespace convoy::mpi {
 namespace {
@@ -76,14 +76,14 @@ class Signatures {
     return oldest >= shim::kNeighbor_allgather;
   }
 
-  // Calls call(send, receive, op) through the router, or at once if the shortcut `passes`.
+  // Calls call(send, receive, op) through the router, or at once if the fast path `passes`.
   template <Function oldest, class RealFunction>
   __attribute__((always_inline)) static int finish(bool passes, Collective collective, Buffer send,
                                                    Buffer receive, MPI_Op op, int root,
                                                    MPI_Comm comm, const RealFunction& call,
                                                    Tail... tail) {
     if (__builtin_expect(passes, true)) return call(send, receive, op);
-    // A copy of the call, or its arguments would have to be in memory for the shortcut too.
+    // A copy of the call, or its arguments would have to be in memory for the fast path too.
     return route({own(oldest), comm, kForm, request_in(tail...)},
                  {collective, send, receive, op, root, among_neighbours(oldest)},
                  RealFunction(call));
@@ -94,7 +94,7 @@ class Signatures {
     const auto call = [=](Buffer, Buffer b, MPI_Op) {
       return real<own(shim::kBcast)>(writable(b), count, b.type, root, comm, tail...);
     };
-    const bool passes = Shortcut(kForm, comm, {MPI_IN_PLACE, {}}, {buffer, type})
+    const bool passes = HostFastPath(kForm, comm, {MPI_IN_PLACE, {}}, {buffer, type})
                             .is_small(count, Datatype::cached(type));
     return finish<shim::kBcast>(passes, Collective::bcast, {}, {buffer, count, type}, {}, root,
                                 comm, call, tail...);
@@ -107,7 +107,7 @@ class Signatures {
                                       tail...);
     };
     const Datatype* known = Datatype::cached(type);
-    const bool passes = Shortcut(kForm, comm, send, receive, known, op).is_small(count, known);
+    const bool passes = HostFastPath(kForm, comm, send, receive, known, op).is_small(count, known);
     return finish<shim::kReduce>(passes, Collective::reduce, {send, count, type},
                                  {receive, count, type}, op, root, comm, call, tail...);
   }
@@ -120,10 +120,10 @@ class Signatures {
       return real<own(oldest)>(s.address, writable(r), count, r.type, how, comm, tail...);
     };
     const Datatype* known = Datatype::cached(type);
-    const Shortcut shortcut(kForm, comm, send, receive, known, op);
+    const HostFastPath fast_path(kForm, comm, send, receive, known, op);
     const bool passes = collective == Collective::reduce_scatter_block
-                            ? shortcut.blocks_are_small(count, known)
-                            : shortcut.is_small(count, known);
+                            ? fast_path.blocks_are_small(count, known)
+                            : fast_path.is_small(count, known);
     return finish<oldest>(passes, collective, {send, count, type}, {receive, count, type}, op, 0,
                           comm, call, tail...);
   }
@@ -136,7 +136,7 @@ class Signatures {
     };
     const Datatype* known = Datatype::cached(type);
     const bool passes =
-        Shortcut(kForm, comm, send, receive, known, op).blocks_are_small(counts, known);
+        HostFastPath(kForm, comm, send, receive, known, op).blocks_are_small(counts, known);
     return finish<shim::kReduce_scatter>(passes, Collective::reduce_scatter, {send},
                                          {receive, 0, type, Integers(counts), {}, nullptr, !counts},
                                          op, 0, comm, call, tail...);
@@ -150,10 +150,10 @@ class Signatures {
       return real<own(oldest)>(s.address, send_count, s.type, writable(r), count, r.type, root,
                                comm, tail...);
     };
-    const Shortcut shortcut(kForm, comm, {send, send_type}, {receive, type});
-    const bool sends = shortcut.is_root(root) == (collective == Collective::scatter);
-    const bool passes = shortcut.blocks_are_small(sends ? send_count : count,
-                                                  Datatype::cached(sends ? send_type : type));
+    const HostFastPath fast_path(kForm, comm, {send, send_type}, {receive, type});
+    const bool sends = fast_path.is_root(root) == (collective == Collective::scatter);
+    const bool passes = fast_path.blocks_are_small(sends ? send_count : count,
+                                                   Datatype::cached(sends ? send_type : type));
     return finish<oldest>(passes, collective, {send, send_count, send_type}, {receive, count, type},
                           {}, root, comm, call, tail...);
   }
@@ -166,10 +166,10 @@ class Signatures {
       return real<own(oldest)>(s.address, send_count, s.type, writable(r), count, r.type, comm,
                                tail...);
     };
-    const Shortcut shortcut(kForm, comm, {send, send_type}, {receive, type});
+    const HostFastPath fast_path(kForm, comm, {send, send_type}, {receive, type});
     const bool passes = among_neighbours(oldest)
-                            ? shortcut.is_on_host()
-                            : shortcut.blocks_are_small(count, Datatype::cached(type));
+                            ? fast_path.is_on_host()
+                            : fast_path.blocks_are_small(count, Datatype::cached(type));
     return finish<oldest>(passes, collective, {send, send_count, send_type}, {receive, count, type},
                           {}, 0, comm, call, tail...);
   }
@@ -182,7 +182,7 @@ class Signatures {
                                        r.type, root, comm, tail...);
     };
     const bool passes =
-        Shortcut(kForm, comm, {send, send_type}, {receive, type}).needs_no_question();
+        HostFastPath(kForm, comm, {send, send_type}, {receive, type}).needs_no_question();
     return finish<shim::kGatherv>(passes, Collective::gatherv, {send, send_count, send_type},
                                   varied(receive, counts, places, type), {}, root, comm, call,
                                   tail...);
@@ -196,7 +196,7 @@ class Signatures {
                                         r.type, root, comm, tail...);
     };
     const bool passes =
-        Shortcut(kForm, comm, {send, send_type}, {receive, type}).needs_no_question();
+        HostFastPath(kForm, comm, {send, send_type}, {receive, type}).needs_no_question();
     return finish<shim::kScatterv>(passes, Collective::scatterv,
                                    varied(send, counts, places, send_type), {receive, count, type},
                                    {}, root, comm, call, tail...);
@@ -210,10 +210,10 @@ class Signatures {
       return real<own(oldest)>(s.address, send_count, s.type, writable(r), counts, places, r.type,
                                comm, tail...);
     };
-    const Shortcut shortcut(kForm, comm, {send, send_type}, {receive, type});
+    const HostFastPath fast_path(kForm, comm, {send, send_type}, {receive, type});
     const bool passes = among_neighbours(oldest)
-                            ? shortcut.is_on_host()
-                            : shortcut.blocks_are_small(counts, Datatype::cached(type));
+                            ? fast_path.is_on_host()
+                            : fast_path.blocks_are_small(counts, Datatype::cached(type));
     return finish<oldest>(passes, Collective::allgatherv, {send, send_count, send_type},
                           varied(receive, counts, places, type), {}, 0, comm, call, tail...);
   }
@@ -226,9 +226,9 @@ class Signatures {
       return real<own(oldest)>(s.address, send_counts, send_places, s.type, writable(r), counts,
                                places, r.type, comm, tail...);
     };
-    const Shortcut shortcut(kForm, comm, {send, send_type}, {receive, type});
+    const HostFastPath fast_path(kForm, comm, {send, send_type}, {receive, type});
     const bool passes =
-        among_neighbours(oldest) ? shortcut.is_on_host() : shortcut.needs_no_question();
+        among_neighbours(oldest) ? fast_path.is_on_host() : fast_path.needs_no_question();
     return finish<oldest>(passes, Collective::alltoallv,
                           varied(send, send_counts, send_places, send_type),
                           varied(receive, counts, places, type), {}, 0, comm, call, tail...);
@@ -243,9 +243,9 @@ class Signatures {
       return real<own(oldest)>(s.address, send_counts, send_places, s.types, writable(r), counts,
                                places, r.types, comm, tail...);
     };
-    const Shortcut shortcut(kForm, comm);
+    const HostFastPath fast_path(kForm, comm);
     const bool passes =
-        among_neighbours(oldest) ? shortcut.is_on_host() : shortcut.needs_no_question();
+        among_neighbours(oldest) ? fast_path.is_on_host() : fast_path.needs_no_question();
     return finish<oldest>(passes, Collective::alltoallw,
                           typed(send, send_counts, send_places, send_types),
                           typed(receive, counts, places, types), {}, 0, comm, call, tail...);
@@ -255,14 +255,14 @@ class Signatures {
 // For some programs, the only blocking collective in which the ranks can ask about arming.
 int barrier(MPI_Comm comm) {
   const Communicator* known = Communicator::cached(comm);
-  if (World::get() != nullptr && !gpu::ccl::inside_library &&
-      (known == nullptr || known->question_is_due() || !Shortcut::open)) {
+  if (World::get() != nullptr && !gpu::ccl::inside_ccl &&
+      (known == nullptr || known->question_is_due() || !HostFastPath::open)) {
     const int result = guarded(shim::kBarrier, comm, [&] {
       Communicator* state = Communicator::of(comm);
       if (state == nullptr) return MPI_SUCCESS;
       const CallWatch watch(shim::kBarrier, state);
       if (state->is_checked())
-        Comparison({shim::kBarrier, comm}, state->membership(), nullptr, nullptr).finish();
+        ArgumentCheck({shim::kBarrier, comm}, state->membership(), nullptr, nullptr).finish();
       state->ask_if_due();
       return MPI_SUCCESS;
     });

@@ -3,9 +3,9 @@
 #include <tuple>
 
 #include "mpi/entry/serve.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/pmpi/real.h"
-#include "mpi/request/batch.h"
+#include "mpi/request/request_array.h"
 #include "mpi/request/request_table.h"
 
 namespace convoy::mpi {
@@ -24,7 +24,7 @@ class Statuses {
 
   // Completes the requests, given what MPI returned, and returns the same for them all.
   template <class Index>
-  int complete(Batch& batch, int count, int result, const Index& index_of) {
+  int complete(RequestArray& array, int count, int result, const Index& index_of) {
     bool failed = result != MPI_SUCCESS;
     if (failed && class_of(result) != MPI_ERR_IN_STATUS) return result;
     const auto reported = [&](int i) {
@@ -34,11 +34,11 @@ class Statuses {
       return reported(i) != MPI_SUCCESS && class_of(reported(i)) == MPI_ERR_PENDING;
     };
     for (int i = 0; i < count; ++i) {
-      if (!is_pending(i)) batch.arrive(index_of(i), all_[i], reported(i));
+      if (!is_pending(i)) array.arrive(index_of(i), all_[i], reported(i));
     }
     for (int i = 0; i < count; ++i) {
       if (is_pending(i)) continue;
-      const int error = batch.complete(index_of(i), all_[i], reported(i));
+      const int error = array.complete(index_of(i), all_[i], reported(i));
       // MPI defines the field only if some request has failed.
       if (error != MPI_SUCCESS && !std::exchange(failed, true)) {
         for (int earlier = 0; earlier < i; ++earlier) all_[earlier].MPI_ERROR = MPI_SUCCESS;
@@ -55,59 +55,59 @@ class Statuses {
 
 template <Function function, Mode mode>
 int all(int count, Handles handles, int* flag, MPI_Status* given) {
-  Batch batch(count, handles, mode);
+  RequestArray array(count, handles, mode);
   Statuses statuses(given, count);
   int result = MPI_SUCCESS;
   if constexpr (mode == Mode::wait) {
-    batch.advance_until([&] { return !batch.any_running(); });
-    result = real<function>(count, batch.for_mpi(), statuses.data());
+    array.advance_until([&] { return !array.any_running(); });
+    result = real<function>(count, array.for_mpi(), statuses.data());
   } else {
-    batch.advance();
+    array.advance();
     *flag = 0;
-    if (!batch.any_running())
-      result = real<function>(count, batch.for_mpi(), flag, statuses.data());
+    if (!array.any_running())
+      result = real<function>(count, array.for_mpi(), flag, statuses.data());
     if (*flag == 0 && result == MPI_SUCCESS) return result;
   }
-  return statuses.complete(batch, count, result, [](int i) { return i; });
+  return statuses.complete(array, count, result, [](int i) { return i; });
 }
 
 // Calls ask(status) for MPI's part, which sets the flag and the index as MPI_Testany does.
-int test_any(Batch& batch, int* index, int* flag, MPI_Status* given,
+int test_any(RequestArray& array, int* index, int* flag, MPI_Status* given,
              FunctionRef<int(MPI_Status*)> ask) {
   MPI_Status own{};
   MPI_Status* status = given == MPI_STATUS_IGNORE ? &own : given;
-  for (int i = 0; i < batch.size(); ++i) {
-    if (!batch.is_hidden_and_done(i)) continue;
+  for (int i = 0; i < array.size(); ++i) {
+    if (!array.is_hidden_and_done(i)) continue;
     *index = i;
     *flag = 1;
-    return batch.complete(i, *status, MPI_SUCCESS);
+    return array.complete(i, *status, MPI_SUCCESS);
   }
   *index = MPI_UNDEFINED;
   *flag = 0;
   const int result = ask(status);
-  if (*index != MPI_UNDEFINED) return batch.complete(*index, *status, result);
-  if (batch.any_hidden()) *flag = 0;
+  if (*index != MPI_UNDEFINED) return array.complete(*index, *status, result);
+  if (array.any_hidden()) *flag = 0;
   return result;
 }
 
 template <Function function, Mode mode>
 int any(int count, Handles handles, int* index, int* flag, MPI_Status* status) {
-  Batch batch(count, handles, mode);
-  batch.advance();
-  return test_any(batch, index, flag, status, [&](MPI_Status* filled) {
-    return real<function>(count, batch.for_mpi(), index, flag, filled);
+  RequestArray array(count, handles, mode);
+  array.advance();
+  return test_any(array, index, flag, status, [&](MPI_Status* filled) {
+    return real<function>(count, array.for_mpi(), index, flag, filled);
   });
 }
 
 int wait_any(int count, Handles handles, int* index, MPI_Status* status) {
-  Batch batch(count, handles, Mode::wait);
-  const bool may_block = !batch.any_hidden();
+  RequestArray array(count, handles, Mode::wait);
+  const bool may_block = !array.any_hidden();
   int flag = 0;
   int result = MPI_SUCCESS;
-  batch.advance_until([&] {
-    result = test_any(batch, index, &flag, status, [&](MPI_Status* filled) {
-      return may_block ? real<shim::kWaitany>(count, batch.for_mpi(), index, filled)
-                       : real<shim::kTestany>(count, batch.for_mpi(), index, &flag, filled);
+  array.advance_until([&] {
+    result = test_any(array, index, &flag, status, [&](MPI_Status* filled) {
+      return may_block ? real<shim::kWaitany>(count, array.for_mpi(), index, filled)
+                       : real<shim::kTestany>(count, array.for_mpi(), index, &flag, filled);
     });
     return may_block || flag != 0 || result != MPI_SUCCESS;
   });
@@ -115,30 +115,30 @@ int wait_any(int count, Handles handles, int* index, MPI_Status* status) {
 }
 
 template <Function function>
-int test_some(Batch& batch, int* done, int* indices, Statuses& statuses) {
+int test_some(RequestArray& array, int* done, int* indices, Statuses& statuses) {
   *done = 0;
-  const int result = real<function>(batch.size(), batch.for_mpi(), done, indices, statuses.data());
-  if (*done == MPI_UNDEFINED && !batch.any_hidden()) return result;
+  const int result = real<function>(array.size(), array.for_mpi(), done, indices, statuses.data());
+  if (*done == MPI_UNDEFINED && !array.any_hidden()) return result;
   if (*done == MPI_UNDEFINED) *done = 0;
-  for (int i = 0; i < batch.size(); ++i) {
-    if (!batch.is_hidden_and_done(i)) continue;
+  for (int i = 0; i < array.size(); ++i) {
+    if (!array.is_hidden_and_done(i)) continue;
     statuses.data()[*done].MPI_ERROR = MPI_SUCCESS;
     indices[(*done)++] = i;
   }
-  return statuses.complete(batch, *done, result, [&](int i) { return indices[i]; });
+  return statuses.complete(array, *done, result, [&](int i) { return indices[i]; });
 }
 
 template <Function function, Mode mode>
 int some(int count, Handles handles, int* done, int* indices, MPI_Status* given) {
-  Batch batch(count, handles, mode);
+  RequestArray array(count, handles, mode);
   Statuses statuses(given, count);
-  if (mode != Mode::wait) batch.advance();
-  if (mode != Mode::wait || !batch.any_hidden()) {
-    return test_some<function>(batch, done, indices, statuses);
+  if (mode != Mode::wait) array.advance();
+  if (mode != Mode::wait || !array.any_hidden()) {
+    return test_some<function>(array, done, indices, statuses);
   }
   int result = MPI_SUCCESS;
-  batch.advance_until([&] {
-    result = test_some<shim::kTestsome>(batch, done, indices, statuses);
+  array.advance_until([&] {
+    result = test_some<shim::kTestsome>(array, done, indices, statuses);
     return *done != 0 || result != MPI_SUCCESS;
   });
   return result;
@@ -149,26 +149,26 @@ int wait_all(int count, Handles handles, MPI_Status* statuses) {
 }
 
 int wait_one(Handles handle, MPI_Status* status) {
-  Batch batch(1, handle, Mode::wait);
-  batch.advance_until([&] { return !batch.any_running(); });
+  RequestArray array(1, handle, Mode::wait);
+  array.advance_until([&] { return !array.any_running(); });
   int index = 0;
   int flag = 0;
-  return test_any(batch, &index, &flag, status, [&](MPI_Status* filled) {
+  return test_any(array, &index, &flag, status, [&](MPI_Status* filled) {
     index = 0;
-    return real<shim::kWait>(batch.for_mpi(), filled);
+    return real<shim::kWait>(array.for_mpi(), filled);
   });
 }
 
 template <Mode mode>
 int test_one(Handles handle, int* flag, MPI_Status* status) {
-  Batch batch(1, handle, mode);
-  batch.advance();
+  RequestArray array(1, handle, mode);
+  array.advance();
   int index = 0;
-  return test_any(batch, &index, flag, status, [&](MPI_Status* filled) {
-    if (batch.any_hidden()) return MPI_SUCCESS;
+  return test_any(array, &index, flag, status, [&](MPI_Status* filled) {
+    if (array.any_hidden()) return MPI_SUCCESS;
     const int result = mode == Mode::look
-                           ? real<shim::kRequest_get_status>(*batch.for_mpi(), flag, filled)
-                           : real<shim::kTest>(batch.for_mpi(), flag, filled);
+                           ? real<shim::kRequest_get_status>(*array.for_mpi(), flag, filled)
+                           : real<shim::kTest>(array.for_mpi(), flag, filled);
     if (*flag != 0) index = 0;
     return result;
   });

@@ -4,21 +4,21 @@
 #include "mpi/bootstrap/world.h"
 #include "mpi/comm/communicator.h"
 #include "mpi/comm/hints.h"
+#include "mpi/entry/generic_call.h"
 #include "mpi/entry/serve.h"
-#include "mpi/entry/word_call.h"
 #include "mpi/pmpi/being_freed.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"
 #include "mpi/request/request_table.h"
 
 namespace convoy::mpi {
 namespace {
 
-void set_up(const WordCall& call, MPI_Comm& made) {
+void set_up(const GenericCall& call, MPI_Comm& made) {
   Communicator* state = Communicator::of(made);
   if (state == nullptr) return;
   // The library's threads may use it later, where nothing shows whose calls they are.
-  if (gpu::ccl::inside_library) return state->leave_to_library();
+  if (gpu::ccl::inside_ccl) return state->leave_to_ccl();
   try {
     if (call.has('i')) state->apply_hints(call.get<MPI_Info>('i'));
   } catch (const MpiError&) {
@@ -28,10 +28,10 @@ void set_up(const WordCall& call, MPI_Comm& made) {
   state->ask_if_due();
 }
 
-int construct(WordCall& call) {
+int construct(GenericCall& call) {
   const int result = call.pass();
   if (result != MPI_SUCCESS || World::get() == nullptr) return result;
-  if (!call.has('i') && !settings().arm && !gpu::ccl::inside_library) return result;
+  if (!call.has('i') && !settings().arm && !gpu::ccl::inside_ccl) return result;
   return guarded(call.function, call.site().comm, [&] {
     set_up(call, *call.get<MPI_Comm*>('o'));
     return MPI_SUCCESS;
@@ -89,7 +89,7 @@ int free_datatype(MPI_Datatype* type) {
 }  // namespace
 
 void serve_constructors() {
-#define CONVOY_SERVE(id, ...) serve<shim::id>(WordEntries<shim::id, construct>::always);
+#define CONVOY_SERVE(id, ...) serve<shim::id>(GenericEntries<shim::id, construct>::always);
   CONVOY_CONSTRUCTORS(CONVOY_SERVE)
 #undef CONVOY_SERVE
   serve<shim::kComm_idup_with_info>(start_duplicate);

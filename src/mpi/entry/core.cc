@@ -9,7 +9,7 @@
 #include "mpi/comm/communicator.h"
 #include "mpi/diagnostics/last_route.h"
 #include "mpi/entry/serve.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/pmpi/real.h"
 #include "mpi/request/request_table.h"
 
@@ -44,7 +44,7 @@ void serve_everything() {
   serve_hints();
   serve_extensions();
   guard_unserved_calls();
-  fill_gaps();
+  stand_in_for_missing_functions();
   connection.api.last_route = describe_last_route;
 }
 

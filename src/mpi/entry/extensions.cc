@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "mpi/comm/communicator.h"
 #include "mpi/entry/serve.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/pmpi/real.h"
 #include "mpi/route/router.h"
 

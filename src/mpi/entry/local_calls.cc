@@ -2,10 +2,10 @@
 #include "base/settings.h"
 #include "gpu/copy/relay_queue.h"
 #include "mpi/datatype/faulty_ops.h"
-#include "mpi/decode/task.h"
+#include "mpi/decode/make_task.h"
+#include "mpi/entry/generic_call.h"
 #include "mpi/entry/serve.h"
-#include "mpi/entry/word_call.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"
 #include "mpi/route/awareness.h"
 #include "mpi/route/refusals.h"
@@ -35,7 +35,7 @@ Reason obstacle_to_kernel(const gpu::Place& place, gpu::Kernel kernel, Word addr
   return place.device->kernel_trouble().empty() ? Reason::none : Reason::no_kernel_image;
 }
 
-int reduce_local(WordCall& words) {
+int reduce_local(GenericCall& words) {
   BufferArguments in{words.at<void*>(0), words.count_at(2), words.get<MPI_Datatype>('t')};
   BufferArguments out{words.at<void*>(1), in.count, in.type};
   Call call;
@@ -45,26 +45,26 @@ int reduce_local(WordCall& words) {
     return words.pass();
   }
   const Datatype& type = *call.input.type();
-  const Recipe recipe = recipe_for(words.get<MPI_Op>('a'), type, 2);
-  if (settings().disable && !recipe.beyond_mpi) return words.pass();
+  const ReductionPlan reduction = plan_reduction(words.get<MPI_Op>('a'), type, 2);
+  if (settings().disable && !reduction.beyond_mpi) return words.pass();
   const Places places = Places::survey(call);
   const gpu::Place place = places.together();
-  if (place.device == nullptr && !recipe.beyond_mpi) return words.pass();
+  if (place.device == nullptr && !reduction.beyond_mpi) return words.pass();
 
   require_committed(call.input);
   const CallWatch watch(words.function);
   const Record record(words.site());
   const Reason reason =
-      recipe.obstacle != Reason::none
-          ? recipe.obstacle
-          : obstacle_to_kernel(place, recipe.kernel, words.words[0] | words.words[1]);
-  if (reason == Reason::none || recipe.beyond_mpi) {
+      reduction.obstacle != Reason::none
+          ? reduction.obstacle
+          : obstacle_to_kernel(place, reduction.kernel, words.words[0] | words.words[1]);
+  if (reason == Reason::none || reduction.beyond_mpi) {
     char* result = words.at<char*>(1);
     const gpu::Work work{
-        recipe.kernel,
+        reduction.kernel,
         {{static_cast<uint64_t>(in.count * type.extent()), 0, 2, 1}},
         {{words.at<char*>(0)}, {result}, {result, nullptr, 0, gpu::Format::finished}},
-        recipe.scaling};
+        reduction.scaling};
     reason == Reason::none ? run_on(*place.device, work) : relay(place, work);
     record.close({engine::Route::engine}, call.input.bytes());
     return MPI_SUCCESS;
@@ -78,13 +78,13 @@ int reduce_local(WordCall& words) {
 }
 
 // Both MPIs pack the bare bytes, so either may unpack what Convoy has packed.
-int pack_or_unpack(WordCall& words) {
+int pack_or_unpack(GenericCall& words) {
   const bool packing = narrow_form(words.function) == shim::kPack;
   const size_t data_at = packing ? 0 : 3;
   const size_t packed_at = packing ? 3 : 0;
   const int64_t count = words.count_at(data_at + 1);
   void* position = words.get<void*>('p');
-  Side side;
+  BufferBlocks side;
   if (device_pointers_pass() || position == nullptr ||
       !side.describe_equal(words.at<void*>(data_at), count, words.get<MPI_Datatype>('t')) ||
       side.bytes() == 0) {
@@ -132,7 +132,7 @@ int pack_or_unpack(WordCall& words) {
   return MPI_SUCCESS;
 }
 
-int handle(WordCall& words) {
+int handle(GenericCall& words) {
   return guarded(words.function, words.site().comm,
                  [&] { return words.has('p') ? pack_or_unpack(words) : reduce_local(words); });
 }
@@ -140,12 +140,12 @@ int handle(WordCall& words) {
 }  // namespace
 
 void serve_local_calls() {
-#define CONVOY_SERVE(id, ...) serve<shim::id>(WordEntries<shim::id, handle>::unless_on_host);
+#define CONVOY_SERVE(id, ...) serve<shim::id>(GenericEntries<shim::id, handle>::unless_on_host);
   CONVOY_LOCAL(CONVOY_SERVE)
 #undef CONVOY_SERVE
   // On the host too, it may have a type or op that MPI lacks.
-  serve<shim::kReduce_local>(WordEntries<shim::kReduce_local, handle>::always);
-  serve<shim::kReduce_local_c>(WordEntries<shim::kReduce_local_c, handle>::always);
+  serve<shim::kReduce_local>(GenericEntries<shim::kReduce_local, handle>::always);
+  serve<shim::kReduce_local_c>(GenericEntries<shim::kReduce_local_c, handle>::always);
 }
 
 }  // namespace convoy::mpi

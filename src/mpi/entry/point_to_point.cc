@@ -2,10 +2,10 @@
 // that a face of a large array needs no more host memory than its data.
 #include <climits>
 
-#include "mpi/decode/side.h"
+#include "mpi/decode/buffer_blocks.h"
+#include "mpi/entry/generic_call.h"
 #include "mpi/entry/serve.h"
-#include "mpi/entry/word_call.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"
 #include "mpi/request/request_table.h"
 #include "mpi/route/awareness.h"
@@ -16,11 +16,11 @@ namespace convoy::mpi {
 namespace {
 
 // For the buffer, count and type from word `at` on.
-void stage_message(WordCall& call, size_t at, StagedCall& staged) {
+void stage_message(GenericCall& call, size_t at, StagedCall& staged) {
   if (call.letter(at + 3) == 'e' && call.at<int>(at + 3) == MPI_PROC_NULL) return;
   const auto* address = call.at<const void*>(at);
   const int64_t count = call.count_at(at + 1);
-  Side side;
+  BufferBlocks side;
   if (!side.describe_equal(address, count, call.at<MPI_Datatype>(at + 2))) return;
   const gpu::Place place = side.survey();
   if (place.device == nullptr) return;
@@ -48,7 +48,7 @@ void stage_message(WordCall& call, size_t at, StagedCall& staged) {
   call.set(at + 2, huge ? make_packed_type(bytes, 0, staged.staging) : MPI_PACKED);
 }
 
-int stage(WordCall& call) {
+int stage(GenericCall& call) {
   const Site site = call.site();
   return guarded(site.function, site.comm, [&] {
     if (device_pointers_pass() || (site.form != Form::blocking && site.request == nullptr)) {
@@ -80,8 +80,8 @@ struct ThenOrphans<function, entry> {
 
 template <Function function>
 void serve_one() {
-  constexpr auto kEntry = WordEntries<function, stage>::unless_on_host;
-  if constexpr (kSignatures[function].back() == 'u') {
+  constexpr auto kEntry = GenericEntries<function, stage>::unless_on_host;
+  if constexpr (kArgumentKinds[function].back() == 'u') {
     serve<function>(ThenOrphans<function, kEntry>::enter);
   } else {
     serve<function>(kEntry);

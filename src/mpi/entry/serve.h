@@ -13,6 +13,6 @@ void serve_hints();
 void serve_extensions();
 void guard_unserved_calls();
 // Comes last, and stands in for each function that this MPI lacks.
-void fill_gaps();
+void stand_in_for_missing_functions();
 
 }  // namespace convoy::mpi

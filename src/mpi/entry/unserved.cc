@@ -1,14 +1,14 @@
 // Turns a device pointer that would crash the MPI into an MPI error.
-#include "mpi/decode/side.h"
+#include "mpi/decode/buffer_blocks.h"
+#include "mpi/entry/generic_call.h"
 #include "mpi/entry/serve.h"
-#include "mpi/entry/word_call.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/route/awareness.h"
 
 namespace convoy::mpi {
 namespace {
 
-bool is_beyond_the_host(const WordCall& call, size_t at) {
+bool is_beyond_the_host(const GenericCall& call, size_t at) {
   // The origin buffer is ignored then.
   if (at == 0 && call.has('a') && call.get<MPI_Op>('a') == MPI_NO_OP) return false;
   const auto* address = call.at<const void*>(at);
@@ -17,12 +17,12 @@ bool is_beyond_the_host(const WordCall& call, size_t at) {
   if (next != 'n' || call.letter(at + 2) != 't') {
     return gpu::Place::of(gpu::locate(address)).beyond_the_host;
   }
-  Side side;
+  BufferBlocks side;
   return side.describe_equal(address, call.count_at(at + 1), call.at<MPI_Datatype>(at + 2)) &&
          side.survey().beyond_the_host;
 }
 
-int refuse(const WordCall& call) {
+int refuse(const GenericCall& call) {
   const std::string cause =
       "a buffer is in GPU memory, which this MPI cannot reach and Convoy does not stage for this"
       " call. Copy it to host memory first.";
@@ -35,7 +35,7 @@ int refuse(const WordCall& call) {
   return MPI_ERR_BUFFER;
 }
 
-int guard(WordCall& call) {
+int guard(GenericCall& call) {
   return guarded(call.function, call.site().comm, [&] {
     if (device_pointers_pass() || (call.has('e') && call.get<int>('e') == MPI_PROC_NULL)) {
       return call.pass();
@@ -58,7 +58,7 @@ int guard(WordCall& call) {
 }  // namespace
 
 void guard_unserved_calls() {
-#define CONVOY_SERVE(id, ...) serve<shim::id>(WordEntries<shim::id, guard>::unless_on_host);
+#define CONVOY_SERVE(id, ...) serve<shim::id>(GenericEntries<shim::id, guard>::unless_on_host);
   CONVOY_UNSERVED(CONVOY_SERVE)
 #undef CONVOY_SERVE
 }

@@ -18,7 +18,7 @@ constexpr const char* name_of(Function function) {
 }
 
 #define CONVOY_SIGNATURE(id, symbol, count, extra, signature) {signature, (count) + (extra)},
-inline constexpr std::string_view kSignatures[] = {CONVOY_FUNCTIONS(CONVOY_SIGNATURE)};
+inline constexpr std::string_view kArgumentKinds[] = {CONVOY_FUNCTIONS(CONVOY_SIGNATURE)};
 #undef CONVOY_SIGNATURE
 
 #define CONVOY_CHECK_LENGTH(id, symbol, count, extra, signature) \

@@ -16,13 +16,13 @@ inline shim::Connection connection;
 // The arguments must have the types that the function declares.
 template <Function function, class... Arguments>
 int real(Arguments... arguments) {
-  static_assert(sizeof...(Arguments) == kSignatures[function].size());
+  static_assert(sizeof...(Arguments) == kArgumentKinds[function].size());
   return reinterpret_cast<int (*)(Arguments...)>(connection.real[function])(arguments...);
 }
 
 template <Function function, class... Arguments>
 void serve(int (*replacement)(Arguments...)) {
-  static_assert(sizeof...(Arguments) == kSignatures[function].size());
+  static_assert(sizeof...(Arguments) == kArgumentKinds[function].size());
   connection.served[function] = reinterpret_cast<shim::Entry>(replacement);
 }
 

@@ -2,7 +2,7 @@
 
 #include "mpi/comm/communicator.h"
 #include "mpi/diagnostics/last_route.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/pmpi/real.h"
 #include "mpi/request/request_table.h"
 
@@ -47,25 +47,25 @@ class StagedRequest final : public Request {
 
 class EngineRequest final : public Request {
  public:
-  EngineRequest(const Site& site, const Record& record, std::shared_ptr<engine::Worklist> worklist,
-                std::shared_ptr<engine::Job> job)
-      : Request(site), record_(record), worklist_(std::move(worklist)), job_(std::move(job)) {
+  EngineRequest(const Site& site, const Record& record,
+                std::shared_ptr<engine::CallQueue> call_queue, std::shared_ptr<engine::Job> job)
+      : Request(site), record_(record), call_queue_(std::move(call_queue)), job_(std::move(job)) {
     watch(site.comm);
   }
   ~EngineRequest() override {
-    if (persistent()) worklist_->close();
+    if (persistent()) call_queue_->close();
   }
 
-  const void* line() const override { return worklist_.get(); }
-  bool is_behind_default_stream() override { return worklist_->is_behind_default_stream(); }
+  const void* line() const override { return call_queue_.get(); }
+  bool is_behind_default_stream() override { return call_queue_->is_behind_default_stream(); }
   bool working() const override { return !job_->done; }
-  bool work() override { return worklist_->advance(); }
-  void stop_working(const std::string& cause) override { worklist_->give_up(cause); }
+  bool work() override { return call_queue_->advance(); }
+  void stop_working(const std::string& cause) override { call_queue_->give_up(cause); }
 
   void begin() override {
     if (persistent()) record_.restart();
     try {
-      worklist_->submit(job_);
+      call_queue_->submit(job_);
     } catch (const std::exception& error) {
       give_up(error.what());
       throw;
@@ -79,7 +79,7 @@ class EngineRequest final : public Request {
   }
 
   Record record_;
-  std::shared_ptr<engine::Worklist> worklist_;
+  std::shared_ptr<engine::CallQueue> call_queue_;
   std::shared_ptr<engine::Job> job_;
 };
 
@@ -114,8 +114,8 @@ Request::Request(const Site& site)
 
 void Request::watch(MPI_Comm comm) { watched_.emplace(function_, Communicator::of(comm)); }
 
-void Request::hold_for(std::unique_ptr<Comparison> comparison) {
-  comparison_ = std::move(comparison);
+void Request::hold_for(std::unique_ptr<ArgumentCheck> argument_check) {
+  argument_check_ = std::move(argument_check);
   watch(comm());
 }
 
@@ -123,9 +123,9 @@ void Request::arrive(const Arrival& arrival) { take_over(arrival_.emplace(arriva
 
 bool Request::advance() {
   try {
-    if (!comparison_ || !comparison_->is_over()) return work();
-    const std::string mismatch = comparison_->mismatch();
-    mismatch.empty() ? comparison_.reset() : give_up(mismatch);
+    if (!argument_check_ || !argument_check_->is_over()) return work();
+    const std::string mismatch = argument_check_->mismatch();
+    mismatch.empty() ? argument_check_.reset() : give_up(mismatch);
   } catch (const std::exception& error) {
     give_up(error.what());
   }
@@ -135,8 +135,8 @@ bool Request::advance() {
 void Request::give_up(const std::string& cause) {
   stop_working(cause);
   failure_ = cause;
-  if (!comparison_) return;
-  comparison_.reset();
+  if (!argument_check_) return;
+  argument_check_.reset();
   stranded_ = true;
   inner = MPI_REQUEST_NULL;
 }
@@ -247,8 +247,10 @@ int run_staged(const Site& site, StagedCall staged, FunctionRef<int(MPI_Status*)
 }
 
 void run_on_engine(const Site& site, const Record& record,
-                   std::shared_ptr<engine::Worklist> worklist, std::shared_ptr<engine::Job> job) {
-  auto request = std::make_unique<EngineRequest>(site, record, std::move(worklist), std::move(job));
+                   std::shared_ptr<engine::CallQueue> call_queue,
+                   std::shared_ptr<engine::Job> job) {
+  auto request =
+      std::make_unique<EngineRequest>(site, record, std::move(call_queue), std::move(job));
   if (site.form == Form::nonblocking) request->begin();
   MPI_Request handle = MPI_REQUEST_NULL;
   if (needs_real_handle(site)) {

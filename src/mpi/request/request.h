@@ -4,11 +4,11 @@
 #include <optional>
 
 #include "base/function_ref.h"
-#include "engine/worklist.h"
+#include "engine/call_queue.h"
+#include "mpi/comm/call_waiter.h"
 #include "mpi/comm/record.h"
-#include "mpi/comm/watch.h"
-#include "mpi/diagnostics/comparison.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/diagnostics/argument_check.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/staging/staging.h"
 
 namespace convoy::mpi {
@@ -58,11 +58,11 @@ class Request {
   const std::optional<Arrival>& arrival() const { return arrival_; }
   // Whether MPI has yet to complete an inner request, and may.
   bool awaits_mpi() const {
-    return active_ && inner != MPI_REQUEST_NULL && !arrival_ && !comparison_;
+    return active_ && inner != MPI_REQUEST_NULL && !arrival_ && !argument_check_;
   }
 
   // Whether Convoy is still at work on it.
-  bool running() const { return failure_.empty() && (comparison_ || working()); }
+  bool running() const { return failure_.empty() && (argument_check_ || working()); }
   // Never waits. Requests in the same line advance together.
   bool advance();
   virtual const void* line() const { return this; }
@@ -74,7 +74,7 @@ class Request {
   virtual std::optional<Envelope> envelope() const { return std::nullopt; }
 
   // MPI does not get to complete the inner request until this is over.
-  void hold_for(std::unique_ptr<Comparison> comparison);
+  void hold_for(std::unique_ptr<ArgumentCheck> argument_check);
   // Its inner request can never complete, so MPI may keep its buffers for good.
   bool is_stranded() const { return stranded_; }
 
@@ -102,7 +102,7 @@ class Request {
   std::optional<Arrival> arrival_;
   std::optional<int> result_;
   std::optional<Watched> watched_;
-  std::unique_ptr<Comparison> comparison_;
+  std::unique_ptr<ArgumentCheck> argument_check_;
   std::string failure_;
   bool stranded_ = false;
 };
@@ -129,8 +129,8 @@ struct StagedCall {
 int run_staged(const Site& site, StagedCall staged, FunctionRef<int(MPI_Status*)> call);
 
 // Gives the program a request for the job, and starts it unless it is persistent. Then the request
-// owns the worklist.
+// owns the call queue.
 void run_on_engine(const Site& site, const Record& record,
-                   std::shared_ptr<engine::Worklist> worklist, std::shared_ptr<engine::Job> job);
+                   std::shared_ptr<engine::CallQueue> call_queue, std::shared_ptr<engine::Job> job);
 
 }  // namespace convoy::mpi

@@ -7,7 +7,7 @@
 #include "base/library.h"
 #include "base/settings.h"
 #include "base/words.h"
-#include "gpu/discovery/backend.h"
+#include "gpu/discovery/runtimes.h"
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/real.h"
 

@@ -1,7 +1,7 @@
 #include "mpi/route/refusals.h"
 
 #include "mpi/bootstrap/world.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {
@@ -32,7 +32,7 @@ int try_aliased(coll::Collective collective, int count, MPI_Comm alone) {
 
 }  // namespace
 
-void require_committed(const Side& side) {
+void require_committed(const BufferBlocks& side) {
   if (World::get() == nullptr || (side.type() != nullptr && side.type()->is_committed)) return;
   side.each_block([](int, const Block& block) {
     if (block.bytes() == 0 || block.type->is_committed) return;

@@ -6,7 +6,7 @@
 
 namespace convoy::mpi {
 
-void require_committed(const Side& side);
+void require_committed(const BufferBlocks& side);
 // Of the send and receive buffers, for a call within one group.
 void require_distinct(const Arguments& arguments, const Call& call);
 

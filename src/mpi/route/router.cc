@@ -1,12 +1,12 @@
 #include "mpi/route/router.h"
 
 #include "base/settings.h"
+#include "mpi/comm/call_waiter.h"
 #include "mpi/comm/communicator.h"
-#include "mpi/comm/watch.h"
 #include "mpi/datatype/extensions.h"
 #include "mpi/datatype/faulty_ops.h"
-#include "mpi/decode/task.h"
-#include "mpi/pmpi/boundary.h"
+#include "mpi/decode/make_task.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"
 #include "mpi/request/request_table.h"
 #include "mpi/route/awareness.h"
@@ -17,9 +17,9 @@
 namespace convoy::mpi {
 namespace {
 
+using engine::CallQueue;
 using engine::Reason;
 using engine::Route;
-using engine::Worklist;
 
 // One call on its way.
 class Routing {
@@ -28,8 +28,7 @@ class Routing {
       : site_(site), a_(arguments), real_call_(real_call), record_(site) {}
 
   int run() {
-    if (gpu::ccl::inside_library || (settings().disable && !needs_convoy()))
-      return pass(Reason::none);
+    if (gpu::ccl::inside_ccl || (settings().disable && !needs_convoy())) return pass(Reason::none);
     comm_ = Communicator::of(site_.comm);
     if (comm_ == nullptr || (site_.form != Form::blocking && site_.request == nullptr)) {
       return pass(Reason::invalid_arguments);
@@ -38,12 +37,12 @@ class Routing {
     const bool valid = !a_.among_neighbours && decode(a_, comm_->membership(), call_);
     if (!comm_->is_checked()) return run_decoded(valid);
 
-    auto comparison =
-        std::make_unique<Comparison>(site_, comm_->membership(), &a_, valid ? &call_ : nullptr);
-    if (site_.form != Form::nonblocking) comparison->finish();
+    auto argument_check =
+        std::make_unique<ArgumentCheck>(site_, comm_->membership(), &a_, valid ? &call_ : nullptr);
+    if (site_.form != Form::nonblocking) argument_check->finish();
     const int result = run_decoded(valid);
     if (site_.form == Form::nonblocking && result == MPI_SUCCESS) {
-      requests::wrap(site_).hold_for(std::move(comparison));
+      requests::wrap(site_).hold_for(std::move(argument_check));
     }
     return result;
   }
@@ -52,12 +51,12 @@ class Routing {
   int run_decoded(bool valid) {
     if (a_.among_neighbours) return run_among_neighbours();
     if (!valid) {
-      // In step with the ranks that took the shortcut, and so never looked at their arguments.
+      // In step with the ranks that took the fast path, and so never looked at their arguments.
       if (!traits(a_.collective).shared_size) comm_->count_call_unless_it_asks(site_.form);
       return pass(Reason::invalid_arguments);
     }
 
-    choose_recipe();
+    choose_reduction();
     if (settings().disable) {
       survey();
       return leave_to_mpi(Reason::none);
@@ -66,7 +65,7 @@ class Routing {
     const bool large = call_.bytes >= settings().threshold && call_.bytes > 0;
     replace_faulty_op(large);
     const Reason obstacle =
-        large || !traits(a_.collective).shared_size ? recipe_.obstacle : Reason::small;
+        large || !traits(a_.collective).shared_size ? reduction_.obstacle : Reason::small;
     if (obstacle == Reason::none) return run_eligible(large);
     if (site_.form == Form::blocking) comm_->ask_if_due();
     survey();
@@ -91,7 +90,7 @@ class Routing {
   }
 
   void survey() {
-    if (gpu::any_backend()) places_ = Places::survey(call_);
+    if (gpu::any_runtime()) places_ = Places::survey(call_);
   }
 
   void refuse_as_mpi_would() const {
@@ -112,10 +111,10 @@ class Routing {
   }
 
   int leave_to_mpi(Reason reason) {
-    if (!gpu::any_backend() && !recipe_.beyond_mpi) return pass(reason);
+    if (!gpu::any_runtime() && !reduction_.beyond_mpi) return pass(reason);
     StagedCall staged{{}, record_, reason, call_.bytes};
     mirror(call_, places_, !traits(a_.collective).reduces, a_.send, a_.receive, staged.staging);
-    if (recipe_.beyond_mpi) convert(call_, recipe_, a_, staged.staging);
+    if (reduction_.beyond_mpi) convert(call_, reduction_, a_, staged.staging);
     if (staged.staging.empty()) return pass(reason);
     return run_staged(site_, std::move(staged),
                       [&](MPI_Status*) { return real_call_(a_.send, a_.receive, a_.op); });
@@ -133,77 +132,77 @@ class Routing {
     return leave_to_mpi(Reason::unaware_mpi);
   }
 
-  void choose_recipe() {
+  void choose_reduction() {
     const Datatype* type = traits(a_.collective).reduces ? Datatype::of(a_.receive.type) : nullptr;
     if (type == nullptr) return;
     const Membership& membership = comm_->membership();
     const int contributions = a_.collective == coll::Collective::scan     ? membership.rank + 1
                               : a_.collective == coll::Collective::exscan ? membership.rank
                                                                           : membership.peers;
-    recipe_ = recipe_for(a_.op, *type, contributions, a_.factor);
+    reduction_ = plan_reduction(a_.op, *type, contributions, a_.factor);
     if (a_.slices == MPI_Datatype{}) return;
-    if (recipe_.obstacle != Reason::none) {
+    if (reduction_.obstacle != Reason::none) {
       throw MpiError(MPI_ERR_OP, "it needs a predefined op that suits the type");
     }
-    recipe_.beyond_mpi = true;
+    reduction_.beyond_mpi = true;
   }
 
   // If this fails, peers that are about to vote must not wait for this rank.
   template <class Action>
-  void before_vote(Worklist* worklist, const Action& action) {
+  void before_vote(CallQueue* call_queue, const Action& action) {
     try {
       action();
     } catch (const std::exception& error) {
-      if (worklist != nullptr) worklist->give_up(error.what());
+      if (call_queue != nullptr) call_queue->give_up(error.what());
       throw;
     }
   }
 
   int run_eligible(bool large) {
-    before_vote(comm_->worklist().get(), [&] { survey(); });
+    before_vote(comm_->call_queue().get(), [&] { survey(); });
     const gpu::Device* device = places_.together().device;
     const bool suitable = comm_->options()->takes_host_memory() || device != nullptr;
-    if (suitable || comm_->worklist()) refuse_as_mpi_would();
+    if (suitable || comm_->call_queue()) refuse_as_mpi_would();
     Arming arming = site_.form == Form::persistent
                         ? comm_->arm_request(large && suitable, device)
                         : comm_->count_call(site_.form, large && suitable, device);
     if (arming.blocking_only && site_.form != Form::blocking)
       arming = {nullptr, Reason::network_needs_mpi};
     if (comm_->options()->backend == BackendChoice::mpi) arming = {nullptr, Reason::chosen};
-    if (!arming.worklist) {
+    if (!arming.call_queue) {
       const bool unwanted = arming.obstacle == Reason::not_armed;
       if (unwanted && site_.form == Form::persistent) arming.obstacle = Reason::small;
       return leave_to_mpi(unwanted && !suitable ? Reason::host_memory : arming.obstacle);
     }
-    return site_.form == Form::blocking ? offer(*arming.worklist) : submit(arming.worklist);
+    return site_.form == Form::blocking ? offer(*arming.call_queue) : submit(arming.call_queue);
   }
 
-  void fill(Worklist& worklist, engine::Task& task) {
-    before_vote(&worklist, [&] { fill_task(a_, call_, comm_->membership(), recipe_, task); });
+  void fill(CallQueue& call_queue, engine::Task& task) {
+    before_vote(&call_queue, [&] { make_task(a_, call_, comm_->membership(), reduction_, task); });
     task.place = places_.together();
     if (task.options != comm_->options()) task.options = comm_->options();
-    task.library_obstacle = task.options->library() ? Reason::library_nonblocking : Reason::none;
+    task.ccl_obstacle = task.options->ccl() ? Reason::ccl_nonblocking : Reason::none;
   }
 
-  int offer(Worklist& worklist) {
-    fill(worklist, comm_->task);
-    Delegate* delegate = comm_->delegate();
+  int offer(CallQueue& call_queue) {
+    fill(call_queue, comm_->task);
+    CclComm* ccl_comm = comm_->ccl_comm();
     const engine::Outcome outcome =
-        delegate != nullptr ? delegate->run(worklist, comm_->task) : worklist.run(comm_->task);
+        ccl_comm != nullptr ? ccl_comm->run(call_queue, comm_->task) : call_queue.run(comm_->task);
     if (outcome.route != Route::engine) return leave_to_mpi(outcome.reason);
     record_.close(outcome, call_.bytes);
     return MPI_SUCCESS;
   }
 
-  int submit(const std::shared_ptr<Worklist>& worklist) {
+  int submit(const std::shared_ptr<CallQueue>& call_queue) {
     auto job = std::make_shared<engine::Job>();
-    fill(*worklist, job->task);
+    fill(*call_queue, job->task);
     for (const auto* operands : {&job->task.input, &job->task.output}) {
       for (const gpu::Operand& operand : *operands) {
         if (operand.layout != nullptr) job->layouts.push_back(operand.layout->shared_from_this());
       }
     }
-    run_on_engine(site_, record_, worklist, std::move(job));
+    run_on_engine(site_, record_, call_queue, std::move(job));
     return MPI_SUCCESS;
   }
 
@@ -214,7 +213,7 @@ class Routing {
   Communicator* comm_ = nullptr;
   Call call_;
   Places places_;
-  Recipe recipe_;
+  ReductionPlan reduction_;
 };
 
 }  // namespace

@@ -8,9 +8,9 @@ namespace {
 
 class Converter final : public Staging::Filter {
  public:
-  Converter(const Call& call, const Recipe& recipe, const Arguments& arguments)
-      : recipe_(recipe),
-        stretch_(std::max(traits(recipe.kernel).wide_size / traits(recipe.kernel).size, 1U)),
+  Converter(const Call& call, const ReductionPlan& reduction, const Arguments& arguments)
+      : reduction_(reduction),
+        stretch_(std::max(traits(reduction.kernel).wide_size / traits(reduction.kernel).size, 1U)),
         output_(displace(arguments.receive.address, 0)),
         output_bytes_(call.output_undefined ? 0 : call.output.bytes()),
         sent_(new char[call.input.bytes() * stretch_ + 1]),
@@ -48,12 +48,12 @@ class Converter final : public Staging::Filter {
 
  private:
   void run(const gpu::Operand& to, const gpu::Operand& from, uint64_t bytes) const {
-    gpu::Work work{recipe_.kernel, {}, {}, recipe_.scaling};
+    gpu::Work work{reduction_.kernel, {}, {}, reduction_.scaling};
     work.add_copy(to, from, bytes);
     gpu::HostQueue().run(work);
   }
 
-  Recipe recipe_;
+  ReductionPlan reduction_;
   uint64_t stretch_;
   std::vector<std::pair<gpu::Operand, uint64_t>> inputs_;
   char* output_;
@@ -64,8 +64,9 @@ class Converter final : public Staging::Filter {
 
 }  // namespace
 
-void convert(const Call& call, const Recipe& recipe, Arguments& arguments, Staging& staging) {
-  auto converter = std::make_unique<Converter>(call, recipe, arguments);
+void convert(const Call& call, const ReductionPlan& reduction, Arguments& arguments,
+             Staging& staging) {
+  auto converter = std::make_unique<Converter>(call, reduction, arguments);
   arguments.send.address = converter->sent();
   arguments.receive.address = converter->received();
   if (Datatype::of(arguments.receive.type)->is_half()) arguments.receive.type = MPI_FLOAT;

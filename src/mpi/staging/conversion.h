@@ -3,13 +3,14 @@
 #pragma once
 
 #include "mpi/decode/call.h"
-#include "mpi/decode/task.h"
+#include "mpi/decode/make_task.h"
 #include "mpi/staging/staging.h"
 
 namespace convoy::mpi {
 
 // The buffers must be in host memory by now. Rewrites them, their type and the op, and has the
 // staging convert the data before and after the MPI call.
-void convert(const Call& call, const Recipe& recipe, Arguments& arguments, Staging& staging);
+void convert(const Call& call, const ReductionPlan& reduction, Arguments& arguments,
+             Staging& staging);
 
 }  // namespace convoy::mpi

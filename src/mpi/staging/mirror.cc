@@ -21,7 +21,7 @@ const void* without_device_pointer(const void* address) {
 class Mirror {
  public:
   // `whole` has all the blocks that the call uses there. The call `is_staged` if either buffer is.
-  Mirror(BufferArguments& buffer, const Side& whole, gpu::Device* device, bool is_staged,
+  Mirror(BufferArguments& buffer, const BufferBlocks& whole, gpu::Device* device, bool is_staged,
          bool may_pack, Staging& staging)
       : buffer_(buffer), whole_(whole), staging_(staging) {
     if (buffer.types != nullptr && whole.blocks() > 0 && is_staged) keep_types();
@@ -48,7 +48,7 @@ class Mirror {
 
   // Calls visit(host, user, bytes) for the chosen blocks, with those that follow each other joined.
   template <class Chosen, class Visit>
-  void each_stretch(const Side& side, const Chosen& chosen, const Visit& visit) const {
+  void each_stretch(const BufferBlocks& side, const Chosen& chosen, const Visit& visit) const {
     Block stretch{0, 0, nullptr};
     int first = 0;
     const auto flush = [&] {
@@ -111,7 +111,7 @@ class Mirror {
   }
 
   BufferArguments& buffer_;
-  const Side& whole_;
+  const BufferBlocks& whole_;
   Staging& staging_;
   bool exists_ = false;
   bool packed_ = false;
@@ -139,11 +139,11 @@ MPI_Datatype make_packed_type(uint64_t bytes, int64_t offset, Staging& staging) 
 
 void mirror(const Call& call, const Places& places, bool may_pack, BufferArguments& send,
             BufferArguments& receive, Staging& staging) {
-  const Side nothing;
+  const BufferBlocks nothing;
   const bool is_staged = places.together().device != nullptr;
   const Mirror sent(send, call.aliased ? nothing : call.input, places.input.device, is_staged,
                     may_pack, staging);
-  // In place, the larger side takes in the other.
+  // In place, the larger buffer takes in the other.
   const bool input_is_whole = call.aliased && call.input.bytes() > call.output.bytes();
   const Mirror received(receive, input_is_whole ? call.input : call.output,
                         call.aliased ? places.together().device : places.output.device, is_staged,

@@ -67,7 +67,7 @@ struct Totals {
     for (const coll::Piece& piece : schedule.pieces) {
       for (const coll::Operand& operand : schedule.operands_of(piece)) {
         const bool shared =
-            operand.space == coll::Space::scratch || operand.space > coll::Space::wire;
+            operand.space == coll::Space::scratch || operand.space > coll::Space::net;
         if (!shared || operand.index == rank) continue;
         bytes[setup.path(rank, operand.index, link)] += in_all_rounds(piece);
       }

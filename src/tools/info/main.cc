@@ -6,7 +6,7 @@
 #include "config.h"
 #include "engine/engine.h"
 #include "gpu/ccl/library.h"
-#include "gpu/discovery/backend.h"
+#include "gpu/discovery/runtimes.h"
 #include "tools/arguments.h"
 #include "tools/info/explain.h"
 #include "tools/info/picture.h"
@@ -38,18 +38,18 @@ struct Request {
 };
 
 std::vector<int> parse_cluster(const std::string& words) {
-  constexpr uint64_t kMostInAll = 1 << 17;
+  constexpr uint64_t kMaxInAll = 1 << 17;
   std::vector<int> nodes;
   uint64_t ranks = 0;
   for (const std::string& term : split(words, "+")) {
     const size_t times = term.find('x');
     const uint64_t count = times == std::string::npos ? 1 : parse_number(term.substr(0, times));
     const uint64_t size = parse_number(term.substr(times + 1));
-    if (size == 0 || size > engine::kMostRanks) {
-      fail("a node takes from 1 to ", engine::kMostRanks, " ranks, not ", size);
+    if (size == 0 || size > engine::kMaxRanks) {
+      fail("a node takes from 1 to ", engine::kMaxRanks, " ranks, not ", size);
     }
-    ranks += std::min(count, kMostInAll + 1) * size;
-    if (ranks > kMostInAll) fail("'", words, "' is more than ", kMostInAll, " ranks");
+    ranks += std::min(count, kMaxInAll + 1) * size;
+    if (ranks > kMaxInAll) fail("'", words, "' is more than ", kMaxInAll, " ranks");
     nodes.insert(nodes.end(), count, static_cast<int>(size));
   }
   if (nodes.empty()) fail("'", words, "' has no node");

@@ -51,7 +51,7 @@ class Drawing {
 
 void print_machine(const Machine& machine, std::ostream& out) {
   out << "Topology\n  packages " << machine.packages << ", NUMA domains " << machine.numa_domains
-      << ", GPUs " << machine.gpus.size() << ", network cards " << machine.cards.size() << "\n";
+      << ", GPUs " << machine.gpus.size() << ", network cards " << machine.nics.size() << "\n";
   if (machine.gpus.empty()) return;
   const auto row = [&](const std::vector<std::string>& cells, int width) {
     std::string line = text("  ", std::left, std::setw(6), cells[0]);
@@ -63,10 +63,10 @@ void print_machine(const Machine& machine, std::ostream& out) {
   out << "\n";
   row({"", "bus", "package", "NUMA", "card", "name"}, 11);
   for (const topology::Gpu& gpu : machine.gpus) {
-    const topology::Card* card = machine.card_for(gpu.bus);
+    const topology::Nic* nic = machine.nic_for(gpu.bus);
     heading.push_back(text("GPU", heading.size() - 1));
     row({heading.back(), topology::format_bus(gpu.bus), number_or_dash(gpu.spot.package),
-         number_or_dash(gpu.spot.numa), card != nullptr ? card->name : "-", gpu.name},
+         number_or_dash(gpu.spot.numa), nic != nullptr ? nic->name : "-", gpu.name},
         11);
   }
   out << "\n";
@@ -101,10 +101,10 @@ void draw_machine(const Machine& machine, std::ostream& out) {
       drawing.add(text("gpu", earlier, " -- gpu", i, " [", label(describe(link)), kFast, "]"));
     }
   }
-  for (size_t i = 0; i < machine.cards.size(); ++i) {
-    drawing.add(text("card", i, " [", label(machine.cards[i].name),
-                     ", style=filled, fillcolor=lightblue]"));
-    drawing.plug_in(text("card", i), machine.cards[i].spot);
+  for (size_t i = 0; i < machine.nics.size(); ++i) {
+    drawing.add(
+        text("card", i, " [", label(machine.nics[i].name), ", style=filled, fillcolor=lightblue]"));
+    drawing.plug_in(text("card", i), machine.nics[i].spot);
   }
   out << "graph machine {\n  graph [layout=neato, overlap=false, splines=true];\n"
          "  node [shape=box];\n  edge [len=1.6, fontsize=10];\n"

@@ -12,7 +12,7 @@
 #include <cstring>
 
 #include "base/words.h"
-#include "gpu/discovery/backend.h"
+#include "gpu/discovery/runtimes.h"
 #include "topology/discovery.h"
 
 namespace convoy::run {
@@ -34,7 +34,7 @@ Visible ask_the_drivers() {
     refusals += text(refusals.empty() ? "" : "; ", refusal);
     if (!refusal.empty()) continue;
     found.vendor = vendor;
-    for (const auto& gpu : gpu::BackendSearch::of(vendor)->wiring({}).gpus) {
+    for (const auto& gpu : gpu::RuntimeSearch::of(vendor)->wiring({}).gpus) {
       if (found.count < found.buses.size()) found.buses[found.count++] = gpu.bus;
     }
     return found;

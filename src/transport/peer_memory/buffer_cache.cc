@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
-#include "gpu/discovery/backend.h"
+#include "gpu/discovery/runtimes.h"
 
 namespace convoy::engine {
 
-bool BufferCache::describe(gpu::Device& device, const void* address, BufferCard& card) {
-  constexpr size_t kMostCards = 4096;
+bool BufferCache::describe(gpu::Device& device, const void* address, BufferExport& exported) {
+  constexpr size_t kMaxExports = 4096;
   uint64_t id = 0;
   if (!device.refusal(device.context().buffer_id(address, id)).empty() || id == 0) return false;
   const std::lock_guard lock(mutex_);
-  if (described_.size() >= kMostCards) described_.clear();
+  if (described_.size() >= kMaxExports) described_.clear();
   const auto [known, is_new] = described_.try_emplace({&device, id});
   if (is_new) {
-    BufferCard made{{}, id};
+    BufferExport made{{}, id};
     void* base = nullptr;
     // Managed, pool and virtual memory stay without a card.
     if (!gpu::locate(address).managed &&
@@ -25,16 +25,16 @@ bool BufferCache::describe(gpu::Device& device, const void* address, BufferCard&
       known->second = made;
     }
   }
-  card = known->second;
-  return card.bytes > 0;
+  exported = known->second;
+  return exported.bytes > 0;
 }
 
 Attempt<std::shared_ptr<gpu::Region>> BufferCache::open(gpu::Device& device, int owner,
-                                                        const BufferCard& card) {
+                                                        const BufferExport& exported) {
   const std::lock_guard lock(mutex_);
   const auto found = std::find_if(opened_.begin(), opened_.end(), [&](const Opened& known) {
-    return known.owner == owner && known.card.id == card.id && known.device == &device &&
-           known.card.base == card.base;
+    return known.owner == owner && known.exported.id == exported.id && known.device == &device &&
+           known.exported.base == exported.base;
   });
   if (found != opened_.end()) {
     opened_.splice(opened_.begin(), opened_, found);
@@ -42,15 +42,16 @@ Attempt<std::shared_ptr<gpu::Region>> BufferCache::open(gpu::Device& device, int
   }
   // The owner has freed whatever lay at these addresses, and the driver would refuse its successor.
   opened_.remove_if([&](const Opened& known) {
-    return known.owner == owner && known.card.id != card.id &&
-           known.card.base < card.base + card.bytes &&
-           card.base < known.card.base + known.card.bytes;
+    return known.owner == owner && known.exported.id != exported.id &&
+           known.exported.base < exported.base + exported.bytes &&
+           exported.base < known.exported.base + known.exported.bytes;
   });
-  gpu::RegionAttempt attempt = device.open(card.handle, card.bytes);
+  gpu::RegionAttempt attempt = device.open(exported.handle, exported.bytes);
   // It may lack the room, or know of an overlap that the addresses do not show.
-  if (!attempt.value && close_unused_while_locked()) attempt = device.open(card.handle, card.bytes);
+  if (!attempt.value && close_unused_while_locked())
+    attempt = device.open(exported.handle, exported.bytes);
   if (!attempt.value) return {nullptr, attempt.refusal};
-  opened_.push_front({&device, owner, card, std::move(attempt.value)});
+  opened_.push_front({&device, owner, exported, std::move(attempt.value)});
   return {opened_.front().memory, {}};
 }
 

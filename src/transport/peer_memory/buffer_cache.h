@@ -10,7 +10,7 @@
 namespace convoy::engine {
 
 // What a peer needs to open one of the program's allocations.
-struct BufferCard {
+struct BufferExport {
   gpu::IpcHandle handle{};
   uint64_t id = 0;  // never used twice by its owner, unlike the address
   uintptr_t base = 0;
@@ -24,11 +24,11 @@ class BufferCache {
   explicit BufferCache(size_t most_mappings) : most_mappings_(most_mappings) {}
 
   // Of the allocation that holds the address. False if the driver cannot share that.
-  bool describe(gpu::Device& device, const void* address, BufferCard& card);
+  bool describe(gpu::Device& device, const void* address, BufferExport& exported);
 
   // `owner` is a rank in the world. The mapping stays open while the caller holds it.
   Attempt<std::shared_ptr<gpu::Region>> open(gpu::Device& device, int owner,
-                                             const BufferCard& card);
+                                             const BufferExport& exported);
   // Closes those over the limit that nobody holds, the least recently used first.
   void trim();
   // Closes all that nobody holds. Returns whether there were any.
@@ -39,7 +39,7 @@ class BufferCache {
   struct Opened {
     gpu::Device* device;
     int owner;
-    BufferCard card;
+    BufferExport exported;
     std::shared_ptr<gpu::Region> memory;
   };
 
@@ -47,8 +47,8 @@ class BufferCache {
 
   size_t most_mappings_;
   std::mutex mutex_;
-  std::map<std::pair<gpu::Device*, uint64_t>, BufferCard> described_;  // by their ids
-  std::list<Opened> opened_;                                           // the latest first
+  std::map<std::pair<gpu::Device*, uint64_t>, BufferExport> described_;  // by their ids
+  std::list<Opened> opened_;                                             // the latest first
 };
 
 }  // namespace convoy::engine

@@ -8,7 +8,7 @@ namespace convoy::engine {
 
 // Drivers share memory in units of 2 MiB.
 DeviceScratch::DeviceScratch(int owner, uint64_t cap)
-    : owner_(owner), slabs_(cap, 2 * kMiB, kMostScratch) {}
+    : owner_(owner), slabs_(cap, 2 * kMiB, kMaxScratch) {}
 
 void DeviceScratch::forget_dead_slabs() {
   if (slabs_.drop([](gpu::Slab& slab) { return !slab.device.alive(); })) ++resets_;
@@ -17,12 +17,12 @@ void DeviceScratch::forget_dead_slabs() {
 Attempt<std::shared_ptr<gpu::Slab>> DeviceScratch::make_slab(gpu::Device& device, uint64_t bytes) {
   gpu::RegionAttempt memory = device.allocate(bytes, gpu::Use::shared);
   if (!memory.value) return {nullptr, memory.refusal};
-  ScratchCard card{{}, device.uuid(),  device.bus(), static_cast<uint32_t>(bytes),
-                   0,  owner_,         ++serials_,   resets_,
-                   0,  device.vendor()};
-  std::string refusal = device.share(memory.value->address(), card.handle);
+  ScratchExport exported{{}, device.uuid(),  device.bus(), static_cast<uint32_t>(bytes),
+                         0,  owner_,         ++serials_,   resets_,
+                         0,  device.vendor()};
+  std::string refusal = device.share(memory.value->address(), exported.handle);
   if (!refusal.empty()) return {nullptr, std::move(refusal)};
-  return {std::make_shared<ScratchSlab>(device, std::move(memory.value), card), {}};
+  return {std::make_shared<ScratchSlab>(device, std::move(memory.value), exported), {}};
 }
 
 Attempt<gpu::Chunk> DeviceScratch::take(gpu::Device& device, uint64_t wanted, uint64_t least) {
@@ -37,27 +37,27 @@ Attempt<gpu::Chunk> DeviceScratch::take(gpu::Device& device, uint64_t wanted, ui
 }
 
 Attempt<std::shared_ptr<PeerSlab>> DeviceScratch::open(gpu::Device& device,
-                                                       const ScratchCard& card) {
-  if (card.vendor != device.vendor()) return {nullptr, "it is another vendor's"};
+                                                       const ScratchExport& exported) {
+  if (exported.vendor != device.vendor()) return {nullptr, "it is another vendor's"};
   const std::lock_guard lock(mutex_);
   // A stale mapping holds on to memory, and can make the driver refuse the slab that replaces it.
-  for (auto entry = opened_.lower_bound({card.owner, 0, nullptr});
-       entry != opened_.end() && std::get<0>(entry->first) == card.owner;) {
-    entry = entry->second->resets < card.resets ? opened_.erase(entry) : std::next(entry);
+  for (auto entry = opened_.lower_bound({exported.owner, 0, nullptr});
+       entry != opened_.end() && std::get<0>(entry->first) == exported.owner;) {
+    entry = entry->second->resets < exported.resets ? opened_.erase(entry) : std::next(entry);
   }
-  const std::tuple key{card.owner, card.serial, &device};
+  const std::tuple key{exported.owner, exported.serial, &device};
   if (const auto found = opened_.find(key); found != opened_.end()) return {found->second, {}};
 
-  gpu::RegionAttempt attempt = device.open(card.handle, card.slab_bytes);
+  gpu::RegionAttempt attempt = device.open(exported.handle, exported.slab_bytes);
   if (!attempt.value) return {nullptr, attempt.refusal};
   const auto slab = opened_[key] = std::make_shared<PeerSlab>();
   slab->memory = std::move(attempt.value);
-  slab->resets = card.resets;
+  slab->resets = exported.resets;
   return {slab, {}};
 }
 
 bool DeviceScratch::close_all() {
-  slabs_.each([](gpu::Slab& slab) { static_cast<ScratchSlab&>(slab).enrolment.reset(); });
+  slabs_.each([](gpu::Slab& slab) { static_cast<ScratchSlab&>(slab).registration.reset(); });
   const std::lock_guard lock(mutex_);
   std::set<gpu::Device*> devices;
   for (const auto& [key, opened] : opened_) devices.insert(std::get<gpu::Device*>(key));

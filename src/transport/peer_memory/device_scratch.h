@@ -11,7 +11,7 @@
 namespace convoy::engine {
 
 // What a peer needs to reach a rank's device scratch.
-struct ScratchCard {
+struct ScratchExport {
   gpu::IpcHandle handle{};
   gpu::Uuid gpu{};
   gpu::BusId bus = gpu::kNoBus;
@@ -25,13 +25,14 @@ struct ScratchCard {
 };
 
 struct ScratchSlab final : gpu::Slab {
-  ScratchSlab(gpu::Device& owner, std::unique_ptr<gpu::Region> region, const ScratchCard& described)
-      : Slab(owner, region->bytes()), memory(std::move(region)), card(described) {}
+  ScratchSlab(gpu::Device& owner, std::unique_ptr<gpu::Region> region,
+              const ScratchExport& described)
+      : Slab(owner, region->bytes()), memory(std::move(region)), exported(described) {}
 
   std::unique_ptr<gpu::Region> memory;
-  ScratchCard card;
+  ScratchExport exported;
   std::once_flag offered_to_network;
-  std::shared_ptr<transport::Enrolment> enrolment;
+  std::shared_ptr<transport::Registration> registration;
 };
 
 // Another process's slab.
@@ -53,7 +54,7 @@ class DeviceScratch {
   Attempt<gpu::Chunk> take(gpu::Device& device, uint64_t wanted, uint64_t least);
   void forget_dead_slabs();
 
-  Attempt<std::shared_ptr<PeerSlab>> open(gpu::Device& device, const ScratchCard& card);
+  Attempt<std::shared_ptr<PeerSlab>> open(gpu::Device& device, const ScratchExport& exported);
 
   // Every process must have done this before any is destroyed. It fails on a GPU that has faulted.
   bool close_all();

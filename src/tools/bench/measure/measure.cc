@@ -146,11 +146,11 @@ class Runner {
 // scratch are in the caches, whoever ran before it.
 int calls_per_turn(std::vector<Runner>& runners) {
   constexpr double kSecondsPerTurn = 2e-3;
-  constexpr double kMostCalls = 25;
+  constexpr double kMaxCalls = 25;
   double all = 0;
   for (Runner& runner : runners) all += runner.time_calls(1);
   return static_cast<int>(
-      std::clamp(kSecondsPerTurn * static_cast<double>(runners.size()) / all, 1.0, kMostCalls));
+      std::clamp(kSecondsPerTurn * static_cast<double>(runners.size()) / all, 1.0, kMaxCalls));
 }
 
 }  // namespace

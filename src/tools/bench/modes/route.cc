@@ -39,13 +39,13 @@ constexpr std::pair<Reason, const char*> kRemedies[] = {
     {Reason::chosen,
      "CONVOY_BACKEND, or a rule in CONVOY_ALGORITHM or CONVOY_TUNING, says mpi. Remove that if it "
      "is not meant."},
-    {Reason::library_nonblocking, ""},
-    {Reason::library_lacks_call, ""},
-    {Reason::library_lacks_op, ""},
-    {Reason::library_limit, "Raise CONVOY_BACKEND_LIMIT."},
-    {Reason::library_memory, "Set CONVOY_BACKEND to the library for this memory, or unset it."},
-    {Reason::library_shared_gpu, "Start at most one rank for each GPU, or unset CONVOY_BACKEND."},
-    {Reason::library_unavailable,
+    {Reason::ccl_nonblocking, ""},
+    {Reason::ccl_lacks_call, ""},
+    {Reason::ccl_lacks_op, ""},
+    {Reason::ccl_limit, "Raise CONVOY_BACKEND_LIMIT."},
+    {Reason::ccl_memory, "Set CONVOY_BACKEND to the library for this memory, or unset it."},
+    {Reason::ccl_shared_gpu, "Start at most one rank for each GPU, or unset CONVOY_BACKEND."},
+    {Reason::ccl_unavailable,
      "Put the library that CONVOY_BACKEND names on LD_LIBRARY_PATH on every node; Convoy's message "
      "above has the cause."},
 };

@@ -4,7 +4,7 @@
 
 #include "base/settings.h"
 #include "convoy.h"
-#include "gpu/discovery/backend.h"
+#include "gpu/discovery/runtimes.h"
 #include "tools/bench/setup/workload.h"
 
 namespace convoy::bench {

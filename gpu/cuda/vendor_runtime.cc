@@ -1,0 +1,153 @@
+#include "gpu/cuda/vendor_runtime.h"
+
+#include <map>
+
+#include "base/library.h"
+#include "base/settings.h"
+#include "gpu/cuda/cuda_context.h"
+#include "gpu/cuda/nvml.h"
+
+namespace convoy::gpu::cuda {
+namespace {
+
+class CudaVendorRuntime final : public VendorRuntime {
+ public:
+  explicit CudaVendorRuntime(const Driver& driver) : driver_(driver) {}
+
+  Location locate(const void* address) override {
+    std::array attributes = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_CONTEXT,          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    unsigned type = 0;
+    unsigned managed = 0;
+    CUcontext context = nullptr;
+    int ordinal = 0;
+    CUdeviceptr start = 0;
+    size_t size = 0;
+    std::array<void*, 6> answers = {&type, &managed, &context, &ordinal, &start, &size};
+    const CUresult result = driver_.cuPointerGetAttributes(attributes.size(), attributes.data(),
+                                                           answers.data(), device_pointer(address));
+    // After a fault, a program may well make host calls to report it.
+    if (is_sticky(result) && !host_can_read(address))
+      driver_.check("cuPointerGetAttributes", result);
+    // Other failures mean that the driver is not running, so that it has no memory.
+    if (result != CUDA_SUCCESS) return {};
+    if (type != CU_MEMORYTYPE_DEVICE && managed == 0) return {nullptr, 0, 0, false, type != 0};
+
+    const std::lock_guard lock(mutex_);
+    // Pool and VMM memory belongs to no context.
+    Device& device = context == nullptr ? primary(ordinal) : device_of(context, ordinal);
+    if (settings().stream == StreamChoice::none) make_copies_synchronous(device, address);
+    return {&device, start, start + size, managed != 0};
+  }
+
+  Wiring wiring(const std::vector<BusId>& others) override {
+    Wiring found{Vendor::cuda};
+    std::vector<CUdevice> gpus(gpu_count());
+    for (size_t ordinal = 0; ordinal < gpus.size(); ++ordinal) {
+      if (driver_.cuDeviceGet(&gpus[ordinal], static_cast<int>(ordinal)) != CUDA_SUCCESS)
+        return {Vendor::cuda};
+      found.gpus.push_back({driver_.bus_of(gpus[ordinal]), driver_.name_of(gpus[ordinal])});
+    }
+    for (size_t from = 0; from < gpus.size(); ++from) {
+      for (size_t to = 0; to < from; ++to) {
+        // PCIe has no native atomics between GPUs.
+        int atomics = 0;
+        driver_.cuDeviceGetP2PAttribute(&atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
+                                        gpus[from], gpus[to]);
+        if (atomics != 0) found.links.push_back({found.gpus[from].bus, found.gpus[to].bus, 1});
+      }
+    }
+    if (gpus.empty()) return found;
+    found.add_gpus(others);
+    add_nvlinks(found);
+    return found;
+  }
+
+  std::string initialise() override {
+    const CUresult result = driver_.cuInit(0);
+    if (result != CUDA_SUCCESS) return driver_.describe({"cuInit", result});
+    return gpu_count() == 0 ? "the driver finds no GPU" : "";
+  }
+
+  Device& start(int ordinal) override {
+    const std::lock_guard lock(mutex_);
+    return primary(ordinal);
+  }
+
+  void release_devices() override {
+    const std::lock_guard lock(mutex_);
+    current_.clear();
+    primaries_.clear();
+    devices_.clear();
+    for (const CUdevice gpu : retained_) driver_.cuDevicePrimaryCtxRelease_v2(gpu);
+    retained_.clear();
+  }
+
+  int gpu_count() const override {
+    int count = 0;
+    return driver_.cuDeviceGetCount(&count) == CUDA_SUCCESS ? count : 0;
+  }
+
+ private:
+  Device& device_of(CUcontext context, int ordinal) {
+    return renew(current_[context], [&] { return make_context(driver_, context, ordinal); });
+  }
+
+  // A program that has called cudaMemcpy or cudaMemset takes it for done, which only this makes so.
+  // If the driver refuses, it is as under UCX.
+  void make_copies_synchronous(const Device& device, const void* address) const {
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_SYNC_MEMOPS;
+    unsigned is_set = 0;
+    void* answer = &is_set;
+    driver_.cuPointerGetAttributes(1, &attribute, &answer, device_pointer(address));
+    if (is_set != 0) return;
+    device.within_context([&] {
+      const unsigned on = 1;
+      if (driver_.cuPointerSetAttribute(&on, attribute, device_pointer(address)) == CUDA_SUCCESS)
+        return;
+      // Virtual memory has only its context's flag, from CUDA 12.1 on. Setting one replaces all.
+      constexpr unsigned kSyncMemops = 0x80;
+      unsigned flags = 0;
+      if (driver_.set_context_flags != nullptr && driver_.cuCtxGetFlags(&flags) == CUDA_SUCCESS &&
+          (flags & kSyncMemops) == 0) {
+        driver_.set_context_flags(flags | kSyncMemops);
+      }
+    });
+  }
+
+  Device& primary(int ordinal) {
+    Device*& device = primaries_[ordinal];
+    if (device == nullptr || !device->alive()) {
+      CUdevice gpu = 0;
+      CUcontext context = nullptr;
+      driver_.check("cuDeviceGet", driver_.cuDeviceGet(&gpu, ordinal));
+      driver_.check("cuDevicePrimaryCtxRetain", driver_.cuDevicePrimaryCtxRetain(&context, gpu));
+      retained_.push_back(gpu);
+      device = &device_of(context, ordinal);
+    }
+    return *device;
+  }
+
+  const Driver driver_;
+  std::map<CUcontext, Device*> current_;
+  std::map<int, Device*> primaries_;
+  std::vector<CUdevice> retained_;
+};
+
+}  // namespace
+
+Connection connect(bool load) {
+  constexpr const char* kLibrary = "libcuda.so.1";
+  std::string refusal;
+  void* library = load ? load_library({kLibrary}, refusal) : loaded_library("libcuda.so");
+  if (library == nullptr) return {nullptr, refusal};
+  Driver driver;
+  if (const char* missing = driver.bind(library)) {
+    return Connection::too_old(kLibrary, missing, "CUDA 11");
+  }
+  return {std::make_unique<CudaVendorRuntime>(driver), {}};
+}
+
+}  // namespace convoy::gpu::cuda

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "gpu/discovery/runtimes.h"
+
+namespace convoy::gpu::cuda {
+
+// Binds to the libcuda that the process has loaded or, if `load` is set, to the one it would get.
+Connection connect(bool load);
+
+}  // namespace convoy::gpu::cuda

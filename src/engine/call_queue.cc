@@ -1,0 +1,118 @@
+#include "engine/call_queue.h"
+
+#include <thread>
+
+#include "base/waiter.h"
+#include "engine/progress_thread.h"
+
+namespace convoy::engine {
+
+CallQueue::CallQueue(std::unique_ptr<Engine> engine, ProgressThread& progress_thread)
+    : progress_thread_(progress_thread), engine_(std::move(engine)) {}
+
+void CallQueue::submit(std::shared_ptr<Job> job) {
+  job->task.obligatory = true;
+  job->task.ordered = true;
+  job->entry.capture(job->task.place);
+  const std::lock_guard lock(queueing_);
+  if (jobs_.empty()) progress_thread_.watch(shared_from_this());
+  attended_ = false;
+  job->done = false;
+  jobs_.push_back(std::move(job));
+  ++pending_;
+}
+
+Outcome CallQueue::run(Task& task) {
+  try {
+    drive_until([&] { return pending_ == 0; }, [&] { return advance(); },
+                [&] { return is_behind_default_stream(); });
+    // A kernel behind the default stream would write to the program's buffer after the time-out.
+    task.ordered = task.options->timeout > 0;
+    if (task.ordered) {
+      gpu::EntryOrder entry;
+      entry.capture(task.place);
+      entry.wait();
+    }
+  } catch (const Error& error) {
+    give_up(error.what());
+    throw;
+  }
+  return engine_->run(task);
+}
+
+bool CallQueue::advance() {
+  attended_.store(true, std::memory_order_relaxed);
+  return take_steps();
+}
+
+bool CallQueue::advance_unless_attended() {
+  return !attended_.exchange(false, std::memory_order_relaxed) && take_steps();
+}
+
+bool CallQueue::is_behind_default_stream() {
+  const std::lock_guard lock(running_);
+  const std::shared_ptr<Job> job = first_job();
+  return job && !job->entry.passed();
+}
+
+bool CallQueue::take_steps() {
+  const std::unique_lock lock(running_, std::try_to_lock);
+  if (!lock) {
+    std::this_thread::yield();  // the other thread may be bound to this very core
+    return false;
+  }
+  const std::shared_ptr<Job> job = first_job();
+  if (!job) return false;
+  try {
+    return step(*job);
+  } catch (const std::exception& error) {
+    engine_->abandon();
+    end_first_job(error.what());
+    return true;
+  }
+}
+
+bool CallQueue::step(Job& job) {
+  if (!first_has_started_) {
+    if (!job.entry.passed()) return false;
+    first_has_started_ = true;
+    engine_->start(job.task);
+    return true;
+  }
+  if (!engine_->advance()) return false;
+  if (!engine_->done()) return true;
+  job.outcome = engine_->outcome();
+  // It is too late to hand the call to MPI.
+  end_first_job(job.outcome.route == Route::engine ? "" : describe(job.outcome.reason));
+  return true;
+}
+
+std::shared_ptr<Job> CallQueue::first_job() {
+  const std::lock_guard lock(queueing_);
+  return jobs_.empty() ? nullptr : jobs_.front();
+}
+
+void CallQueue::end_first_job(std::string failure) {
+  first_has_started_ = false;
+  const std::lock_guard lock(queueing_);
+  const std::shared_ptr<Job> job = std::move(jobs_.front());
+  jobs_.pop_front();
+  if (jobs_.empty()) progress_thread_.forget(this);
+  job->entry = {};
+  job->failure = std::move(failure);
+  --pending_;
+  job->done = true;
+}
+
+void CallQueue::give_up(const std::string& cause) {
+  const std::lock_guard lock(running_);
+  if (engine_) engine_->abandon();
+  while (first_job()) end_first_job(cause);
+}
+
+void CallQueue::close() {
+  const std::lock_guard lock(running_);
+  if (pending_ == 0) engine_.reset();
+}
+
+}  // namespace convoy::engine

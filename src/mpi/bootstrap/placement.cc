@@ -1,0 +1,50 @@
+#include "mpi/bootstrap/placement.h"
+
+#include <map>
+
+#include "mpi/pmpi/real.h"
+#include "topology/arrangement.h"
+#include "topology/discovery.h"
+
+namespace convoy::mpi {
+
+coll::Cluster agree_on_cluster(MPI_Comm comm, int rank, const std::vector<PeerInfo>& peers) {
+  const size_t size = peers.size();
+  std::vector<std::vector<int>> nodes;
+  std::map<int, size_t> numbers;
+  bool any_gpu = false;
+  for (size_t other = 0; other < size; ++other) {
+    const auto [number, is_new] = numbers.try_emplace(peers[other].node, nodes.size());
+    if (is_new) nodes.emplace_back();
+    nodes[number->second].push_back(static_cast<int>(other));
+    any_gpu |= peers[other].gpu != gpu::kNoBus;
+  }
+  if (!any_gpu || nodes.size() == size) return coll::Cluster(nodes);
+
+  // Each rank's index in its node, and for a lone node, its shape and radices.
+  constexpr size_t kMaxRadices = 7;
+  std::vector<int64_t> found(size + 1 + kMaxRadices);
+  const std::vector<int>& members = nodes[numbers[peers[rank].node]];
+  if (members[0] == rank) {
+    std::vector<gpu::BusId> gpus(members.size());
+    for (size_t i = 0; i < members.size(); ++i) gpus[i] = peers[members[i]].gpu;
+    const auto [shape, order, radices] = topology::arrange(topology::own_machine(), gpus);
+    for (size_t i = 0; i < order.size(); ++i) found[members[order[i]]] = static_cast<int64_t>(i);
+    if (nodes.size() == 1) {
+      found[size] = static_cast<int64_t>(shape);
+      std::copy(radices.begin(), radices.end(), &found[size + 1]);
+    }
+  }
+  combine_across(comm, MPI_MAX, found.data(), static_cast<int>(found.size()));
+
+  // In a mesh any order is as good, and that of the ranks keeps sums apart from the choice of GPUs.
+  const auto shape = static_cast<coll::Shape>(found[size]);
+  if (nodes.size() == 1 && shape == coll::Shape::mesh) return coll::Cluster(nodes);
+  for (std::vector<int>& node : nodes) {
+    std::sort(node.begin(), node.end(), [&](int a, int b) { return found[a] < found[b]; });
+  }
+  const auto radices = found.end() - kMaxRadices;
+  return coll::Cluster(nodes, shape, {radices, std::find(radices, found.end(), 0)});
+}
+
+}  // namespace convoy::mpi

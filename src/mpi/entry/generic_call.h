@@ -1,0 +1,105 @@
+// Calls that are handled by the letters of their signature alone (shim/functions.h), so that one
+// piece of code serves a whole group of functions.
+#pragma once
+
+#include <array>
+#include <type_traits>
+#include <utility>
+
+#include "gpu/discovery/runtimes.h"
+#include "mpi/datatype/datatype.h"
+#include "mpi/pmpi/real.h"
+
+namespace convoy::mpi {
+
+using Word = uintptr_t;
+
+struct GenericCall {
+  static constexpr size_t kMaxWords = 13;
+  static constexpr size_t kAbsent = std::string_view::npos;
+
+  Function function;
+  std::array<Word, kMaxWords> words;
+
+  size_t size() const { return kArgumentKinds[function].size(); }
+  char letter(size_t index) const {
+    return index < size() ? kArgumentKinds[function][index] : '\0';
+  }
+  size_t find(char wanted) const { return kArgumentKinds[function].find(wanted); }
+  bool has(char wanted) const { return find(wanted) != kAbsent; }
+
+  // C casts, because a handle is a pointer in one MPI and an int in another.
+  template <class T>
+  T at(size_t index) const {
+    return (T)words[index];  // NOLINT(google-readability-casting)
+  }
+  template <class T>
+  void set(size_t index, T value) {
+    words[index] = (Word)value;  // NOLINT(google-readability-casting)
+  }
+  template <class T>
+  T get(char wanted) const {
+    return at<T>(find(wanted));
+  }
+
+  // The upper half of an int's word is undefined.
+  int64_t count_at(size_t index) const {
+    return is_wide(function) || letter(index) == 'z' ? at<int64_t>(index) : at<int>(index);
+  }
+
+  Site site() const {
+    Site site{function, has('c') ? get<MPI_Comm>('c') : MPI_COMM_NULL};
+    if (has('q')) site = {function, site.comm, Form::nonblocking, get<MPI_Request*>('q')};
+    if (has('Q')) site = {function, site.comm, Form::persistent, get<MPI_Request*>('Q')};
+    return site;
+  }
+
+  // The caller owns the arguments on these ABIs, so a function is not harmed by words to spare.
+  int call(shim::Entry entry) const {
+    return std::apply(
+        [entry](auto... all) { return reinterpret_cast<int (*)(decltype(all)...)>(entry)(all...); },
+        words);
+  }
+  int pass() const { return call(connection.real[function]); }
+};
+
+using GenericHandler = int(GenericCall& call);
+
+template <Function function, GenericHandler* handler,
+          class = std::make_index_sequence<kArgumentKinds[function].size()>>
+struct GenericEntries;
+
+template <Function function, GenericHandler* handler, size_t... index>
+struct GenericEntries<function, handler, std::index_sequence<index...>> {
+  template <size_t>
+  using Argument = Word;
+
+  __attribute__((noinline)) static int always(Argument<index>... words) {
+    GenericCall call{function, {words...}};
+    return handler(call);
+  }
+
+  // Passes the call to MPI at once if its buffers are plainly the host's.
+  static int unless_on_host(Argument<index>... words) {
+    const bool on_host = !gpu::any_runtime() || (is_harmless<index>({words...}) && ...);
+    return on_host ? real<function>(words...) : always(words...);
+  }
+
+ private:
+  template <size_t at>
+  __attribute__((always_inline)) static bool is_harmless(
+      [[maybe_unused]] const std::array<Word, sizeof...(index)>& words) {
+    constexpr std::string_view kFromHere = kArgumentKinds[function].substr(at);
+    if constexpr (std::string_view("sdxbB").find(kFromHere[0]) == GenericCall::kAbsent) {
+      return true;
+    } else if constexpr (kFromHere.substr(1, 2) == "nt") {
+      // NOLINTNEXTLINE(google-readability-casting): a pointer in one MPI and an int in another
+      return is_plainly_on_host(reinterpret_cast<const void*>(words[at]),
+                                (MPI_Datatype)words[at + 2]);
+    } else {
+      return gpu::HostRanges::hold(reinterpret_cast<const void*>(words[at]));
+    }
+  }
+};
+
+}  // namespace convoy::mpi

@@ -1,0 +1,103 @@
+#pragma once
+
+#include "gpu/discovery/runtimes.h"
+#include "mpi/comm/communicator.h"
+#include "mpi/datatype/extensions.h"
+#include "mpi/datatype/faulty_ops.h"
+#include "mpi/diagnostics/last_route.h"
+
+namespace convoy::mpi {
+
+// Recognises, in a few nanoseconds and before anything is decoded, most of the calls that the
+// router would pass to MPI without a word to other ranks. Saying no is always safe. It looks only
+// at what is cached, so garbage in an argument that MPI ignores does no harm.
+class HostFastPath {
+ public:
+  // Open from MPI_Init to MPI_Finalize, unless calls are counted for the report.
+  static inline bool open = false;
+  static inline uint64_t threshold = 0;
+  static inline bool host_engine = false;
+
+  struct Buffer {
+    const void* address;
+    MPI_Datatype type;
+  };
+
+  // For a call that only moves data.
+  __attribute__((always_inline)) HostFastPath(Form form, MPI_Comm comm, Buffer send, Buffer receive)
+      : form_(form) {
+    const auto plainly = [](Buffer buffer) {
+      return buffer.address == MPI_IN_PLACE || is_plainly_on_host(buffer.address, buffer.type);
+    };
+    if (open && (!gpu::any_runtime() || (plainly(send) && plainly(receive)))) {
+      state_ = Communicator::cached(comm);
+    }
+  }
+
+  // For a reduction. It says no to everything if MPI could not do that as it stands.
+  __attribute__((always_inline)) HostFastPath(Form form, MPI_Comm comm, const void* send,
+                                              const void* receive, const Datatype* type, MPI_Op op)
+      : form_(form) {
+    const auto plainly = [=](const void* buffer) {
+      return buffer == MPI_IN_PLACE || is_plainly_on_host(buffer, type);
+    };
+    if (open && type != nullptr && !is_average(op) &&
+        (type->is_ordinary() || is_sound(*type, op)) &&
+        (!gpu::any_runtime() || (plainly(send) && plainly(receive)))) {
+      state_ = Communicator::cached(comm);
+    }
+  }
+
+  // For a call with a type for each block, which would take too long to look at.
+  __attribute__((always_inline)) HostFastPath(Form form, MPI_Comm comm)
+      : form_(form), state_(open && !gpu::any_runtime() ? Communicator::cached(comm) : nullptr) {}
+
+  bool is_root(int root) const { return state_ != nullptr && state_->membership().rank == root; }
+
+  // For a collective of shared size, whose whole message is `count` elements.
+  __attribute__((always_inline)) bool is_small(uint64_t count, const Datatype* type) const {
+    uint64_t bytes = 0;
+    return state_ != nullptr && type != nullptr &&
+           !__builtin_mul_overflow(count, type->size(), &bytes) && bytes < threshold &&
+           !(form_ == Form::blocking && state_->question_is_due()) && passes(engine::Reason::small);
+  }
+
+  // Likewise, with a block of `count` elements for each rank.
+  __attribute__((always_inline)) bool blocks_are_small(uint64_t count, const Datatype* type) const {
+    return state_ != nullptr && count < threshold &&
+           is_small(count * state_->membership().size, type);
+  }
+
+  // Likewise, with a count for each rank.
+  template <class Count>
+  bool blocks_are_small(const Count* counts, const Datatype* type) const {
+    if (state_ == nullptr || counts == nullptr || state_->membership().inter) return false;
+    uint64_t total = 0;
+    for (int rank = 0; rank < state_->membership().size; ++rank) total += counts[rank];
+    return is_small(total, type);
+  }
+
+  // For a collective that is eligible at any size. A yes counts as the call's turn to ask.
+  __attribute__((always_inline)) bool needs_no_question() const {
+    return state_ != nullptr && !host_engine && state_->count_call_unless_it_asks(form_) &&
+           passes(engine::Reason::host_memory);
+  }
+
+  // For a collective that never takes the engine.
+  bool is_on_host() const { return state_ != nullptr && passes(engine::Reason::host_memory); }
+
+ private:
+  __attribute__((noinline)) static bool is_sound(const Datatype& type, MPI_Op op) {
+    return !type.is_half() && sound_op(op, type.handle()) == op;
+  }
+
+  static bool passes(engine::Reason reason) {
+    set_last_route({engine::Route::pass, reason});
+    return true;
+  }
+
+  Form form_;
+  Communicator* state_ = nullptr;
+};
+
+}  // namespace convoy::mpi
