@@ -44,10 +44,10 @@ engine_sources = \
 	gpu/device.cc gpu/device.h gpu/gpu_queue.cc gpu/gpu_queue.h gpu/host_buffer.cc \
 	gpu/host_buffer.h gpu/kernel.cc gpu/kernel.h gpu/layout.cc gpu/layout.h gpu/layout_tables.cc \
 	gpu/layout_tables.h gpu/profiler.h gpu/queue.h gpu/same_abi.h gpu/slab_pool.cc \
-	gpu/slab_pool.h gpu/vendor.h gpu/wiring.h gpu/ccl/communicator.cc gpu/ccl/communicator.h \
-	gpu/ccl/library.cc gpu/ccl/library.h gpu/copy/copier.cc gpu/copy/copier.h \
-	gpu/copy/entry_order.cc gpu/copy/entry_order.h gpu/copy/relay_queue.cc \
-	gpu/copy/relay_queue.h gpu/cuda/nvtx.h gpu/discovery/host_ranges.cc \
+	gpu/slab_pool.h gpu/vendor.h gpu/vendor_runtime.cc gpu/vendor_runtime.h gpu/wiring.h \
+	gpu/ccl/communicator.cc gpu/ccl/communicator.h gpu/ccl/library.cc gpu/ccl/library.h \
+	gpu/copy/copier.cc gpu/copy/copier.h gpu/copy/entry_order.cc gpu/copy/entry_order.h \
+	gpu/copy/relay_queue.cc gpu/copy/relay_queue.h gpu/cuda/nvtx.h gpu/discovery/host_ranges.cc \
 	gpu/discovery/host_ranges.h gpu/discovery/place.cc gpu/discovery/place.h \
 	gpu/discovery/profiler.cc gpu/discovery/runtimes.cc gpu/discovery/runtimes.h \
 	gpu/host/host_queue.cc gpu/host/host_queue.h gpu/host/loops.h gpu/host/other_process.cc \
@@ -144,30 +144,33 @@ core_sources = \
 	src/mpi/bootstrap/handshake.h src/mpi/bootstrap/mpi_network.cc \
 	src/mpi/bootstrap/mpi_network.h src/mpi/bootstrap/networks.cc src/mpi/bootstrap/networks.h \
 	src/mpi/bootstrap/placement.cc src/mpi/bootstrap/placement.h src/mpi/bootstrap/world.cc \
-	src/mpi/bootstrap/world.h src/mpi/comm/call_waiter.cc src/mpi/comm/call_waiter.h \
-	src/mpi/comm/ccl_comm.cc src/mpi/comm/ccl_comm.h src/mpi/comm/communicator.cc \
-	src/mpi/comm/communicator.h src/mpi/comm/hints.cc src/mpi/comm/hints.h \
-	src/mpi/comm/record.cc src/mpi/comm/record.h src/mpi/datatype/datatype.cc \
-	src/mpi/datatype/datatype.h src/mpi/datatype/extensions.h src/mpi/datatype/faulty_ops.cc \
-	src/mpi/datatype/faulty_ops.h src/mpi/datatype/flatten.cc src/mpi/datatype/flatten.h \
-	src/mpi/datatype/reduction.cc src/mpi/datatype/reduction.h src/mpi/decode/buffer_blocks.cc \
-	src/mpi/decode/buffer_blocks.h src/mpi/decode/call.cc src/mpi/decode/call.h \
-	src/mpi/decode/make_task.cc src/mpi/decode/make_task.h src/mpi/decode/neighbours.cc \
-	src/mpi/decode/neighbours.h src/mpi/diagnostics/argument_check.cc \
-	src/mpi/diagnostics/argument_check.h src/mpi/diagnostics/last_route.h \
+	src/mpi/bootstrap/world.h src/mpi/comm/arming_schedule.h src/mpi/comm/call_waiter.cc \
+	src/mpi/comm/call_waiter.h src/mpi/comm/ccl_comm.cc src/mpi/comm/ccl_comm.h \
+	src/mpi/comm/communicator.cc src/mpi/comm/communicator.h src/mpi/comm/hints.cc \
+	src/mpi/comm/hints.h src/mpi/comm/record.cc src/mpi/comm/record.h \
+	src/mpi/datatype/datatype.cc src/mpi/datatype/datatype.h src/mpi/datatype/extensions.cc \
+	src/mpi/datatype/extensions.h src/mpi/datatype/faulty_ops.cc src/mpi/datatype/faulty_ops.h \
+	src/mpi/datatype/flatten.cc src/mpi/datatype/flatten.h src/mpi/datatype/reduction.cc \
+	src/mpi/datatype/reduction.h src/mpi/decode/buffer_blocks.cc src/mpi/decode/buffer_blocks.h \
+	src/mpi/decode/call.cc src/mpi/decode/call.h src/mpi/decode/make_task.cc \
+	src/mpi/decode/make_task.h src/mpi/decode/neighbours.cc src/mpi/decode/neighbours.h \
+	src/mpi/diagnostics/argument_check.cc src/mpi/diagnostics/argument_check.h \
+	src/mpi/diagnostics/last_route.cc src/mpi/diagnostics/last_route.h \
 	src/mpi/diagnostics/report.cc src/mpi/diagnostics/report.h \
 	src/mpi/diagnostics/stall_probe.cc src/mpi/diagnostics/stall_probe.h \
 	src/mpi/entry/collectives.cc src/mpi/entry/completion.cc src/mpi/entry/constructors.cc \
 	src/mpi/entry/core.cc src/mpi/entry/extensions.cc src/mpi/entry/generic_call.h \
-	src/mpi/entry/local_calls.cc src/mpi/entry/missing_functions.cc \
-	src/mpi/entry/point_to_point.cc src/mpi/entry/serve.h src/mpi/entry/unserved.cc \
-	src/mpi/pmpi/being_freed.h src/mpi/pmpi/errors.cc src/mpi/pmpi/errors.h \
-	src/mpi/pmpi/function.h src/mpi/pmpi/handle_cache.h src/mpi/pmpi/identity.cc \
-	src/mpi/pmpi/identity.h src/mpi/pmpi/real.cc src/mpi/pmpi/real.h src/mpi/request/orphans.cc \
-	src/mpi/request/orphans.h src/mpi/request/request.cc src/mpi/request/request.h \
-	src/mpi/request/request_array.cc src/mpi/request/request_array.h \
-	src/mpi/request/request_table.cc src/mpi/request/request_table.h src/mpi/route/awareness.cc \
-	src/mpi/route/awareness.h src/mpi/route/host_fast_path.h src/mpi/route/refusals.cc \
+	src/mpi/entry/lifecycle.cc src/mpi/entry/local_calls.cc src/mpi/entry/missing_functions.cc \
+	src/mpi/entry/point_to_point.cc src/mpi/entry/queries.cc src/mpi/entry/serve.h \
+	src/mpi/entry/unserved.cc src/mpi/pmpi/being_freed.h src/mpi/pmpi/errors.cc \
+	src/mpi/pmpi/errors.h src/mpi/pmpi/form.h src/mpi/pmpi/function.h \
+	src/mpi/pmpi/handle_cache.h src/mpi/pmpi/identity.cc src/mpi/pmpi/identity.h \
+	src/mpi/pmpi/out_of_band.cc src/mpi/pmpi/out_of_band.h src/mpi/pmpi/real.cc \
+	src/mpi/pmpi/real.h src/mpi/request/orphans.cc src/mpi/request/orphans.h \
+	src/mpi/request/request.cc src/mpi/request/request.h src/mpi/request/request_array.cc \
+	src/mpi/request/request_array.h src/mpi/request/request_table.cc \
+	src/mpi/request/request_table.h src/mpi/route/awareness.cc src/mpi/route/awareness.h \
+	src/mpi/route/host_fast_path.cc src/mpi/route/host_fast_path.h src/mpi/route/refusals.cc \
 	src/mpi/route/refusals.h src/mpi/route/router.cc src/mpi/route/router.h \
 	src/mpi/staging/conversion.cc src/mpi/staging/conversion.h src/mpi/staging/mirror.cc \
 	src/mpi/staging/mirror.h src/mpi/staging/staging.cc src/mpi/staging/staging.h

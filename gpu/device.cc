@@ -153,9 +153,9 @@ const std::string& Device::kernel_trouble() {
   return kernel_trouble_;
 }
 
-bool Device::has_faulted() {
+bool Device::has_faulted(Waiter& waiter) {
   try {
-    if (alive()) lease_queue()->drain();
+    if (alive()) lease_queue()->drain(waiter);
     return false;
   } catch (const Error&) {
     return true;

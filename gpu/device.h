@@ -107,7 +107,7 @@ class Device {
   // Loads the kernels on first use. Returns why they cannot run, or nothing.
   const std::string& kernel_trouble();
   Handle function(Kernel kernel) const { return functions_[static_cast<size_t>(kernel)]; }
-  bool has_faulted();
+  bool has_faulted(Waiter& waiter);
 
   // The GPU prefers the work of an `urgent` queue to the program's.
   QueueLease lease_queue(bool urgent = false);

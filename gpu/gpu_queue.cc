@@ -1,7 +1,6 @@
 #include "gpu/gpu_queue.h"
 
 #include "base/settings.h"
-#include "base/waiter.h"
 #include "gpu/device.h"
 
 namespace convoy::gpu {
@@ -64,11 +63,6 @@ bool GpuQueue::is_behind_default_stream() {
 void GpuQueue::copy(void* to, const void* from, uint64_t bytes) {
   unmarked_work_ = true;
   device_.require(&Context::copy, to, from, bytes, stream_);
-}
-
-void GpuQueue::drain() {
-  const Ticket end = mark();
-  wait_until([&] { return reached(end); }, [&] { return is_behind_default_stream(); });
 }
 
 void GpuQueue::copy_by_runs(const Operand& to, const Operand& from, uint64_t bytes) {

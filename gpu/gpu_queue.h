@@ -29,7 +29,6 @@ class GpuQueue final : public Queue {
   // Either end may be pageable host memory, which run() cannot reach.
   void copy(void* to, const void* from, uint64_t bytes);
   void copy_by_runs(const Operand& to, const Operand& from, uint64_t bytes);
-  void drain();
   // For a vendor's library.
   Handle stream() const { return stream_; }
   Device& device() const { return device_; }

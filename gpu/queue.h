@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/waiter.h"
 #include "gpu/kernel.h"
 #include "gpu/kernels/parameters.h"
 #include "gpu/layout.h"
@@ -42,6 +43,11 @@ class Queue {
   virtual bool reached(Ticket ticket) = 0;
   // Whether it stands still for the program's own work on a GPU.
   virtual bool is_behind_default_stream() { return false; }
+
+  void drain(Waiter& waiter) {
+    const Ticket end = mark();
+    waiter.wait_until([&] { return reached(end); }, [&] { return is_behind_default_stream(); });
+  }
 };
 
 }  // namespace convoy::gpu

@@ -2,21 +2,23 @@
 
 #include <cstring>
 
-#include "base/waiter.h"
-
 namespace convoy::gpu::ccl {
 namespace {
 
+thread_local bool is_inside = false;
+
 int enter(Device* device, FunctionRef<int()> call) {
   int result = 0;
-  const bool outer = std::exchange(inside_ccl, true);
+  const bool outer = std::exchange(is_inside, true);
   const auto action = [&] { result = call(); };
   device != nullptr ? device->within_context(action) : action();
-  inside_ccl = outer;
+  is_inside = outer;
   return result;
 }
 
 }  // namespace
+
+bool inside_ccl() { return is_inside; }
 
 #define CONVOY_CCL(call, ...) \
   library_.check(#call, enter(device_, [&] { return library_.call(__VA_ARGS__); }))
@@ -54,8 +56,12 @@ bool Communicator::is_settled() {
 }
 
 // The library does each call on a new thread, which inherits this one's cores.
-void Communicator::settle(FunctionRef<void()> check) {
-  for (Waiter waiter(true); !is_settled(); waiter.pause()) check();
+void Communicator::settle(Waiter& waiter, FunctionRef<void()> check) {
+  waiter.yield_until([&] {
+    if (is_settled()) return true;
+    check();
+    return false;
+  });
 }
 
 void Communicator::all_reduce(const void* from, void* to, size_t count, Reduction how,
@@ -101,10 +107,10 @@ void Communicator::receive(void* data, size_t bytes, int peer, Handle stream) {
   CONVOY_CCL(Recv, data, bytes, DataType::u8, peer, handle_, stream);
 }
 
-void Communicator::close() {
+void Communicator::close(Waiter& waiter) {
   if (library_.has_streams()) {
     CONVOY_CCL(CommFinalize, handle_);
-    settle([] {});
+    settle(waiter);
   }
   CONVOY_CCL(CommDestroy, std::exchange(handle_, nullptr));
 }

@@ -7,6 +7,9 @@
 
 namespace convoy::gpu::ccl {
 
+// Whether this thread is in one of the libraries. Any MPI call that it makes is then the library's.
+bool inside_ccl();
+
 // One rank's communicator of a vendor's library. With NCCL and RCCL no call waits for another rank.
 // Failures throw an Error.
 class Communicator {
@@ -25,7 +28,7 @@ class Communicator {
   // the stream is used again. Failures of the network show only here.
   bool is_settled();
   // Waits for that. `check` may throw to end the wait.
-  void settle(FunctionRef<void()> check);
+  void settle(Waiter& waiter, FunctionRef<void()> check = [] {});
 
   // Counts are in elements, and for the last two, of one rank's block.
   void all_reduce(const void* from, void* to, size_t count, Reduction how, Handle stream);
@@ -39,8 +42,8 @@ class Communicator {
   void send(const void* data, size_t bytes, int peer, Handle stream);
   void receive(void* data, size_t bytes, int peer, Handle stream);
 
-  // Collective, and waits.
-  void close();
+  // Collective.
+  void close(Waiter& waiter);
 
  private:
   const Library& library_;

@@ -42,8 +42,10 @@ const char* name(Kind kind) {
 }
 
 std::optional<Vendor> vendor_of(Kind kind) {
-  if (kind == Kind::oneccl) return std::nullopt;
-  return kind == Kind::nccl ? Vendor::cuda : Vendor::rocm;
+  for (const Vendor vendor : kVendors) {
+    if (traits(vendor).ccl == kind) return vendor;
+  }
+  return std::nullopt;
 }
 
 std::optional<Reduction> reduction_for(Op op, Type type) {

@@ -12,7 +12,6 @@
 
 namespace convoy::gpu::ccl {
 
-enum class Kind : uint8_t { nccl, rccl, oneccl };
 inline constexpr std::array kKinds = {Kind::nccl, Kind::rccl, Kind::oneccl};
 // As users write it.
 const char* name(Kind kind);
@@ -76,8 +75,5 @@ struct Library {
   // Throws an Error unless the call has succeeded or is in progress. Returns whether it is over.
   bool check(const char* call, int result) const;
 };
-
-// Whether this thread is in one of the libraries. Any MPI call that it makes is then the library's.
-inline thread_local bool inside_ccl = false;
 
 }  // namespace convoy::gpu::ccl

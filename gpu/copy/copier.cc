@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "base/waiter.h"
 #include "gpu/host/host_queue.h"
 
 namespace convoy::gpu {
@@ -48,11 +47,8 @@ void Copier::copy(const Operand& to, const Operand& from, uint64_t bytes, bool u
       return move(*place.device, uploading ? to : Operand{pinned},
                   uploading ? Operand{pinned} : from, bytes);
     }
-    for (uint64_t done = 0; done < bytes; done += kLargestBounce) {
-      bounce(*place.device, to.after(done), from.after(done),
-             std::min(kLargestBounce, bytes - done), uploading);
-    }
-    return;
+    backlog_.push_back({place.device, to, from, bytes, uploading});
+    return start_bounces();
   }
   Locator locator;
   each_common_run(to, from, bytes, [&](char* target, const char* source, uint64_t length) {
@@ -72,9 +68,21 @@ void Copier::move(Device& device, const Operand& to, const Operand& from, uint64
   queue_of(device).run(work_);
 }
 
+void Copier::start_bounces() {
+  while (!backlog_.empty()) {
+    Backlog& next = backlog_.front();
+    const uint64_t bytes = std::min(next.bytes, kLargestBounce);
+    if (bounce_bytes_ + bytes > 2 * kLargestBounce) return;
+    bounce(*next.device, next.to, next.from, bytes, next.uploading);
+    next.to.skip(bytes);
+    next.from.skip(bytes);
+    next.bytes -= bytes;
+    if (next.bytes == 0) backlog_.pop_front();
+  }
+}
+
 void Copier::bounce(Device& device, const Operand& to, const Operand& from, uint64_t bytes,
                     bool uploading) {
-  if (bounce_bytes_ + bytes > 2 * kLargestBounce) finish();
   HostBuffer buffer(device, bytes, HostBuffer::Use::bounce);
   char* host = buffer.address();
   char* pinned = address_for_kernels(device, host);
@@ -87,7 +95,7 @@ void Copier::bounce(Device& device, const Operand& to, const Operand& from, uint
   move(device, to, {pinned}, bytes);
 }
 
-bool Copier::is_finished() {
+bool Copier::have_arrived() {
   for (Stream& stream : streams_) {
     if (stream.end) continue;
     // Thousands of requests may have copies under way, and must not each hold a stream.
@@ -106,12 +114,24 @@ bool Copier::is_finished() {
   return true;
 }
 
-void Copier::finish() {
+bool Copier::is_finished() {
+  if (have_arrived()) start_bounces();
+  return streams_.empty();
+}
+
+void Copier::stop(Waiter& waiter) {
+  backlog_.clear();
+  finish(waiter);
+}
+
+void Copier::finish(Waiter& waiter) {
   const auto is_held_up = [&] {
     const QueueLease& queue = streams_.back().queue;
     return queue && queue->is_behind_default_stream();
   };
-  wait_until([&] { return is_finished(); }, is_held_up);
+  for (; !streams_.empty(); start_bounces()) {
+    waiter.wait_until([&] { return have_arrived(); }, is_held_up);
+  }
 }
 
 }  // namespace convoy::gpu

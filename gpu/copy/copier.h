@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <vector>
 
 #include "gpu/discovery/place.h"
@@ -19,9 +20,11 @@ class Copier {
 
   void download(const Operand& host, const Operand& user, uint64_t bytes);
   void upload(const Operand& user, const Operand& host, uint64_t bytes);
-  // The copies are complete only once one of these has seen them so. The first never waits.
+  // The copies are complete only once one of these has seen them so.
   bool is_finished();
-  void finish();
+  void finish(Waiter& waiter);
+  // Likewise, but leaves out those that have not begun.
+  void stop(Waiter& waiter);
 
  private:
   struct Stream {
@@ -36,7 +39,17 @@ class Copier {
     uint64_t unpack_bytes;
   };
 
+  struct Backlog {
+    Device* device;
+    Operand to;
+    Operand from;
+    uint64_t bytes;
+    bool uploading;
+  };
+
   void copy(const Operand& to, const Operand& from, uint64_t bytes, bool uploading);
+  void start_bounces();
+  bool have_arrived();
   void bounce(Device& device, const Operand& to, const Operand& from, uint64_t bytes,
               bool uploading);
   void move(Device& device, const Operand& to, const Operand& from, uint64_t bytes);
@@ -46,6 +59,7 @@ class Copier {
   std::vector<Stream> streams_;
   std::vector<Bounce> bounces_;
   uint64_t bounce_bytes_ = 0;
+  std::list<Backlog> backlog_;  // until the bounces before are over
   Work work_;
 };
 

@@ -1,7 +1,6 @@
 #include "gpu/copy/entry_order.h"
 
 #include "base/settings.h"
-#include "base/waiter.h"
 
 namespace convoy::gpu {
 
@@ -22,8 +21,8 @@ bool EntryOrder::passed() {
   return fences_.empty();
 }
 
-void EntryOrder::wait() {
-  wait_until([&] { return passed(); }, [] { return true; });
+void EntryOrder::wait(Waiter& waiter) {
+  waiter.wait_until([&] { return passed(); }, [] { return true; });
 }
 
 }  // namespace convoy::gpu

@@ -14,7 +14,7 @@ class EntryOrder {
   void capture(const Place& place);
   // Never waits.
   bool passed();
-  void wait();
+  void wait(Waiter& waiter);
 
  private:
   std::vector<Pool<Fence>::Lease> fences_;

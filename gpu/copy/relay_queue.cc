@@ -1,7 +1,5 @@
 #include "gpu/copy/relay_queue.h"
 
-#include "base/waiter.h"
-
 namespace convoy::gpu {
 
 void RelayQueue::run(const Work& work) { waiting_.push_back(work); }
@@ -46,10 +44,6 @@ bool RelayQueue::reached(Ticket ticket) {
     }
   }
   return finished_ >= ticket;
-}
-
-void RelayQueue::drain() {
-  wait_until([&] { return reached(mark()); }, [&] { return is_behind_default_stream(); });
 }
 
 }  // namespace convoy::gpu

@@ -20,9 +20,8 @@ class RelayQueue : public Queue {
   Ticket mark() override { return finished_ + waiting_.size(); }
   bool reached(Ticket ticket) override;
   bool is_behind_default_stream() override { return !entry_.passed(); }
-  void drain();
   // After a failure: waits only for the copies that are under way.
-  void stop() { copier_.finish(); }
+  void stop(Waiter& waiter) { copier_.stop(waiter); }
 
  private:
   enum class Phase : uint8_t { waiting, downloading, uploading };  // of the first work

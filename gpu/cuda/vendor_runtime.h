@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/discovery/runtimes.h"
+#include "gpu/vendor_runtime.h"
 
 namespace convoy::gpu::cuda {
 

@@ -12,6 +12,8 @@
 namespace convoy {
 namespace {
 
+const char* (*setting_fallback)(const char* name) = nullptr;
+
 constexpr std::array kNetworkNames = {"auto", "ucx", "mpi"};
 constexpr std::array kBackendNames = {"convoy", "mpi", "nccl", "rccl", "oneccl"};
 constexpr std::array kStreamNames = {"default", "none"};
@@ -96,6 +98,8 @@ Settings read_settings(const std::function<const char*(const char*)>& environmen
   }
   return result;
 }
+
+void set_setting_fallback(const char* (*fallback)(const char*)) { setting_fallback = fallback; }
 
 const Settings& settings() {
   static const auto* const instance =

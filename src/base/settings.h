@@ -74,7 +74,7 @@ Settings read_settings(const std::function<const char*(const char*)>& environmen
 const Settings& settings();
 
 // For the Open MPI component, before that: where a setting comes from if the environment lacks it.
-inline const char* (*setting_fallback)(const char* name) = nullptr;
+void set_setting_fallback(const char* (*fallback)(const char* name));
 
 // A remark on each variable that looks like a setting and is none.
 std::vector<std::string> misspelt_settings(const char* const* environment);

@@ -2,16 +2,8 @@
 
 #include <sched.h>
 
-#include <utility>
-
-#include "base/error.h"
-
 namespace convoy {
 namespace {
-
-WaitPolicy policy;
-thread_local bool may_call_mpi = true;
-thread_local Watch* watch = nullptr;
 
 void relax() {
 #if defined(__x86_64__)
@@ -23,10 +15,6 @@ void relax() {
 
 }  // namespace
 
-void set_wait_policy(const WaitPolicy& new_policy) { policy = new_policy; }
-
-void keep_this_thread_out_of_mpi() { may_call_mpi = false; }
-
 const char* Stall::local_cause() const {
   return is_behind_default_stream()
              ? "; the call is waiting for the program's own work on the GPU's default stream or a"
@@ -35,36 +23,25 @@ const char* Stall::local_cause() const {
              : "";
 }
 
-Watch::Watch() : outer_(std::exchange(watch, this)) {}
-Watch::~Watch() { watch = outer_; }
-
-void Waiter::do_chores() {
-  if (policy.keep_mpi_going != nullptr && may_call_mpi) policy.keep_mpi_going();
+void Stall::check(int timeout, const char* setting, const std::string& cause) const {
+  if (timeout == 0 || seconds < timeout) return;
+  throw TimedOut(text("nothing has moved for ", timeout, " s (", setting, ")", cause));
 }
 
-void Waiter::pause(FunctionRef<bool()> is_behind_default_stream) {
-  const bool yields = yields_ || policy.crowded;
-  // Either way, chores come up about every ten microseconds, so that short waits never see them.
-  const uint64_t between_chores = yields ? 16 : 256;
+void Waiter::yield_until(FunctionRef<bool()> holds) {
+  for (Pauses pauses{true}; !holds();) pause(pauses);
+}
+
+void Waiter::pause(Pauses& pauses, FunctionRef<bool()> is_behind_default_stream) {
+  const uint64_t between_looks = pauses.yield ? 16 : 256;
   // After this long the peer may be waiting for our core, whatever the affinity masks say.
   constexpr uint64_t kLongWait = 4096;
 
-  if (yields) {
-    sched_yield();
-  } else {
-    relax();
-  }
-  if (++pauses_ % between_chores != 0) return;
-
-  do_chores();
-  if (pauses_ >= kLongWait) sched_yield();
-  if (policy.timeout == 0 && watch == nullptr) return;
-  if (pauses_ == between_chores || !stalled_) stalled_.emplace();
-  const Stall stall{stalled_->seconds(), is_behind_default_stream};
-  if (watch != nullptr) return watch->look(stall);
-  if (stall.seconds > policy.timeout) {
-    fail("nothing has moved for ", policy.timeout, " s (CONVOY_TIMEOUT)", stall.local_cause());
-  }
+  pauses.yield ? static_cast<void>(sched_yield()) : relax();
+  if (++pauses.count % between_looks != 0) return;
+  if (pauses.count >= kLongWait) sched_yield();
+  if (pauses.count == between_looks) pauses.stalled.emplace();
+  look({pauses.stalled->seconds(), is_behind_default_stream});
 }
 
 }  // namespace convoy

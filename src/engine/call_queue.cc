@@ -2,7 +2,6 @@
 
 #include <thread>
 
-#include "base/waiter.h"
 #include "engine/progress_thread.h"
 
 namespace convoy::engine {
@@ -22,22 +21,22 @@ void CallQueue::submit(std::shared_ptr<Job> job) {
   ++pending_;
 }
 
-Outcome CallQueue::run(Task& task) {
+Outcome CallQueue::run(Task& task, Waiter& waiter) {
   try {
-    drive_until([&] { return pending_ == 0; }, [&] { return advance(); },
-                [&] { return is_behind_default_stream(); });
+    waiter.drive_until([&] { return pending_ == 0; }, [&] { return advance(); },
+                       [&] { return is_behind_default_stream(); });
     // A kernel behind the default stream would write to the program's buffer after the time-out.
     task.ordered = task.options->timeout > 0;
     if (task.ordered) {
       gpu::EntryOrder entry;
       entry.capture(task.place);
-      entry.wait();
+      entry.wait(waiter);
     }
   } catch (const Error& error) {
     give_up(error.what());
     throw;
   }
-  return engine_->run(task);
+  return engine_->run(task, waiter);
 }
 
 bool CallQueue::advance() {
@@ -55,6 +54,14 @@ bool CallQueue::is_behind_default_stream() {
   return job && !job->entry.passed();
 }
 
+// A job's work on the GPU depends on no other rank and no stream, so this wait needs no MPI, and
+// any thread may make it, in the midst of any other wait.
+void CallQueue::abandon_engine() {
+  const std::shared_ptr<Job> job = first_job();
+  Waiter waiter(job ? job->task.options->timeout : 0, true);
+  engine_->abandon(waiter);
+}
+
 bool CallQueue::take_steps() {
   const std::unique_lock lock(running_, std::try_to_lock);
   if (!lock) {
@@ -66,7 +73,7 @@ bool CallQueue::take_steps() {
   try {
     return step(*job);
   } catch (const std::exception& error) {
-    engine_->abandon();
+    abandon_engine();
     end_first_job(error.what());
     return true;
   }
@@ -106,7 +113,7 @@ void CallQueue::end_first_job(std::string failure) {
 
 void CallQueue::give_up(const std::string& cause) {
   const std::lock_guard lock(running_);
-  if (engine_) engine_->abandon();
+  if (engine_) abandon_engine();
   while (first_job()) end_first_job(cause);
 }
 

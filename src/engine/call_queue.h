@@ -33,7 +33,7 @@ class CallQueue : public std::enable_shared_from_this<CallQueue> {
   // Returns at once. The job runs whatever its memory and size, as the ranks cannot agree in time.
   void submit(std::shared_ptr<Job> job);
   // A blocking call, after those that are pending.
-  Outcome run(Task& task);
+  Outcome run(Task& task, Waiter& waiter);
 
   // These never wait for another rank, and return whether anything happened.
   bool advance();
@@ -49,6 +49,7 @@ class CallQueue : public std::enable_shared_from_this<CallQueue> {
   void close();
 
  private:
+  void abandon_engine();
   bool take_steps();
   bool step(Job& job);
   std::shared_ptr<Job> first_job();

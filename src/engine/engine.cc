@@ -1,7 +1,6 @@
 #include "engine/engine.h"
 
 #include "base/log.h"
-#include "base/waiter.h"
 #include "engine/plan/pipeline.h"
 
 namespace convoy::engine {
@@ -28,19 +27,19 @@ Engine::Engine(Resources& resources, EngineSetup setup)
     peer_buffers_.emplace(*own_.cluster, node_, resources.buffers, resources.world_rank);
 }
 
-const Outcome& Engine::run(Task& task) {
+const Outcome& Engine::run(Task& task, Waiter& waiter) {
   try {
     start(task);
-    drive_until([&] { return done(); }, [&] { return advance(); },
-                [&] { return is_behind_default_stream(); });
+    waiter.drive_until([&] { return done(); }, [&] { return advance(); },
+                       [&] { return is_behind_default_stream(); });
   } catch (...) {
-    abandon();
+    abandon(waiter);
     throw;
   }
   return outcome_;
 }
 
-void Engine::abandon() {
+void Engine::abandon(Waiter& waiter) {
   node_.abandon(culprit_.value_or(own_.rank));
   if (own_.channel) {
     votes_.drop_all();
@@ -51,8 +50,8 @@ void Engine::abandon() {
   const bool was_running = std::exchange(phase_, Phase::done) == Phase::running;
   try {
     // The program is free to reuse its buffers once it has the error.
-    if (was_running && processor_ == Processor::gpu) binding_->queue().drain();
-    if (relay_queue_) relay_queue_->stop();
+    if (was_running && processor_ == Processor::gpu) binding_->queue().drain(waiter);
+    if (relay_queue_) relay_queue_->stop(waiter);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the work is abandoned below
   }
   relay_queue_.reset();

@@ -55,10 +55,10 @@ class Engine {
   // caller's to make.
   const Outcome& outcome() const { return outcome_; }
 
-  const Outcome& run(Task& task);
+  const Outcome& run(Task& task, Waiter& waiter);
 
   // For a failure outside the engine, which leaves this rank unable to take part.
-  void abandon();
+  void abandon(Waiter& waiter);
   // Throws if another rank has failed.
   void check_peers();
 

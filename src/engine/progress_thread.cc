@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/thread.h"
-#include "base/waiter.h"
 #include "engine/call_queue.h"
 
 namespace convoy::engine {
@@ -53,7 +52,6 @@ void ProgressThread::stop() {
 }
 
 void ProgressThread::work() {
-  keep_this_thread_out_of_mpi();
   std::vector<std::shared_ptr<CallQueue>> round;
   Clock::time_point last_move;
   std::unique_lock lock(mutex_);

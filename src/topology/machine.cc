@@ -66,7 +66,8 @@ void Machine::include(const gpu::Wiring& wiring) {
     if (!found.name.empty()) gpu.name = found.name;
     gpu.switch_links = found.switch_links;
   }
-  const Path path = wiring.vendor == gpu::Vendor::cuda ? Path::nvlink : Path::xgmi;
+  const Path path =
+      std::array{Path::nvlink, Path::xgmi}[static_cast<size_t>(traits(wiring.vendor).interconnect)];
   for (const auto& [from, to, width] : wiring.links) add_link(from, to, {path, width});
 }
 

@@ -20,9 +20,11 @@ ucp_tag_t full_tag(int tag, int sender) {
   return static_cast<ucp_tag_t>(tag) << 32U | static_cast<uint32_t>(sender);
 }
 
-ucs_memory_type_t memory_type_of(gpu::Vendor vendor) {
-  return vendor == gpu::Vendor::cuda ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_ROCM;
+constexpr ucs_memory_type_t memory_type_of(gpu::Vendor vendor) {
+  return static_cast<ucs_memory_type_t>(traits(vendor).ucx_memory_type);
 }
+static_assert(memory_type_of(gpu::Vendor::cuda) == UCS_MEMORY_TYPE_CUDA &&
+              memory_type_of(gpu::Vendor::rocm) == UCS_MEMORY_TYPE_ROCM);
 
 gpu::Vendors vendors_among(uint64_t memory_types) {
   gpu::Vendors vendors = 0;

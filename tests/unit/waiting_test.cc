@@ -28,7 +28,8 @@ TEST(Waiting, ForALibrarysThreadYieldsAtOnce) {
     *state = yields > 0 ? 0 : kInProgress;
     return 0;
   };
-  Communicator(library, nullptr, {}, 0, 1).settle([] {});
+  Waiter waiter;
+  Communicator(library, nullptr, {}, 0, 1).settle(waiter);
   EXPECT_EQ(polls, 2);
 }
 

@@ -39,9 +39,7 @@ GpuBinding::GpuBinding(gpu::Device& device, DeviceScratch& scratch, const transp
   trouble_ = Detour::because(
       Reason::no_kernel_image,
       text("cannot load kernels for the ", device.name(), " (", device.kernel_trouble(), ")"),
-      device.vendor() == gpu::Vendor::cuda
-          ? "Build Convoy with a CUDA toolkit that suits this driver and GPU."
-          : "Name this GPU in HIP_ARCHS when configuring Convoy.");
+      traits(device.vendor()).without_kernels);
 }
 
 void GpuBinding::borrow_scratch(uint64_t wanted, uint64_t least, uint64_t shared_bytes) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/waiter.h"
 #include "gpu/host/host_queue.h"
 
 namespace convoy::engine {
@@ -100,11 +99,12 @@ CclRunner::CclRunner(gpu::Device* device, bool urgent) : device_(device) {
 // One call.
 class CclRunner::Run {
  public:
-  Run(CclRunner& owner, const Task& task, FunctionRef<void()> check_peers)
+  Run(CclRunner& owner, const Task& task, Waiter& waiter, FunctionRef<void()> check_peers)
       : owner_(owner),
         library_(*owner.communicator),
         task_(task),
         problem_(task.problem),
+        waiter_(waiter),
         check_peers_(check_peers),
         queue_(owner.queue_ ? static_cast<gpu::Queue&>(*owner.queue_) : host_queue_),
         stream_(owner.queue_ ? owner.queue_->stream() : nullptr) {}
@@ -123,12 +123,12 @@ class CclRunner::Run {
     }
     settle();
     const gpu::Ticket end = queue_.mark();
-    drive_until([&] { return library_.is_settled() && queue_.reached(end); },
-                [&] {
-                  check_peers_();
-                  return false;
-                },
-                [&] { return queue_.is_behind_default_stream(); });
+    waiter_.drive_until([&] { return library_.is_settled() && queue_.reached(end); },
+                        [&] {
+                          check_peers_();
+                          return false;
+                        },
+                        [&] { return queue_.is_behind_default_stream(); });
   }
 
  private:
@@ -139,7 +139,7 @@ class CclRunner::Run {
     return owner_.device_room_ ? owner_.device_room_->address() : owner_.host_room_->address();
   }
 
-  void settle() { library_.settle(check_peers_); }
+  void settle() { library_.settle(waiter_, check_peers_); }
 
   void copy(char* to, char* from, uint64_t bytes) {
     if (to == from || bytes == 0) return;
@@ -229,20 +229,21 @@ class CclRunner::Run {
   gpu::ccl::Communicator& library_;
   const Task& task_;
   const coll::Problem& problem_;
+  Waiter& waiter_;
   FunctionRef<void()> check_peers_;
   gpu::HostQueue host_queue_;
   gpu::Queue& queue_;
   gpu::Handle stream_;
 };
 
-void CclRunner::run(const Task& task, FunctionRef<void()> check_peers) {
-  Run(*this, task, check_peers).run();
+void CclRunner::run(const Task& task, Waiter& waiter, FunctionRef<void()> check_peers) {
+  Run(*this, task, waiter, check_peers).run();
 }
 
-void CclRunner::abort() {
+void CclRunner::abort(Waiter& waiter) {
   communicator.reset();
   try {
-    if (queue_ && device_->alive()) queue_->drain();
+    if (queue_ && device_->alive()) queue_->drain(waiter);
   } catch (const Error&) {
     queue_ = {};
     device_->keep_for_abandoned_work(device_room_);

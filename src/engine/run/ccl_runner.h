@@ -21,9 +21,9 @@ class CclRunner {
   std::optional<gpu::ccl::Communicator> communicator;
 
   // Returns when the result is complete. `check_peers` throws if another rank has failed.
-  void run(const Task& task, FunctionRef<void()> check_peers);
+  void run(const Task& task, Waiter& waiter, FunctionRef<void()> check_peers);
   // After a failure: returns when nothing touches the program's buffers any more.
-  void abort();
+  void abort(Waiter& waiter);
 
  private:
   class Run;

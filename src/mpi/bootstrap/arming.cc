@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "engine/plan/pipeline.h"
 #include "mpi/bootstrap/world.h"
-#include "mpi/pmpi/real.h"
 #include "topology/discovery.h"
 
 namespace convoy::mpi {
@@ -13,42 +12,43 @@ using engine::Reason;
 using transport::SharedSegment;
 
 // Collective. Null on all ranks if any cannot attach its node's.
-std::unique_ptr<SharedSegment> share_memory(MPI_Comm comm, int rank, const coll::Cluster& cluster,
+std::unique_ptr<SharedSegment> share_memory(const OutOfBand& ranks, const coll::Cluster& cluster,
                                             uint64_t scratch) {
+  const int rank = ranks.rank();
   const int node = cluster.node_of(rank);
   const int owner = cluster.member(node, 0);
   const uint64_t bytes = transport::Node::segment_bytes(cluster.size_of(node), scratch);
   SharedSegment::Result segment;
   if (rank == owner) segment = SharedSegment::create(bytes);
-  const SharedSegment::Address address = gather_from_all(
-      comm, segment.value ? segment.value->address() : SharedSegment::Address{})[owner];
+  const SharedSegment::Address address =
+      ranks.gather(segment.value ? segment.value->address() : SharedSegment::Address{})[owner];
   if (rank != owner && address.id >= 0) segment = SharedSegment::attach(address, bytes);
-
-  const int first_refused = first_rank_where(comm, rank, !segment.refusal.empty());
-
-  if (first_refused == rank) {
-    say_once(text("cannot share memory with the other ranks (", segment.refusal,
-                  "), so calls are staged. Check the System V limits (ipcs -l), and that the ranks"
-                  " of a node share an IPC namespace."));
+  std::string complaint;
+  if (!segment.refusal.empty()) {
+    complaint =
+        text("cannot share memory with the other ranks (", segment.refusal,
+             "), so calls are staged. Check the System V limits (ipcs -l), and that the ranks"
+             " of a node share an IPC namespace.");
   }
-  return first_refused < 0 ? std::move(segment.value) : nullptr;
+  return ranks.nobody_complains(complaint) ? std::move(segment.value) : nullptr;
 }
 
 }  // namespace
 
-Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu) {
+Arming arm(const OutOfBand& ranks, gpu::BusId gpu) {
+  const int rank = ranks.rank();
   World& world = *World::get();
   transport::Port port = world.networks().take_port();
   const std::vector<PeerInfo> peers =
-      gather_from_all(comm, PeerInfo{world.world_rank(), world.node(), port.number(), gpu});
-  auto cluster = std::make_shared<const coll::Cluster>(agree_on_cluster(comm, rank, peers));
+      ranks.gather(PeerInfo{world.world_rank(), world.node(), port.number(), gpu});
+  auto cluster = std::make_shared<const coll::Cluster>(agree_on_cluster(ranks, peers));
   if (cluster->widest() > engine::kMaxRanks) return {nullptr, Reason::too_many_ranks};
 
   const uint64_t least = engine::least_scratch_for(*cluster);
   const uint64_t scratch = engine::most_shared_scratch(*cluster);
   std::optional<engine::Budget::Grant> grant = world.resources().shared_scratch.grant(least);
   const bool lacks_port = port.number() == 0 && cluster->nodes() > 1;
-  if (least > scratch || first_rank_where(comm, rank, !grant || lacks_port) >= 0) {
+  if (least > scratch || !ranks.all(grant && !lacks_port)) {
     if (rank == 0) {
       say_once(
           "a communicator or persistent request gets no scratch, so its calls are staged. "
@@ -56,7 +56,7 @@ Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu) {
     }
     return {nullptr, Reason::scratch_cap};
   }
-  std::unique_ptr<SharedSegment> segment = share_memory(comm, rank, *cluster, scratch);
+  std::unique_ptr<SharedSegment> segment = share_memory(ranks, *cluster, scratch);
   if (!segment) return {nullptr, Reason::no_shared_memory};
   const topology::Machine machine =
       gpu == gpu::kNoBus ? topology::Machine{} : topology::own_machine();
@@ -67,7 +67,7 @@ Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu) {
 
   std::unique_ptr<transport::Channel> channel;
   if (cluster->nodes() > 1) {
-    channel = world.networks().connect(comm, rank, *cluster, peers, std::move(port));
+    channel = world.networks().connect(ranks, *cluster, peers, std::move(port));
   }
   const bool blocking_only = channel && !channel->network().works_without_mpi();
   auto engine = std::make_unique<engine::Engine>(

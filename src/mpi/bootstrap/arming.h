@@ -1,10 +1,8 @@
 // Sets up an engine among the ranks of a communicator.
 #pragma once
 
-#include <mpi.h>
-
 #include "engine/call_queue.h"
-#include "mpi/decode/call.h"
+#include "mpi/pmpi/out_of_band.h"
 
 namespace convoy::mpi {
 
@@ -16,6 +14,6 @@ struct Arming {
 
 // Collective, and all ranks get the same answer. `gpu` is the one that this rank's data is on, if
 // that is known.
-Arming arm(MPI_Comm comm, int rank, gpu::BusId gpu);
+Arming arm(const OutOfBand& ranks, gpu::BusId gpu);
 
 }  // namespace convoy::mpi

@@ -1,6 +1,5 @@
 #include "mpi/bootstrap/handshake.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,11 +9,10 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/settings.h"
-#include "base/stopwatch.h"
 #include "config.h"
 #include "engine/call/options.h"
 #include "mpi/diagnostics/report.h"
-#include "mpi/pmpi/real.h"
+#include "mpi/pmpi/out_of_band.h"
 #include "topology/discovery.h"
 
 namespace convoy::mpi {
@@ -25,8 +23,8 @@ constexpr int kUsualPatience = 120;  // seconds
 // Reduced with MPI_MAX. Its size is fixed, so that different versions can tell each other apart.
 struct Greeting {
   Spread version;
-  int64_t complainer = 0;  // the first rank with a bad setting, counted from the end
-  int64_t misspeller = 0;  // likewise
+  Complainer bad_setting;
+  Complainer misspelt_setting;
   int64_t report = 0;
   int64_t report_file = 0;
   std::array<Spread, 28> settings;
@@ -87,9 +85,9 @@ class Exchange {
     MPI_Request request = MPI_REQUEST_NULL;
     check(real<start>(&greeting, kWords, MPI_INT64_T, peer, kTag, MPI_COMM_WORLD, &request),
           "the handshake");
-    for (int done = 0; done == 0; sched_yield()) {
-      check(real<shim::kTest>(&request, &done, MPI_STATUS_IGNORE), "the handshake");
-      if (done != 0 || waited_.seconds() < patience_) continue;
+    try {
+      Waiter(patience_, true).wait_until([&] { return is_complete(request, "the handshake"); });
+    } catch (const TimedOut&) {
       say(text(
           "rank ", peer, " has not answered in MPI_Init for ", patience_,
           " s: it or another rank was probably launched without Convoy. Preload it on every rank"
@@ -99,7 +97,6 @@ class Exchange {
   }
 
   int patience_;
-  Stopwatch waited_;
 };
 
 // All ranks call this, and one has a message.
@@ -123,8 +120,8 @@ Wishes shake_hands() {
   greeting.version.set(fingerprint(PACKAGE_VERSION));
   const std::string complaint = read_into(greeting, rank);
   const std::vector<std::string> remarks = misspelt_settings(environ);
-  if (!remarks.empty()) greeting.misspeller = size - rank;
-  if (!complaint.empty()) greeting.complainer = size - rank;
+  greeting.misspelt_setting = Complainer::of(rank, !remarks.empty());
+  greeting.bad_setting = Complainer::of(rank, !complaint.empty());
   Exchange(complaint.empty() && settings().timeout.count > 0 ? settings().timeout.count
                                                              : kUsualPatience)
       .run(greeting, rank, size);
@@ -133,7 +130,7 @@ Wishes shake_hands() {
     end_job(rank == 0 ? "the ranks run different versions of Convoy; this one has " PACKAGE_VERSION
                       : "");
   }
-  if (greeting.complainer != 0) end_job(greeting.complainer == size - rank ? complaint : "");
+  if (greeting.bad_setting.exists()) end_job(greeting.bad_setting.is(rank) ? complaint : "");
   for (size_t i = 0; i < setting_table().size(); ++i) {
     const Setting& setting = setting_table()[i];
     if (!greeting.settings[i].differs()) continue;
@@ -146,7 +143,7 @@ Wishes shake_hands() {
                              settings().tuning.name, "'). Give every rank the same rules.")
                       : "");
   }
-  if (greeting.misspeller == size - rank) {
+  if (greeting.misspelt_setting.is(rank)) {
     for (const std::string& remark : remarks) say(remark);
   }
   return {greeting.report != 0, greeting.report_file != 0};

@@ -6,6 +6,8 @@ namespace convoy::mpi {
 struct Wishes {
   bool report_as_text;
   bool report_as_json;
+
+  bool any_report() const { return report_as_text || report_as_json; }
 };
 
 // The one exchange among all ranks in MPI_Init, disabled ones included. If a setting is bad, or

@@ -2,11 +2,9 @@
 
 #include <array>
 
-#include "base/log.h"
 #include "base/settings.h"
-#include "base/waiter.h"
 #include "mpi/bootstrap/mpi_network.h"
-#include "mpi/pmpi/real.h"
+#include "mpi/bootstrap/world.h"
 #include "topology/discovery.h"
 
 namespace convoy::mpi {
@@ -14,17 +12,14 @@ namespace {
 
 using transport::Channel;
 
-void say_why_not_ucx(const std::string& cause) {
-  say_once(text("cannot use UCX (", cause,
-                "); data between nodes goes through MPI, and nonblocking collectives are staged."
-                " Set CONVOY_NETWORK=mpi if that is as it should be."));
-}
-
-void trade_addresses(MPI_Comm comm, transport::Ucx& ucx, const std::vector<PeerInfo>& peers) {
-  const std::vector<std::string> all = gather_strings(comm, ucx.facts().address);
-  for (size_t rank = 0; rank < peers.size(); ++rank) {
-    ucx.introduce(peers[rank].world_rank, all[rank]);
-  }
+// Collective. The cause is empty where all is well.
+bool ucx_works_for_all(const OutOfBand& ranks, const std::string& cause) {
+  return ranks.nobody_complains(
+      cause.empty()
+          ? ""
+          : text("cannot use UCX (", cause,
+                 "); data between nodes goes through MPI, and nonblocking collectives are staged."
+                 " Set CONVOY_NETWORK=mpi if that is as it should be."));
 }
 
 // Each rank sends a word to one on the next node. UCX may start well and yet reach nobody, say for
@@ -33,7 +28,7 @@ std::string try_out(transport::Network& network, int rank, const coll::Cluster& 
                     const std::vector<PeerInfo>& peers) {
   constexpr int kUsualPatience = 30;
   const int patience = settings().timeout.count > 0 ? settings().timeout.count : kUsualPatience;
-  Stopwatch waited;
+  MpiWaiter waiter(patience);
   const int node = cluster.node_of(rank);
   const int next = (node + 1) % cluster.nodes();
   const int previous = wrap(node - 1, cluster.nodes());
@@ -51,27 +46,20 @@ std::string try_out(transport::Network& network, int rank, const coll::Cluster& 
                                          nullptr));
     }
     for (transport::Message& message : messages) {
-      wait_until([&] {
-        if (waited.seconds() > patience) {
-          fail("rank ", message.peer, " of MPI_COMM_WORLD has not answered in ", patience, " s");
-        }
-        network.progress();
-        return network.is_complete(message);
-      });
+      try {
+        waiter.wait_until([&] {
+          network.progress();
+          return network.is_complete(message);
+        });
+      } catch (const TimedOut&) {
+        fail("rank ", message.peer, " of MPI_COMM_WORLD has not answered in ", patience, " s");
+      }
     }
     return {};
   } catch (const Error& error) {
     for (transport::Message& message : messages) network.drop(message);
     return error.what();
   }
-}
-
-// Collective. The first rank with a complaint says it.
-bool nobody_complains(MPI_Comm comm, int rank, const std::string& complaint) {
-  const int first = first_rank_where(comm, rank, !complaint.empty());
-
-  if (first == rank) say_why_not_ucx(complaint);
-  return first < 0;
 }
 
 }  // namespace
@@ -100,32 +88,35 @@ transport::Ucx* Networks::ucx(gpu::BusId gpu) {
   return ucx_.value.get();
 }
 
-bool Networks::agree_on_ucx(MPI_Comm comm, int rank, gpu::BusId gpu, gpu::Vendors& device_memory) {
+bool Networks::agree_on_ucx(const OutOfBand& ranks, gpu::BusId gpu, gpu::Vendors& device_memory) {
   if (settings().network == NetworkChoice::mpi) return false;
   const transport::Ucx* own = ucx(gpu);
-  if (!nobody_complains(comm, rank, ucx_.refusal)) return false;
+  if (!ucx_works_for_all(ranks, ucx_.refusal)) return false;
   const bool outrun = settings().network == NetworkChoice::automatic && !own->facts().beyond_tcp &&
                       topology::own_machine().has_fabric();
   std::array<int64_t, 2> everywhere = {outrun || ucx_has_failed_ ? 0 : 1,
                                        own->facts().device_memory};
-  combine_across(comm, MPI_BAND, everywhere.data(), everywhere.size());
+  ranks.combine(MPI_BAND, everywhere);
   device_memory = static_cast<gpu::Vendors>(everywhere[1]);
   return everywhere[0] != 0;
 }
 
-std::unique_ptr<Channel> Networks::connect(MPI_Comm comm, int rank, const coll::Cluster& cluster,
+std::unique_ptr<Channel> Networks::connect(const OutOfBand& ranks, const coll::Cluster& cluster,
                                            const std::vector<PeerInfo>& peers,
                                            transport::Port port) {
+  const int rank = ranks.rank();
   std::vector<Channel::Address> addresses(peers.size());
   for (int other = 0; other < cluster.ranks(); ++other) {
     addresses[other] = {peers[other].world_rank, peers[other].port,
                         !cluster.share_a_node(rank, other)};
   }
   gpu::Vendors device_memory = 0;
-  if (agree_on_ucx(comm, rank, peers[rank].gpu, device_memory)) {
+  if (agree_on_ucx(ranks, peers[rank].gpu, device_memory)) {
     ucx_in_use_ = ucx_.value.get();
-    trade_addresses(comm, *ucx_.value, peers);
-    if (nobody_complains(comm, rank, try_out(*ucx_.value, rank, cluster, peers))) {
+    const std::vector<std::string> workers = ranks.gather_strings(ucx_.value->facts().address);
+    for (size_t i = 0; i < peers.size(); ++i)
+      ucx_.value->introduce(peers[i].world_rank, workers[i]);
+    if (ucx_works_for_all(ranks, try_out(*ucx_.value, rank, cluster, peers))) {
       return std::make_unique<Channel>(*ucx_.value, std::move(port), addresses, device_memory);
     }
     ucx_has_failed_ = true;

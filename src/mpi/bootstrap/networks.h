@@ -18,13 +18,13 @@ class Networks {
   transport::Port take_port();
 
   // Collective. All ranks get a channel over the same network.
-  std::unique_ptr<transport::Channel> connect(MPI_Comm comm, int rank, const coll::Cluster& cluster,
+  std::unique_ptr<transport::Channel> connect(const OutOfBand& ranks, const coll::Cluster& cluster,
                                               const std::vector<PeerInfo>& peers,
                                               transport::Port port);
 
  private:
   transport::Ucx* ucx(gpu::BusId gpu);
-  bool agree_on_ucx(MPI_Comm comm, int rank, gpu::BusId gpu, gpu::Vendors& device_memory);
+  bool agree_on_ucx(const OutOfBand& ranks, gpu::BusId gpu, gpu::Vendors& device_memory);
 
   int world_rank_;
   std::unique_ptr<transport::Network> over_mpi_;

@@ -2,13 +2,13 @@
 
 #include <map>
 
-#include "mpi/pmpi/real.h"
 #include "topology/arrangement.h"
 #include "topology/discovery.h"
 
 namespace convoy::mpi {
 
-coll::Cluster agree_on_cluster(MPI_Comm comm, int rank, const std::vector<PeerInfo>& peers) {
+coll::Cluster agree_on_cluster(const OutOfBand& ranks, const std::vector<PeerInfo>& peers) {
+  const int rank = ranks.rank();
   const size_t size = peers.size();
   std::vector<std::vector<int>> nodes;
   std::map<int, size_t> numbers;
@@ -35,7 +35,7 @@ coll::Cluster agree_on_cluster(MPI_Comm comm, int rank, const std::vector<PeerIn
       std::copy(radices.begin(), radices.end(), &found[size + 1]);
     }
   }
-  combine_across(comm, MPI_MAX, found.data(), static_cast<int>(found.size()));
+  ranks.combine(MPI_MAX, found.data(), found.size());
 
   // In a mesh any order is as good, and that of the ranks keeps sums apart from the choice of GPUs.
   const auto shape = static_cast<coll::Shape>(found[size]);

@@ -1,10 +1,9 @@
 // Finds out where the ranks of a communicator are.
 #pragma once
 
-#include <mpi.h>
-
 #include "coll/cluster.h"
 #include "gpu/wiring.h"
+#include "mpi/pmpi/out_of_band.h"
 
 namespace convoy::mpi {
 
@@ -17,6 +16,6 @@ struct PeerInfo {
 };
 
 // Collective. One rank of each node arranges its members, since ranks may see different GPUs.
-coll::Cluster agree_on_cluster(MPI_Comm comm, int rank, const std::vector<PeerInfo>& peers);
+coll::Cluster agree_on_cluster(const OutOfBand& ranks, const std::vector<PeerInfo>& peers);
 
 }  // namespace convoy::mpi

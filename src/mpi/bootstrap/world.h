@@ -14,12 +14,12 @@ namespace convoy::mpi {
 // Convoy's state for the whole job, from MPI_Init to MPI_Finalize.
 class World {
  public:
-  // Collective over MPI_COMM_WORLD.
+  // Collective over MPI_COMM_WORLD, unless Convoy is disabled.
   static void start();
-  // Null outside that time, and in a process that uses only sessions.
+  static void end();
+  // Null outside that time, if Convoy is disabled, and in a process that uses only sessions.
   static World* get() { return instance_; }
-  // Whether MPI_Init has been called, even if Convoy is disabled.
-  static inline bool started = false;
+  static bool has_started();
 
   engine::Resources& resources() { return resources_; }
   engine::ProgressThread& progress_thread() { return progress_thread_; }
@@ -29,7 +29,8 @@ class World {
   int world_size() const { return world_size_; }
   // The first process on this one's node.
   int node() const { return node_; }
-  MPI_Group everyone() const { return everyone_; }
+  // Whether its ranks outnumber its cores.
+  bool is_crowded() const { return crowded_; }
   // On both communicators, errors are returned. The second has only this rank.
   MPI_Comm own() const { return own_; }
   int on_one_rank(FunctionRef<int(MPI_Comm)> call);
@@ -37,11 +38,9 @@ class World {
  private:
   explicit World(int rank);
   ~World();
-  void find_node();
-  static int finish(MPI_Comm comm, int key, void* attribute, void* extra);
-  static void keep_mpi_going();
+  void find_node(Waiter& waiter);
 
-  static inline World* instance_ = nullptr;
+  static World* instance_;
 
   engine::Resources resources_;
   engine::ProgressThread progress_thread_;
@@ -53,9 +52,21 @@ class World {
   int world_size_ = 0;
   int node_ = 0;
   bool crowded_ = false;
-  bool prints_report_ = false;
   std::optional<StallProbe> stall_probe_;
   std::optional<Networks> networks_;
+};
+
+// A peer may need this process's MPI to move before it can do what this one waits for.
+void keep_mpi_going();
+
+// For a thread of the program.
+class MpiWaiter : public Waiter {
+ public:
+  explicit MpiWaiter(int timeout = 0)
+      : Waiter(timeout, World::get() != nullptr && World::get()->is_crowded()) {}
+
+ protected:
+  void look(const Stall& stall) override;
 };
 
 }  // namespace convoy::mpi

@@ -3,12 +3,11 @@
 #include <cmath>
 
 #include "base/log.h"
-#include "mpi/bootstrap/world.h"
 #include "mpi/comm/communicator.h"
 
 namespace convoy::mpi {
 
-Watched::Watched(Function called, Communicator* comm)
+WaitingCall::WaitingCall(Function called, Communicator* comm)
     : waiting{name_of(called), comm != nullptr ? comm->identity() : nullptr,
               comm != nullptr ? comm->key() : 0},
       timeout(comm != nullptr ? comm->options()->timeout : settings().timeout.count) {}
@@ -24,39 +23,31 @@ void StallTimer::look(const Stall& stall) {
   const bool fails = timeout_ > 0 && (warning == 0 || timeout_ <= warning);
   const int due = fails ? timeout_ : warning;
   if (due == 0) return;
-  // The roll is called in the last half second. Lower ranks start sooner, so that few of many do.
+  // The probe goes out in the last half second. Lower ranks start sooner, so that few of many do.
   const auto share = [](size_t rank) { return std::log2(static_cast<double>(rank) + 1); };
   const double turn = share(World::get()->world_rank()) / share(World::get()->world_size());
   if (waiting_.identity && seconds >= due - 0.6 + 0.2 * turn) entry_->call();
   if (seconds >= due - 0.1) entry_->conclude();
   if (seconds < due) return;
 
-  const std::string still = text("nothing has moved for ", due, " s");
-  // Only this rank knows that, so it speaks whoever has called the roll.
+  // Only this rank knows that, so it speaks whoever has sent the probe.
   const std::string own_cause = stall.local_cause();
   const std::string cause = own_cause.empty() ? entry_->verdict() : own_cause;
-  if (fails) {
-    fail(still, timeout_ == settings().timeout.count ? " (CONVOY_TIMEOUT)" : " (convoy_timeout)",
-         cause);
-  }
+  stall.check(timeout_, timeout_ == settings().timeout.count ? "CONVOY_TIMEOUT" : "convoy_timeout",
+              cause);
   if (entry_->has_called() || !own_cause.empty() || !waiting_.identity) {
-    say(text(waiting_.function, ": ", still, cause, "; still waiting",
+    say(text(waiting_.function, ": nothing has moved for ", due, " s", cause, "; still waiting",
              waiting_.identity ? text(" [", waiting_.identity->describe(), "]") : ""));
   }
   warned_ = true;
   entry_.reset();
 }
 
-void CallWatch::look(const Stall& stall) {
+void CallWaiter::look(const Stall& stall) {
+  MpiWaiter::look(stall);
   if (!timer_ && stall.seconds >= kStall)
-    timer_ = std::make_unique<StallTimer>(Watched(function_, comm_));
+    timer_ = std::make_unique<StallTimer>(WaitingCall(function_, comm_));
   if (timer_) timer_->look(stall);
-}
-
-void FinalWatch::look(const Stall& stall) {
-  if (stall.seconds < kStall) return;
-  if (!entry_) entry_.emplace(World::get()->stall_probe(), Waiting{"MPI_Finalize", nullptr, 0});
-  entry_->poll();
 }
 
 }  // namespace convoy::mpi

@@ -4,8 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "base/waiter.h"
-#include "mpi/diagnostics/stall_probe.h"
+#include "mpi/bootstrap/world.h"
 #include "mpi/pmpi/function.h"
 
 namespace convoy::mpi {
@@ -14,8 +13,8 @@ class Communicator;
 
 // What a call tells of itself if it stalls. Without a communicator, it waits only for this
 // process's own GPU.
-struct Watched {
-  Watched(Function called, Communicator* comm);
+struct WaitingCall {
+  WaitingCall(Function called, Communicator* comm);
 
   Waiting waiting;
   int timeout;
@@ -27,7 +26,8 @@ constexpr double kStall = 0.05;
 // One call's waiting.
 class StallTimer {
  public:
-  explicit StallTimer(Watched call) : waiting_(std::move(call.waiting)), timeout_(call.timeout) {}
+  explicit StallTimer(WaitingCall call)
+      : waiting_(std::move(call.waiting)), timeout_(call.timeout) {}
 
   // Throws an Error at the time-out.
   void look(const Stall& stall);
@@ -41,25 +41,17 @@ class StallTimer {
 };
 
 // For the waits of a blocking call. It costs nothing until one has stalled.
-class CallWatch final : public Watch {
+class CallWaiter final : public MpiWaiter {
  public:
-  explicit CallWatch(Function function, Communicator* comm = nullptr)
+  explicit CallWaiter(Function function, Communicator* comm = nullptr)
       : function_(function), comm_(comm) {}
-  void look(const Stall& stall) override;
 
  private:
+  void look(const Stall& stall) override;
+
   Function function_;
   Communicator* comm_;
   std::unique_ptr<StallTimer> timer_;
-};
-
-// For MPI_Finalize, which may wait for as long as it likes, and only tells others where it is.
-class FinalWatch final : public Watch {
- public:
-  void look(const Stall& stall) override;
-
- private:
-  std::optional<StallProbe::Entry> entry_;
 };
 
 }  // namespace convoy::mpi

@@ -5,9 +5,7 @@
 #include <thread>
 
 #include "base/log.h"
-#include "base/waiter.h"
 #include "mpi/bootstrap/world.h"
-#include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {
 namespace {
@@ -32,20 +30,32 @@ void steer_oneccl() {
   setenv("CCL_ATL_TRANSPORT", "ofi", 0);
 }
 
+// Partitions of one GPU may share a UUID or a bus id, and either makes a library refuse.
+bool share_a_gpu(const OutOfBand& ranks, const gpu::Device& device) {
+  struct Whereabouts {
+    int64_t node;
+    gpu::Uuid uuid;
+    gpu::BusId bus;
+  };
+  std::set<std::tuple<int64_t, gpu::Uuid, gpu::BusId>> seen;
+  const Whereabouts own{World::get()->node(), device.uuid(), device.bus()};
+  for (const auto& [node, uuid, bus] : ranks.gather(own)) {
+    if (!seen.emplace(node, uuid, bus).second) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-CclComm::~CclComm() {
+void CclComm::close(Waiter& waiter) {
   if (serial_ == 0) return;
   try {
     // Closing is collective, which a rank cannot take part in after a failure or a reset.
-    int64_t all_alive =
-        runner_ && (runner_->device() == nullptr || runner_->device()->alive()) ? 1 : 0;
-    combine_across(comm_, MPI_MIN, &all_alive, 1);
-    if (all_alive != 0) runner_->communicator->close();
+    const bool alive = runner_ && (runner_->device() == nullptr || runner_->device()->alive());
+    if (OutOfBand(comm_, waiter).all(alive)) runner_->communicator->close(waiter);
   } catch (const Error& error) {
     say(text("cannot close a communicator of ", name(kind_), ": ", error.what()));
   }
-  discard();
 }
 
 void CclComm::discard() {
@@ -69,51 +79,41 @@ Reason CclComm::obstacle(const engine::Task& task) const {
   return ccl_communicators < settings().backend_limit ? Reason::none : Reason::ccl_limit;
 }
 
-// Partitions of one GPU may share a UUID or a bus id, and either makes a library refuse.
-bool CclComm::ranks_share_a_gpu(const gpu::Device& device) const {
-  struct Whereabouts {
-    int64_t node;
-    gpu::Uuid uuid;
-    gpu::BusId bus;
-  };
-  std::set<std::tuple<int64_t, gpu::Uuid, gpu::BusId>> seen;
-  const Whereabouts own{World::get()->node(), device.uuid(), device.bus()};
-  for (const auto& [node, uuid, bus] : gather_from_all(comm_, own)) {
-    if (!seen.emplace(node, uuid, bus).second) return true;
-  }
-  return false;
-}
-
 // Calls `poll` until it is true on all ranks, or has thrown on one. The ranks keep asking each
 // other, because one that has failed leaves the others' set-up waiting for ever.
-bool CclComm::all_succeed(int rank, FunctionRef<bool()> poll) const {
-  for (Waiter waiter;; waiter.pause()) {
-    std::string complaint;
-    std::array<int64_t, 2> least = {0, INT64_MAX};  // done; the first rank with a complaint
+bool CclComm::all_succeed(const OutOfBand& ranks, FunctionRef<bool()> poll) const {
+  struct {
+    int64_t pending;
+    Complainer complainer;
+  } all{};
+  std::string complaint;
+  ranks.waiter().wait_until([&] {
     try {
-      least[0] = poll() ? 1 : 0;
+      all.pending = poll() ? 0 : 1;
     } catch (const Error& error) {
       complaint = error.what();
-      least[1] = rank;
+      all.complainer = Complainer::of(ranks.rank(), true);
     }
-    combine_across(comm_, MPI_MIN, least.data(), least.size());
-    if (least[1] == rank) {
-      say_once(text("cannot use ", name(kind_), " (", complaint,
-                    "), so Convoy's own schedules run instead. Check that the library is on"
-                    " LD_LIBRARY_PATH and that the GPU has room, or choose the back end convoy."));
-    }
-    if (least[0] != 0 || least[1] != INT64_MAX) return least[0] != 0;
+    ranks.combine(MPI_MAX, all);
+    if (all.pending == 0 || all.complainer.exists()) return true;
     std::this_thread::sleep_for(std::chrono::microseconds(200));
+    return false;
+  });
+  if (all.complainer.is(ranks.rank())) {
+    say_once(text("cannot use ", name(kind_), " (", complaint,
+                  "), so Convoy's own schedules run instead. Check that the library is on"
+                  " LD_LIBRARY_PATH and that the GPU has room, or choose the back end convoy."));
   }
+  return !all.complainer.exists();
 }
 
-Reason CclComm::set_up(const engine::Task& task) {
-  const int rank = task.problem.rank;
+Reason CclComm::set_up(const engine::Task& task, const OutOfBand& ranks) {
+  const int rank = ranks.rank();
   gpu::Device* device = task.place.device;
-  if (device != nullptr && ranks_share_a_gpu(*device)) return Reason::ccl_shared_gpu;
+  if (device != nullptr && share_a_gpu(ranks, *device)) return Reason::ccl_shared_gpu;
 
   const ccl::Library* library = nullptr;
-  ccl::Id id{};
+  alignas(int64_t) ccl::Id id{};
   const auto prepare = [&] {
     if (kind_ == ccl::Kind::oneccl) steer_oneccl();
     const Attempt<const ccl::Library*> loaded = ccl::Library::load(kind_);
@@ -128,36 +128,35 @@ Reason CclComm::set_up(const engine::Task& task) {
     if (!communicator) communicator.emplace(*library, device, id, rank, task.problem.ranks);
     return communicator->is_settled();
   };
-  if (!all_succeed(rank, prepare)) return Reason::ccl_unavailable;
-  combine_across(comm_, MPI_BOR, reinterpret_cast<int64_t*>(id.data()),
-                 sizeof id / sizeof(int64_t));
-  if (!all_succeed(rank, connect)) return Reason::ccl_unavailable;
+  if (!all_succeed(ranks, prepare)) return Reason::ccl_unavailable;
+  ranks.combine(MPI_BOR, id);
+  if (!all_succeed(ranks, connect)) return Reason::ccl_unavailable;
   ++ccl_communicators;
   serial_ = ++ccl_serials;
   return Reason::none;
 }
 
-engine::Outcome CclComm::run(engine::CallQueue& call_queue, engine::Task& task) {
+engine::Outcome CclComm::run(engine::CallQueue& call_queue, engine::Task& task, Waiter& waiter) {
   std::unique_lock turn(ccl_turn, std::defer_lock);
   task.ccl_obstacle = obstacle(task);
   if (task.ccl_obstacle == Reason::none && !turn.try_lock()) {
     task.ccl_obstacle = Reason::ccl_busy;
   }
   try {
-    const engine::Outcome outcome = call_queue.run(task);
+    const engine::Outcome outcome = call_queue.run(task, waiter);
     if (!outcome.ccl) return outcome;
-    if (!runner_) refused_ = set_up(task);
+    if (!runner_) refused_ = set_up(task, {comm_, waiter});
     if (refused_ == Reason::none) {
-      runner_->run(task, [&] { call_queue.check_peers(); });
+      runner_->run(task, waiter, [&] { call_queue.check_peers(); });
       return outcome;
     }
     discard();
     task.ccl_obstacle = refused_;
-    return call_queue.run(task);
+    return call_queue.run(task, waiter);
   } catch (const std::exception& error) {
     // The others abort when they hear of this.
     call_queue.give_up(error.what());
-    if (runner_) runner_->abort();
+    if (runner_) runner_->abort(waiter);
     discard();
     throw;
   }

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <mpi.h>
-
-#include <mutex>
-
 #include "engine/call_queue.h"
 #include "engine/run/ccl_runner.h"
+#include "mpi/pmpi/out_of_band.h"
 
 namespace convoy::mpi {
 
@@ -14,22 +11,22 @@ namespace convoy::mpi {
 class CclComm {
  public:
   CclComm(MPI_Comm comm, gpu::ccl::Kind kind) : comm_(comm), kind_(kind) {}
-  // Collective, if the library's communicator exists.
-  ~CclComm();
+  ~CclComm() { discard(); }
   CclComm(const CclComm&) = delete;
   CclComm& operator=(const CclComm&) = delete;
 
   // What the library cannot do goes to Convoy's own schedules, on all ranks together.
-  engine::Outcome run(engine::CallQueue& call_queue, engine::Task& task);
+  engine::Outcome run(engine::CallQueue& call_queue, engine::Task& task, Waiter& waiter);
+  // Collective, if the library's communicator exists.
+  void close(Waiter& waiter);
   // Rises with each library communicator that the process makes; 0 if there is none. Any two
   // processes have made those that they share in the same order.
   uint64_t serial() const { return serial_; }
 
  private:
   engine::Reason obstacle(const engine::Task& task) const;
-  engine::Reason set_up(const engine::Task& task);
-  bool ranks_share_a_gpu(const gpu::Device& device) const;
-  bool all_succeed(int rank, FunctionRef<bool()> poll) const;
+  engine::Reason set_up(const engine::Task& task, const OutOfBand& ranks);
+  bool all_succeed(const OutOfBand& ranks, FunctionRef<bool()> poll) const;
   void discard();
 
   MPI_Comm comm_;

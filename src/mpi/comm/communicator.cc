@@ -6,20 +6,19 @@
 
 #include "base/immortal.h"
 #include "base/settings.h"
-#include "mpi/bootstrap/world.h"
+#include "mpi/comm/call_waiter.h"
 #include "mpi/comm/hints.h"
 #include "mpi/pmpi/being_freed.h"
 #include "mpi/pmpi/errors.h"
-#include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {
 namespace {
 
 using engine::Reason;
 
-// Questions come at eligible calls 1, 2, 4, 8 and so on, until they are this far apart.
-constexpr uint64_t kRarestQuestion = 1024;
-constexpr uint64_t kNever = UINT64_MAX;
+using DoomedComm = BeingFreed<MPI_Comm, Communicator>;
+thread_local DoomedComm* doomed_comms = nullptr;
+bool outlives_its_attribute = false;
 
 struct Registry {
   std::mutex making;  // threads may send on a new communicator at the same time
@@ -42,9 +41,11 @@ bool mpi_has_ended() {
 
 }  // namespace
 
+HandleCache<MPI_Comm, Communicator> Communicator::cache_;
+
 Communicator::Communicator(MPI_Comm handle)
     : handle_(std::make_shared<std::atomic<MPI_Comm>>(handle)),
-      next_question_(settings().arm ? 0 : 1),
+      schedule_(settings().arm),
       wanted_(settings().arm),
       options_(engine::default_options()) {
   int inter = 0;
@@ -59,9 +60,10 @@ Communicator::Communicator(MPI_Comm handle)
 Communicator* Communicator::look_up(MPI_Comm handle) {
   if (handle == MPI_COMM_NULL || handle == MPI_Comm{}) return nullptr;
   // MPI names the program's call, not one of ours, if it comes too early or too late.
-  if (World::get() == nullptr && ((handle == MPI_COMM_WORLD && !World::started) || mpi_has_ended()))
+  if (World::get() == nullptr &&
+      ((handle == MPI_COMM_WORLD && !World::has_started()) || mpi_has_ended()))
     return nullptr;
-  if (auto* doomed = BeingFreed<MPI_Comm, Communicator>::find(handle)) {
+  if (auto* doomed = DoomedComm::find(doomed_comms, handle)) {
     if (!doomed->state) doomed->state.reset(new Communicator(handle));
     doomed->state->barred_ = Reason::being_freed;
     return doomed->state.get();
@@ -85,15 +87,21 @@ Communicator* Communicator::look_up(MPI_Comm handle) {
   return state;
 }
 
-void Communicator::detach(MPI_Comm handle) {
+void Communicator::outlive_attributes() { outlives_its_attribute = true; }
+
+int Communicator::free(MPI_Comm handle, FunctionRef<int()> real_call) {
+  // Before the program's destructors, on every rank, whatever the order of the attributes.
   auto& registry = immortal<Registry>();
   if (registry.find(handle) != nullptr) PMPI_Comm_delete_attr(handle, registry.key);
+  const DoomedComm scope(doomed_comms, handle);
+  return real_call();
 }
 
 int Communicator::forget(MPI_Comm /*handle*/, int /*key*/, void* attribute, void* /*extra*/) {
   auto* state = static_cast<Communicator*>(attribute);
   // Closing a library's communicator is collective, and so needs the handle.
-  state->ccl_comm_.reset();
+  CallWaiter waiter(shim::kComm_free);
+  state->close_ccl(waiter);
   state->barred_ = Reason::being_freed;
   if (!outlives_its_attribute) destroy(*state->handle_);
   return MPI_SUCCESS;
@@ -107,7 +115,7 @@ void Communicator::destroy(MPI_Comm handle) {
   if (entry) cache_.forget(handle, entry.mapped().get());
 }
 
-void Communicator::disarm_all() {
+void Communicator::disarm_all(Waiter& waiter) {
   auto& registry = immortal<Registry>();
   std::multimap<uint64_t, Communicator*> in_order;
   {
@@ -116,7 +124,15 @@ void Communicator::disarm_all() {
       in_order.emplace(state->ccl_comm_ ? state->ccl_comm_->serial() : 0, state.get());
     }
   }
-  for (const auto& [serial, state] : in_order) state->disarm();
+  for (const auto& [serial, state] : in_order) {
+    state->close_ccl(waiter);
+    state->disarm();
+  }
+}
+
+void Communicator::close_ccl(Waiter& waiter) {
+  if (ccl_comm_) ccl_comm_->close(waiter);
+  ccl_comm_.reset();
 }
 
 Communicator::~Communicator() {
@@ -125,7 +141,7 @@ Communicator::~Communicator() {
 }
 
 void Communicator::disarm() {
-  ccl_comm_.reset();
+  schedule_.note_disarmed();
   if (arming_.call_queue) arming_.call_queue->close();
   arming_ = {};
   if (slice_type_ != MPI_DATATYPE_NULL) real<shim::kType_free>(&slice_type_);
@@ -161,9 +177,9 @@ MPI_Datatype Communicator::slice_type(int64_t slices, int64_t bytes) {
   return slice_type_;
 }
 
-bool Communicator::takes_hints() { return World::get() != nullptr && !gpu::ccl::inside_ccl; }
+bool Communicator::takes_hints() { return World::get() != nullptr && !gpu::ccl::inside_ccl(); }
 
-void Communicator::apply_hints(MPI_Info info) {
+void Communicator::apply_hints(MPI_Info info, Waiter& waiter) {
   std::shared_ptr<const engine::Options> options = options_;
   // Ranks of another world may lack Convoy, and the options mean nothing there.
   if (obstacle() != Reason::none) return set_options(read_hints(info, options));
@@ -173,15 +189,13 @@ void Communicator::apply_hints(MPI_Info info) {
   } catch (const MpiError& error) {
     complaint = error.what();
   }
-  require_agreement(*handle_, *options, complaint);
+  require_agreement({*handle_, waiter}, *options, complaint);
+  if (options->backend != options_->backend) close_ccl(waiter);
   set_options(std::move(options));
 }
 
 void Communicator::set_options(std::shared_ptr<const engine::Options> options) {
-  if (options->backend != options_->backend) {
-    ccl_comm_.reset();
-    if (!arming_.call_queue) next_question_ = std::min(next_question_, eligible_calls_ + 1);
-  }
+  if (options->backend != options_->backend) schedule_.ask_soon();
   options_ = std::move(options);
 }
 
@@ -211,7 +225,7 @@ bool Communicator::is_served_everywhere() {
          reason == Reason::being_freed;
 }
 
-bool Communicator::anyone_wants(bool wanted) {
+bool Communicator::anyone_wants(const OutOfBand& ranks, bool wanted) {
   static std::atomic<int64_t> serials = 0;
   if (out_of_step_) fail("an earlier call on this communicator timed out");
   struct {
@@ -221,40 +235,49 @@ bool Communicator::anyone_wants(bool wanted) {
   } most{wanted && options_->backend != BackendChoice::mpi, ++serials, {}};
   most.options.set(fingerprint_of(*options_));
   try {
-    combine_across(*handle_, MPI_MAX, &most.wanted, sizeof most / sizeof(int64_t));
+    ranks.combine(MPI_MAX, most);
   } catch (const Error&) {
     out_of_step_ = true;
-    next_question_ = 0;
+    schedule_.ask_at_once();
     throw;
   }
   if (serial_ == 0) serial_ = most.serial;
   if (serials < most.serial) serials = most.serial;
   if (most.options.differs()) {
-    require_agreement(*handle_, *std::exchange(options_, engine::default_options()), "");
+    require_agreement(ranks, *std::exchange(options_, engine::default_options()), "");
   }
   return most.wanted != 0;
 }
 
+const Arming& Communicator::count_eligible_call(Form form, bool wanted, const gpu::Device* device,
+                                                Waiter& waiter) {
+  wanted_ |= wanted;
+  if (device != nullptr && !arming_.call_queue) gpu_ = device->bus();
+  if (schedule_.take_turn(form, true)) ask(waiter);
+  return arming_;
+}
+
 // The program's own communicator carries the question: every rank is in the same blocking
 // collective, and a correct program allows any collective to synchronise.
-void Communicator::ask() {
+void Communicator::ask(Waiter& waiter) {
   if (obstacle() != Reason::none) {
     arming_.obstacle = obstacle();
-    next_question_ = kNever;
-    return;
+    return schedule_.stop_asking();
   }
-  if (!out_of_step_)
-    next_question_ = eligible_calls_ + std::clamp<uint64_t>(eligible_calls_, 1, kRarestQuestion);
-  if (anyone_wants(wanted_)) arming_ = arm(*handle_, membership_.rank, gpu_);
-  if (arming_.call_queue || arming_.obstacle == Reason::too_many_ranks) next_question_ = kNever;
+  if (!out_of_step_) schedule_.note_question();
+  const OutOfBand ranks(*handle_, waiter);
+  if (anyone_wants(ranks, wanted_)) arming_ = arm(ranks, gpu_);
+  if (arming_.call_queue) schedule_.note_armed(arming_.blocking_only);
+  if (arming_.obstacle == Reason::too_many_ranks) schedule_.stop_asking();
 }
 
 // MPI lets the initialisation of a persistent collective synchronise too.
-Arming Communicator::arm_request(bool wanted, const gpu::Device* device) {
+Arming Communicator::arm_request(bool wanted, const gpu::Device* device, Waiter& waiter) {
   if (obstacle() != Reason::none) return {nullptr, obstacle()};
   if (blocking_only_) return {nullptr, Reason::network_needs_mpi};
-  if (!anyone_wants(wanted)) return {};
-  Arming arming = arm(*handle_, membership_.rank, device != nullptr ? device->bus() : gpu::kNoBus);
+  const OutOfBand ranks(*handle_, waiter);
+  if (!anyone_wants(ranks, wanted)) return {};
+  Arming arming = arm(ranks, device != nullptr ? device->bus() : gpu::kNoBus);
   blocking_only_ = arming.blocking_only;
   return arming;
 }

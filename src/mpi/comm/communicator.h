@@ -5,7 +5,9 @@
 #include <optional>
 
 #include "mpi/bootstrap/arming.h"
+#include "mpi/comm/arming_schedule.h"
 #include "mpi/comm/ccl_comm.h"
+#include "mpi/decode/call.h"
 #include "mpi/pmpi/function.h"
 #include "mpi/pmpi/handle_cache.h"
 #include "mpi/pmpi/identity.h"
@@ -22,11 +24,11 @@ class Communicator {
     return known != nullptr ? known : look_up(handle);
   }
   static Communicator* cached(MPI_Comm handle) { return cache_.find(handle); }
-  static void disarm_all();
-  // For MPI_Comm_free.
-  static void detach(MPI_Comm handle);
-  // The component is told only once the handle is gone, so there the state lasts until then.
-  static inline bool outlives_its_attribute = false;
+  static void disarm_all(Waiter& waiter);
+  // Round MPI_Comm_free or MPI_Comm_disconnect.
+  static int free(MPI_Comm handle, FunctionRef<int()> real_call);
+  // The component is told only once a handle is gone, so there the state lasts until destroy().
+  static void outlive_attributes();
   static void destroy(MPI_Comm handle);
   ~Communicator();
 
@@ -47,7 +49,7 @@ class Communicator {
   static bool takes_hints();
   const std::shared_ptr<const engine::Options>& options() const { return options_; }
   // Collective. After an error, the options are as they were.
-  void apply_hints(MPI_Info info);
+  void apply_hints(MPI_Info info, Waiter& waiter);
   void set_options(std::shared_ptr<const engine::Options> options);
   // Null unless the options name a library.
   CclComm* ccl_comm();
@@ -57,36 +59,22 @@ class Communicator {
   // For requests, which may outlast it. The handle turns null when it is freed.
   std::shared_ptr<const std::atomic<MPI_Comm>> handle_while_alive() const { return handle_; }
 
-  // To be called on every rank at every eligible call that is not persistent, with whether this
-  // rank's buffers make the engine worth having, and the GPU that they are on.
-  const Arming& count_call(Form form, bool wanted, const gpu::Device* device) {
-    wanted_ |= wanted;
-    if (device != nullptr && !arming_.call_queue) gpu_ = device->bus();
-    ++eligible_calls_;
-    if (form == Form::blocking) ask_if_due();
-    return arming_;
+  // Each collective that is not persistent takes one of these three on every rank. `wanted` is
+  // whether this rank's buffers make the engine worth having, and `device` where they are.
+  const Arming& count_eligible_call(Form form, bool wanted, const gpu::Device* device,
+                                    Waiter& waiter);
+  void ask_if_due(Waiter& waiter, Form form = Form::blocking) {
+    if (schedule_.take_turn(form, false)) ask(waiter);
   }
-  // In its place, for a call that needs no engine. Returns false, and does nothing, if the call
-  // has to ask or vote.
-  bool count_call_unless_it_asks(Form form) {
-    const bool asks = form == Form::blocking && eligible_calls_ + 1 >= next_question_;
-    const bool votes = arming_.call_queue && (form == Form::blocking || !arming_.blocking_only);
-    if (votes || asks || form == Form::persistent) return false;
-    ++eligible_calls_;
-    return true;
-  }
-
-  // A nonblocking call cannot ask, so it leaves its question to the next blocking one of any size.
-  bool question_is_due() const { return eligible_calls_ >= next_question_; }
-  void ask_if_due() {
-    if (question_is_due()) ask();
+  bool take_turn_alone(Form form, bool eligible) {
+    return schedule_.take_turn_alone(form, eligible);
   }
 
   // Null while it is unarmed.
   const std::shared_ptr<engine::CallQueue>& call_queue() const { return arming_.call_queue; }
 
   // Collective: an engine for one persistent request, if any rank wants it.
-  Arming arm_request(bool wanted, const gpu::Device* device);
+  Arming arm_request(bool wanted, const gpu::Device* device, Waiter& waiter);
 
   // Storage that blocking calls reuse.
   engine::Task task;
@@ -96,16 +84,16 @@ class Communicator {
   static Communicator* look_up(MPI_Comm handle);
   static int forget(MPI_Comm handle, int key, void* attribute, void* extra);
   engine::Reason obstacle();
-  void ask();
+  void ask(Waiter& waiter);
+  void close_ccl(Waiter& waiter);
   void disarm();
-  bool anyone_wants(bool wanted);
+  bool anyone_wants(const OutOfBand& ranks, bool wanted);
 
-  static inline HandleCache<MPI_Comm, Communicator> cache_;
+  static HandleCache<MPI_Comm, Communicator> cache_;
 
   std::shared_ptr<std::atomic<MPI_Comm>> handle_;
   Membership membership_;
-  uint64_t eligible_calls_ = 0;
-  uint64_t next_question_;
+  ArmingSchedule schedule_;
   bool wanted_;
   gpu::BusId gpu_ = gpu::kNoBus;
   bool blocking_only_ = false;  // as an earlier persistent request has found

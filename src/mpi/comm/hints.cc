@@ -2,11 +2,7 @@
 
 #include "base/log.h"
 #include "base/words.h"
-#include "mpi/comm/call_waiter.h"
-#include "mpi/comm/communicator.h"
-#include "mpi/entry/serve.h"
 #include "mpi/pmpi/errors.h"
-#include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {
 namespace {
@@ -58,29 +54,6 @@ uint64_t fingerprint_of(const Hint& hint, const Options& options) {
   return fingerprint(hint.show(options));
 }
 
-int set_info(MPI_Comm comm, MPI_Info info) {
-  const int result = real<shim::kComm_set_info>(comm, info);
-  if (result != MPI_SUCCESS || !Communicator::takes_hints()) return result;
-  return guarded(shim::kComm_set_info, comm, [&] {
-    Communicator& state = *Communicator::of(comm);
-    const CallWatch watch(shim::kComm_set_info, &state);
-    state.apply_hints(info);
-    return MPI_SUCCESS;
-  });
-}
-
-int get_info(MPI_Comm comm, MPI_Info* info) {
-  const int result = real<shim::kComm_get_info>(comm, info);
-  if (result != MPI_SUCCESS || !Communicator::takes_hints()) return result;
-  return guarded(shim::kComm_get_info, comm, [&] {
-    const Options& options = *Communicator::of(comm)->options();
-    for (const Hint& hint : kHints) {
-      check(PMPI_Info_set(*info, hint.key, hint.show(options).c_str()), "MPI_Info_set");
-    }
-    return MPI_SUCCESS;
-  });
-}
-
 }  // namespace
 
 std::shared_ptr<const Options> read_hints(MPI_Info info, std::shared_ptr<const Options> before) {
@@ -106,6 +79,12 @@ std::shared_ptr<const Options> read_hints(MPI_Info info, std::shared_ptr<const O
   return after ? after : std::move(before);
 }
 
+void write_hints(const Options& options, MPI_Info info) {
+  for (const Hint& hint : kHints) {
+    check(PMPI_Info_set(info, hint.key, hint.show(options).c_str()), "MPI_Info_set");
+  }
+}
+
 uint64_t fingerprint_of(const Options& options) {
   if (&options == engine::default_options().get()) return 0;
   uint64_t own = 0;
@@ -117,20 +96,19 @@ uint64_t fingerprint_of(const Options& options) {
   return own ^ usual;
 }
 
-void require_agreement(MPI_Comm comm, const Options& options, const std::string& complaint) {
-  int rank = 0;
-  PMPI_Comm_rank(comm, &rank);
+void require_agreement(const OutOfBand& ranks, const Options& options,
+                       const std::string& complaint) {
   struct {
-    int64_t complainer;  // the negative of the first, or the least number there is
+    Complainer complainer;
     std::array<Spread, kHints.size()> hints;
-  } all{complaint.empty() ? INT64_MIN : -rank, {}};
+  } all{Complainer::of(ranks.rank(), !complaint.empty()), {}};
   for (size_t i = 0; i < kHints.size(); ++i) all.hints[i].set(fingerprint_of(kHints[i], options));
-  combine_across(comm, MPI_MAX, &all.complainer, sizeof all / sizeof(int64_t));
+  ranks.combine(MPI_MAX, all);
 
   if (!complaint.empty()) throw MpiError(MPI_ERR_INFO_VALUE, complaint);
-  if (all.complainer != INT64_MIN) {
+  if (all.complainer.exists()) {
     throw MpiError(MPI_ERR_INFO_VALUE,
-                   text("rank ", -all.complainer, " gave a bad value for a convoy_ key"));
+                   text("rank ", all.complainer.rank(), " gave a bad value for a convoy_ key"));
   }
   for (size_t i = 0; i < kHints.size(); ++i) {
     if (!all.hints[i].differs()) continue;
@@ -138,11 +116,6 @@ void require_agreement(MPI_Comm comm, const Options& options, const std::string&
                    text(kHints[i].key, " differs between ranks (here it is '",
                         kHints[i].show(options), "'). Give every rank the same value."));
   }
-}
-
-void serve_hints() {
-  serve<shim::kComm_set_info>(set_info);
-  serve<shim::kComm_get_info>(get_info);
 }
 
 }  // namespace convoy::mpi

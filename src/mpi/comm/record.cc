@@ -14,6 +14,8 @@ namespace convoy::mpi {
 namespace {
 
 gpu::Profiler profiler;
+bool reporting = false;
+bool observed = false;
 
 }  // namespace
 
@@ -32,13 +34,17 @@ class Record::Range {
   std::optional<uint64_t> id_;
 };
 
-void Record::start_observing(bool for_the_report) {
+bool Record::start_observing(bool for_the_report) {
   profiler = gpu::attached_profiler();
   reporting = for_the_report;
   observed = reporting || settings().log || profiler.begin != nullptr;
+  return observed;
 }
 
-void Record::open(const Site& site) {
+void Record::stop_observing() { observed = false; }
+
+Record::Record(const Site& site) : function_(site.function) {
+  if (!observed) return;
   if (Communicator* state = Communicator::of(site.comm)) identity_ = state->identity();
   start_ = std::chrono::steady_clock::now();
   if (site.form != Form::persistent) restart();
@@ -51,7 +57,7 @@ void Record::restart() {
 }
 
 void Record::close(const engine::Outcome& outcome, uint64_t bytes) const {
-  set_last_route(outcome);
+  LastRoute::set(outcome);
   if (!observed) return;
   if (range_) range_->end();
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start_;

@@ -12,20 +12,17 @@ namespace convoy::mpi {
 // One call, for the report, the log, a profiler, and convoy_last_route().
 class Record {
  public:
-  // From MPI_Init on, if any of the first three wants the calls.
-  static inline bool observed = false;
-  static void start_observing(bool for_the_report);
+  // Returns whether any of the first three wants the calls.
+  static bool start_observing(bool for_the_report);
+  static void stop_observing();
 
-  explicit Record(const Site& site) : function_(site.function) {
-    if (observed) open(site);
-  }
+  explicit Record(const Site& site);
   // For each start of a persistent request.
   void restart();
   void close(const engine::Outcome& outcome, uint64_t bytes) const;
 
  private:
   class Range;
-  void open(const Site& site);
 
   Function function_;
   std::shared_ptr<const Identity> identity_;  // null without a communicator

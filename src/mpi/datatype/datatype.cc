@@ -15,15 +15,19 @@ struct TypeRegistry {
   int key = MPI_KEYVAL_INVALID;
 };
 
+using DoomedType = BeingFreed<MPI_Datatype, Datatype>;
+thread_local DoomedType* doomed_types = nullptr;
+
 }  // namespace
+
+HandleCache<MPI_Datatype, const Datatype> Datatype::cache_;
 
 Datatype::Datatype(MPI_Datatype handle, int combiner) : handle_(handle) {
   const Measures measures = measure(handle);
   size_ = measures.size;
   extent_ = measures.extent;
   span_ = measures.span;
-  const bool basic =
-      is_predefined(combiner) || handle == extensions::float16 || handle == extensions::bfloat16;
+  const bool basic = is_predefined(combiner) || Extensions::half_of(handle);
   plain_ = basic && static_cast<int64_t>(size_) == extent_;
   if (basic) element_ = element_of(handle, combiner, static_cast<int64_t>(size_));
   half_ = element_ && (element_->type == gpu::Type::f16 || element_->type == gpu::Type::bf16);
@@ -33,7 +37,7 @@ Datatype::Datatype(MPI_Datatype handle, int combiner) : handle_(handle) {
 
 const Datatype* Datatype::look_up(MPI_Datatype handle) {
   if (handle == MPI_DATATYPE_NULL || handle == MPI_Datatype{}) return nullptr;
-  if (auto* doomed = BeingFreed<MPI_Datatype, Datatype>::find(handle)) {
+  if (auto* doomed = DoomedType::find(doomed_types, handle)) {
     // Open MPI has forgotten by now how the type was made.
     if (!doomed->state) doomed->state.reset(new Datatype(handle, MPI_COMBINER_STRUCT));
     return doomed->state.get();
@@ -57,10 +61,15 @@ const Datatype* Datatype::look_up(MPI_Datatype handle) {
   return type;
 }
 
+int Datatype::free(MPI_Datatype* handle) {
+  const DoomedType scope(doomed_types, handle == nullptr ? MPI_DATATYPE_NULL : *handle);
+  return real<shim::kType_free>(handle);
+}
+
 int Datatype::forget(MPI_Datatype /*handle*/, int /*key*/, void* attribute, void* /*extra*/) {
   std::unique_ptr<Datatype> type(static_cast<Datatype*>(attribute));
   cache_.forget(type->handle_, type.get());
-  if (auto* doomed = BeingFreed<MPI_Datatype, Datatype>::find(type->handle_)) {
+  if (auto* doomed = DoomedType::find(doomed_types, type->handle_)) {
     doomed->state = std::move(type);
   }
   return MPI_SUCCESS;

@@ -24,6 +24,8 @@ class Datatype {
   }
 
   static const Datatype* cached(MPI_Datatype handle) { return cache_.find(handle); }
+  // MPI_Type_free
+  static int free(MPI_Datatype* handle);
 
   MPI_Datatype handle() const { return handle_; }
   uint64_t size() const { return size_; }
@@ -52,7 +54,7 @@ class Datatype {
   const gpu::Layout& layout() const;
   static int forget(MPI_Datatype handle, int key, void* attribute, void* extra);
 
-  static inline HandleCache<MPI_Datatype, const Datatype> cache_;
+  static HandleCache<MPI_Datatype, const Datatype> cache_;
 
   MPI_Datatype handle_;
   uint64_t size_ = 0;

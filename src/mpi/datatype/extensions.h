@@ -1,21 +1,26 @@
-// What include/convoy.h adds to MPI.
 #pragma once
 
-#include <mpi.h>
-
 #include <atomic>
+#include <optional>
 
-namespace convoy::mpi::extensions {
-
-// Each is zero until the program first asks for it.
-inline std::atomic<MPI_Datatype> float16{};
-inline std::atomic<MPI_Datatype> bfloat16{};
-inline std::atomic<MPI_Op> average{};
-
-}  // namespace convoy::mpi::extensions
+#include "gpu/kernel.h"
+#include "mpi/pmpi/function.h"
 
 namespace convoy::mpi {
-inline bool is_average(MPI_Op op) {
-  return op == extensions::average.load(std::memory_order_relaxed) && op != MPI_Op{};
-}
+
+// The datatypes and the op that include/convoy.h adds to MPI. They are made when the program first
+// asks for one.
+class Extensions {
+ public:
+  static uintptr_t handle_of(shim::Extra which);
+  static std::optional<gpu::Type> half_of(MPI_Datatype type);
+
+  static bool is_average(MPI_Op op) {
+    return op == average_.load(std::memory_order_relaxed) && op != MPI_Op{};
+  }
+
+ private:
+  static std::atomic<MPI_Op> average_;
+};
+
 }  // namespace convoy::mpi

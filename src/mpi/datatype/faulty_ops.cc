@@ -8,7 +8,6 @@
 #include "gpu/host/host_queue.h"
 #include "mpi/datatype/flatten.h"
 #include "mpi/datatype/reduction.h"
-#include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {
 namespace {
@@ -92,13 +91,13 @@ void without_error_handlers(FunctionRef<void()> action) {
 
 }  // namespace
 
-void find_faulty_ops(MPI_Comm everyone) {
+void find_faulty_ops(const OutOfBand& everyone) {
   std::vector<Pairing> all = integer_pairings();
   std::vector<int64_t> wrong(all.size());
   without_error_handlers(
       [&] { std::transform(all.begin(), all.end(), wrong.begin(), mpi_gets_wrong); });
   // The nodes' CPUs may differ.
-  combine_across(everyone, MPI_BOR, wrong.data(), static_cast<int>(wrong.size()));
+  everyone.combine(MPI_BOR, wrong.data(), wrong.size());
   for (size_t i = 0; i < all.size(); ++i) {
     if (wrong[i] == 0) continue;
     check(PMPI_Op_create(all[i].function, 1, &all[i].stand_in), "MPI_Op_create");

@@ -25,8 +25,7 @@ struct Kind {
 
 // By name, since the MPI that runs may have more of them than the header that was built with.
 std::optional<Type> half_of(MPI_Datatype type, int combiner) {
-  if (type == extensions::float16) return Type::f16;
-  if (type == extensions::bfloat16) return Type::bf16;
+  if (const auto own = Extensions::half_of(type)) return own;
 #ifdef MPIX_C_FLOAT16  // which has no name in MPICH 4.0
   if (type == MPIX_C_FLOAT16) return Type::f16;
 #endif
@@ -106,7 +105,7 @@ std::optional<Element> element_of(MPI_Datatype type, int combiner, int64_t size)
 }
 
 std::optional<Op> op_of(MPI_Op op) {
-  if (op == MPI_SUM || is_average(op)) return Op::sum;
+  if (op == MPI_SUM || Extensions::is_average(op)) return Op::sum;
   if (op == MPI_MAX) return Op::max;
   if (op == MPI_MIN) return Op::min;
   if (op == MPI_PROD) return Op::prod;

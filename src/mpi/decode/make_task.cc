@@ -29,15 +29,15 @@ void fill_blocks(const BufferBlocks& side, bool reduces, std::vector<uint64_t>& 
 ReductionPlan plan_reduction(MPI_Op op, const Datatype& type, int contributions, double factor) {
   const std::optional<gpu::Op> known = op_of(op);
   auto kernel = known && type.element() ? kernel_for(*known, *type.element()) : std::nullopt;
-  const bool scales = is_average(op) || factor != 1;
+  const bool scales = Extensions::is_average(op) || factor != 1;
   if (scales && kernel) kernel = scaling_form(*kernel);
   if (scales && !kernel) {
-    throw MpiError(MPI_ERR_OP, is_average(op)
+    throw MpiError(MPI_ERR_OP, Extensions::is_average(op)
                                    ? "CONVOY_AVG takes only half, float, double and complex types"
                                    : "a scale needs a floating-point type, and a predefined op");
   }
   if (!kernel) return {known ? engine::Reason::no_kernel : engine::Reason::user_op};
-  const double divisor = is_average(op) ? std::max(contributions, 1) : 1;
+  const double divisor = Extensions::is_average(op) ? std::max(contributions, 1) : 1;
   return {engine::Reason::none, *kernel, {factor, divisor}, scales || type.is_half()};
 }
 

@@ -1,9 +1,8 @@
 #include "mpi/diagnostics/argument_check.h"
 
-#include "base/waiter.h"
 #include "mpi/datatype/extensions.h"
 #include "mpi/pmpi/errors.h"
-#include "mpi/pmpi/real.h"
+#include "mpi/pmpi/out_of_band.h"
 
 namespace convoy::mpi {
 
@@ -51,7 +50,7 @@ const char* name_of_op(int code) {
 int code_of_op(MPI_Op op) {
   constexpr int kAverage = static_cast<int>(gpu::Op::maxloc) + 1;
   const std::optional<gpu::Op> known = op_of(op);
-  return is_average(op) ? kAverage : known ? static_cast<int>(*known) : kAverage + 1;
+  return Extensions::is_average(op) ? kAverage : known ? static_cast<int>(*known) : kAverage + 1;
 }
 
 }  // namespace
@@ -102,11 +101,7 @@ ArgumentCheck::~ArgumentCheck() {
   if (request_ != MPI_REQUEST_NULL) static_cast<void>(notes_.release());
 }
 
-bool ArgumentCheck::is_over() {
-  int done = 0;
-  check(real<shim::kTest>(&request_, &done, MPI_STATUS_IGNORE), "MPI_Test");
-  return done != 0;
-}
+bool ArgumentCheck::is_over() { return is_complete(request_, "MPI_Test"); }
 
 std::string ArgumentCheck::mismatch() const {
   const int rank = membership_.rank;
@@ -137,8 +132,8 @@ std::string ArgumentCheck::mismatch() const {
   return {};
 }
 
-void ArgumentCheck::finish() {
-  wait_until([&] { return is_over(); });
+void ArgumentCheck::finish(Waiter& waiter) {
+  waiter.wait_until([&] { return is_over(); });
   const std::string own = mismatch();
   // A rank whose call is nonblocking would not join another exchange, but then all have seen that.
   for (int peer = 0; peer < membership_.size; ++peer) {
@@ -147,12 +142,8 @@ void ArgumentCheck::finish() {
     }
   }
   // All say the same, since the first to raise its error may end the job.
-  const int first = first_rank_where(comm_, membership_.rank, !own.empty());
-  if (first < 0) return;
-  std::array<int64_t, 32> words{};
-  if (first == membership_.rank) own.copy(reinterpret_cast<char*>(words.data()), sizeof words - 1);
-  combine_across(comm_, MPI_BOR, words.data(), words.size());
-  throw MpiError(MPI_ERR_ARG, reinterpret_cast<char*>(words.data()));
+  const std::string first = OutOfBand(comm_, waiter).first_complaint(own);
+  if (!first.empty()) throw MpiError(MPI_ERR_ARG, first);
 }
 
 }  // namespace convoy::mpi

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/waiter.h"
 #include "mpi/decode/call.h"
 #include "mpi/pmpi/function.h"
 
@@ -25,7 +26,7 @@ class ArgumentCheck {
   // Once it is over: what this rank has found wrong, or nothing.
   std::string mismatch() const;
   // For a call that may block. Throws an MpiError on all ranks if any finds a mismatch.
-  void finish();
+  void finish(Waiter& waiter);
 
  private:
   struct Note;

@@ -1,22 +1,20 @@
-// The calling thread's last routed call, for convoy_last_route().
 #pragma once
 
-#include <array>
 #include <optional>
 
 #include "engine/call/outcome.h"
 
 namespace convoy::mpi {
 
-inline thread_local std::optional<engine::Outcome> last_route;
+// The calling thread's last routed call, for convoy_last_route().
+class LastRoute {
+ public:
+  static void set(const engine::Outcome& outcome) { outcome_ = outcome; }
+  static const char* in_words();
 
-inline void set_last_route(const engine::Outcome& outcome) { last_route = outcome; }
-
-inline const char* describe_last_route() {
-  thread_local std::array<char, 128> words;
-  words = {};
-  if (last_route) describe(*last_route).copy(words.data(), words.size() - 1);
-  return words.data();
-}
+ private:
+  // With thread_local, each use would first look for an initialiser.
+  static __thread std::optional<engine::Outcome> outcome_;
+};
 
 }  // namespace convoy::mpi

@@ -14,7 +14,6 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/settings.h"
-#include "base/waiter.h"
 #include "base/words.h"
 #include "config.h"
 #include "mpi/pmpi/real.h"
@@ -127,38 +126,34 @@ constexpr int kReportTag = 2;
 
 // Returns how many rows it carried.
 template <Function start>
-size_t transfer_rows(std::vector<Row>& rows, int peer, MPI_Comm comm) {
+size_t transfer_rows(std::vector<Row>& rows, int peer, MPI_Comm comm, Waiter& waiter) {
   MPI_Request request = MPI_REQUEST_NULL;
   check(real<start>(rows.data(), static_cast<int>(rows.size() * sizeof(Row)), MPI_BYTE, peer,
                     kReportTag, comm, &request),
         "the report");
   MPI_Status status{};
-  wait_until([&] {
-    int done = 0;
-    check(real<shim::kTest>(&request, &done, &status), "the report");
-    return done != 0;
-  });
+  waiter.wait_until([&] { return is_complete(request, "the report", &status); });
   if (start == shim::kIsend) return rows.size();
   int bytes = 0;
   PMPI_Get_count(&status, MPI_BYTE, &bytes);
   return bytes / sizeof(Row);
 }
 
-void send_rows(const Rows& table, int parent, MPI_Comm comm) {
+void send_rows(const Rows& table, int parent, MPI_Comm comm, Waiter& waiter) {
   std::vector<Row> rows;
   for (const auto& [key, row] : table.rows) {
     rows.push_back(row);
     if (rows.size() < kRowsAtOnce) continue;
-    transfer_rows<shim::kIsend>(rows, parent, comm);
+    transfer_rows<shim::kIsend>(rows, parent, comm, waiter);
     rows.clear();
   }
-  transfer_rows<shim::kIsend>(rows, parent, comm);
+  transfer_rows<shim::kIsend>(rows, parent, comm, waiter);
 }
 
-void merge_rows(Rows& table, int child, MPI_Comm comm) {
+void merge_rows(Rows& table, int child, MPI_Comm comm, Waiter& waiter) {
   std::vector<Row> rows(kRowsAtOnce);
   while (rows.size() == kRowsAtOnce) {
-    rows.resize(transfer_rows<shim::kIrecv>(rows, child, comm));
+    rows.resize(transfer_rows<shim::kIrecv>(rows, child, comm, waiter));
     for (const Row& row : rows) {
       Row& total = table.row_like(row);
       total.ranks += row.ranks;
@@ -217,8 +212,7 @@ void check_report_file() {
   immortal<Counts>().file = path[0] == '/' || !folder ? path : text(folder.get(), "/", path);
 }
 
-void finish_report(MPI_Comm comm, bool as_text) {
-  if (!std::exchange(reporting, false)) return;
+void finish_report(MPI_Comm comm, bool as_text, Waiter& waiter) {
   int size = 0;
   PMPI_Comm_size(comm, &size);
   int rank = 0;
@@ -226,8 +220,9 @@ void finish_report(MPI_Comm comm, bool as_text) {
   // Up a binomial tree, so that no rank holds a row more than once.
   auto& counts = immortal<Counts>();
   for (int64_t distance = 1; distance < size; distance *= 2) {
-    if ((rank & distance) != 0) return send_rows(counts, static_cast<int>(rank - distance), comm);
-    if (rank + distance < size) merge_rows(counts, static_cast<int>(rank + distance), comm);
+    if ((rank & distance) != 0)
+      return send_rows(counts, static_cast<int>(rank - distance), comm, waiter);
+    if (rank + distance < size) merge_rows(counts, static_cast<int>(rank + distance), comm, waiter);
   }
   if (!counts.file.empty() && !write_report(counts.file, as_json(counts, size))) as_text = true;
   if (as_text) std::fputs(as_table(counts, size).c_str(), stderr);

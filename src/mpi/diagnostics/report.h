@@ -1,14 +1,12 @@
 // Counts the calls, and sums all ranks' counts up in MPI_Finalize.
 #pragma once
 
+#include "base/waiter.h"
 #include "engine/call/outcome.h"
 #include "mpi/pmpi/function.h"
 #include "mpi/pmpi/identity.h"
 
 namespace convoy::mpi {
-
-// Whether calls are being counted.
-inline bool reporting = false;
 
 // The identity is null for a call without a communicator.
 void count_call(Function function, const Identity* identity, const engine::Outcome& outcome,
@@ -18,6 +16,6 @@ void count_call(Function function, const Identity* identity, const engine::Outco
 void check_report_file();
 
 // Collective: rank 0 writes what all ranks have counted.
-void finish_report(MPI_Comm comm, bool as_text);
+void finish_report(MPI_Comm comm, bool as_text, Waiter& waiter);
 
 }  // namespace convoy::mpi

@@ -1,10 +1,5 @@
 // Each collective's signature, restated as Arguments, once for all its forms and widths.
-#include "mpi/bootstrap/world.h"
-#include "mpi/comm/call_waiter.h"
-#include "mpi/diagnostics/argument_check.h"
 #include "mpi/entry/serve.h"
-#include "mpi/pmpi/errors.h"
-#include "mpi/pmpi/real.h"
 #include "mpi/request/request_table.h"
 #include "mpi/route/host_fast_path.h"
 #include "mpi/route/router.h"
@@ -252,22 +247,9 @@ class Signatures {
   }
 };
 
-// For some programs, the only blocking collective in which the ranks can ask about arming.
 int barrier(MPI_Comm comm) {
-  const Communicator* known = Communicator::cached(comm);
-  if (World::get() != nullptr && !gpu::ccl::inside_ccl &&
-      (known == nullptr || known->question_is_due() || !HostFastPath::open)) {
-    const int result = guarded(shim::kBarrier, comm, [&] {
-      Communicator* state = Communicator::of(comm);
-      if (state == nullptr) return MPI_SUCCESS;
-      const CallWatch watch(shim::kBarrier, state);
-      if (state->is_checked())
-        ArgumentCheck({shim::kBarrier, comm}, state->membership(), nullptr, nullptr).finish();
-      state->ask_if_due();
-      return MPI_SUCCESS;
-    });
-    if (result != MPI_SUCCESS) return result;
-  }
+  const int result = HostFastPath::passes_barrier(comm) ? MPI_SUCCESS : before_barrier(comm);
+  if (result != MPI_SUCCESS) return result;
   return requests::after_orphans(real<shim::kBarrier>(comm), shim::kBarrier);
 }
 

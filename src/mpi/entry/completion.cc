@@ -204,11 +204,11 @@ int cancel(Handles handle) {
 template <Function function, class First, class... Rest>
 bool may_be_ours(First first, [[maybe_unused]] Rest... rest) {
   if constexpr (function == shim::kRequest_get_status) {
-    return requests::may_hold_any(1, &first);
+    return requests::Census::may_hold_any(1, &first);
   } else if constexpr (std::is_same_v<First, Handles>) {
-    return requests::may_hold_any(1, first);
+    return requests::Census::may_hold_any(1, first);
   } else {
-    return requests::may_hold_any(first, std::get<0>(std::tuple(rest...)));
+    return requests::Census::may_hold_any(first, std::get<0>(std::tuple(rest...)));
   }
 }
 

@@ -1,12 +1,10 @@
-// Gives each new communicator its options, and arms it if CONVOY_ARM says so. Also sees
-// communicators and datatypes out.
+// Gives each new communicator its options, and arms it if CONVOY_ARM says so. Also changes and
+// shows the options, and sees communicators and datatypes out.
 #include "base/settings.h"
-#include "mpi/bootstrap/world.h"
 #include "mpi/comm/communicator.h"
 #include "mpi/comm/hints.h"
 #include "mpi/entry/generic_call.h"
 #include "mpi/entry/serve.h"
-#include "mpi/pmpi/being_freed.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"
 #include "mpi/request/request_table.h"
@@ -18,20 +16,21 @@ void set_up(const GenericCall& call, MPI_Comm& made) {
   Communicator* state = Communicator::of(made);
   if (state == nullptr) return;
   // The library's threads may use it later, where nothing shows whose calls they are.
-  if (gpu::ccl::inside_ccl) return state->leave_to_ccl();
+  if (gpu::ccl::inside_ccl()) return state->leave_to_ccl();
+  CallWaiter waiter(call.function, state);
   try {
-    if (call.has('i')) state->apply_hints(call.get<MPI_Info>('i'));
+    if (call.has('i')) state->apply_hints(call.get<MPI_Info>('i'), waiter);
   } catch (const MpiError&) {
     real<shim::kComm_free>(&made);
     throw;
   }
-  state->ask_if_due();
+  state->ask_if_due(waiter);
 }
 
 int construct(GenericCall& call) {
   const int result = call.pass();
   if (result != MPI_SUCCESS || World::get() == nullptr) return result;
-  if (!call.has('i') && !settings().arm && !gpu::ccl::inside_ccl) return result;
+  if (!call.has('i') && !settings().arm && !gpu::ccl::inside_ccl()) return result;
   return guarded(call.function, call.site().comm, [&] {
     set_up(call, *call.get<MPI_Comm*>('o'));
     return MPI_SUCCESS;
@@ -58,7 +57,7 @@ class Duplication final : public Request {
 int start_duplicate(MPI_Comm comm, MPI_Info info, MPI_Comm* made, MPI_Request* handle) {
   const Site site{shim::kComm_idup_with_info, comm, Form::nonblocking, handle};
   return guarded(site.function, comm, [&] {
-    const int result = connection.real[site.function] != nullptr
+    const int result = mpi_has(site.function)
                            ? real<shim::kComm_idup_with_info>(comm, info, made, handle)
                            : PMPI_Comm_idup(comm, made, handle);
     if (result != MPI_SUCCESS || !Communicator::takes_hints()) return result;
@@ -75,15 +74,27 @@ template <Function function>
 int free_communicator(MPI_Comm* comm) {
   if (comm == nullptr || *comm == MPI_COMM_WORLD || *comm == MPI_COMM_SELF)
     return real<function>(comm);
-  // Before the program's destructors, on every rank, whatever the order of the attributes.
-  Communicator::detach(*comm);
-  const BeingFreed<MPI_Comm, Communicator> scope(*comm);
-  return real<function>(comm);
+  return Communicator::free(*comm, [&] { return real<function>(comm); });
 }
 
-int free_datatype(MPI_Datatype* type) {
-  const BeingFreed<MPI_Datatype, Datatype> scope(type == nullptr ? MPI_DATATYPE_NULL : *type);
-  return real<shim::kType_free>(type);
+int set_info(MPI_Comm comm, MPI_Info info) {
+  const int result = real<shim::kComm_set_info>(comm, info);
+  if (result != MPI_SUCCESS || !Communicator::takes_hints()) return result;
+  return guarded(shim::kComm_set_info, comm, [&] {
+    Communicator* state = Communicator::of(comm);
+    CallWaiter waiter(shim::kComm_set_info, state);
+    state->apply_hints(info, waiter);
+    return MPI_SUCCESS;
+  });
+}
+
+int get_info(MPI_Comm comm, MPI_Info* info) {
+  const int result = real<shim::kComm_get_info>(comm, info);
+  if (result != MPI_SUCCESS || !Communicator::takes_hints()) return result;
+  return guarded(shim::kComm_get_info, comm, [&] {
+    write_hints(*Communicator::of(comm)->options(), *info);
+    return MPI_SUCCESS;
+  });
 }
 
 }  // namespace
@@ -95,7 +106,9 @@ void serve_constructors() {
   serve<shim::kComm_idup_with_info>(start_duplicate);
   serve<shim::kComm_free>(free_communicator<shim::kComm_free>);
   serve<shim::kComm_disconnect>(free_communicator<shim::kComm_disconnect>);
-  serve<shim::kType_free>(free_datatype);
+  serve<shim::kType_free>(Datatype::free);
+  serve<shim::kComm_set_info>(set_info);
+  serve<shim::kComm_get_info>(get_info);
 }
 
 }  // namespace convoy::mpi

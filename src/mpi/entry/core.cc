@@ -1,87 +1,72 @@
 // Where the shim, or Open MPI's coll component, enters the core.
-#include <cstdlib>
 #include <cstring>
 
-#include "base/log.h"
 #include "component/glue.h"
 #include "config.h"
-#include "mpi/bootstrap/world.h"
 #include "mpi/comm/communicator.h"
 #include "mpi/diagnostics/last_route.h"
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/errors.h"
-#include "mpi/pmpi/real.h"
 #include "mpi/request/request_table.h"
 
 namespace convoy::mpi {
 namespace {
 
-void start_world() {
-  try {
-    World::start();
-  } catch (const std::exception& error) {
-    say(text("MPI_Init: ", error.what()));
-    PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-  }
-}
-
-template <shim::Function function, class... Arguments>
-int init(Arguments... arguments) {
-  const int result = real<function>(arguments...);
-  if (result == MPI_SUCCESS) start_world();
-  return result;
-}
+// The core's copy, which the shim gets back once it is filled in.
+shim::Connection core;
 
 void serve_everything() {
-  serve<shim::kInit>(init<shim::kInit, int*, char***>);
-  serve<shim::kInit_thread>(init<shim::kInit_thread, int*, char***, int, int*>);
+  serve_lifecycle();
   serve_collectives();
   serve_point_to_point();
   serve_local_calls();
   serve_completion();
   serve_constructors();
   serve_queries();
-  serve_hints();
-  serve_extensions();
+  serve_extensions(core.api);
   guard_unserved_calls();
-  stand_in_for_missing_functions();
-  connection.api.last_route = describe_last_route;
+  stand_in_for_missing_functions(core);
+  RealFunctions::bind(core);
+  core.api.last_route = LastRoute::in_words;
 }
 
 shim::Entry served_by_name(const char* name) {
   for (int i = 0; i < shim::kFunctions; ++i) {
-    if (std::strcmp(shim::kProfilingNames[i], name) == 0) return connection.served[i];
+    if (std::strcmp(shim::kProfilingNames[i], name) == 0) return core.served[i];
   }
   return nullptr;
 }
 
 }  // namespace
 
+void serve(Function function, shim::Entry replacement) { core.served[function] = replacement; }
+shim::Entry served(Function function) { return core.served[function]; }
+
 #pragma GCC visibility push(default)
 extern "C" {
 
 bool convoy_core_connect(const char* version, shim::Connection* offered) {
   if (std::strcmp(version, PACKAGE_VERSION) != 0) return false;
-  connection = *offered;
+  core = *offered;
   serve_everything();
-  *offered = connection;
+  *offered = core;
   return true;
 }
 
 bool convoy_core_attach(const char* version, convoy_glue* glue) {
   if (std::strcmp(version, PACKAGE_VERSION) != 0) return false;
   for (int i = 0; i < shim::kFunctions; ++i) {
-    connection.served[i] = connection.real[i] = glue->real(shim::kProfilingNames[i]);
+    core.served[i] = core.real[i] = glue->real(shim::kProfilingNames[i]);
   }
-  setting_fallback = glue->setting;
-  caller_raises_errors = true;
+  set_setting_fallback(glue->setting);
+  leave_raising_to_the_caller();
   serve_everything();
   glue->served = served_by_name;
-  glue->start = start_world;
-  Communicator::outlives_its_attribute = true;
+  glue->start = start_convoy;
+  Communicator::outlive_attributes();
   glue->forget = Communicator::destroy;
   glue->owns = [](MPI_Request request) { return requests::find(request) != nullptr; };
-  glue->last_route = describe_last_route;
+  glue->last_route = LastRoute::in_words;
   return true;
 }
 }

@@ -1,9 +1,8 @@
+// What include/convoy.h adds to MPI.
 #include "mpi/datatype/extensions.h"
 
 #include <climits>
-#include <mutex>
 
-#include "base/log.h"
 #include "mpi/comm/communicator.h"
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/errors.h"
@@ -14,48 +13,6 @@ namespace convoy::mpi {
 namespace {
 
 constexpr Function kScaledScatter = shim::kScaledReduceScatter;
-
-// Of bytes, so that no MPI would take it for numbers of its own.
-MPI_Datatype make_half(const char* name) {
-  MPI_Datatype type = MPI_DATATYPE_NULL;
-  PMPI_Type_contiguous(2, MPI_BYTE, &type);
-  PMPI_Type_commit(&type);
-  PMPI_Type_set_name(type, name);
-  return type;
-}
-
-void refuse_to_average(void* /*in*/, void* /*inout*/, int* /*count*/, MPI_Datatype* /*type*/) {
-  say("CONVOY_AVG has reached MPI, which cannot apply it. It is only for MPI's reductions.");
-  PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-}
-
-// MPICH lists the datatypes that are left at the end.
-int free_handles(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/) {
-  for (auto* half : {&extensions::float16, &extensions::bfloat16}) {
-    MPI_Datatype type = half->exchange(MPI_Datatype{});
-    real<shim::kType_free>(&type);
-  }
-  return MPI_SUCCESS;
-}
-
-uintptr_t handle_of(shim::Extra which) {
-  static std::once_flag made;
-  std::call_once(made, [] {
-    extensions::float16 = make_half("CONVOY_FLOAT16");
-    extensions::bfloat16 = make_half("CONVOY_BFLOAT16");
-    MPI_Op op = MPI_OP_NULL;
-    PMPI_Op_create(refuse_to_average, 1, &op);
-    extensions::average = op;
-    int initialised = 0;
-    PMPI_Initialized(&initialised);
-    if (initialised != 0) at_finalize(MPI_COMM_WORLD, free_handles);
-  });
-  // C casts, because a handle is a pointer in one MPI and an int in another.
-  if (which == shim::Extra::average) return (uintptr_t)extensions::average.load();  // NOLINT
-  return (uintptr_t)(which == shim::Extra::float16 ? extensions::float16            // NOLINT
-                                                   : extensions::bfloat16)
-      .load();
-}
 
 struct Slices {
   int64_t count = 1;   // of the dimensions before the one that is split
@@ -123,9 +80,9 @@ int reduce_scatter(const shim::ScaledScatter& call) {
 
 }  // namespace
 
-void serve_extensions() {
-  connection.api.handle_of = handle_of;
-  connection.api.reduce_scatter = reduce_scatter;
+void serve_extensions(shim::Api& api) {
+  api.handle_of = Extensions::handle_of;
+  api.reduce_scatter = reduce_scatter;
 }
 
 }  // namespace convoy::mpi

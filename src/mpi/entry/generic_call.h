@@ -60,7 +60,7 @@ struct GenericCall {
         [entry](auto... all) { return reinterpret_cast<int (*)(decltype(all)...)>(entry)(all...); },
         words);
   }
-  int pass() const { return call(connection.real[function]); }
+  int pass() const { return call(RealFunctions::entry(function)); }
 };
 
 using GenericHandler = int(GenericCall& call);

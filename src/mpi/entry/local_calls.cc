@@ -16,17 +16,17 @@ namespace {
 
 using engine::Reason;
 
-void run_on(gpu::Device& device, const gpu::Work& work) {
+void run_on(gpu::Device& device, const gpu::Work& work, Waiter& waiter) {
   const auto queue = device.lease_queue();
   queue->follow_default_stream();
   queue->run(work);
-  queue->drain();
+  queue->drain(waiter);
 }
 
-void relay(const gpu::Place& place, const gpu::Work& work) {
+void relay(const gpu::Place& place, const gpu::Work& work, Waiter& waiter) {
   gpu::RelayQueue queue(place);
   queue.run(work);
-  queue.drain();
+  queue.drain(waiter);
 }
 
 Reason obstacle_to_kernel(const gpu::Place& place, gpu::Kernel kernel, Word address_bits) {
@@ -52,7 +52,7 @@ int reduce_local(GenericCall& words) {
   if (place.device == nullptr && !reduction.beyond_mpi) return words.pass();
 
   require_committed(call.input);
-  const CallWatch watch(words.function);
+  CallWaiter waiter(words.function);
   const Record record(words.site());
   const Reason reason =
       reduction.obstacle != Reason::none
@@ -65,7 +65,7 @@ int reduce_local(GenericCall& words) {
         {{static_cast<uint64_t>(in.count * type.extent()), 0, 2, 1}},
         {{words.at<char*>(0)}, {result}, {result, nullptr, 0, gpu::Format::finished}},
         reduction.scaling};
-    reason == Reason::none ? run_on(*place.device, work) : relay(place, work);
+    reason == Reason::none ? run_on(*place.device, work, waiter) : relay(place, work, waiter);
     record.close({engine::Route::engine}, call.input.bytes());
     return MPI_SUCCESS;
   }
@@ -97,7 +97,7 @@ int pack_or_unpack(GenericCall& words) {
   if (place.device == nullptr) return words.pass();
 
   require_committed(side);
-  const CallWatch watch(words.function);
+  CallWaiter waiter(words.function);
   const Record record(words.site());
   const uint64_t bytes = side.bytes();
   const int64_t end = start + static_cast<int64_t>(bytes);
@@ -112,16 +112,16 @@ int pack_or_unpack(GenericCall& words) {
   if (place.on_one_device()) {
     gpu::Work work;
     work.add_copy(to, from, bytes);
-    run_on(*place.device, work);
+    run_on(*place.device, work, waiter);
     record.close({engine::Route::engine}, bytes);
   } else {
     Staging staging;
     const gpu::Operand host{staging.lease(*place.device, bytes)};
     staging.add_download(host, from, bytes, place);
     staging.add_upload(host, to, bytes, place);
-    staging.download();
+    staging.download(waiter);
     staging.start_write_back();
-    staging.await_write_back();
+    staging.await_write_back(waiter);
     record.close({engine::Route::stage, Reason::mixed_memory}, bytes);
   }
   if (wide) {

@@ -65,7 +65,7 @@ int narrow(const GenericCall& wide) {
       call.set(at, arrays->emplace_back(values, values + length).data());
     }
   }
-  const int result = call.call(connection.served[call.function]);
+  const int result = call.call(served(call.function));
   if (result != MPI_SUCCESS) return result;
   if (wide.has('p')) *wide.get<MPI_Count*>('p') = position;
   if (arrays && call.site().form != Form::blocking) requests::wrap(call.site()).kept = arrays;
@@ -74,7 +74,7 @@ int narrow(const GenericCall& wide) {
 
 int stand_in(GenericCall& call) {
   return guarded(call.function, call.site().comm, [&] {
-    if (connection.real[narrow_form(call.function)] != nullptr) return narrow(call);
+    if (mpi_has(narrow_form(call.function))) return narrow(call);
     throw MpiError(MPI_ERR_UNSUPPORTED_OPERATION, "this MPI does not have that function");
   });
 }
@@ -93,7 +93,7 @@ const std::array<shim::Entry, shim::kFunctions> kStandIns = {CONVOY_FUNCTIONS(CO
 
 }  // namespace
 
-void stand_in_for_missing_functions() {
+void stand_in_for_missing_functions(shim::Connection& connection) {
   for (int i = 0; i < shim::kFunctions; ++i) {
     const Function standard = standard_name_of(static_cast<Function>(i));
     if (connection.real[standard] == nullptr) connection.real[standard] = connection.real[i];

@@ -1,18 +1,33 @@
-// Each of these puts one group of Convoy's functions in the place of the MPI's.
+// Puts Convoy's functions in the place of the MPI's.
 #pragma once
+
+#include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {
 
+void serve(Function function, shim::Entry replacement);
+shim::Entry served(Function function);
+
+template <Function function, class... Arguments>
+void serve(int (*replacement)(Arguments...)) {
+  static_assert(sizeof...(Arguments) == kArgumentKinds[function].size());
+  serve(function, reinterpret_cast<shim::Entry>(replacement));
+}
+
+// Once MPI has started. A failure ends the job.
+void start_convoy();
+
+// One for each file.
+void serve_lifecycle();
 void serve_collectives();
 void serve_point_to_point();
 void serve_local_calls();
 void serve_completion();
 void serve_constructors();
 void serve_queries();
-void serve_hints();
-void serve_extensions();
+void serve_extensions(shim::Api& api);
 void guard_unserved_calls();
 // Comes last, and stands in for each function that this MPI lacks.
-void stand_in_for_missing_functions();
+void stand_in_for_missing_functions(shim::Connection& connection);
 
 }  // namespace convoy::mpi

@@ -11,13 +11,14 @@ namespace convoy::mpi {
 template <class Handle, class State>
 class BeingFreed {
  public:
-  explicit BeingFreed(Handle handle) : handle_(handle), outer_(std::exchange(innermost_, this)) {}
+  // `innermost` is the thread's list of them.
+  BeingFreed(BeingFreed*& innermost, Handle handle)
+      : innermost_(innermost), handle_(handle), outer_(std::exchange(innermost, this)) {}
   ~BeingFreed() { innermost_ = outer_; }
   BeingFreed(const BeingFreed&) = delete;
   BeingFreed& operator=(const BeingFreed&) = delete;
 
-  static BeingFreed* find(Handle handle) {
-    BeingFreed* found = innermost_;
+  static BeingFreed* find(BeingFreed* found, Handle handle) {
     while (found != nullptr && found->handle_ != handle) found = found->outer_;
     return found;
   }
@@ -25,8 +26,7 @@ class BeingFreed {
   std::unique_ptr<State> state;
 
  private:
-  static inline thread_local BeingFreed* innermost_ = nullptr;
-
+  BeingFreed*& innermost_;
   Handle handle_;
   BeingFreed* outer_;
 };

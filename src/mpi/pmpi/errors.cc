@@ -4,6 +4,11 @@
 #include "mpi/pmpi/identity.h"
 
 namespace convoy::mpi {
+namespace {
+bool caller_raises_errors = false;
+}
+
+void leave_raising_to_the_caller() { caller_raises_errors = true; }
 
 void announce(Function function, const std::string& cause, MPI_Comm comm) {
   std::string where;

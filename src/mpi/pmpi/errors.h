@@ -20,8 +20,8 @@ class MpiError : public Error {
   int code_;
 };
 
-// As Open MPI does with what its coll component returns.
-inline bool caller_raises_errors = false;
+// From now on raise() calls no handler, as Open MPI does that for its coll component.
+void leave_raising_to_the_caller();
 
 // Names the call and the cause on standard error, since an error code cannot.
 void announce(Function function, const std::string& cause, MPI_Comm comm = MPI_COMM_NULL);

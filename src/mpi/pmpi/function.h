@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "mpi/pmpi/form.h"
 #include "shim/functions.h"
 
 namespace convoy::mpi {
@@ -35,8 +36,6 @@ constexpr bool is_wide(Function function) {
 constexpr Function narrow_form(Function function) {
   return is_wide(function) ? static_cast<Function>(function - 1) : function;
 }
-
-enum class Form : uint8_t { blocking, nonblocking, persistent };
 
 // What every call that Convoy serves has in common.
 struct Site {

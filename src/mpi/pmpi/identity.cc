@@ -5,11 +5,12 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "mpi/bootstrap/world.h"
 #include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {
 namespace {
+
+std::optional<MPI_Group> world_group;
 
 std::vector<int> world_ranks_of(MPI_Comm comm) {
   MPI_Group group = MPI_GROUP_NULL;
@@ -19,13 +20,11 @@ std::vector<int> world_ranks_of(MPI_Comm comm) {
   std::vector<int> ranks(size);
   std::iota(ranks.begin(), ranks.end(), 0);
   std::vector<int> translated(size, MPI_UNDEFINED);
-  if (const World* world = World::get()) {
-    // A duplicate shares its group, which spares a search that may take quadratic time.
-    if (group == world->everyone()) {
-      translated = ranks;
-    } else {
-      PMPI_Group_translate_ranks(group, size, ranks.data(), world->everyone(), translated.data());
-    }
+  // A duplicate shares its group, which spares a search that may take quadratic time.
+  if (group == world_group) {
+    translated = ranks;
+  } else if (world_group) {
+    PMPI_Group_translate_ranks(group, size, ranks.data(), *world_group, translated.data());
   }
   PMPI_Group_free(&group);
   return translated;
@@ -55,6 +54,8 @@ std::string describe_ranks(const std::vector<int>& ranks) {
   }
   return words;
 }
+
+void Identity::set_world(std::optional<MPI_Group> group) { world_group = group; }
 
 Identity Identity::of(MPI_Comm comm) {
   Identity identity{name_of(comm), world_ranks_of(comm), {}};

@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,8 @@ namespace convoy::mpi {
 
 // How messages and reports refer to a communicator.
 struct Identity {
+  // While the group lasts. Outside that time, no rank counts as one of the world's.
+  static void set_world(std::optional<MPI_Group> group);
   static Identity of(MPI_Comm comm);
 
   // Such as "communicator 'rows', world ranks 0-3".

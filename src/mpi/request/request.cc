@@ -21,9 +21,9 @@ class StagedRequest final : public Request {
 
  private:
   void begin() override {
-    const CallWatch watch(function());
+    CallWaiter waiter(function());
     call_.record.restart();
-    call_.staging.download();
+    call_.staging.download(waiter);
   }
   void take_over(const Arrival& arrival) override {
     call_.start_write_back(arrival);
@@ -36,9 +36,9 @@ class StagedRequest final : public Request {
   }
   void stop_working(const std::string& /*cause*/) override { writing_back_ = false; }
   void finish() override {
-    const CallWatch watch(function());
+    CallWaiter waiter(function());
     writing_back_ = false;
-    call_.finish();
+    call_.finish(waiter);
   }
 
   StagedCall call_;
@@ -112,7 +112,7 @@ Request::Request(const Site& site)
   if (const Communicator* state = Communicator::of(site.comm)) comm_ = state->handle_while_alive();
 }
 
-void Request::watch(MPI_Comm comm) { watched_.emplace(function_, Communicator::of(comm)); }
+void Request::watch(MPI_Comm comm) { waiting_call_.emplace(function_, Communicator::of(comm)); }
 
 void Request::hold_for(std::unique_ptr<ArgumentCheck> argument_check) {
   argument_check_ = std::move(argument_check);
@@ -220,23 +220,24 @@ void StagedCall::start_write_back(const Request::Arrival& arrival) {
   }
 }
 
-void StagedCall::finish() {
-  staging.await_write_back();
+void StagedCall::finish(Waiter& waiter) {
+  staging.await_write_back(waiter);
   record.close({Route::stage, reason}, bytes);
 }
 
 int run_staged(const Site& site, StagedCall staged, FunctionRef<int(MPI_Status*)> call) {
-  const CallWatch watch(site.function);
+  CallWaiter waiter(site.function);
   MPI_Status status{};
   // MPICH 4.0 and Intel MPI read a persistent collective's input when the request is made.
-  if (site.form != Form::persistent || is_collective(site.function)) staged.staging.download();
+  if (site.form != Form::persistent || is_collective(site.function))
+    staged.staging.download(waiter);
   if (site.form == Form::blocking) {
     const int result = call(&status);
     staged.start_write_back({status, result});
-    staged.finish();
+    staged.finish(waiter);
     return result;
   }
-  set_last_route({Route::stage, staged.reason});
+  LastRoute::set({Route::stage, staged.reason});
   auto request = std::make_unique<StagedRequest>(site, std::move(staged));
   const int result = call(&status);
   if (result != MPI_SUCCESS) return result;
@@ -257,7 +258,7 @@ void run_on_engine(const Site& site, const Record& record,
     check(real<shim::kBarrier_init>(site.comm, MPI_INFO_NULL, &handle), "MPI_Barrier_init");
   }
   *site.request = requests::adopt(std::move(request), handle);
-  set_last_route({Route::engine});
+  LastRoute::set({Route::engine});
 }
 
 }  // namespace convoy::mpi

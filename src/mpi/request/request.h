@@ -67,7 +67,9 @@ class Request {
   bool advance();
   virtual const void* line() const { return this; }
   virtual bool is_behind_default_stream() { return false; }
-  Watched watched() const { return watched_ ? *watched_ : Watched(function_, nullptr); }
+  WaitingCall waiting_call() const {
+    return waiting_call_ ? *waiting_call_ : WaitingCall(function_, nullptr);
+  }
   void give_up(const std::string& cause);
 
   virtual bool writes_back() const { return false; }
@@ -101,7 +103,7 @@ class Request {
   uint64_t serial_;
   std::optional<Arrival> arrival_;
   std::optional<int> result_;
-  std::optional<Watched> watched_;
+  std::optional<WaitingCall> waiting_call_;
   std::unique_ptr<ArgumentCheck> argument_check_;
   std::string failure_;
   bool stranded_ = false;
@@ -121,7 +123,7 @@ struct StagedCall {
   std::optional<Envelope> envelope{};
 
   void start_write_back(const Request::Arrival& arrival);
-  void finish();
+  void finish(Waiter& waiter);
 };
 
 // Makes the MPI call, which `call` does given a status to fill, with the copies before and after

@@ -3,18 +3,18 @@
 #include <map>
 #include <unordered_map>
 
-#include "base/waiter.h"
 #include "mpi/pmpi/real.h"
 #include "mpi/request/request_table.h"
 
 namespace convoy::mpi {
 
 // The requests of one function on one communicator warn as one, and fail together.
-class RequestArray::Watching final : public Watch {
+class RequestArray::ArrayWaiter final : public MpiWaiter {
  public:
-  explicit Watching(RequestArray& array) : array_(array) {}
+  explicit ArrayWaiter(RequestArray& array) : array_(array) {}
 
   void look(const Stall& stall) override {
+    MpiWaiter::look(stall);
     if (groups_.empty() && stall.seconds >= kStall) form_groups();
     for (auto& entry : groups_) {
       Group& group = entry.second;
@@ -40,7 +40,7 @@ class RequestArray::Watching final : public Watch {
     for (int i = array_.size(); i-- > 0;) {
       const Request* member = array_.members_[i];
       if (member == nullptr || !member->running()) continue;
-      const Watched call = member->watched();
+      const WaitingCall call = member->waiting_call();
       Group& group = groups_[{call.waiting.key, member->function(), call.timeout}];
       if (!group.timer) group.timer.emplace(call);
       group.indices.push_back(i);
@@ -157,12 +157,11 @@ void RequestArray::advance() {
   while (take_step()) {
   }
   // A program that only ever tests must not starve the peer that it is waiting for.
-  if (!lines_.empty()) Waiter::do_chores();
+  if (!lines_.empty()) keep_mpi_going();
 }
 
 void RequestArray::advance_until(FunctionRef<bool()> holds) {
-  const Watching watching(*this);
-  drive_until(holds, [&] { return take_step(); });
+  ArrayWaiter(*this).drive_until(holds, [&] { return take_step(); });
 }
 
 void RequestArray::arrive(int index, const MPI_Status& status, int error) {

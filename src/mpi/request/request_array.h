@@ -40,7 +40,7 @@ class RequestArray {
   int complete(int index, MPI_Status& status, int error);
 
  private:
-  class Watching;
+  class ArrayWaiter;
   using Indices = std::vector<int>;
 
   bool is_hidden(int index) const;

@@ -9,9 +9,18 @@
 #include "mpi/request/request.h"
 
 namespace convoy::mpi::requests {
-namespace {
+
+std::array<std::atomic<int>, size_t{1} << Census::kBits> Census::by_hash_{};
+std::atomic<int> Census::total_ = 0;
+std::atomic<uint32_t> Census::orphans_ = 0;
 
 struct Table {
+  static void count(MPI_Request handle, int change) {
+    Census::with_hash_of(handle) += change;
+    Census::total_ += change;
+  }
+  static void count_orphans(uint32_t receives) { Census::orphans_ = receives; }
+
   std::mutex mutex;  // never held over an MPI call
   std::unordered_map<MPI_Request, std::unique_ptr<Request>> live;
   std::vector<std::unique_ptr<Request>> left_behind;  // MPI may yet use their buffers
@@ -20,6 +29,8 @@ struct Table {
   std::recursive_mutex reaping;
   Orphans orphans;
 };
+
+namespace {
 
 // A generalized request needs no communicator, which a program that uses sessions may lack. It is
 // complete from the start, or Open MPI's Fortran bindings would take it for one of their own.
@@ -37,15 +48,14 @@ MPI_Request new_handle() {
 std::unique_ptr<Request> take(MPI_Request handle) {
   auto& table = immortal<Table>();
   const std::lock_guard lock(table.mutex);
-  --filter[hash_handle(handle, kFilterBits)];
-  --total;
+  Table::count(handle, -1);
   return std::move(table.live.extract(handle).mapped());
 }
 
 }  // namespace
 
 Request* find(MPI_Request handle) {
-  if (!may_hold_any(1, &handle)) return nullptr;
+  if (!Census::may_hold_any(1, &handle)) return nullptr;
   auto& table = immortal<Table>();
   const std::lock_guard lock(table.mutex);
   const auto found = table.live.find(handle);
@@ -58,8 +68,7 @@ MPI_Request adopt(std::unique_ptr<Request> request, MPI_Request handle) {
   auto& table = immortal<Table>();
   const std::lock_guard lock(table.mutex);
   table.live.emplace(handle, std::move(request));
-  ++filter[hash_handle(handle, kFilterBits)];
-  ++total;
+  Table::count(handle, 1);
   return handle;
 }
 
@@ -85,7 +94,7 @@ void release(MPI_Request& handle) {
     return request->free_inner();
   const std::lock_guard turn(table.reaping);
   table.orphans.add(std::move(request));
-  orphaned_receives = table.orphans.receives();
+  Table::count_orphans(table.orphans.receives());
 }
 
 void reap_orphans(Function caller, bool may_block) {
@@ -93,7 +102,7 @@ void reap_orphans(Function caller, bool may_block) {
   guarded(caller, MPI_COMM_NULL, [&] {
     const std::lock_guard turn(table.reaping);
     table.orphans.deliver_receives(may_block);
-    orphaned_receives = table.orphans.receives();
+    Table::count_orphans(table.orphans.receives());
     return MPI_SUCCESS;
   });
 }
@@ -102,7 +111,7 @@ void release_all() {
   auto& table = immortal<Table>();
   table.orphans.deliver_receives(true);
   table.orphans.drop_finished_sends();
-  orphaned_receives = 0;
+  Table::count_orphans(0);
   while (!table.live.empty()) {
     std::unique_ptr<Request> request = take(table.live.begin()->first);
     if (request->active() && request->inner != MPI_REQUEST_NULL) {

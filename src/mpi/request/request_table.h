@@ -17,23 +17,31 @@ class Request;
 
 namespace requests {
 
-constexpr unsigned kFilterBits = 12;
-// How many of Convoy's handles have each hash, and how many there are in all.
-inline std::array<std::atomic<uint32_t>, size_t{1} << kFilterBits> filter{};
-inline std::atomic<uint32_t> total = 0;
-// Receives that the program has freed while they were pending.
-inline std::atomic<uint32_t> orphaned_receives = 0;
-
-// Takes no lock. A no is certain.
-inline bool may_hold_any(int count, const MPI_Request* handles) {
-  if (total.load(std::memory_order_relaxed) == 0 || handles == nullptr) return false;
-  for (int i = 0; i < count; ++i) {
-    if (filter[hash_handle(handles[i], kFilterBits)].load(std::memory_order_relaxed) != 0) {
-      return true;
+// What a call on MPI's own requests needs to know, without a lock.
+class Census {
+ public:
+  // A no is certain.
+  static bool may_hold_any(int count, const MPI_Request* handles) {
+    if (total_.load(std::memory_order_relaxed) == 0 || handles == nullptr) return false;
+    for (int i = 0; i < count; ++i) {
+      if (with_hash_of(handles[i]).load(std::memory_order_relaxed) != 0) return true;
     }
+    return false;
   }
-  return false;
-}
+  // Receives that the program has freed while they were pending.
+  static bool has_orphans() { return orphans_.load(std::memory_order_relaxed) != 0; }
+
+ private:
+  friend struct Table;
+  static constexpr unsigned kBits = 12;
+  static std::atomic<int>& with_hash_of(MPI_Request handle) {
+    return by_hash_[hash_handle(handle, kBits)];
+  }
+
+  static std::array<std::atomic<int>, size_t{1} << kBits> by_hash_;
+  static std::atomic<int> total_;
+  static std::atomic<uint32_t> orphans_;
+};
 
 // Null for one of MPI's own.
 Request* find(MPI_Request handle);
@@ -53,7 +61,7 @@ void reap_orphans(Function caller, bool may_block);
 
 // For calls by which a program may learn that an orphan has arrived. Returns the result as it is.
 inline int after_orphans(int result, Function caller, bool may_block = true) {
-  if (orphaned_receives.load(std::memory_order_relaxed) != 0) reap_orphans(caller, may_block);
+  if (Census::has_orphans()) reap_orphans(caller, may_block);
   return result;
 }
 

@@ -1,38 +1,17 @@
-// Who knows about GPUs: what the MPI tells Convoy, and what Convoy tells the program.
 #include "mpi/route/awareness.h"
 
 #include <cstdlib>
 
-#include "base/error.h"
 #include "base/library.h"
 #include "base/settings.h"
 #include "base/words.h"
 #include "gpu/discovery/runtimes.h"
-#include "mpi/entry/serve.h"
 #include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {
 namespace {
 
 using gpu::Vendor;
-
-// MPIX_GPU_SUPPORT_CUDA and MPIX_GPU_SUPPORT_HIP
-constexpr int kind_of(Vendor vendor) { return vendor == Vendor::cuda ? 0 : 2; }
-
-bool mpi_says_yes(Vendor vendor) {
-  // This one first, since MPICH's other queries call it by its PMPIX_ name, which is Convoy's.
-  if (connection.real[shim::kXGPU_query_support] != nullptr) {
-    int supported = 0;
-    return real<shim::kXGPU_query_support>(kind_of(vendor), &supported) == MPI_SUCCESS &&
-           supported != 0;
-  }
-  const auto says_yes = [](Function query) {
-    return connection.real[query] != nullptr &&
-           reinterpret_cast<int (*)()>(connection.real[query])() == 1;
-  };
-  if (vendor == Vendor::cuda) return says_yes(shim::kXQuery_cuda_support);
-  return says_yes(shim::kXQuery_rocm_support) || says_yes(shim::kXQuery_hip_support);
-}
 
 #ifdef OPEN_MPI
 
@@ -61,8 +40,7 @@ bool mpi_seems_aware_of(Vendor vendor) {
 bool mpi_seems_aware_of(Vendor vendor) {
   const char* is_on = std::getenv("MPICH_GPU_SUPPORT_ENABLED");
   if (is_on == nullptr) return mpi_says_yes(vendor);
-  return trim(is_on) == "1" &&
-         (connection.real[shim::kXGPU_query_support] == nullptr || mpi_says_yes(vendor));
+  return trim(is_on) == "1" && (!mpi_has(shim::kXGPU_query_support) || mpi_says_yes(vendor));
 }
 
 #endif
@@ -72,34 +50,25 @@ bool mpi_is_aware_of(Vendor vendor) {
   return told == Override::automatic ? mpi_seems_aware_of(vendor) : told == Override::yes;
 }
 
-// Whether Convoy gives a yes of its own.
-bool convoy_says_yes(Vendor vendor) {
-  try {
-    return !settings().disable && (settings().mpi_aware == Override::yes ||
-                                   (settings().advertise && gpu::can_serve(vendor)));
-  } catch (const Error&) {
-    return false;  // MPI_Init names the bad setting
-  }
-}
-
-template <Vendor vendor>
-int query() {
-  return convoy_says_yes(vendor) || mpi_says_yes(vendor) ? 1 : 0;
-}
-
-int query_gpu(int kind, int* supported) {
-  const Vendor vendor = kind == kind_of(Vendor::cuda) ? Vendor::cuda : Vendor::rocm;
-  const bool known = kind == kind_of(vendor);
-  const bool ours = known && supported != nullptr && convoy_says_yes(vendor);
-  if (!ours && connection.real[shim::kXGPU_query_support] != nullptr) {
-    return real<shim::kXGPU_query_support>(kind, supported);
-  }
-  if (supported == nullptr) return MPI_ERR_ARG;
-  *supported = ours || (known && mpi_says_yes(vendor)) ? 1 : 0;
-  return MPI_SUCCESS;
-}
-
 }  // namespace
+
+bool mpi_says_yes(Vendor vendor) {
+  // This one first, since MPICH's other queries call it by its PMPIX_ name, which is Convoy's.
+  if (mpi_has(shim::kXGPU_query_support)) {
+    int supported = 0;
+    return real<shim::kXGPU_query_support>(traits(vendor).mpix_kind, &supported) == MPI_SUCCESS &&
+           supported != 0;
+  }
+  for (int i = shim::kXQuery_cuda_support; i <= shim::kXQuery_hip_support; ++i) {
+    const auto query = static_cast<Function>(i);
+    const auto& names = traits(vendor).mpix_queries;
+    if (std::count(names.begin(), names.end(), std::string_view(name_of(query))) > 0 &&
+        mpi_has(query) && reinterpret_cast<int (*)()>(RealFunctions::entry(query))() == 1) {
+      return true;
+    }
+  }
+  return false;
+}
 
 bool device_pointers_pass() {
   static const gpu::Vendors known = [] {
@@ -110,13 +79,6 @@ bool device_pointers_pass() {
     return vendors;
   }();
   return (gpu::loaded_vendors() & ~known) == 0;
-}
-
-void serve_queries() {
-  serve<shim::kXQuery_cuda_support>(query<Vendor::cuda>);
-  serve<shim::kXQuery_rocm_support>(query<Vendor::rocm>);
-  serve<shim::kXQuery_hip_support>(query<Vendor::rocm>);
-  serve<shim::kXGPU_query_support>(query_gpu);
 }
 
 }  // namespace convoy::mpi

@@ -1,6 +1,12 @@
+// Whether the MPI underneath knows about GPUs.
 #pragma once
 
+#include "gpu/vendor.h"
+
 namespace convoy::mpi {
+
+// Its own answer to the queries that programs make.
+bool mpi_says_yes(gpu::Vendor vendor);
 
 // Whether device pointers in calls other than collectives go to MPI unchanged: because it says that
 // it takes them, or because Convoy is disabled.

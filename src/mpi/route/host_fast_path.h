@@ -3,7 +3,6 @@
 #include "gpu/discovery/runtimes.h"
 #include "mpi/comm/communicator.h"
 #include "mpi/datatype/extensions.h"
-#include "mpi/datatype/faulty_ops.h"
 #include "mpi/diagnostics/last_route.h"
 
 namespace convoy::mpi {
@@ -13,10 +12,9 @@ namespace convoy::mpi {
 // at what is cached, so garbage in an argument that MPI ignores does no harm.
 class HostFastPath {
  public:
-  // Open from MPI_Init to MPI_Finalize, unless calls are counted for the report.
-  static inline bool open = false;
-  static inline uint64_t threshold = 0;
-  static inline bool host_engine = false;
+  // From MPI_Init to MPI_Finalize, unless calls are recorded or checked.
+  static void open();
+  static void close();
 
   struct Buffer {
     const void* address;
@@ -29,7 +27,7 @@ class HostFastPath {
     const auto plainly = [](Buffer buffer) {
       return buffer.address == MPI_IN_PLACE || is_plainly_on_host(buffer.address, buffer.type);
     };
-    if (open && (!gpu::any_runtime() || (plainly(send) && plainly(receive)))) {
+    if (gate_.open && (!gpu::any_runtime() || (plainly(send) && plainly(receive)))) {
       state_ = Communicator::cached(comm);
     }
   }
@@ -41,7 +39,7 @@ class HostFastPath {
     const auto plainly = [=](const void* buffer) {
       return buffer == MPI_IN_PLACE || is_plainly_on_host(buffer, type);
     };
-    if (open && type != nullptr && !is_average(op) &&
+    if (gate_.open && type != nullptr && !Extensions::is_average(op) &&
         (type->is_ordinary() || is_sound(*type, op)) &&
         (!gpu::any_runtime() || (plainly(send) && plainly(receive)))) {
       state_ = Communicator::cached(comm);
@@ -50,7 +48,8 @@ class HostFastPath {
 
   // For a call with a type for each block, which would take too long to look at.
   __attribute__((always_inline)) HostFastPath(Form form, MPI_Comm comm)
-      : form_(form), state_(open && !gpu::any_runtime() ? Communicator::cached(comm) : nullptr) {}
+      : form_(form),
+        state_(gate_.open && !gpu::any_runtime() ? Communicator::cached(comm) : nullptr) {}
 
   bool is_root(int root) const { return state_ != nullptr && state_->membership().rank == root; }
 
@@ -58,13 +57,13 @@ class HostFastPath {
   __attribute__((always_inline)) bool is_small(uint64_t count, const Datatype* type) const {
     uint64_t bytes = 0;
     return state_ != nullptr && type != nullptr &&
-           !__builtin_mul_overflow(count, type->size(), &bytes) && bytes < threshold &&
-           !(form_ == Form::blocking && state_->question_is_due()) && passes(engine::Reason::small);
+           !__builtin_mul_overflow(count, type->size(), &bytes) && bytes < gate_.threshold &&
+           state_->take_turn_alone(form_, false) && passes(engine::Reason::small);
   }
 
   // Likewise, with a block of `count` elements for each rank.
   __attribute__((always_inline)) bool blocks_are_small(uint64_t count, const Datatype* type) const {
-    return state_ != nullptr && count < threshold &&
+    return state_ != nullptr && count < gate_.threshold &&
            is_small(count * state_->membership().size, type);
   }
 
@@ -79,22 +78,33 @@ class HostFastPath {
 
   // For a collective that is eligible at any size. A yes counts as the call's turn to ask.
   __attribute__((always_inline)) bool needs_no_question() const {
-    return state_ != nullptr && !host_engine && state_->count_call_unless_it_asks(form_) &&
+    return state_ != nullptr && !gate_.host_engine && state_->take_turn_alone(form_, true) &&
            passes(engine::Reason::host_memory);
+  }
+
+  static bool passes_barrier(MPI_Comm comm) {
+    Communicator* state = Communicator::cached(comm);
+    return gate_.open && state != nullptr && state->take_turn_alone(Form::blocking, false);
   }
 
   // For a collective that never takes the engine.
   bool is_on_host() const { return state_ != nullptr && passes(engine::Reason::host_memory); }
 
  private:
-  __attribute__((noinline)) static bool is_sound(const Datatype& type, MPI_Op op) {
-    return !type.is_half() && sound_op(op, type.handle()) == op;
-  }
+  struct Gate {
+    bool open;
+    bool host_engine;
+    uint64_t threshold;
+  };
+
+  static bool is_sound(const Datatype& type, MPI_Op op);
 
   static bool passes(engine::Reason reason) {
-    set_last_route({engine::Route::pass, reason});
+    LastRoute::set({engine::Route::pass, reason});
     return true;
   }
+
+  static Gate gate_;
 
   Form form_;
   Communicator* state_ = nullptr;

@@ -28,18 +28,19 @@ class Routing {
       : site_(site), a_(arguments), real_call_(real_call), record_(site) {}
 
   int run() {
-    if (gpu::ccl::inside_ccl || (settings().disable && !needs_convoy())) return pass(Reason::none);
+    if (gpu::ccl::inside_ccl() || (settings().disable && !needs_convoy()))
+      return pass(Reason::none);
     comm_ = Communicator::of(site_.comm);
     if (comm_ == nullptr || (site_.form != Form::blocking && site_.request == nullptr)) {
       return pass(Reason::invalid_arguments);
     }
-    const CallWatch watch(site_.function, comm_);
+    waiter_.emplace(site_.function, comm_);
     const bool valid = !a_.among_neighbours && decode(a_, comm_->membership(), call_);
     if (!comm_->is_checked()) return run_decoded(valid);
 
     auto argument_check =
         std::make_unique<ArgumentCheck>(site_, comm_->membership(), &a_, valid ? &call_ : nullptr);
-    if (site_.form != Form::nonblocking) argument_check->finish();
+    if (site_.form != Form::nonblocking) argument_check->finish(*waiter_);
     const int result = run_decoded(valid);
     if (site_.form == Form::nonblocking && result == MPI_SUCCESS) {
       requests::wrap(site_).hold_for(std::move(argument_check));
@@ -52,7 +53,7 @@ class Routing {
     if (a_.among_neighbours) return run_among_neighbours();
     if (!valid) {
       // In step with the ranks that took the fast path, and so never looked at their arguments.
-      if (!traits(a_.collective).shared_size) comm_->count_call_unless_it_asks(site_.form);
+      if (!traits(a_.collective).shared_size) comm_->take_turn_alone(site_.form, true);
       return pass(Reason::invalid_arguments);
     }
 
@@ -67,7 +68,7 @@ class Routing {
     const Reason obstacle =
         large || !traits(a_.collective).shared_size ? reduction_.obstacle : Reason::small;
     if (obstacle == Reason::none) return run_eligible(large);
-    if (site_.form == Form::blocking) comm_->ask_if_due();
+    comm_->ask_if_due(*waiter_, site_.form);
     survey();
     if (places_.together().device != nullptr) refuse_as_mpi_would();
     return leave_to_mpi(obstacle);
@@ -75,12 +76,9 @@ class Routing {
 
   // Whether it uses anything of convoy.h, which MPI alone would reject.
   bool needs_convoy() const {
-    const auto is_ours = [&](MPI_Datatype type) {
-      return type != MPI_Datatype{} && type == a_.receive.type;
-    };
     return traits(a_.collective).reduces &&
-           (site_.function == shim::kScaledReduceScatter || is_average(a_.op) ||
-            is_ours(extensions::float16) || is_ours(extensions::bfloat16));
+           (site_.function == shim::kScaledReduceScatter || Extensions::is_average(a_.op) ||
+            Extensions::half_of(a_.receive.type));
   }
 
   int pass(Reason reason) {
@@ -163,9 +161,10 @@ class Routing {
     const gpu::Device* device = places_.together().device;
     const bool suitable = comm_->options()->takes_host_memory() || device != nullptr;
     if (suitable || comm_->call_queue()) refuse_as_mpi_would();
-    Arming arming = site_.form == Form::persistent
-                        ? comm_->arm_request(large && suitable, device)
-                        : comm_->count_call(site_.form, large && suitable, device);
+    Arming arming =
+        site_.form == Form::persistent
+            ? comm_->arm_request(large && suitable, device, *waiter_)
+            : comm_->count_eligible_call(site_.form, large && suitable, device, *waiter_);
     if (arming.blocking_only && site_.form != Form::blocking)
       arming = {nullptr, Reason::network_needs_mpi};
     if (comm_->options()->backend == BackendChoice::mpi) arming = {nullptr, Reason::chosen};
@@ -187,8 +186,9 @@ class Routing {
   int offer(CallQueue& call_queue) {
     fill(call_queue, comm_->task);
     CclComm* ccl_comm = comm_->ccl_comm();
-    const engine::Outcome outcome =
-        ccl_comm != nullptr ? ccl_comm->run(call_queue, comm_->task) : call_queue.run(comm_->task);
+    const engine::Outcome outcome = ccl_comm != nullptr
+                                        ? ccl_comm->run(call_queue, comm_->task, *waiter_)
+                                        : call_queue.run(comm_->task, *waiter_);
     if (outcome.route != Route::engine) return leave_to_mpi(outcome.reason);
     record_.close(outcome, call_.bytes);
     return MPI_SUCCESS;
@@ -211,6 +211,7 @@ class Routing {
   RealCall real_call_;
   Record record_;
   Communicator* comm_ = nullptr;
+  std::optional<CallWaiter> waiter_;
   Call call_;
   Places places_;
   ReductionPlan reduction_;
@@ -221,6 +222,20 @@ class Routing {
 int route(const Site& site, const Arguments& arguments, RealCall real_call) {
   return guarded(site.function, site.comm,
                  [&] { return Routing(site, arguments, real_call).run(); });
+}
+
+// For some programs, the only blocking collective in which the ranks can ask about arming.
+int before_barrier(MPI_Comm comm) {
+  if (World::get() == nullptr || gpu::ccl::inside_ccl()) return MPI_SUCCESS;
+  return guarded(shim::kBarrier, comm, [&] {
+    Communicator* state = Communicator::of(comm);
+    if (state == nullptr) return MPI_SUCCESS;
+    CallWaiter waiter(shim::kBarrier, state);
+    if (state->is_checked())
+      ArgumentCheck({shim::kBarrier, comm}, state->membership(), nullptr, nullptr).finish(waiter);
+    state->ask_if_due(waiter);
+    return MPI_SUCCESS;
+  });
 }
 
 }  // namespace convoy::mpi

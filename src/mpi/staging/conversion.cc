@@ -70,7 +70,7 @@ void convert(const Call& call, const ReductionPlan& reduction, Arguments& argume
   arguments.send.address = converter->sent();
   arguments.receive.address = converter->received();
   if (Datatype::of(arguments.receive.type)->is_half()) arguments.receive.type = MPI_FLOAT;
-  if (is_average(arguments.op)) arguments.op = MPI_SUM;
+  if (Extensions::is_average(arguments.op)) arguments.op = MPI_SUM;
   staging.set_filter(std::move(converter));
 }
 

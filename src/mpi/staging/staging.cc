@@ -1,7 +1,5 @@
 #include "mpi/staging/staging.h"
 
-#include "base/waiter.h"
-
 namespace convoy::mpi {
 
 char* Staging::lease(gpu::Device& device, uint64_t bytes, bool dense) {
@@ -25,13 +23,13 @@ void Staging::add_upload(const gpu::Operand& host, const gpu::Operand& user, uin
   add(uploads_, {host, user, bytes}, place);
 }
 
-void Staging::download() {
+void Staging::download(Waiter& waiter) {
   // A persistent request's last round may have timed out.
   uploader_.reset();
   to_upload_.reset();
   gpu::Copier copier(true);
   for (const Copy& copy : downloads_.copies) copier.download(copy.host, copy.user, copy.bytes);
-  copier.finish();
+  copier.finish(waiter);
   if (filter_) filter_->before();
   const gpu::Place& target = uploads_.place;
   const bool has_followed = downloads_.place.on_one_device() &&
@@ -58,8 +56,8 @@ bool Staging::is_written_back() {
   return !uploader_ || uploader_->is_finished();
 }
 
-void Staging::await_write_back() {
-  wait_until([&] { return is_written_back(); }, [&] { return is_behind_default_stream(); });
+void Staging::await_write_back(Waiter& waiter) {
+  waiter.wait_until([&] { return is_written_back(); }, [&] { return is_behind_default_stream(); });
 }
 
 }  // namespace convoy::mpi

@@ -36,13 +36,12 @@ class Staging {
   // Something else that MPI uses until the call is complete.
   void keep(std::shared_ptr<const void> thing) { kept_.push_back(std::move(thing)); }
 
-  // Comes before the MPI call, and waits.
-  void download();
-  // These two come after it. Each upload stops after `most` bytes.
+  // Comes before the MPI call.
+  void download(Waiter& waiter);
+  // The rest comes after it. Each upload stops after `most` bytes.
   void start_write_back(uint64_t most = UINT64_MAX);
-  // Never waits.
   bool is_written_back();
-  void await_write_back();
+  void await_write_back(Waiter& waiter);
   bool is_behind_default_stream() { return !entry_.passed(); }
 
  private:

@@ -34,7 +34,7 @@ Visible ask_the_drivers() {
     refusals += text(refusals.empty() ? "" : "; ", refusal);
     if (!refusal.empty()) continue;
     found.vendor = vendor;
-    for (const auto& gpu : gpu::RuntimeSearch::of(vendor)->wiring({}).gpus) {
+    for (const auto& gpu : gpu::runtime_of(vendor)->wiring({}).gpus) {
       if (found.count < found.buses.size()) found.buses[found.count++] = gpu.bus;
     }
     return found;
@@ -118,8 +118,7 @@ size_t choose(const Visible& visible) {
 
 void put_nearest_gpu_first() {
   const Visible visible = visible_gpus();
-  const char* variable =
-      visible.vendor == gpu::Vendor::rocm ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
+  const char* variable = traits(visible.vendor).visible_devices;
   // HIP falls back on CUDA's variable. Its entries may be UUIDs, whose letter case counts.
   const char* given = std::getenv(variable);
   if (given == nullptr) given = std::getenv("CUDA_VISIBLE_DEVICES");

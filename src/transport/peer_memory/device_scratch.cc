@@ -56,14 +56,14 @@ Attempt<std::shared_ptr<PeerSlab>> DeviceScratch::open(gpu::Device& device,
   return {slab, {}};
 }
 
-bool DeviceScratch::close_all() {
+bool DeviceScratch::close_all(Waiter& waiter) {
   slabs_.each([](gpu::Slab& slab) { static_cast<ScratchSlab&>(slab).registration.reset(); });
   const std::lock_guard lock(mutex_);
   std::set<gpu::Device*> devices;
   for (const auto& [key, opened] : opened_) devices.insert(std::get<gpu::Device*>(key));
   opened_.clear();
   return std::none_of(devices.begin(), devices.end(),
-                      [](gpu::Device* device) { return device->has_faulted(); });
+                      [&](gpu::Device* device) { return device->has_faulted(waiter); });
 }
 
 void DeviceScratch::leave_allocated() {

@@ -57,7 +57,7 @@ class DeviceScratch {
   Attempt<std::shared_ptr<PeerSlab>> open(gpu::Device& device, const ScratchExport& exported);
 
   // Every process must have done this before any is destroyed. It fails on a GPU that has faulted.
-  bool close_all();
+  bool close_all(Waiter& waiter);
   // If it failed anywhere: leaves the slabs for the end of the process to free.
   void leave_allocated();
 

@@ -38,7 +38,7 @@ class ThroughCcl : public Contender {
   }
   ~ThroughCcl() override {
     try {
-      comm_->close();
+      comm_->close(waiter_);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is aborted instead
     }
   }
@@ -55,14 +55,14 @@ class ThroughCcl : public Contender {
     const auto finish = [this] {
       const gpu::Ticket end = queue_->mark();
       // A failure of the network would stop the stream, and throws only from the communicator.
-      wait_until([&] { return comm_->is_settled() && queue_->reached(end); });
+      waiter_.wait_until([&] { return comm_->is_settled() && queue_->reached(end); });
     };
     return {start, finish};
   }
 
  private:
   void settle() {
-    wait_until([&] { return comm_->is_settled(); });
+    waiter_.wait_until([&] { return comm_->is_settled(); });
   }
 
   void enqueue(const Workload& workload, const std::optional<ccl::Reduction>& sum, char* in,
@@ -94,6 +94,7 @@ class ThroughCcl : public Contender {
     }
   }
 
+  Waiter waiter_;
   gpu::QueueLease queue_;
   std::optional<ccl::Communicator> comm_;
 };
@@ -109,8 +110,7 @@ std::string enter_ccl(const Site& site, Memory /*memory*/, Contenders& contender
   // As most programs have it; the library may otherwise hand each launch to another thread. But
   // this holds for the whole process, and Convoy's own use of the library must not block.
   if (settings().backend == BackendChoice::convoy) setenv("NCCL_COMM_BLOCKING", "1", 0);
-  const auto [library, refusal] = ccl::Library::load(
-      site.device->vendor() == gpu::Vendor::cuda ? ccl::Kind::nccl : ccl::Kind::rccl);
+  const auto [library, refusal] = ccl::Library::load(traits(site.device->vendor()).ccl);
   std::string complaint = site.team.first_complaint(refusal);
   if (!complaint.empty()) return complaint;
   try {

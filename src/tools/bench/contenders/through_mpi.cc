@@ -102,21 +102,17 @@ class ThroughCopies : public Underneath {
 };
 
 bool mpi_knows(gpu::Vendor vendor) {
-  const bool cuda = vendor == gpu::Vendor::cuda;
   // MPICH's other queries call this one by a name that Convoy answers to.
   if (void* query = find_underneath("PMPIX_GPU_query_support")) {
-    constexpr int kCuda = 0;  // MPIX_GPU_SUPPORT_CUDA
-    constexpr int kHip = 2;   // MPIX_GPU_SUPPORT_HIP
     int supported = 0;
-    reinterpret_cast<int (*)(int, int*)>(query)(cuda ? kCuda : kHip, &supported);
+    reinterpret_cast<int (*)(int, int*)>(query)(traits(vendor).mpix_kind, &supported);
     return supported != 0;
   }
-  const auto says_yes = [](const char* name) {
-    void* query = find_underneath(name);
+  const auto& names = traits(vendor).mpix_queries;
+  return std::any_of(names.begin(), names.end(), [](std::string_view name) {
+    void* query = name.empty() ? nullptr : find_underneath(name.data());
     return query != nullptr && reinterpret_cast<int (*)()>(query)() == 1;
-  };
-  return cuda ? says_yes("MPIX_Query_cuda_support")
-              : says_yes("MPIX_Query_rocm_support") || says_yes("MPIX_Query_hip_support");
+  });
 }
 
 }  // namespace

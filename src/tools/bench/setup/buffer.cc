@@ -28,7 +28,8 @@ Buffer::Buffer(Memory memory, uint64_t bytes, gpu::Device* device)
 void Buffer::copy(char* to, const char* from, uint64_t bytes) {
   if (!on_gpu_ || bytes == 0) return;
   queue_->copy(to, from, bytes);
-  queue_->drain();
+  Waiter waiter;
+  queue_->drain(waiter);
 }
 
 }  // namespace convoy::bench

@@ -1,0 +1,62 @@
+// When a communicator's ranks ask each other whether to arm. In one call, some ranks may take the
+// fast path and others the router, and a question that one of them misses is a deadlock. So every
+// path goes by this class, and gives it only what all ranks share.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "mpi/pmpi/form.h"
+
+namespace convoy::mpi {
+
+// Questions come at eligible calls 1, 2, 4, 8 and so on. Only a blocking call can ask, so any other
+// leaves its question to the next blocking one, eligible or not. Persistent requests arm apart.
+class ArmingSchedule {
+ public:
+  explicit ArmingSchedule(bool at_once) : next_question_(at_once ? 0 : 1) {}
+
+  // Counts a call, and returns whether it must ask.
+  bool take_turn(Form form, bool eligible) {
+    calls_ += eligible ? 1 : 0;
+    return asks(form, false);
+  }
+  // In its place, for a call that needs no engine. Returns false, and does nothing, if the call has
+  // to ask or vote.
+  bool take_turn_alone(Form form, bool eligible) {
+    if (asks(form, eligible) || (eligible && (form == Form::persistent || votes(form))))
+      return false;
+    calls_ += eligible ? 1 : 0;
+    return true;
+  }
+
+  void note_question() { next_question_ = calls_ + std::clamp<uint64_t>(calls_, 1, kRarest); }
+  void note_armed(bool blocking_only) {
+    stop_asking();
+    voters_ = blocking_only ? Voters::blocking : Voters::all;
+  }
+  void note_disarmed() { voters_ = Voters::none; }
+  void stop_asking() { next_question_ = UINT64_MAX; }
+  // At the next eligible call, unless it is armed.
+  void ask_soon() {
+    if (voters_ == Voters::none) next_question_ = std::min(next_question_, calls_ + 1);
+  }
+  void ask_at_once() { next_question_ = 0; }
+
+ private:
+  static constexpr uint64_t kRarest = 1024;
+  enum class Voters : uint8_t { none, blocking, all };
+
+  bool asks(Form form, bool eligible) const {
+    return form == Form::blocking && calls_ + (eligible ? 1 : 0) >= next_question_;
+  }
+  bool votes(Form form) const {
+    return voters_ >= (form == Form::blocking ? Voters::blocking : Voters::all);
+  }
+
+  uint64_t calls_ = 0;  // eligible ones
+  uint64_t next_question_;
+  Voters voters_ = Voters::none;
+};
+
+}  // namespace convoy::mpi

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace convoy::mpi {
+
+enum class Form : char { blocking, nonblocking, persistent };
+
+}  // namespace convoy::mpi
