@@ -67,7 +67,7 @@ engine_sources = \
 	src/engine/call/options.cc src/engine/call/options.h src/engine/call/outcome.cc \
 	src/engine/call/outcome.h src/engine/call/task.h src/engine/plan/pipeline.h \
 	src/engine/plan/planner.cc src/engine/plan/planner.h src/engine/run/ccl_runner.cc \
-	src/engine/run/ccl_runner.h src/engine/run/executor.cc src/engine/run/executor.h \
+	src/engine/run/ccl_runner.h src/engine/run/host_executor.cc src/engine/run/host_executor.h \
 	src/engine/run/net_transfers.cc src/engine/run/net_transfers.h src/engine/run/translator.cc \
 	src/engine/run/translator.h src/topology/arrangement.cc src/topology/arrangement.h \
 	src/topology/discovery.cc src/topology/discovery.h src/topology/machine.cc \

@@ -11,7 +11,7 @@
 #include "engine/agree/peer_buffers.h"
 #include "engine/agree/vote_exchange.h"
 #include "engine/plan/planner.h"
-#include "engine/run/executor.h"
+#include "engine/run/host_executor.h"
 #include "gpu/copy/relay_queue.h"
 
 namespace convoy::engine {

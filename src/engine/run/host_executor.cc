@@ -1,4 +1,4 @@
-#include "engine/run/executor.h"
+#include "engine/run/host_executor.h"
 
 namespace convoy::engine {
 namespace {
