@@ -59,24 +59,28 @@ engine_sources = \
 	src/base/settings.h src/base/stopwatch.h src/base/thread.cc src/base/thread.h \
 	src/base/waiter.cc src/base/waiter.h src/base/words.cc src/base/words.h \
 	src/engine/call_queue.cc src/engine/call_queue.h src/engine/engine.cc src/engine/engine.h \
-	src/engine/progress_thread.cc src/engine/progress_thread.h src/engine/agree/ballot.cc \
-	src/engine/agree/ballot.h src/engine/agree/budget.h src/engine/agree/gpu_binding.cc \
-	src/engine/agree/gpu_binding.h src/engine/agree/linker.cc src/engine/agree/linker.h \
-	src/engine/agree/peer_buffers.cc src/engine/agree/peer_buffers.h \
-	src/engine/agree/vote_exchange.cc src/engine/agree/vote_exchange.h \
-	src/engine/call/options.cc src/engine/call/options.h src/engine/call/outcome.cc \
-	src/engine/call/outcome.h src/engine/call/task.h src/engine/plan/pipeline.h \
-	src/engine/plan/planner.cc src/engine/plan/planner.h src/engine/run/ccl_runner.cc \
-	src/engine/run/ccl_runner.h src/engine/run/host_executor.cc src/engine/run/host_executor.h \
+	src/engine/progress_thread.cc src/engine/progress_thread.h src/engine/agree/agreement.cc \
+	src/engine/agree/agreement.h src/engine/agree/ballot.cc src/engine/agree/ballot.h \
+	src/engine/agree/budget.h src/engine/agree/gpu_binding.cc src/engine/agree/gpu_binding.h \
+	src/engine/agree/linker.cc src/engine/agree/linker.h src/engine/agree/peer_buffers.cc \
+	src/engine/agree/peer_buffers.h src/engine/agree/vote_exchange.cc \
+	src/engine/agree/vote_exchange.h src/engine/call/options.cc src/engine/call/options.h \
+	src/engine/call/outcome.cc src/engine/call/outcome.h src/engine/call/task.h \
+	src/engine/plan/pipeline.h src/engine/plan/plan.h src/engine/plan/planner.cc \
+	src/engine/plan/planner.h src/engine/run/ccl_runner.cc src/engine/run/ccl_runner.h \
+	src/engine/run/executor.h src/engine/run/host_executor.cc src/engine/run/host_executor.h \
 	src/engine/run/net_transfers.cc src/engine/run/net_transfers.h src/engine/run/translator.cc \
-	src/engine/run/translator.h src/topology/arrangement.cc src/topology/arrangement.h \
-	src/topology/discovery.cc src/topology/discovery.h src/topology/machine.cc \
-	src/topology/machine.h src/transport/channel.cc src/transport/channel.h \
-	src/transport/network.h src/transport/node.cc src/transport/node.h \
-	src/transport/shared_segment.cc src/transport/shared_segment.h src/transport/ucx.cc \
-	src/transport/ucx.h src/transport/peer_memory/buffer_cache.cc \
+	src/engine/run/translator.h src/engine/run/workspace.cc src/engine/run/workspace.h \
+	src/topology/arrangement.cc src/topology/arrangement.h src/topology/discovery.cc \
+	src/topology/discovery.h src/topology/machine.cc src/topology/machine.h \
+	src/transport/channel.cc src/transport/channel.h src/transport/network.h \
+	src/transport/node.cc src/transport/node.h src/transport/shared_segment.cc \
+	src/transport/shared_segment.h src/transport/team.cc src/transport/team.h \
+	src/transport/ucx.cc src/transport/ucx.h src/transport/peer_memory/buffer_cache.cc \
 	src/transport/peer_memory/buffer_cache.h src/transport/peer_memory/device_scratch.cc \
-	src/transport/peer_memory/device_scratch.h
+	src/transport/peer_memory/device_scratch.h src/transport/peer_memory/export.cc \
+	src/transport/peer_memory/export.h src/transport/peer_memory/peer_links.cc \
+	src/transport/peer_memory/peer_links.h
 engine_parts = coll/united.cc gpu/united.cc src/base/united.cc src/engine/united.cc \
 	src/topology/united.cc src/transport/united.cc
 EXTRA_DIST += $(engine_sources)
@@ -253,12 +257,12 @@ include src/tools/bench/bench.mk
 
 noinst_PROGRAMS = bin/host-work bin/primitives bin/train bin/waitall-cost
 bin_primitives_SOURCES = benchmarks/primitives.cc
-bin_primitives_LDADD = lib/libengine.la
+bin_primitives_LDADD = tests/lib/librig.la lib/libengine.la
 bin_waitall_cost_SOURCES = benchmarks/waitall_cost.cc gpu/no_images.cc
 bin_waitall_cost_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 bin_waitall_cost_LDADD = lib/libengine.la $(MPI_LIBS)
 bin_host_work_SOURCES = benchmarks/host_work.cc
-bin_host_work_LDADD = lib/libengine.la
+bin_host_work_LDADD = tests/lib/librig.la lib/libengine.la
 bin_train_SOURCES = examples/train.cc
 bin_train_CPPFLAGS = $(MPI_CPPFLAGS)
 bin_train_LDADD = $(MPI_LIBS)

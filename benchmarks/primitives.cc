@@ -5,9 +5,10 @@
 #include <cstring>
 #include <thread>
 
-#include "engine/agree/vote_exchange.h"
 #include "gpu/discovery/runtimes.h"
 #include "gpu/host_buffer.h"
+#include "tests/rig/idle_context.h"
+#include "tests/rig/rig.h"
 
 namespace convoy {
 namespace {
@@ -88,24 +89,17 @@ void time_gpu(gpu::Device& device) {
 
 // With a thread for each rank.
 void time_vote(int ranks) {
-  const coll::Cluster cluster = coll::Cluster::in_blocks({ranks});
-  const uint64_t bytes = transport::Node::segment_bytes(ranks, 0);
-  const transport::SharedSegment::Result segment = transport::SharedSegment::create(bytes);
-  if (!segment.value) fail("no shared memory: ", segment.refusal);
-  const auto vote = [&](int rank) {
-    transport::Node node(transport::SharedSegment::attach(segment.value->address(), bytes).value,
-                         rank, ranks, 0);
-    engine::VoteExchange poll(cluster, rank, node, nullptr);
-    return median_microseconds([&] {
-      poll.post({});
-      while (!poll.collect()) {
+  rig::Rig job({ranks}, [](int) { return std::make_unique<rig::IdleContext>(); });
+  job.run([&](rig::Rank& own) {
+    transport::Team team = own.take_team();
+    engine::VoteExchange votes(team);
+    const double time = median_microseconds([&] {
+      votes.post({});
+      while (!votes.collect()) {
       }
     });
-  };
-  std::vector<std::thread> others;
-  for (int rank = 1; rank < ranks; ++rank) others.emplace_back(vote, rank);
-  print(text("a vote of ", ranks, " ranks"), vote(0));
-  for (std::thread& other : others) other.join();
+    if (own.rank == 0) print(text("a vote of ", ranks, " ranks"), time);
+  });
 }
 
 void measure() {

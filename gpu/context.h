@@ -11,10 +11,15 @@
 
 namespace convoy::gpu {
 
-using IpcHandle = std::array<char, 64>;
 using Uuid = std::array<unsigned char, 16>;
 // A stream, event, module or function of the driver's.
 using Handle = void*;
+
+// What lets another process open an allocation. Only its vendor knows what the bytes mean.
+struct IpcHandle {
+  std::array<char, 64> bytes{};
+  int descriptor = -1;  // of this process, if the vendor needs one. The context's caller closes it.
+};
 
 enum class Use : uint8_t {
   plain,

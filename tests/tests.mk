@@ -20,6 +20,10 @@ CLEANFILES += $(emulator_parts)
 $(emulator_parts): Makefile
 	$(unite) $(foreach file,$(filter %.cc,$(emulator_sources)),$(if $(filter $(@D)/,$(dir $(file))),$(file)))
 
+noinst_LTLIBRARIES += tests/lib/librig.la
+tests_lib_librig_la_SOURCES = tests/rig/idle_context.h tests/rig/memory_context.h tests/rig/rig.cc \
+	tests/rig/rig.h
+
 check_LTLIBRARIES = tests/lib/libstandin.la
 tests_lib_libstandin_la_SOURCES = tests/emulator/ccl/nccl.cc tests/emulator/ccl/post.h
 
@@ -81,7 +85,8 @@ unit_tests = \
 	tests/unit/halves_test.cc tests/unit/host_test.cc tests/unit/layout_test.cc \
 	tests/unit/nodes_test.cc tests/unit/selection_test.cc tests/unit/settings_test.cc \
 	tests/unit/topology_test.cc tests/unit/tuning_test.cc tests/unit/memory_test.cc \
-	tests/unit/waiting_test.cc
+	tests/unit/waiting_test.cc tests/unit/agreement_test.cc tests/unit/arming_test.cc \
+	tests/unit/call_queue_test.cc tests/unit/executor_test.cc tests/unit/transport_test.cc
 job_tests = \
 	tests/jobs/bench_test.cc tests/jobs/calls_test.cc tests/jobs/component_test.cc \
 	tests/jobs/diagnosis_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
@@ -112,10 +117,10 @@ tests/mpi/united.cc: Makefile
 tests/%united.o: private override CXXFLAGS += -O0
 
 tests_bin_unit_SOURCES = tests/unit/main.cc tests/unit/half_reference.h tests/unit/proving.cc \
-	tests/unit/proving.h
+	tests/unit/proving.h tests/unit/threaded.h
 nodist_tests_bin_unit_SOURCES = tests/unit/united.cc
 tests_bin_unit_CPPFLAGS = $(test_cppflags)
-tests_bin_unit_LDADD = lib/libchecker.la lib/libtools.la $(GTEST_LIBS)
+tests_bin_unit_LDADD = tests/lib/librig.la lib/libchecker.la lib/libtools.la $(GTEST_LIBS)
 tests_bin_unit_LDFLAGS = -no-install
 
 tests_bin_jobs_SOURCES = tests/jobs/job.cc tests/jobs/job.h tests/unit/main.cc

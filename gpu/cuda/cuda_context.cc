@@ -126,16 +126,16 @@ class CudaContext final : public Context {
                      device_pointer(address));
   }
 
-  static_assert(sizeof(CUipcMemHandle) == sizeof(IpcHandle));
+  static_assert(sizeof(CUipcMemHandle) == sizeof(IpcHandle::bytes));
   Status share(void* base, IpcHandle& handle) const override {
     CUipcMemHandle made{};
     const Status status = CONVOY_CU(cuIpcGetMemHandle, &made, device_pointer(base));
-    std::memcpy(handle.data(), &made, sizeof made);
+    std::memcpy(handle.bytes.data(), &made, sizeof made);
     return status;
   }
   Status open(const IpcHandle& handle, void*& address) const override {
     CUipcMemHandle given;
-    std::memcpy(&given, handle.data(), sizeof given);
+    std::memcpy(&given, handle.bytes.data(), sizeof given);
     return CONVOY_CU(cuIpcOpenMemHandle_v2, Out<CUdeviceptr>(address), given,
                      CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
   }

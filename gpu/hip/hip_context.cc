@@ -96,11 +96,11 @@ class HipContext final : public Context {
     return status;
   }
   Status share(void* base, IpcHandle& handle) const override {
-    return CONVOY_HIP(hip_, hipIpcGetMemHandle, &handle, base);
+    return CONVOY_HIP(hip_, hipIpcGetMemHandle, &handle.bytes, base);
   }
   Status open(const IpcHandle& handle, void*& address) const override {
     const unsigned lazy_peer_access = hip_.major >= 6 ? 1 : 0;
-    return CONVOY_HIP(hip_, hipIpcOpenMemHandle, &address, handle, lazy_peer_access);
+    return CONVOY_HIP(hip_, hipIpcOpenMemHandle, &address, handle.bytes, lazy_peer_access);
   }
   Status close(void* address) const override {
     return CONVOY_HIP(hip_, hipIpcCloseMemHandle, address);

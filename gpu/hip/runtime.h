@@ -39,6 +39,8 @@ constexpr size_t kUnknownRange = SIZE_MAX;
 constexpr size_t kTargetInOldProperties = 396;
 constexpr size_t kTargetInNewProperties = 1160;
 
+using IpcBytes = decltype(IpcHandle::bytes);
+
 // clang-format off
 #define CONVOY_HIP_CALLS(X) \
   X(hipRuntimeGetVersion, int*) X(hipGetLastError) X(hipPeekAtLastError) \
@@ -54,7 +56,7 @@ constexpr size_t kTargetInNewProperties = 1160;
   X(hipHostRegister, void*, size_t, unsigned) X(hipHostUnregister, void*) \
   X(hipHostGetDevicePointer, void**, void*, unsigned) \
   X(hipMemcpyAsync, void*, const void*, size_t, int, Handle) \
-  X(hipIpcGetMemHandle, IpcHandle*, void*) X(hipIpcOpenMemHandle, void**, IpcHandle, unsigned) \
+  X(hipIpcGetMemHandle, IpcBytes*, void*) X(hipIpcOpenMemHandle, void**, IpcBytes, unsigned) \
   X(hipIpcCloseMemHandle, void*) X(hipDeviceGetStreamPriorityRange, int*, int*) \
   X(hipStreamCreateWithPriority, Handle*, unsigned, int) X(hipStreamDestroy, Handle) \
   X(hipStreamWaitEvent, Handle, Handle, unsigned) X(hipEventCreateWithFlags, Handle*, unsigned) \

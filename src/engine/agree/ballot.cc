@@ -76,6 +76,13 @@ Tally::Tally(const Ballot& ballot, int rank)
   if (trouble != Reason::none) troubled_rank = rank;
 }
 
+Tally Tally::of_trouble(Reason trouble, int rank) {
+  Tally tally;
+  tally.trouble = trouble;
+  if (trouble != Reason::none) tally.troubled_rank = rank;
+  return tally;
+}
+
 void Tally::include(const Tally& other) {
   bytes = std::max(bytes, other.bytes);
   largest_block = std::max(largest_block, other.largest_block);

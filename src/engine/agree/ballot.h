@@ -39,6 +39,8 @@ Ballot ballot_for(const Task& task);
 struct Tally {
   Tally() = default;
   Tally(const Ballot& ballot, int rank);
+  // For a later vote on the same call, which only asks whether anything has gone wrong.
+  static Tally of_trouble(Reason trouble, int rank);
   void include(const Tally& other);
 
   uint64_t bytes = 0;

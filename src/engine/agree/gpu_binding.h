@@ -1,13 +1,8 @@
 #pragma once
 
-#include <string>
-#include <utility>
-#include <vector>
-
 #include "engine/call/outcome.h"
-#include "engine/run/net_transfers.h"
-#include "transport/node.h"
-#include "transport/peer_memory/device_scratch.h"
+#include "transport/peer_memory/peer_links.h"
+#include "transport/team.h"
 
 namespace convoy::engine {
 
@@ -21,11 +16,17 @@ struct Detour {
   std::string notice{};
 };
 
+// This rank's slots for data that goes to or comes from other nodes.
+struct NetBuffer {
+  char* for_queue = nullptr;
+  char* for_network = nullptr;
+  const transport::Registration* registration = nullptr;  // if they are in device memory
+};
+
 // What one communicator holds on the GPU that this rank's buffers are on.
 class GpuBinding {
  public:
-  GpuBinding(gpu::Device& device, DeviceScratch& scratch, const transport::Node& node,
-             transport::Channel* channel);
+  GpuBinding(gpu::Device& device, transport::PeerMemory& memory, transport::Team& team);
 
   gpu::Device& device() const { return device_; }
   gpu::GpuQueue& queue() const { return *queue_; }
@@ -39,20 +40,10 @@ class GpuBinding {
   void borrow_scratch(uint64_t wanted, uint64_t least, uint64_t shared_bytes);
   // No peer may still be using it.
   void return_scratch() { chunk_ = {}; }
-  uint64_t scratch_bytes() const { return chunk_.bytes(); }
+  const gpu::Chunk& scratch() const { return chunk_; }
+  transport::PeerLinks& links() { return links_; }
   // Why the peers cannot reach this rank in this call.
   const Detour& trouble() const { return trouble_; }
-
-  // Whether the scratch lies elsewhere than the last card said.
-  bool has_moved() const;
-  // An empty one if there is no scratch.
-  const ScratchExport& new_export();
-  // Opens the peers' scratch.
-  Detour link(const std::vector<ScratchExport>& exports);
-  // Each member's device scratch, once linked. Null for one that has none.
-  const std::vector<char*>& device_scratch() const { return addresses_; }
-  bool has_unproven_links() const;
-  void note_links_proven();
 
   // So much of a member's shared scratch as kernels see it, or null if it cannot be pinned.
   char* pinned_scratch(int member, uint64_t bytes);
@@ -71,23 +62,17 @@ class GpuBinding {
     std::shared_ptr<gpu::Region> region;
   };
 
-  char* own_scratch() const {
-    return chunk_.slab<ScratchSlab>().memory->address() + chunk_.offset();
-  }
   void prepare_net(uint64_t shared_bytes);
 
   gpu::Device& device_;
-  DeviceScratch& scratch_;
+  transport::DeviceScratch& scratch_;
   const transport::Node& node_;
   transport::Channel* channel_;
   gpu::QueueLease queue_;
   bool urgent_ = false;
   gpu::Chunk chunk_;
-  ScratchExport export_;
+  transport::PeerLinks links_;
   Detour trouble_;
-  std::vector<std::shared_ptr<PeerSlab>> opened_;
-  std::vector<gpu::Uuid> allowed_;  // by member: a GPU whose memory may be opened
-  std::vector<char*> addresses_;
   std::vector<Pinned> pinned_;
   NetBuffer net_;
 };

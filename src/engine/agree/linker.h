@@ -2,50 +2,41 @@
 
 #include "engine/agree/gpu_binding.h"
 #include "engine/agree/vote_exchange.h"
-#include "gpu/host_buffer.h"
-#include "transport/peer_memory/buffer_cache.h"
 
 namespace convoy::engine {
 
-// Lets the ranks of each node reach each other's device scratch, and has all agree on whether that
-// worked. A mapping that opens may still lose or corrupt data, as over PCIe with the IOMMU on. So
-// each rank first writes a pattern through every new one, and reads the owner's back.
+// Takes the ranks of each node through the opening and the trial of their PeerLinks, and has all
+// agree on whether that worked.
 class Linker {
  public:
-  Linker(int rank, transport::Node& node, VoteExchange& poll, BufferCache& buffers)
-      : rank_(rank), node_(node), votes_(poll), buffers_(buffers) {}
+  Linker(transport::Team& team, VoteExchange& votes) : team_(team), votes_(votes) {}
 
   // On all ranks together. The binding is null if the rank has never had data on a GPU.
-  void start(GpuBinding* binding);
-  // Never waits. Returns whether anything happened.
+  void start(GpuBinding* binding, uint64_t generation);
+  // Returns whether anything happened.
   bool advance();
   bool done() const { return phase_ == Phase::done; }
-  // The same on all ranks. One of them has told the user.
-  Reason failure() const { return failure_; }
+  // The same on all ranks, and one has told the user. It holds until a rank changes its GPU.
+  Reason failure(uint64_t generation) {
+    return failure_ = generation == generation_ ? failure_ : Reason::none;
+  }
 
  private:
   enum class Phase : uint8_t { trading, opened, writing, written, reading, judged, done };
 
-  bool has_scratch() const { return exports_[node_.rank()].slab_bytes > 0; }
-  void open();
-  void write_patterns();
-  void read_patterns();
-  void judge();
-  void post(Phase next, bool wants_trial = false);
+  bool has_scratch() const { return binding_ != nullptr && binding_->scratch(); }
+  void post(Phase next, transport::LinkFailure failure = {});
   void go_on(const Tally& all);
 
-  int rank_;
-  transport::Node& node_;
+  transport::Team& team_;
   VoteExchange& votes_;
-  BufferCache& buffers_;
-
   GpuBinding* binding_ = nullptr;
   Phase phase_ = Phase::done;
-  std::vector<ScratchExport> exports_;
-  std::optional<gpu::HostBuffer> patterns_;
+  std::vector<transport::ScratchExport> offers_;
   gpu::Ticket ticket_ = gpu::kAlreadyDone;
-  Detour own_failure_;
+  transport::LinkFailure own_failure_;
   Reason failure_ = Reason::none;
+  uint64_t generation_ = 0;
 };
 
 }  // namespace convoy::engine

@@ -5,6 +5,8 @@
 #include <chrono>
 #include <cstring>
 
+#include "base/log.h"
+#include "gpu/discovery/runtimes.h"
 #include "gpu/host/other_process.h"
 
 namespace convoy::engine {
@@ -15,7 +17,7 @@ struct PeerBuffers::BufferTable {
   int pid;
   const uint64_t* probe;
   uint64_t nonce;
-  std::array<BufferExport, 2> exports;
+  std::array<transport::BufferExport, 2> exports;
 
   char*& address(int side, int rank) { return reinterpret_cast<char**>(this + 1)[2 * rank + side]; }
 };
@@ -25,12 +27,13 @@ PeerBuffers::BufferTable& PeerBuffers::table_of(int rank) const {
   return *reinterpret_cast<BufferTable*>(node_.table(cluster_.index_of(rank)));
 }
 
-PeerBuffers::PeerBuffers(const coll::Cluster& cluster, transport::Node& node, BufferCache& cache,
+PeerBuffers::PeerBuffers(transport::Team& team, VoteExchange& votes, transport::BufferCache& cache,
                          int world_rank)
-    : cluster_(cluster),
-      node_(node),
+    : cluster_(team.cluster()),
+      node_(team.node()),
+      votes_(votes),
       cache_(cache),
-      rank_(cluster.member(0, node.rank())),
+      rank_(team.rank()),
       probe_{mix(getpid(), std::chrono::steady_clock::now().time_since_epoch().count()), 0} {
   table_of(rank_) = {world_rank, getpid(), probe_.data(), probe_[0], {}};
 }
@@ -38,7 +41,7 @@ PeerBuffers::PeerBuffers(const coll::Cluster& cluster, transport::Node& node, Bu
 bool PeerBuffers::offer_side(const std::vector<gpu::Operand>& operands,
                              const std::vector<uint64_t>& sizes, gpu::Device* device, int side) {
   BufferTable& table = table_of(rank_);
-  BufferExport exported;
+  transport::BufferExport exported;
   bool first = true;
   for (size_t i = 0; i < sizes.size(); ++i) {
     if (sizes[i] == 0) continue;
@@ -72,7 +75,7 @@ bool PeerBuffers::offer(const Task& task, gpu::Device* device) {
          offer_side(task.output, task.problem.output, device, 1);
 }
 
-std::string PeerBuffers::map_peers(const coll::Schedule& schedule, gpu::Device* device) {
+std::string PeerBuffers::find_blocks(const coll::Schedule& schedule, gpu::Device* device) {
   for (auto& side : blocks_) side.resize(cluster_.ranks());
   for (const coll::Operand& operand : schedule.operands) {
     if (operand.space != coll::Space::their_input && operand.space != coll::Space::their_output)
@@ -84,7 +87,7 @@ std::string PeerBuffers::map_peers(const coll::Schedule& schedule, gpu::Device* 
       block.pid = table.pid;
       continue;
     }
-    const BufferExport& exported = table.exports[side];
+    const transport::BufferExport& exported = table.exports[side];
     auto [memory, refusal] = cache_.open(*device, table.world_rank, exported);
     if (!memory) {
       return text("cannot open another rank's buffer (", refusal,
@@ -111,6 +114,43 @@ std::string PeerBuffers::try_host_copies() const {
     if (error != 0) return std::strerror(error);
   }
   return {};
+}
+
+// On GPUs any call may have a buffer that cannot be opened, so the ranks agree each time. That
+// also shows that all are past their default streams.
+void PeerBuffers::map_peers(const Task& task, const coll::Schedule& schedule, coll::Link link,
+                            GpuBinding* binding) {
+  link_ = link;
+  complaint_ = find_blocks(schedule, binding != nullptr ? &binding->device() : nullptr);
+  if (link == coll::Link::host) {
+    if (works_[static_cast<size_t>(link)]) return;
+    complaint_ = try_host_copies();
+  }
+  if (binding == nullptr || task.ordered) return post_verdict();
+  queue_ = &binding->queue();
+  queue_->follow_default_stream();
+  entry_ = queue_->mark();
+  phase_ = Phase::entering;
+}
+
+void PeerBuffers::post_verdict() {
+  votes_.post(Tally::of_trouble(complaint_.empty() ? Reason::none : Reason::ipc_refused, rank_));
+  phase_ = Phase::confirming;
+}
+
+bool PeerBuffers::advance() {
+  if (phase_ == Phase::entering) {
+    if (!queue_->reached(entry_)) return false;
+    post_verdict();
+    return true;
+  }
+  const std::optional<Tally> all = votes_.collect();
+  if (!all) return false;
+  works_[static_cast<size_t>(link_)] = all->trouble == Reason::none;
+  // On the host, nobody has asked for it, and it is often forbidden.
+  if (all->troubled_rank == rank_ && link_ == coll::Link::gpu) say_once(complaint_);
+  phase_ = Phase::done;
+  return true;
 }
 
 void PeerBuffers::leave() {

@@ -14,10 +14,10 @@ struct VoteExchange::Mailbox {
   std::array<Tally, kChildren> children;
 };
 
-VoteExchange::VoteExchange(const coll::Cluster& cluster, int rank, transport::Node& node,
-                           transport::Channel* channel)
-    : node_(node), channel_(channel), mailbox_(node.mailbox<Mailbox>()) {
-  const int own = cluster.node_of(rank);
+VoteExchange::VoteExchange(transport::Team& team)
+    : node_(team.node()), channel_(team.channel()), mailbox_(node_.mailbox<Mailbox>()) {
+  const coll::Cluster& cluster = team.cluster();
+  const int own = cluster.node_of(team.rank());
   if (own > 0) parent_ = cluster.member((own - 1) / kChildren, 0);
   for (int64_t child = int64_t{own} * kChildren + 1;
        child < cluster.nodes() && children_.size() < kChildren; ++child) {

@@ -2,10 +2,8 @@
 
 #include <optional>
 
-#include "coll/cluster.h"
 #include "engine/agree/ballot.h"
-#include "transport/channel.h"
-#include "transport/node.h"
+#include "transport/team.h"
 
 namespace convoy::engine {
 
@@ -13,9 +11,7 @@ namespace convoy::engine {
 // Each node's first member then takes it up a tree of the nodes and down again.
 class VoteExchange {
  public:
-  // The channel is null if there is one node.
-  VoteExchange(const coll::Cluster& cluster, int rank, transport::Node& node,
-               transport::Channel* channel);
+  explicit VoteExchange(transport::Team& team);
 
   void post(const Tally& own);
   // Never waits. Having the total also shows that every rank is past whatever it did before

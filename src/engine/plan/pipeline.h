@@ -6,6 +6,9 @@
 
 namespace convoy::engine {
 
+// On one node, since one kernel combines a copy from each.
+constexpr int kMaxRanks = 256;
+
 // The least that gives each slot of the largest ring within a node a window.
 constexpr uint64_t kMinScratch = 256 * kKiB;
 // Two lanes of 16 MiB: a host round trip is then a small share of a round.
@@ -34,12 +37,6 @@ inline coll::Pipeline pipeline_for(coll::Link link, uint64_t scratch,
   if (cluster.nodes() > 1) return {4, scratch / 4, scratch / 4, 512 * kKiB};
   return {2, scratch / 2, scratch / 2, link == coll::Link::gpu ? 4 * kMiB : 512 * kKiB};
 }
-
-// How a reduction's numbers lie in scratch.
-struct Encoding {
-  bool partial = false;  // in their wide form and not yet scaled, as some are partial results
-  uint64_t stretch = 1;  // bytes there for each byte of the program's
-};
 
 // The least with which every algorithm can run, on halves too.
 inline uint64_t least_scratch_for(const coll::Cluster& cluster) {

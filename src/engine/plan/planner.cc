@@ -1,37 +1,52 @@
 #include "engine/plan/planner.h"
 
 namespace convoy::engine {
+namespace {
 
-void Planner::Planned::update(const coll::Problem& new_problem, const coll::Choice& new_choice) {
-  if (new_choice == choice && new_problem == problem) return;
-  coll::plan(new_problem, new_choice, schedule);
-  problem = new_problem;
-  choice = new_choice;
+void update(std::shared_ptr<Plan>& plan, const coll::Problem& problem, const coll::Choice& choice,
+            const Encoding& encoding) {
+  if (plan && plan->choice == choice && plan->problem == problem &&
+      plan->encoding.partial == encoding.partial && plan->encoding.stretch == encoding.stretch) {
+    return;
+  }
+  // Its storage is used again, so that a warm call allocates nothing.
+  if (plan.use_count() != 1) plan = std::make_shared<Plan>();
+  coll::plan(problem, choice, plan->schedule);
+  plan->problem = problem;
+  plan->choice = choice;
+  plan->encoding = encoding;
 }
+
+// A strided input is packed into as much room again, after the lanes.
+uint64_t scratch_per_lane_byte(const Task& task, const Encoding& encoding) {
+  return encoding.stretch * (task.strided ? 2 : 1);
+}
+
+}  // namespace
 
 uint64_t Planner::plan(Task& task, const coll::Choice& choice, coll::Link link) {
   coll::Problem& problem = task.problem;
   const coll::Cluster& cluster = *problem.cluster;
-  encoding_ = {};
+  Encoding encoding;
   const gpu::KernelTraits& kernel = traits(task.kernel);
   if (kernel.wide_size > 0 && (problem.ranks == 1 || !combines_at_once(choice, cluster))) {
-    encoding_ = {true, kernel.wide_size / kernel.size};
+    encoding = {true, kernel.wide_size / kernel.size};
   }
-  const uint64_t share = scratch_per_lane_byte(task);
+  const uint64_t share = scratch_per_lane_byte(task, encoding);
   problem.pipeline = pipeline_for(link, full_scratch_for(link, cluster) / share, cluster);
-  full_.update(problem, choice);
+  update(full_, problem, choice, encoding);
   uint64_t lanes = problem.pipeline.lanes;
-  if (!task.strided) lanes = std::min(lanes, full_.schedule.rounds);
-  return needed_ = problem.ranks == 1 ? 0 : lanes * full_.schedule.lane_bytes * share;
+  if (!task.strided) lanes = std::min(lanes, full_->schedule.rounds);
+  return needed_ = problem.ranks == 1 ? 0 : lanes * full_->schedule.lane_bytes * share;
 }
 
-const coll::Schedule& Planner::fit(Task& task, uint64_t scratch) {
-  if (scratch >= needed_) return full_.schedule;
-  coll::Pipeline& pipeline = task.problem.pipeline = full_.problem.pipeline;
+std::shared_ptr<const Plan> Planner::fit(Task& task, uint64_t scratch) {
+  if (scratch >= needed_) return full_;
+  coll::Pipeline& pipeline = task.problem.pipeline = full_->problem.pipeline;
   pipeline.full_lane_bytes = pipeline.lane_bytes;
-  pipeline.lane_bytes = scratch / scratch_per_lane_byte(task) / pipeline.lanes;
-  squeezed_.update(task.problem, full_.choice);
-  return squeezed_.schedule;
+  pipeline.lane_bytes = scratch / scratch_per_lane_byte(task, full_->encoding) / pipeline.lanes;
+  update(squeezed_, task.problem, full_->choice, full_->encoding);
+  return squeezed_;
 }
 
 }  // namespace convoy::engine

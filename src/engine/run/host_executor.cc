@@ -9,37 +9,38 @@ constexpr uint32_t kWholeRound = (1U << kStepBits) - 1;
 
 }  // namespace
 
-Executor::Executor(const coll::Cluster& cluster, transport::Node& node, transport::Channel* channel)
-    : cluster_(cluster), node_(node), translator_(cluster) {
-  if (channel != nullptr) transfers_.emplace(*channel);
+HostExecutor::HostExecutor(transport::Team& team)
+    : cluster_(team.cluster()),
+      node_(team.node()),
+      workspace_(team),
+      translator_(cluster_, workspace_.bases()) {
+  if (team.channel() != nullptr) transfers_.emplace(*team.channel());
 }
 
-void Executor::start(const coll::Schedule& schedule, const Task& task, const OperandBases& bases,
-                     gpu::Queue& queue) {
-  schedule_ = &schedule;
-  translator_.start(schedule, task, bases);
-  queue_ = &queue;
-  wait_for_readers_ = bases.wait_for_readers;
-  lanes_ = task.problem.pipeline.lanes;
+void HostExecutor::start(const Task& task, const Terms& terms) {
+  const Plan& plan = *terms.plan;
+  schedule_ = &plan.schedule;
+  queue_ = &workspace_.prepare(task, terms);
+  translator_.start(plan, task);
+  lanes_ = plan.problem.pipeline.lanes;
   rounds_before_ += rounds_;
-  rounds_ = schedule.rounds;
+  rounds_ = plan.schedule.rounds;
   oldest_ = completed_ = sent_ = 0;
   begun_ = transfers_ ? 0 : rounds_;
-  if (transfers_)
-    transfers_->start(schedule, task.problem.pipeline, bases.net, bases.encoding.stretch);
+  if (transfers_) transfers_->start(plan, workspace_.bases().net);
   next_.fill(0);
   done_ = false;
 }
 
-uint64_t Executor::flag_for(uint64_t round, uint32_t step) const {
+uint64_t HostExecutor::flag_for(uint64_t round, uint32_t step) const {
   return (rounds_before_ + round + 1) << kStepBits | step;
 }
 
-bool Executor::has_finished(int rank, uint64_t round) {
+bool HostExecutor::has_finished(int rank, uint64_t round) {
   return node_.has_reached(cluster_.index_of(rank), lane_of(round), flag_for(round, kWholeRound));
 }
 
-bool Executor::may_start(uint64_t round) {
+bool HostExecutor::may_start(uint64_t round) {
   const int lane = lane_of(round);
   if (round > oldest_ && next_[lane] >= next_[lane_of(round - 1)]) return false;
   const coll::Step& step = schedule_->steps[next_[lane]];
@@ -54,7 +55,7 @@ bool Executor::may_start(uint64_t round) {
                      [&](int rank) { return has_finished(rank, round - lanes_); });
 }
 
-void Executor::start_step(uint64_t round) {
+void HostExecutor::start_step(uint64_t round) {
   const int lane = lane_of(round);
   const coll::Step& step = schedule_->steps[next_[lane]];
   const gpu::Ticket ticket =
@@ -72,14 +73,14 @@ void Executor::start_step(uint64_t round) {
   }
 }
 
-void Executor::complete_step(uint64_t round, size_t step) {
+void HostExecutor::complete_step(uint64_t round, size_t step) {
   const bool last = step + 1 == schedule_->steps.size();
   node_.publish(lane_of(round), flag_for(round, last ? kWholeRound : schedule_->steps[step].id));
   if (transfers_) transfers_->send(round, step);
   if (last) ++completed_;
 }
 
-bool Executor::retire() {
+bool HostExecutor::retire() {
   auto next = pending_.begin();
   for (; next != pending_.end() && queue_->reached(next->ticket); ++next) {
     complete_step(next->round, next->step);
@@ -89,7 +90,7 @@ bool Executor::retire() {
   return any;
 }
 
-bool Executor::turn_over_lanes() {
+bool HostExecutor::turn_over_lanes() {
   transfers_->progress();
   const uint64_t before = sent_ + begun_;
   while (sent_ < completed_ && transfers_->has_sent(sent_)) ++sent_;
@@ -97,17 +98,18 @@ bool Executor::turn_over_lanes() {
   return sent_ + begun_ != before;
 }
 
-void Executor::drop_messages() {
+void HostExecutor::abandon(Waiter& waiter) {
   if (transfers_) transfers_->drop_all();
+  workspace_.abandon(waiter);
 }
 
-bool Executor::borrowers_have_left() {
-  if (rounds_ == 0 || !wait_for_readers_) return true;
+bool HostExecutor::borrowers_have_left() {
+  if (rounds_ == 0 || !workspace_.bases().wait_for_readers) return true;
   return std::all_of(schedule_->borrowers.begin(), schedule_->borrowers.end(),
                      [&](int rank) { return has_finished(rank, rounds_ - 1); });
 }
 
-bool Executor::advance() {
+bool HostExecutor::advance() {
   bool moved = retire();
   if (transfers_) moved |= turn_over_lanes();
   // One step of each round in flight, the newest first, which keeps the peers supplied.
@@ -118,6 +120,7 @@ bool Executor::advance() {
     moved = true;
   }
   done_ = (transfers_ ? sent_ : completed_) == rounds_ && borrowers_have_left();
+  if (done_) workspace_.release();
   return moved || done_;
 }
 

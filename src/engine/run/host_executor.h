@@ -3,30 +3,23 @@
 #include <array>
 #include <vector>
 
-#include "coll/schedule.h"
-#include "engine/call/task.h"
+#include "engine/run/executor.h"
 #include "engine/run/net_transfers.h"
 #include "engine/run/translator.h"
-#include "gpu/queue.h"
-#include "transport/node.h"
 
 namespace convoy::engine {
 
-// Runs schedules, one at a time, by the rules in coll/schedule.h. It never waits.
-class Executor {
+// The host starts each step whose conditions hold, and raises a flag in shared memory when it is
+// complete. No kernel waits, so any number of ranks can share a GPU.
+class HostExecutor final : public Executor {
  public:
-  // The channel is null if there is one node.
-  Executor(const coll::Cluster& cluster, transport::Node& node, transport::Channel* channel);
+  explicit HostExecutor(transport::Team& team);
 
-  // All ranks must have finished the schedule before. The schedule, the task and what the bases
-  // point to must last until it is done.
-  void start(const coll::Schedule& schedule, const Task& task, const OperandBases& bases,
-             gpu::Queue& queue);
-  // Does what can be done now, and returns whether that was anything.
-  bool advance();
-  bool done() const { return done_; }
-  // After a failure.
-  void drop_messages();
+  void start(const Task& task, const Terms& terms) override;
+  bool advance() override;
+  bool done() const override { return done_; }
+  bool is_behind_default_stream() override { return queue_->is_behind_default_stream(); }
+  void abandon(Waiter& waiter) override;
 
  private:
   // A step that the queue has been given.
@@ -50,11 +43,11 @@ class Executor {
   const coll::Cluster& cluster_;
   transport::Node& node_;
   std::optional<NetTransfers> transfers_;
+  Workspace workspace_;
   Translator translator_;
   const coll::Schedule* schedule_ = nullptr;
   gpu::Queue* queue_ = nullptr;
   uint64_t lanes_ = 1;
-  bool wait_for_readers_ = false;
 
   uint64_t rounds_before_ = 0;  // in earlier schedules, so that flags only rise
   uint64_t rounds_ = 0;

@@ -4,11 +4,11 @@ namespace convoy::engine {
 
 static_assert(transport::Node::kMaxLanes <= transport::Channel::kVoteTopic);
 
-void NetTransfers::start(const coll::Schedule& schedule, const coll::Pipeline& pipeline,
-                         const NetBuffer& net, uint64_t stretch) {
-  stretch_ = stretch;
+void NetTransfers::start(const Plan& plan, const NetBuffer& net) {
+  const coll::Schedule& schedule = plan.schedule;
+  stretch_ = plan.encoding.stretch;
   schedule_ = &schedule;
-  pipeline_ = pipeline;
+  lanes_in_use_ = plan.problem.pipeline.lanes;
   net_ = net;
   for (Lane& lane : lanes_) {
     if (lane.receives.size() < schedule.steps.size()) lane.receives.resize(schedule.steps.size());

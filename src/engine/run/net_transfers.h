@@ -3,28 +3,17 @@
 #include <array>
 #include <vector>
 
-#include "coll/problem.h"
-#include "coll/schedule.h"
-#include "engine/plan/pipeline.h"
-#include "transport/channel.h"
-#include "transport/node.h"
+#include "engine/agree/gpu_binding.h"
+#include "engine/plan/plan.h"
 
 namespace convoy::engine {
-
-// This rank's slots for data that goes to or comes from other nodes.
-struct NetBuffer {
-  char* for_queue = nullptr;
-  char* for_network = nullptr;
-  const transport::Registration* registration = nullptr;  // if they are in device memory
-};
 
 // The messages of the rounds that are in flight.
 class NetTransfers {
  public:
   explicit NetTransfers(transport::Channel& channel) : channel_(channel) {}
 
-  void start(const coll::Schedule& schedule, const coll::Pipeline& pipeline, const NetBuffer& net,
-             uint64_t stretch);
+  void start(const Plan& plan, const NetBuffer& net);
   void progress() { channel_.network().progress(); }
 
   // The lane's round before must be over, and its messages sent.
@@ -41,7 +30,7 @@ class NetTransfers {
     std::vector<transport::Message> sends;
   };
 
-  int topic_of(uint64_t round) const { return static_cast<int>(round % pipeline_.lanes); }
+  int topic_of(uint64_t round) const { return static_cast<int>(round % lanes_in_use_); }
   Lane& lane_of(uint64_t round) { return lanes_[topic_of(round)]; }
   template <class Post>
   void each_message(coll::Range transfers, const std::vector<coll::Transfer>& all, uint64_t round,
@@ -49,7 +38,7 @@ class NetTransfers {
 
   transport::Channel& channel_;
   const coll::Schedule* schedule_ = nullptr;
-  coll::Pipeline pipeline_;
+  int lanes_in_use_ = 1;
   NetBuffer net_;
   uint64_t stretch_ = 1;
   std::array<Lane, transport::Node::kMaxLanes> lanes_;

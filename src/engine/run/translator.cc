@@ -4,11 +4,9 @@
 
 namespace convoy::engine {
 
-void Translator::start(const coll::Schedule& schedule, const Task& task,
-                       const OperandBases& bases) {
-  schedule_ = &schedule;
+void Translator::start(const Plan& plan, const Task& task) {
+  plan_ = &plan;
   task_ = &task;
-  bases_ = bases;
   work_.scaling = task.scaling;
 }
 
@@ -19,7 +17,7 @@ void Translator::add_operand(const coll::Operand& operand, uint64_t round) {
     char* base = operand.space == coll::Space::net
                      ? bases_.net.for_queue
                      : (*bases_.scratch)[cluster_.index_of(operand.index)];
-    added.address = base + (lane_start_ + operand.offset) * bases_.encoding.stretch;
+    added.address = base + (lane_start_ + operand.offset) * plan_->encoding.stretch;
     added.reuse = bases_.scratch_reuse;
     return;
   }
@@ -29,7 +27,7 @@ void Translator::add_operand(const coll::Operand& operand, uint64_t round) {
           ? task_->output
           : (*bases_.their_blocks)[operand.space == coll::Space::their_input ? 0 : 1];
   added = blocks[operand.index];
-  added.skip(operand.offset + schedule_->offset_of(round));
+  added.skip(operand.offset + plan_->schedule.offset_of(round));
   if (operand.space == coll::Space::output) added.reuse = bases_.output_reuse;
 }
 
@@ -37,9 +35,9 @@ void Translator::add_operand(const coll::Operand& operand, uint64_t round) {
 void Translator::set_formats(const coll::Piece& piece) {
   gpu::Operand* operands = &work_.operands[work_.pieces.back().first];
   for (uint32_t i = 0; i < piece.sources + piece.destinations; ++i) {
-    const coll::Space space = schedule_->operands[piece.first + i].space;
+    const coll::Space space = plan_->schedule.operands[piece.first + i].space;
     const bool written = i >= piece.sources;
-    if (!bases_.encoding.partial) {
+    if (!plan_->encoding.partial) {
       if (written && piece.sources > 1) operands[i].format = gpu::Format::finished;
     } else if (space != coll::Space::input) {
       operands[i].format = space == coll::Space::output ? gpu::Format::finished : gpu::Format::wide;
@@ -50,10 +48,10 @@ void Translator::set_formats(const coll::Piece& piece) {
 // Only a plain copy can follow a layout, so any other piece gets its input packed first.
 void Translator::pack_sources(uint64_t& packed) {
   const gpu::Piece& piece = work_.pieces.back();
-  if (piece.sources == 1 && !bases_.encoding.partial) return;
-  const coll::Pipeline& pipeline = task_->problem.pipeline;
+  if (piece.sources == 1 && !plan_->encoding.partial) return;
+  const coll::Pipeline& pipeline = plan_->problem.pipeline;
   char* after_the_lanes = (*bases_.scratch)[cluster_.index_of(task_->problem.rank)] +
-                          pipeline.lanes * schedule_->lane_bytes * bases_.encoding.stretch;
+                          pipeline.lanes * plan_->schedule.lane_bytes * plan_->encoding.stretch;
   for (uint32_t i = 0; i < piece.sources; ++i) {
     gpu::Operand& source = work_.operands[piece.first + i];
     if (source.layout == nullptr) continue;
@@ -64,19 +62,20 @@ void Translator::pack_sources(uint64_t& packed) {
 }
 
 bool Translator::submit(const coll::Step& step, uint64_t round, gpu::Queue& queue) {
-  const coll::Pipeline& pipeline = task_->problem.pipeline;
+  const coll::Pipeline& pipeline = plan_->problem.pipeline;
   const bool converts = traits(task_->kernel).wide_size > 0;
-  lane_start_ = round % pipeline.lanes * schedule_->lane_bytes;
+  lane_start_ = round % pipeline.lanes * plan_->schedule.lane_bytes;
   work_.clear();
   uint64_t packed = 0;
-  bool only_copies = !bases_.encoding.partial;
-  for (const coll::Piece& piece : view(schedule_->pieces, step.pieces)) {
-    const uint64_t bytes = schedule_->bytes_in_round(piece, round);
+  bool only_copies = !plan_->encoding.partial;
+  for (const coll::Piece& piece : view(plan_->schedule.pieces, step.pieces)) {
+    const uint64_t bytes = plan_->schedule.bytes_in_round(piece, round);
     if (bytes == 0) continue;
     work_.pieces.emplace_back() = {bytes, static_cast<uint32_t>(work_.operands.size()),
                                    static_cast<uint16_t>(piece.sources),
                                    static_cast<uint16_t>(piece.destinations)};
-    for (const coll::Operand& operand : schedule_->operands_of(piece)) add_operand(operand, round);
+    for (const coll::Operand& operand : plan_->schedule.operands_of(piece))
+      add_operand(operand, round);
     only_copies &= piece.sources == 1;
     if (converts) set_formats(piece);
     if (task_->strided) pack_sources(packed);

@@ -37,8 +37,8 @@ void close_all(World& world) {
   HostFastPath::close();
   // Device memory may be freed only when no peer has it open, and endpoints closed only when every
   // rank is here.
-  world.resources().buffers.close_all();
-  engine::DeviceScratch& scratch = world.resources().device_scratch;
+  auto& [scratch, buffers] = world.resources().peer_memory;
+  buffers.close_all();
   if (!OutOfBand(world.own(), waiter).all(scratch.close_all(waiter))) scratch.leave_allocated();
 }
 

@@ -4,7 +4,7 @@
 
 #include "gpu/discovery/runtimes.h"
 
-namespace convoy::engine {
+namespace convoy::transport {
 
 bool BufferCache::describe(gpu::Device& device, const void* address, BufferExport& exported) {
   constexpr size_t kMaxExports = 4096;
@@ -16,13 +16,15 @@ bool BufferCache::describe(gpu::Device& device, const void* address, BufferExpor
   if (is_new) {
     BufferExport made{{}, id};
     void* base = nullptr;
-    // Managed, pool and virtual memory stay without a card.
+    // Managed, pool and virtual memory stay without an export.
     if (!gpu::locate(address).managed &&
         device.refusal(device.attempt(&gpu::Context::range_of, address, base, made.bytes))
             .empty() &&
-        device.share(base, made.handle).empty()) {
+        made.memory.make(device, base).empty()) {
       made.base = reinterpret_cast<uintptr_t>(base);
-      known->second = made;
+      // Convoy does not see the program free the memory, and so could not withdraw it in time.
+      if (!made.memory.has_descriptor()) known->second = made;
+      made.memory.withdraw();
     }
   }
   exported = known->second;
@@ -46,10 +48,10 @@ Attempt<std::shared_ptr<gpu::Region>> BufferCache::open(gpu::Device& device, int
            known.exported.base < exported.base + exported.bytes &&
            exported.base < known.exported.base + known.exported.bytes;
   });
-  gpu::RegionAttempt attempt = device.open(exported.handle, exported.bytes);
+  gpu::RegionAttempt attempt = exported.memory.open(device, exported.bytes);
   // It may lack the room, or know of an overlap that the addresses do not show.
   if (!attempt.value && close_unused_while_locked())
-    attempt = device.open(exported.handle, exported.bytes);
+    attempt = exported.memory.open(device, exported.bytes);
   if (!attempt.value) return {nullptr, attempt.refusal};
   opened_.push_front({&device, owner, exported, std::move(attempt.value)});
   return {opened_.front().memory, {}};
@@ -78,4 +80,4 @@ void BufferCache::close_all() {
   opened_.clear();
 }
 
-}  // namespace convoy::engine
+}  // namespace convoy::transport

@@ -5,13 +5,13 @@
 #include <memory>
 #include <mutex>
 
-#include "gpu/device.h"
+#include "transport/peer_memory/export.h"
 
-namespace convoy::engine {
+namespace convoy::transport {
 
 // What a peer needs to open one of the program's allocations.
 struct BufferExport {
-  gpu::IpcHandle handle{};
+  Export memory;
   uint64_t id = 0;  // never used twice by its owner, unlike the address
   uintptr_t base = 0;
   uint64_t bytes = 0;  // 0 if there is none
@@ -51,4 +51,4 @@ class BufferCache {
   std::list<Opened> opened_;                                             // the latest first
 };
 
-}  // namespace convoy::engine
+}  // namespace convoy::transport

@@ -2,13 +2,13 @@
 
 #include <set>
 
-#include "engine/plan/pipeline.h"
+#include "base/numbers.h"
 
-namespace convoy::engine {
+namespace convoy::transport {
 
 // Drivers share memory in units of 2 MiB.
-DeviceScratch::DeviceScratch(int owner, uint64_t cap)
-    : owner_(owner), slabs_(cap, 2 * kMiB, kMaxScratch) {}
+DeviceScratch::DeviceScratch(int owner, uint64_t cap, uint64_t largest_chunk)
+    : owner_(owner), slabs_(cap, 2 * kMiB, largest_chunk) {}
 
 void DeviceScratch::forget_dead_slabs() {
   if (slabs_.drop([](gpu::Slab& slab) { return !slab.device.alive(); })) ++resets_;
@@ -17,10 +17,9 @@ void DeviceScratch::forget_dead_slabs() {
 Attempt<std::shared_ptr<gpu::Slab>> DeviceScratch::make_slab(gpu::Device& device, uint64_t bytes) {
   gpu::RegionAttempt memory = device.allocate(bytes, gpu::Use::shared);
   if (!memory.value) return {nullptr, memory.refusal};
-  ScratchExport exported{{}, device.uuid(),  device.bus(), static_cast<uint32_t>(bytes),
-                         0,  owner_,         ++serials_,   resets_,
-                         0,  device.vendor()};
-  std::string refusal = device.share(memory.value->address(), exported.handle);
+  ScratchExport exported{{},     device.uuid(), device.bus(), static_cast<uint32_t>(bytes),
+                         owner_, ++serials_,    resets_,      device.vendor()};
+  std::string refusal = exported.memory.make(device, memory.value->address());
   if (!refusal.empty()) return {nullptr, std::move(refusal)};
   return {std::make_shared<ScratchSlab>(device, std::move(memory.value), exported), {}};
 }
@@ -48,7 +47,7 @@ Attempt<std::shared_ptr<PeerSlab>> DeviceScratch::open(gpu::Device& device,
   const std::tuple key{exported.owner, exported.serial, &device};
   if (const auto found = opened_.find(key); found != opened_.end()) return {found->second, {}};
 
-  gpu::RegionAttempt attempt = device.open(exported.handle, exported.slab_bytes);
+  gpu::RegionAttempt attempt = exported.memory.open(device, exported.slab_bytes);
   if (!attempt.value) return {nullptr, attempt.refusal};
   const auto slab = opened_[key] = std::make_shared<PeerSlab>();
   slab->memory = std::move(attempt.value);
@@ -73,4 +72,4 @@ void DeviceScratch::leave_allocated() {
   });
 }
 
-}  // namespace convoy::engine
+}  // namespace convoy::transport

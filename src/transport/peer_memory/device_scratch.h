@@ -4,36 +4,41 @@
 #include <memory>
 #include <mutex>
 
-#include "gpu/device.h"
 #include "gpu/slab_pool.h"
 #include "transport/network.h"
+#include "transport/peer_memory/export.h"
 
-namespace convoy::engine {
+namespace convoy::transport {
 
 // What a peer needs to reach a rank's device scratch.
 struct ScratchExport {
-  gpu::IpcHandle handle{};
+  Export memory;
   gpu::Uuid gpu{};
   gpu::BusId bus = gpu::kNoBus;
   uint32_t slab_bytes = 0;  // 0 if there is no scratch
-  uint32_t offset = 0;      // in the slab
-  int owner = 0;            // the process, by its rank in the world
+  int owner = 0;            // a world rank
   uint32_t serial = 0;      // of the slab
   uint32_t resets = 0;      // how often the owner has lost slabs to a reset
-  uint32_t nonce = 0;       // for the trial
   gpu::Vendor vendor{};
+  uint16_t nonce = 0;   // for the trial
+  uint32_t offset = 0;  // in the slab
 };
 
 struct ScratchSlab final : gpu::Slab {
   ScratchSlab(gpu::Device& owner, std::unique_ptr<gpu::Region> region,
               const ScratchExport& described)
       : Slab(owner, region->bytes()), memory(std::move(region)), exported(described) {}
+  ~ScratchSlab() override { exported.memory.withdraw(); }
 
   std::unique_ptr<gpu::Region> memory;
   ScratchExport exported;
   std::once_flag offered_to_network;
-  std::shared_ptr<transport::Registration> registration;
+  std::shared_ptr<Registration> registration;
 };
+
+inline char* address_of(const gpu::Chunk& scratch) {
+  return scratch.slab<ScratchSlab>().memory->address() + scratch.offset();
+}
 
 // Another process's slab.
 struct PeerSlab {
@@ -47,7 +52,7 @@ struct PeerSlab {
 // has it open.
 class DeviceScratch {
  public:
-  DeviceScratch(int owner, uint64_t cap);
+  DeviceScratch(int owner, uint64_t cap, uint64_t largest_chunk);
 
   // A chunk of a ScratchSlab: `wanted` bytes or, if they are short, a half or quarter of that and
   // so on down to `least`. Refused without a reason if the cap is reached.
@@ -73,4 +78,4 @@ class DeviceScratch {
   std::map<std::tuple<int, uint32_t, gpu::Device*>, std::shared_ptr<PeerSlab>> opened_;
 };
 
-}  // namespace convoy::engine
+}  // namespace convoy::transport

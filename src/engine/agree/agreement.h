@@ -1,0 +1,87 @@
+#pragma once
+
+#include "engine/agree/budget.h"
+#include "engine/agree/linker.h"
+#include "engine/agree/peer_buffers.h"
+#include "engine/plan/planner.h"
+
+namespace convoy::engine {
+
+// What the engines of one process share.
+struct Resources {
+  Resources(int rank, uint64_t scratch_cap)
+      : shared_scratch(scratch_cap),
+        peer_memory{{rank, scratch_cap, kMaxScratch}, transport::BufferCache(settings().mappings)},
+        world_rank(rank) {}
+
+  Budget shared_scratch;
+  transport::PeerMemory peer_memory;
+  int world_rank;
+};
+
+// What the ranks have agreed on for one call, and this rank's means of running it.
+struct Terms {
+  Outcome outcome;
+  std::shared_ptr<const Plan> plan;  // null unless the call is the engine's to run
+  Processor processor = Processor::idle;
+  GpuBinding* gpu = nullptr;                 // if that is the processor
+  const PeerBlocks* their_blocks = nullptr;  // if the plan uses them
+  uint64_t bytes = 0;                        // the most of any rank
+  uint64_t shared_scratch = 0;               // that each member may use
+};
+
+// Brings the ranks to terms on each call: they vote, choose an algorithm, get the scratch that it
+// needs, and open each other's memory. No data moves, and nothing waits.
+class Agreement {
+ public:
+  Agreement(Resources& resources, transport::Team& team, Budget::Grant shared_scratch);
+
+  void start(Task& task);
+  // Returns whether anything happened.
+  bool advance();
+  bool done() const { return phase_ == Phase::done; }
+  bool is_behind_default_stream() const {
+    return phase_ == Phase::mapping && peer_buffers_->is_behind_default_stream();
+  }
+  // Once it is done. Only the outcome lasts beyond release().
+  const Terms& terms() const { return terms_; }
+
+  // Gives back what the call has borrowed. No peer may still be using that.
+  void release();
+  // In its place after a failure, when peers may.
+  void abandon();
+
+ private:
+  enum class Phase : uint8_t { voting, linking, mapping, done };
+
+  void cast_ballot();
+  void bind_gpu(Ballot& ballot);
+  bool offer_buffers();
+  void decide();
+  const coll::Choice& choose(coll::Link link, uint64_t bytes, bool exposed) const;
+  coll::Choice choose_despite_shortage() const;
+  bool want_more_scratch(uint64_t needed);
+  void settle();
+  void finish(const Outcome& outcome);
+
+  transport::PeerMemory& peer_memory_;
+  transport::Team& team_;
+  Budget::Grant shared_scratch_;
+  VoteExchange votes_;
+  Linker linker_;
+  std::optional<PeerBuffers> peer_buffers_;  // only for several ranks on one node
+  Planner planner_;
+  std::optional<GpuBinding> binding_;
+  uint32_t generation_ = 0;
+  // The most that any call has needed, so the same on all ranks. Each call asks for it anew.
+  uint64_t device_scratch_wanted_ = 0;
+  uint64_t shared_scratch_wanted_ = 0;
+
+  Task* task_ = nullptr;
+  Phase phase_ = Phase::done;
+  Tally tally_;
+  Decision decision_;
+  Terms terms_;
+};
+
+}  // namespace convoy::engine

@@ -1,0 +1,147 @@
+#include "transport/peer_memory/peer_links.h"
+
+#include <cstring>
+
+#include "base/settings.h"
+#include "topology/discovery.h"
+
+namespace convoy::transport {
+namespace {
+
+using Pattern = std::array<uint64_t, 32>;
+using topology::format_bus;
+
+Pattern pattern_of(const ScratchExport& offer) {
+  Pattern pattern{};
+  for (size_t i = 0; i < pattern.size(); ++i)
+    pattern[i] = mix(mix(mix(0, offer.owner), offer.nonce), i);
+  return pattern;
+}
+
+// In scratch, each member has two places: for what it has written there, and for what was read from
+// it. A rank's own pattern lies in the first of its own.
+char* written_by(char* scratch, int member) { return scratch + 2 * sizeof(Pattern) * member; }
+char* read_from(char* scratch, int member) { return written_by(scratch, member) + sizeof(Pattern); }
+
+}  // namespace
+
+ScratchExport PeerLinks::offer(const gpu::Chunk& chunk) {
+  static std::atomic<uint16_t> nonces = 0;
+  offered_ = chunk ? chunk.slab<ScratchSlab>().exported : ScratchExport{};
+  offered_.offset = static_cast<uint32_t>(chunk.offset());
+  offered_.nonce = ++nonces;
+  own_address_ = chunk ? address_of(chunk) : nullptr;
+  return offered_;
+}
+
+bool PeerLinks::has_moved(const gpu::Chunk& chunk) const {
+  return chunk && (chunk.slab<ScratchSlab>().exported.serial != offered_.serial ||
+                   chunk.offset() != offered_.offset);
+}
+
+LinkFailure PeerLinks::check_topology() const {
+  if (settings().peer_access == Override::yes) return {};
+  // It depends only on the GPUs, and looking costs more than all the rest.
+  const auto same_gpu = [](const ScratchExport& offer, const gpu::Uuid& gpu) {
+    return offer.slab_bytes == 0 || offer.gpu == gpu;
+  };
+  if (std::equal(offers_.begin(), offers_.end(), trusted_.begin(), trusted_.end(), same_gpu))
+    return {};
+  std::optional<topology::Machine> machine;
+  for (const ScratchExport& theirs : offers_) {
+    if (same_gpu(theirs, offered_.gpu)) continue;
+    if (settings().peer_access == Override::no) return {LinkFailure::Kind::untrusted};
+    if (!machine) machine = topology::own_machine();
+    if (machine->trusts_peer_access(offered_.bus, theirs.bus)) continue;
+    return {
+        LinkFailure::Kind::untrusted,
+        text("GPUs ", format_bus(offered_.bus), " and ", format_bus(theirs.bus),
+             " are linked only through a CPU, where peer access is often slow or corrupts data"),
+        "If it is known to work here, set CONVOY_PEER_ACCESS=yes; else no."};
+  }
+  return {};
+}
+
+LinkFailure PeerLinks::open(const std::vector<ScratchExport>& offers) {
+  offers_ = offers;
+  opened_.clear();
+  std::fill(addresses_.begin(), addresses_.end(), nullptr);
+  if (own_address_ == nullptr) return {};
+  if (LinkFailure failure = check_topology(); failure.kind != LinkFailure::Kind::none)
+    return failure;
+  trusted_.resize(offers.size());
+  addresses_[own_] = own_address_;
+  for (int member = 0; member < members(); ++member) {
+    const ScratchExport& theirs = offers[member];
+    if (theirs.slab_bytes > 0) trusted_[member] = theirs.gpu;
+    if (theirs.slab_bytes == 0 || member == own_) continue;
+    auto slab = memory_.scratch.open(device_, theirs);
+    // It may lie where its owner has freed a buffer that is still mapped here.
+    if (!slab.value && memory_.buffers.close_unused()) slab = memory_.scratch.open(device_, theirs);
+    const bool same_gpu = theirs.gpu == offered_.gpu;
+    if (!slab.value) {
+      return {LinkFailure::Kind::refused,
+              text("cannot open another rank's memory on ",
+                   same_gpu ? "the same GPU" : "another GPU", " (", slab.refusal, ")"),
+              "Let every rank see all GPUs of its node (in Slurm, without --gpus-per-task or"
+              " --gpu-bind), and check that the GPUs have peer access."};
+    }
+    if (same_gpu) slab.value->proven = true;
+    addresses_[member] = slab.value->memory->address() + theirs.offset;
+    opened_.push_back(std::move(slab.value));
+  }
+  return {};
+}
+
+bool PeerLinks::needs_trial() const {
+  return std::any_of(opened_.begin(), opened_.end(),
+                     [](const auto& slab) { return !slab->proven; });
+}
+
+void PeerLinks::note_proven() {
+  for (const std::shared_ptr<PeerSlab>& slab : opened_) slab->proven = true;
+}
+
+void PeerLinks::write_patterns(gpu::GpuQueue& queue) {
+  const Pattern pattern = pattern_of(offered_);
+  patterns_.emplace(device_, 2 * sizeof pattern * members());
+  std::memcpy(patterns_->address(), pattern.data(), sizeof pattern);
+  char* source = written_by(own_address_, own_);
+  queue.copy(source, patterns_->address(), sizeof pattern);
+  gpu::Work work;
+  for (int member = 0; member < members(); ++member) {
+    if (member == own_ || addresses_[member] == nullptr) continue;
+    work.add_copy({written_by(addresses_[member], own_)}, {source}, sizeof pattern);
+  }
+  queue.run(work);
+}
+
+void PeerLinks::read_patterns(gpu::GpuQueue& queue) {
+  gpu::Work work;
+  for (int member = 0; member < members(); ++member) {
+    if (addresses_[member] == nullptr) continue;
+    work.add_copy({read_from(own_address_, member)}, {written_by(addresses_[member], member)},
+                  sizeof(Pattern));
+  }
+  queue.run(work);
+  queue.copy(patterns_->address(), own_address_, 2 * sizeof(Pattern) * members());
+}
+
+LinkFailure PeerLinks::judge() {
+  const gpu::HostBuffer found = std::move(*patterns_);
+  patterns_.reset();
+  for (int member = 0; member < members(); ++member) {
+    const Pattern expected = pattern_of(offers_[member]);
+    const auto is_right = [&](const auto& place) {
+      return std::memcmp(place(found.address(), member), expected.data(), sizeof expected) == 0;
+    };
+    if (addresses_[member] == nullptr || (is_right(written_by) && is_right(read_from))) continue;
+    return {LinkFailure::Kind::wrong_bytes,
+            text("a trial of peer access between GPUs ", format_bus(offered_.bus), " and ",
+                 format_bus(offers_[member].bus), " gave wrong bytes"),
+            "Have the IOMMU and PCIe ACS turned off, or set CONVOY_PEER_ACCESS=no."};
+  }
+  return {};
+}
+
+}  // namespace convoy::transport

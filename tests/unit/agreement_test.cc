@@ -1,0 +1,92 @@
+#include "tests/unit/threaded.h"
+
+namespace convoy::rig {
+namespace {
+
+constexpr int kLarge = 100000;
+
+struct Agreeing {
+  explicit Agreeing(Rank& own)
+      : team(own.take_team()),
+        agreement(own.resources, team, std::move(own.setup->shared_scratch)) {}
+
+  const engine::Terms& on(engine::Task& task) {
+    agreement.release();
+    agreement.start(task);
+    patient().drive_until([&] { return agreement.done(); }, [&] { return agreement.advance(); });
+    return agreement.terms();
+  }
+
+  transport::Team team;
+  engine::Agreement agreement;
+};
+
+// Of three ranks, for a sum that `change` may alter.
+void expect_outcome(Rig rig, const char* expected,
+                    const std::function<void(int, engine::Task&)>& change = {}) {
+  expect_no_errors(rig.run([&](Rank& own) {
+    Sum sum(own, 3, true, kLarge);
+    if (change) change(own.rank, sum.task);
+    Agreeing agreeing(own);
+    const engine::Terms& terms = agreeing.on(sum.task);
+    EXPECT_THAT(describe(terms.outcome), testing::MatchesRegex(expected));
+    EXPECT_EQ(terms.plan != nullptr, terms.outcome.route == engine::Route::engine);
+    EXPECT_THAT(sum.output, testing::Each(0));
+  }));
+}
+
+TEST(Agreement, LinksTheGpusAndMovesNoData) {
+  expect_outcome(make_rig({3}), "engine [a-z]+ over gpu");
+  expect_outcome(make_rig({2, 1}), "engine [a-z]+ over gpu");
+}
+
+TEST(Agreement, StepsDownOnAllRanksForOne) {
+  expect_outcome(make_rig({3}, Ipc::refused), ".* over pinned: IPC refused");
+  expect_outcome(make_rig({1, 2}, Ipc::opens_other_memory),
+                 ".* over pinned: peer access failed its trial");
+  expect_outcome(make_rig({3}), ".* over pinned: mixed memory", [](int rank, engine::Task& task) {
+    if (rank == 1) task.place = {nullptr, true};
+  });
+}
+
+TEST(Agreement, LeavesToMpiWhatIsNotItsOwn) {
+  expect_outcome(make_rig({1, 1, 1}), "pass: the ranks' arguments do not match",
+                 [](int rank, engine::Task& task) {
+                   if (rank == 2) task.kernel = gpu::Kernel::sum_f32;
+                 });
+  expect_outcome(make_rig({3}), "pass: host memory",
+                 [](int, engine::Task& task) { task.place = {nullptr, true}; });
+}
+
+TEST(Agreement, KeepsAPlanForCallsAlikeAndNeverChangesOneThatIsHeld) {
+  expect_no_errors(make_rig({2}).run([](Rank& own) {
+    Agreeing agreeing(own);
+    Sum first(own, 2, true, kLarge);
+    Sum alike(own, 2, true, kLarge);
+    Sum larger(own, 2, true, 2 * kLarge);
+    const std::shared_ptr<const engine::Plan> held = agreeing.on(first.task).plan;
+    EXPECT_EQ(agreeing.on(alike.task).plan, held);
+    EXPECT_EQ(agreeing.on(larger.task).plan->problem.input[0], larger.task.bytes);
+    EXPECT_EQ(held->problem.input[0], first.task.bytes);
+  }));
+}
+
+TEST(VoteExchange, GivesEveryRankTheTotalThroughTwoLevelsOfNodes) {
+  std::vector<int> nodes(11, 1);
+  nodes[3] = 3;
+  expect_no_errors(make_rig(nodes).run([](Rank& own) {
+    transport::Team team = own.take_team();
+    engine::VoteExchange votes(team);
+    for (uint64_t round = 1; round <= 20; ++round) {
+      engine::Tally tally;
+      tally.balance = round * own.rank;
+      votes.post(tally);
+      std::optional<engine::Tally> all;
+      patient().wait_until([&] { return (all = votes.collect()).has_value(); });
+      EXPECT_EQ(all->balance, round * 13 * 12 / 2);
+    }
+  }));
+}
+
+}  // namespace
+}  // namespace convoy::rig
