@@ -35,27 +35,27 @@ uint32_t bit(Member member) {
 }
 
 template <class Names>
-uint32_t member_named(const Names& names, const std::string& fact,
-                      const std::string& argument_check, const std::string& value) {
+uint32_t member_named(const Names& names, const std::string& fact, const std::string& comparison,
+                      const std::string& value) {
   std::string choices;
   for (size_t i = 0; i < names.size(); ++i) {
-    if (argument_check == "=" && value == names[i]) return bit(i);
+    if (comparison == "=" && value == names[i]) return bit(i);
     choices += text(i == 0 ? "" : ", ", fact, "=", names[i]);
   }
-  fail("'", fact, argument_check, value, "' is not one of ", choices);
+  fail("'", fact, comparison, value, "' is not one of ", choices);
 }
 
 }  // namespace
 
 const char* name(Link link) { return kLinkNames[static_cast<size_t>(link)]; }
 
-void Selection::Interval::narrow(std::string_view argument_check, uint64_t value) {
-  const bool below = argument_check == "<" || argument_check == "<=";
-  const bool above = argument_check == ">" || argument_check == ">=";
-  if (!below && !above && argument_check != "=") {
-    fail("'", argument_check, "' is not one of <, <=, =, >=, >");
+void Selection::Interval::narrow(std::string_view comparison, uint64_t value) {
+  const bool below = comparison == "<" || comparison == "<=";
+  const bool above = comparison == ">" || comparison == ">=";
+  if (!below && !above && comparison != "=") {
+    fail("'", comparison, "' is not one of <, <=, =, >=, >");
   }
-  const bool strict = argument_check.back() != '=';
+  const bool strict = comparison.back() != '=';
   const bool impossible = strict && value == (below ? 0 : std::numeric_limits<uint64_t>::max());
   if (!above) most = std::min(most, strict ? value - 1 : value);
   if (!below) least = std::max(least, strict ? value + 1 : value);
@@ -81,14 +81,14 @@ void Selection::Rule::add_condition(const std::string& words) {
   if (start == std::string::npos) return add_collective(words);
   const size_t end = std::min(words.find_first_not_of("<=>", start), words.size());
   const std::string fact = tidy(words.substr(0, start));
-  const std::string argument_check = words.substr(start, end - start);
+  const std::string comparison = words.substr(start, end - start);
   const std::string value = tidy(words.substr(end));
-  if (fact == "bytes") return bytes.narrow(argument_check, parse_bytes(value));
-  if (fact == "ranks") return ranks.narrow(argument_check, parse_number(value));
+  if (fact == "bytes") return bytes.narrow(comparison, parse_bytes(value));
+  if (fact == "ranks") return ranks.narrow(comparison, parse_number(value));
   if (fact == "link") {
-    links |= member_named(kLinkNames, fact, argument_check, value);
+    links |= member_named(kLinkNames, fact, comparison, value);
   } else if (fact == "topology") {
-    shapes |= member_named(kShapeNames, fact, argument_check, value);
+    shapes |= member_named(kShapeNames, fact, comparison, value);
   } else {
     fail("'", fact, "' is not one of bytes, ranks, link, topology");
   }

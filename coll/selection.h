@@ -35,7 +35,7 @@ class Selection {
     uint64_t least = 0;
     uint64_t most = std::numeric_limits<uint64_t>::max();
 
-    void narrow(std::string_view argument_check, uint64_t value);
+    void narrow(std::string_view comparison, uint64_t value);
     bool holds(uint64_t value) const { return least <= value && value <= most; }
   };
 
