@@ -16,8 +16,8 @@ CLEANFILES =
 dist_man_MANS =
 libdir_flag = -DCONVOY_LIBDIR='"$(libdir)"'
 
-# Some groups of sources are compiled as one file, since their headers take longer than they do. So
-# the names in their unnamed namespaces must differ.
+# With --enable-unity, each group of sources is compiled as one file, since their headers take longer
+# than they do. So the names in their unnamed namespaces must differ.
 unite = $(AM_V_GEN)$(MKDIR_P) $(@D) && printf '\#include "%s"\n' >$@
 
 # The shim, linked as C so that it needs libc alone.
@@ -87,7 +87,11 @@ EXTRA_DIST += $(engine_sources)
 CLEANFILES += $(engine_parts)
 $(engine_parts): Makefile
 	$(unite) $(filter $(@D)/%.cc,$(engine_sources) $(optional_sources))
+if UNITY
 nodist_lib_libengine_la_SOURCES = $(engine_parts)
+else
+nodist_lib_libengine_la_SOURCES = $(engine_sources) $(optional_sources)
+endif
 lib_libengine_la_SOURCES = gpu/images.cc gpu/images.h gpu/ccl/nccl_abi.cc $(kernel_headers)
 lib_libengine_la_LIBADD = lib/libbaseline.la $(HWLOC_LIBS) -ldl
 kernel_headers = gpu/kernels/halves.h gpu/kernels/kernels.h gpu/kernels/ops.h \
@@ -182,12 +186,17 @@ EXTRA_DIST += $(core_sources)
 CLEANFILES += src/mpi/united.cc
 src/mpi/united.cc: Makefile
 	$(unite) $(filter %.cc,$(core_sources))
+if UNITY
+core_units = src/mpi/united.cc
+else
+core_units = $(core_sources)
+endif
 core_ldflags = -module -avoid-version -Wl,--version-script=$(srcdir)/src/mpi/entry/core.map
 
 if HAVE_OPENMPI
 lib_LTLIBRARIES += lib/libconvoy-openmpi.la
 lib_libconvoy_openmpi_la_SOURCES =
-nodist_lib_libconvoy_openmpi_la_SOURCES = src/mpi/united.cc
+nodist_lib_libconvoy_openmpi_la_SOURCES = $(core_units)
 lib_libconvoy_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CPPFLAGS)
 lib_libconvoy_openmpi_la_LDFLAGS = $(core_ldflags)
 lib_libconvoy_openmpi_la_LIBADD = lib/libengine.la
@@ -195,7 +204,7 @@ endif
 if HAVE_MPICH
 lib_LTLIBRARIES += lib/libconvoy-mpich.la
 lib_libconvoy_mpich_la_SOURCES =
-nodist_lib_libconvoy_mpich_la_SOURCES = src/mpi/united.cc
+nodist_lib_libconvoy_mpich_la_SOURCES = $(core_units)
 lib_libconvoy_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS)
 lib_libconvoy_mpich_la_LDFLAGS = $(core_ldflags)
 lib_libconvoy_mpich_la_LIBADD = lib/libengine.la
@@ -247,7 +256,7 @@ bin_PROGRAMS = bin/convoy-info bin/convoy-run
 bin_convoy_run_SOURCES = src/tools/run/main.cc src/tools/run/nearest.cc src/tools/run/nearest.h \
 	gpu/no_images.cc
 bin_convoy_run_CPPFLAGS = $(AM_CPPFLAGS) $(libdir_flag)
-bin_convoy_run_LDADD = lib/libengine.la
+bin_convoy_run_LDADD = lib/libtools.la
 bin_convoy_info_SOURCES = \
 	src/tools/info/explain.cc src/tools/info/explain.h src/tools/info/main.cc \
 	src/tools/info/picture.cc src/tools/info/picture.h

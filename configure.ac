@@ -17,6 +17,9 @@ LT_INIT([disable-static pic-only])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+AC_ARG_ENABLE([unity], [AS_HELP_STRING([--enable-unity],
+                                       [compile each group of sources as one file, which is faster])])
+AM_CONDITIONAL([UNITY], [test "$enable_unity" = yes])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 CONVOY_MPI

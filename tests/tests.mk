@@ -4,21 +4,39 @@ test_module_ldflags = -module -avoid-version -rpath /nowhere
 
 noinst_LTLIBRARIES += tests/lib/libemulator.la
 tests_lib_libemulator_la_SOURCES = tests/emulator/kernels.cc tests/emulator/kernels.h
-nodist_tests_lib_libemulator_la_SOURCES = tests/emulator/united.cc
+nodist_tests_lib_libemulator_la_SOURCES = $(emulator_units)
 emulator_sources = \
 	tests/emulator/control.h tests/emulator/driver.cc tests/emulator/driver.h \
 	tests/emulator/machine.cc tests/emulator/machine.h tests/emulator/memory.cc \
-	tests/emulator/memory.h tests/emulator/streams.cc tests/emulator/streams.h \
+	tests/emulator/memory.h tests/emulator/streams.cc tests/emulator/streams.h
+cuda_face_sources = \
 	tests/emulator/cuda/allocation.cc tests/emulator/cuda/contexts.cc \
 	tests/emulator/cuda/execution.cc tests/emulator/cuda/face.h tests/emulator/cuda/for_ucx.cc \
-	tests/emulator/cuda/image.cc tests/emulator/cuda/image.h \
+	tests/emulator/cuda/image.cc tests/emulator/cuda/image.h
+hip_face_sources = \
 	tests/emulator/hip/allocation.cc tests/emulator/hip/bundle.cc tests/emulator/hip/devices.cc \
 	tests/emulator/hip/execution.cc tests/emulator/hip/face.h tests/emulator/hip/hsa.cc
-emulator_parts = tests/emulator/united.cc tests/emulator/cuda/united.cc tests/emulator/hip/united.cc
-EXTRA_DIST += $(emulator_sources)
-CLEANFILES += $(emulator_parts)
-$(emulator_parts): Makefile
-	$(unite) $(foreach file,$(filter %.cc,$(emulator_sources)),$(if $(filter $(@D)/,$(dir $(file))),$(file)))
+EXTRA_DIST += $(emulator_sources) $(cuda_face_sources) $(hip_face_sources)
+
+if UNITY
+emulator_units = tests/emulator/united.cc
+cuda_face_units = tests/emulator/cuda/united.cc
+hip_face_units = tests/emulator/hip/united.cc
+unit_units = tests/unit/united.cc
+job_units = tests/jobs/united.cc
+rank_units = tests/mpi/united.cc
+else
+emulator_units = $(emulator_sources)
+cuda_face_units = $(cuda_face_sources)
+hip_face_units = $(hip_face_sources)
+unit_units = $(unit_tests)
+job_units = $(job_tests)
+rank_units = $(rank_tests)
+endif
+CLEANFILES += tests/*/united.cc tests/emulator/*/united.cc
+tests/%/united.cc: Makefile
+	$(unite) $(foreach file,$(filter %.cc,$(emulator_sources) $(cuda_face_sources) $(hip_face_sources) \
+	  $(unit_tests) $(job_tests) $(rank_tests)),$(if $(filter $(@D)/,$(dir $(file))),$(file)))
 
 noinst_LTLIBRARIES += tests/lib/librig.la
 tests_lib_librig_la_SOURCES = tests/rig/idle_context.h tests/rig/memory_context.h tests/rig/rig.cc \
@@ -32,7 +50,7 @@ check_LTLIBRARIES += tests/lib/libhsa-runtime64.la tests/lib/libamdhip64.la test
 	tests/lib/librocm_smi64.la
 # The lower library has both faces, which share their state. The upper one only brings it in.
 tests_lib_libhsa_runtime64_la_SOURCES =
-nodist_tests_lib_libhsa_runtime64_la_SOURCES = tests/emulator/hip/united.cc
+nodist_tests_lib_libhsa_runtime64_la_SOURCES = $(hip_face_units)
 tests_lib_libhsa_runtime64_la_CPPFLAGS = $(AM_CPPFLAGS) $(HIP_CPPFLAGS)
 tests_lib_libhsa_runtime64_la_LIBADD = tests/lib/libemulator.la
 tests_lib_libhsa_runtime64_la_LDFLAGS = -version-info 1 -rpath /nowhere
@@ -50,7 +68,7 @@ if HAVE_CUDA
 # Built with everything else, because the example links to it where there is no driver.
 noinst_LTLIBRARIES += tests/lib/libcuda.la
 tests_lib_libcuda_la_SOURCES = tests/emulator/cuda/old_abi.cc
-nodist_tests_lib_libcuda_la_SOURCES = tests/emulator/cuda/united.cc
+nodist_tests_lib_libcuda_la_SOURCES = $(cuda_face_units)
 tests_lib_libcuda_la_LIBADD = tests/lib/libemulator.la
 tests_lib_libcuda_la_LDFLAGS = -version-info 1 -rpath /nowhere
 check_LTLIBRARIES += tests/lib/libnccl.la
@@ -106,25 +124,18 @@ if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
 endif
 EXTRA_DIST += $(unit_tests) tests/unit/emulator_test.cc $(job_tests) $(rank_tests)
-CLEANFILES += tests/unit/united.cc tests/jobs/united.cc tests/mpi/united.cc
-tests/unit/united.cc: Makefile
-	$(unite) $(unit_tests)
-tests/jobs/united.cc: Makefile
-	$(unite) $(job_tests)
-tests/mpi/united.cc: Makefile
-	$(unite) $(rank_tests)
 # Optimising GoogleTest's macros takes far longer than running them.
-tests/%united.o: private override CXXFLAGS += -O0
+tests/%united.o tests/%_test.o: private override CXXFLAGS += -O0
 
 tests_bin_unit_SOURCES = tests/unit/main.cc tests/unit/half_reference.h tests/unit/proving.cc \
 	tests/unit/proving.h tests/unit/threaded.h
-nodist_tests_bin_unit_SOURCES = tests/unit/united.cc
+nodist_tests_bin_unit_SOURCES = $(unit_units)
 tests_bin_unit_CPPFLAGS = $(test_cppflags)
 tests_bin_unit_LDADD = tests/lib/librig.la lib/libchecker.la lib/libtools.la $(GTEST_LIBS)
 tests_bin_unit_LDFLAGS = -no-install
 
 tests_bin_jobs_SOURCES = tests/jobs/job.cc tests/jobs/job.h tests/unit/main.cc
-nodist_tests_bin_jobs_SOURCES = tests/jobs/united.cc
+nodist_tests_bin_jobs_SOURCES = $(job_units)
 tests_bin_jobs_CPPFLAGS = $(test_cppflags) -DMPI_RUN='"$(MPI_RUN)"' \
 	-DCUDA_FOLDER='"$(dir $(NVCC)).."' \
 	-DOPENMPI_RUN='"$(OPENMPI_RUN)"' -DMPICH_RUN='"$(MPICH_RUN)"'
@@ -147,14 +158,14 @@ endif
 if HAVE_OPENMPI
 check_PROGRAMS += tests/bin/ranks-openmpi
 tests_bin_ranks_openmpi_SOURCES = $(ranks_sources)
-nodist_tests_bin_ranks_openmpi_SOURCES = tests/mpi/united.cc
+nodist_tests_bin_ranks_openmpi_SOURCES = $(rank_units)
 tests_bin_ranks_openmpi_CPPFLAGS = $(test_cppflags) $(OPENMPI_CPPFLAGS)
 tests_bin_ranks_openmpi_LDADD = $(OPENMPI_LIBS) $(GTEST_LIBS) -ldl
 endif
 if HAVE_MPICH
 check_PROGRAMS += tests/bin/ranks-mpich
 tests_bin_ranks_mpich_SOURCES = $(ranks_sources)
-nodist_tests_bin_ranks_mpich_SOURCES = tests/mpi/united.cc
+nodist_tests_bin_ranks_mpich_SOURCES = $(rank_units)
 tests_bin_ranks_mpich_CPPFLAGS = $(test_cppflags) $(MPICH_CPPFLAGS)
 tests_bin_ranks_mpich_LDADD = $(MPICH_LIBS) $(GTEST_LIBS) -ldl
 endif

@@ -1,6 +1,7 @@
 #include "mpi/comm/hints.h"
 
 #include "base/log.h"
+#include "base/numbers.h"
 #include "base/words.h"
 #include "mpi/pmpi/errors.h"
 

@@ -23,12 +23,17 @@ EXTRA_DIST += $(bench_sources)
 CLEANFILES += src/tools/bench/united.cc
 src/tools/bench/united.cc: Makefile
 	$(unite) $(filter %.cc,$(bench_sources))
+if UNITY
+bench_units = src/tools/bench/united.cc
+else
+bench_units = $(bench_sources)
+endif
 bench_libraries = lib/libconvoy.la lib/libtools.la
 
 bin_PROGRAMS += bin/convoy-bench
 dist_man_MANS += man/convoy-bench.1
 bin_convoy_bench_SOURCES =
-nodist_bin_convoy_bench_SOURCES = src/tools/bench/united.cc
+nodist_bin_convoy_bench_SOURCES = $(bench_units)
 bin_convoy_bench_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 bin_convoy_bench_LDADD = $(bench_libraries) $(MPI_LIBS)
 
@@ -38,7 +43,7 @@ EXTRA_PROGRAMS = bin/convoy-bench-mpich bin/convoy-bench-gloo
 CLEANFILES += bin/convoy-bench-mpich bin/convoy-bench-gloo
 
 bin_convoy_bench_mpich_SOURCES =
-nodist_bin_convoy_bench_mpich_SOURCES = src/tools/bench/united.cc
+nodist_bin_convoy_bench_mpich_SOURCES = $(bench_units)
 bin_convoy_bench_mpich_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS)
 bin_convoy_bench_mpich_LDADD = $(bench_libraries) $(MPICH_LIBS)
 

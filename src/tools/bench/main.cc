@@ -67,12 +67,12 @@ void measure_and_write(const Site& site, const Options& options) {
   });
 }
 
-int run(const Team& team, const std::vector<std::string>& words) {
+int run(const Team& team, char** argv) {
   int status_if_it_fails = tools::kBadUsage;
   try {
     Options options;
     team.together([&] {
-      options = parse_options(words);
+      options = parse_options(argv);
       if (team.prints() && options.mode != Mode::help) check_files(options);
     });
     if (options.mode == Mode::help && team.prints()) std::fputs(kUsage, stdout);
@@ -110,7 +110,7 @@ int run(const Team& team, const std::vector<std::string>& words) {
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): abort_job takes them
   MPI_Init(&argc, &argv);
   std::set_terminate(convoy::bench::abort_job);
-  const int status = convoy::bench::run(convoy::bench::Team(), {argv + 1, argv + argc});
+  const int status = convoy::bench::run(convoy::bench::Team(), argv);
   MPI_Finalize();
   return status;
 }

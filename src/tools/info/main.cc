@@ -64,21 +64,25 @@ coll::Link parse_link(const std::string& words) {
   fail("'", words, "' is not one of gpu, pinned, host");
 }
 
-Request parse_request(const std::vector<std::string>& words) {
+Request parse_request(char** argv) {
   Request request;
   // Any part of a question asks it.
   const auto question = [&]() -> Question& {
     request.explain = true;
     return request.question;
   };
+  using tools::Option;
   using Value = const std::string&;
   tools::read_arguments(
-      words, {{"--dot", &request.dot}, {"--help", &request.help}, {"-h", &request.help}},
-      {{"--topology", [&](Value value) { request.topology = value; }},
-       {"--explain", [&](Value value) { question().collective = tools::parse_collective(value); }},
-       {"--size", [&](Value value) { question().bytes = tools::parse_size(value, 1024 * kGiB); }},
-       {"--cluster", [&](Value value) { question().nodes = parse_cluster(value); }},
-       {"--link", [&](Value value) { question().link = parse_link(value); }}});
+      argv,
+      {Option::flag("dot", request.dot), Option::flag("help", request.help),
+       Option::with_value("topology", [&](Value value) { request.topology = value; }),
+       Option::with_value(
+           "explain", [&](Value value) { question().collective = tools::parse_collective(value); }),
+       Option::with_value(
+           "size", [&](Value value) { question().bytes = tools::parse_size(value, 1024 * kGiB); }),
+       Option::with_value("cluster", [&](Value value) { question().nodes = parse_cluster(value); }),
+       Option::with_value("link", [&](Value value) { question().link = parse_link(value); })});
   if (request.dot && request.explain) fail("--dot and --explain exclude each other");
   return request;
 }
@@ -138,9 +142,9 @@ void run(Request request) {
 }  // namespace
 }  // namespace convoy::info
 
-int main(int argc, char** argv) {
+int main(int /*argc*/, char** argv) {
   try {
-    convoy::info::run(convoy::info::parse_request({argv + 1, argv + argc}));
+    convoy::info::run(convoy::info::parse_request(argv));
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {
     std::cerr << "convoy-info: " << error.what() << "\n";

@@ -21,7 +21,7 @@ constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
 
 std::string flag_of(const Setting& setting) {
-  std::string flag = "--" + tidy(setting.name + std::strlen("CONVOY_"));
+  std::string flag = tidy(setting.name + std::strlen("CONVOY_"));
   std::replace(flag.begin(), flag.end(), '_', '-');
   return flag;
 }
@@ -38,26 +38,9 @@ void print_usage() {
   };
   row("--nearest-gpu", "Make a GPU near the rank's CPUs its device 0.");
   for (const Setting& setting : setting_table()) {
-    row(flag_of(setting) + (is_switch(setting) ? "[=no]" : " VALUE"), setting.meaning);
+    row("--" + flag_of(setting) + (is_switch(setting) ? "[=no]" : " VALUE"), setting.meaning);
   }
   row("--version, --help", "Show the version, or this.");
-}
-
-// Takes the option that `word` points to, and leaves it pointing to the last word of that.
-void apply_option(char**& word) {
-  const char* equals = std::strchr(*word, '=');
-  const std::string flag(*word, std::strcspn(*word, "="));
-  std::vector<std::string> flags = {"--nearest-gpu"};
-  for (const Setting& setting : setting_table()) {
-    flags.push_back(flag_of(setting));
-    if (flag != flags.back()) continue;
-    const char* value = equals != nullptr ? equals + 1 : is_switch(setting) ? "1" : *++word;
-    if (value == nullptr) fail(flag, ": a value is missing");
-    setenv(setting.name, value, 1);
-    return;
-  }
-  const std::string guess = suggestion(flag, flags);
-  fail("'", flag, "' is not an option", guess.empty() ? "; see --help" : guess);
 }
 
 // Relative to this program first, so that an installation may be moved.
@@ -91,21 +74,22 @@ void preload() {
   append("LD_PRELOAD", has_blank ? shim.filename() : shim);
 }
 
-int run(char** word) {
+int run(char** argv) {
   bool nearest = false;
-  for (; *word != nullptr && **word == '-'; ++word) {
-    const std::string_view option = *word;
-    if (option == "--help" || option == "-h" || option == "--version") {
-      option == "--version" ? static_cast<void>(std::cout << "Convoy " PACKAGE_VERSION "\n")
-                            : print_usage();
-      return EXIT_SUCCESS;
-    }
-    if (option == "--") {
-      ++word;
-      break;
-    }
-    option == "--nearest-gpu" ? static_cast<void>(nearest = true) : apply_option(word);
+  bool help = false;
+  bool version = false;
+  using tools::Option;
+  std::vector options = {Option::flag("nearest-gpu", nearest), Option::flag("help", help),
+                         Option::flag("version", version)};
+  for (const Setting& setting : setting_table()) {
+    options.push_back(
+        {flag_of(setting), is_switch(setting) ? optional_argument : required_argument,
+         [&](const char* value) { setenv(setting.name, value != nullptr ? value : "1", 1); }});
   }
+  char** word = tools::read_options(argv, options);
+  if (help) print_usage();
+  if (version) std::cout << "Convoy " PACKAGE_VERSION "\n";
+  if (help || version) return EXIT_SUCCESS;
   if (*word == nullptr) fail("no program was named; see --help");
   // A bad value is left to MPI_Init, which says it once and not on every rank.
   if (nearest) put_nearest_gpu_first();
@@ -121,7 +105,7 @@ int run(char** word) {
 
 int main(int /*argc*/, char** argv) {
   try {
-    return convoy::run::run(argv + 1);
+    return convoy::run::run(argv);
   } catch (const std::exception& error) {
     std::cerr << convoy::text("convoy-run: ", error.what(), "\n");
     return convoy::tools::kBadUsage;

@@ -103,32 +103,31 @@ int parse_rounds(const std::string& value) {
 }
 
 // What is missing here is for the mode to choose.
-Options read_options(const std::vector<std::string>& words) {
+Options read_options(char** argv) {
   Options o;
   bool help = false;
   bool overhead = false;
   bool self_test = false;
+  using tools::Option;
   using Value = const std::string&;
   const auto parse_memories = [](Value v) {
     return tidy(v) == "auto" ? std::vector<Memory>{} : parse_names<Memory>(v, kMemoryNames);
   };
-  tools::read_arguments(words,
-                        {{"--overhead", &overhead},
-                         {"--self-test", &self_test},
-                         {"--progress", &o.progress},
-                         {"--help", &help},
-                         {"-h", &help}},
-                        {{"--collectives", [&](Value v) { o.collectives = parse_collectives(v); }},
-                         {"--sizes", [&](Value v) { o.sizes = parse_sizes(v); }},
-                         {"--forms", [&](Value v) { o.forms = parse_names<Form>(v, kFormNames); }},
-                         {"--types", [&](Value v) { o.types = parse_names<Type>(v, kTypeNames); }},
-                         {"--memory", [&](Value v) { o.memories = parse_memories(v); }},
-                         {"--against", [&](Value v) { o.against = parse_peers(v); }},
-                         {"--rounds", [&](Value v) { o.rounds = parse_rounds(v); }},
-                         {"--csv", [&](Value v) { o.csv = v; }},
-                         {"--json", [&](Value v) { o.json = v; }},
-                         {"--plot", [&](Value v) { o.plot = v; }},
-                         {"--tune", [&](Value v) { o.rules = v; }}});
+  tools::read_arguments(
+      argv,
+      {Option::flag("overhead", overhead), Option::flag("self-test", self_test),
+       Option::flag("progress", o.progress), Option::flag("help", help),
+       Option::with_value("collectives", [&](Value v) { o.collectives = parse_collectives(v); }),
+       Option::with_value("sizes", [&](Value v) { o.sizes = parse_sizes(v); }),
+       Option::with_value("forms", [&](Value v) { o.forms = parse_names<Form>(v, kFormNames); }),
+       Option::with_value("types", [&](Value v) { o.types = parse_names<Type>(v, kTypeNames); }),
+       Option::with_value("memory", [&](Value v) { o.memories = parse_memories(v); }),
+       Option::with_value("against", [&](Value v) { o.against = parse_peers(v); }),
+       Option::with_value("rounds", [&](Value v) { o.rounds = parse_rounds(v); }),
+       Option::with_value("csv", [&](Value v) { o.csv = v; }),
+       Option::with_value("json", [&](Value v) { o.json = v; }),
+       Option::with_value("plot", [&](Value v) { o.plot = v; }),
+       Option::with_value("tune", [&](Value v) { o.rules = v; })});
   const std::array others = {overhead, self_test, !o.rules.empty()};
   if (std::count(others.begin(), others.end(), true) > 1) {
     fail("choose one of --tune, --self-test and --overhead");
@@ -200,8 +199,8 @@ std::vector<Case> Options::cases(Memory memory) const {
   return all;
 }
 
-Options parse_options(const std::vector<std::string>& words) {
-  Options options = read_options(words);
+Options parse_options(char** argv) {
+  Options options = read_options(argv);
   if (options.mode == Mode::help) return options;
   check_combination(options);
   add_defaults(options);

@@ -32,7 +32,7 @@ struct Options {
 };
 
 // Throws an Error that names a bad argument.
-Options parse_options(const std::vector<std::string>& words);
+Options parse_options(char** argv);
 
 extern const char* const kUsage;
 
