@@ -1,4 +1,4 @@
-"""Sums up the runs of scripts/compare, as summary.md and summary.svg.
+"""Sums up the runs of scripts/compare, as summary.md.
 
 usage: summarise.py FOLDER NAME FILE [NAME FILE]...
 
@@ -6,11 +6,9 @@ A NAME is "peer, setting", and its FILE the JSON that convoy-bench wrote in that
 """
 
 import json
-import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from html import escape
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -27,7 +25,6 @@ class Figure:
     peer: str
     setting: str
     ratio: float
-    quartiles: tuple[float, float]
     convoy_us: float
     on_engine: bool
 
@@ -55,7 +52,6 @@ def read_run(name: str, path: Path) -> Iterator[Figure]:
             peer=peer,
             setting=f"{algorithm}, {setting}" if algorithm else setting,
             ratio=result["ratio"],
-            quartiles=(result["ratio_q1"], result["ratio_q3"]),
             convoy_us=own["time_us"],
             on_engine=(own["route"] or "").startswith("engine"),
         )
@@ -119,58 +115,6 @@ def markdown(figures: Sequence[Figure]) -> str:
     )
 
 
-def label(x: float, y: float, words: str, attributes: str = "") -> str:
-    return f"<text x='{x:.1f}' y='{y:.1f}' {attributes}>{escape(words)}</text>"
-
-
-def plot(best: Grid) -> str:
-    """A bar for each case, from a ratio of 1 on a logarithmic scale."""
-    width, left, right, top, pitch = 820, 130, 520, 60, 18
-    ends = [end for row in best.values() for figure in row.values() for end in figure.quartiles]
-    low = math.floor(math.log2(min(0.5, *ends)))
-    high = math.ceil(math.log2(max(2, *ends)))
-
-    def x(ratio: float) -> float:
-        return left + (math.log2(ratio) - low) / (high - low) * (right - left)
-
-    bars: list[str] = []
-    y = top
-    for collective, row in best.items():
-        y += pitch
-        bars.append(label(10, y, f"{collective}: {mean(row):.2f}", "font-weight='bold'"))
-        for figure in row.values():
-            y += pitch
-            colour = "#0072b2" if figure.ratio >= 1 else "#d55e00"
-            lower, upper = map(x, figure.quartiles)
-            bars += [
-                label(left - 10, y, size_name(figure.size), "text-anchor='end'"),
-                f"<path d='M{x(1):.1f} {y - 4}H{x(figure.ratio):.1f}' stroke='{colour}'"
-                " stroke-width='13'/>",
-                f"<path d='M{lower:.1f} {y - 4}H{upper:.1f}' stroke='black'/>",
-                label(right + 12, y, describe(figure)),
-            ]
-        y += pitch // 2
-    grid: list[str] = []
-    for power in range(low, high + 1):
-        at, colour = x(2.0**power), "#ddd" if power else "black"
-        grid += [
-            f"<path d='M{at:.1f} {top + pitch + 6}V{y}' stroke='{colour}'/>",
-            label(at, y + 16, f"{2.0**power:g}", "text-anchor='middle'"),
-        ]
-    return "\n".join(
-        [
-            f"<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{y + 30}'"
-            f" viewBox='0 0 {width} {y + 30}' font-family='sans-serif' font-size='12'>",
-            "<rect width='100%' height='100%' fill='white'/>",
-            label(10, 24, CAPTION, "font-size='14'"),
-            label(10, 44, "Medians, lines from quartile to quartile, and geometric means in bold"),
-            *grid,
-            *bars,
-            "</svg>\n",
-        ]
-    )
-
-
 def main(arguments: Sequence[str]) -> None:
     if len(arguments) < 3 or len(arguments) % 2 == 0:
         sys.exit(__doc__)
@@ -180,7 +124,6 @@ def main(arguments: Sequence[str]) -> None:
     if not figures:
         sys.exit("None of these peers has any of these collectives.")
     (folder / "summary.md").write_text(markdown(figures), encoding="utf-8")
-    (folder / "summary.svg").write_text(plot(fastest(figures)), encoding="utf-8")
 
 
 if __name__ == "__main__":
