@@ -27,6 +27,16 @@ std::string in_bundle_or(const char* tree) {
   return bundle.empty() ? tree : bundle;
 }
 
+// Each once. If nothing else ran, the job's own test is skipped too.
+void pass_on_skips(const std::string& output) {
+  static std::set<std::string> said;
+  std::istringstream lines(output);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.rfind("skipped ", 0) == 0 && said.insert(line).second) std::puts(line.c_str());
+  }
+  if (output.find("every test was skipped") != std::string::npos) GTEST_SKIP() << output;
+}
+
 }  // namespace
 
 std::vector<std::string> Finished::messages() const {
@@ -176,7 +186,10 @@ Finished Job::run_program(const std::vector<std::string>& command) const {
 }
 
 Finished Job::run_tests(const std::string& filter) const {
-  return run_program({built("tests/bin/ranks-" + mpi_.name), "--gtest_filter=" + filter});
+  Finished finished =
+      run_program({built("tests/bin/ranks-" + mpi_.name), "--gtest_filter=" + filter});
+  pass_on_skips(finished.output);
+  return finished;
 }
 
 void Job::says_after_a_death(const std::string& filter, const std::vector<std::string>& words) {

@@ -157,10 +157,15 @@ TEST_F(OnNodes, GetAnErrorWhenAPeerIsKilled) {
 }
 
 // CONVOY_TEST_CUDA_UCX names the folder of a UCX that was built with CUDA.
+TEST_F(OnNodes, PinMemoryForAUcxThatTakesNoDeviceMemory) {
+  NEEDS_EMULATED_CUDA();
+  placed("0011").passes("Nodes.PinMemory*");
+}
+
 TEST_F(OnNodes, GiveDeviceMemoryToAUcxThatTakesIt) {
   NEEDS_EMULATED_CUDA();
   const char* folder = std::getenv("CONVOY_TEST_CUDA_UCX");
-  if (folder == nullptr) return placed("0011").passes("Nodes.PinMemory*");
+  if (folder == nullptr) GTEST_SKIP() << "needs CONVOY_TEST_CUDA_UCX";
   placed("0011")
       .set(text("LD_LIBRARY_PATH=", built("tests/lib/.libs"), ":", folder))
       .set("OMPI_MCA_osc=^ucx")

@@ -1,7 +1,10 @@
 #include "tests/mpi/harness.h"
 
 #include <dlfcn.h>
+#include <fnmatch.h>
 #include <unistd.h>
+
+#include <sstream>
 
 #include "convoy.h"
 
@@ -105,6 +108,7 @@ class Listener : public testing::EmptyTestEventListener {
     test_ = text(info.test_suite_name(), ".", info.name());
   }
   void OnTestPartResult(const testing::TestPartResult& result) override {
+    if (result.skipped()) std::printf("skipped %s: %s\n", test_.c_str(), result.message());
     if (!result.failed()) return;
     std::fprintf(stderr, "%s failed at %s:%d: %s\n", test_.c_str(), result.file_name(),
                  result.line_number(), result.message());
@@ -114,6 +118,28 @@ class Listener : public testing::EmptyTestEventListener {
   std::string test_;
 };
 
+// Jobs name tests by strings, so one that is renamed must not just drop out.
+bool every_pattern_names_a_test() {
+  const testing::UnitTest& all = *testing::UnitTest::GetInstance();
+  std::string filter = GTEST_FLAG_GET(filter);
+  std::replace(filter.begin(), filter.end(), '-', ':');
+  std::istringstream patterns(filter);
+  for (std::string pattern; std::getline(patterns, pattern, ':');) {
+    bool found = pattern.empty();
+    for (int i = 0; i < all.total_test_suite_count(); ++i) {
+      const testing::TestSuite& suite = *all.GetTestSuite(i);
+      for (int j = 0; j < suite.total_test_count(); ++j) {
+        found |= fnmatch(pattern.c_str(),
+                         text(suite.name(), ".", suite.GetTestInfo(j)->name()).c_str(), 0) == 0;
+      }
+    }
+    if (found) continue;
+    std::fprintf(stderr, "no test is named %s\n", pattern.c_str());
+    return false;
+  }
+  return true;
+}
+
 }  // namespace
 }  // namespace test
 
@@ -122,11 +148,14 @@ int main(int argc, char** argv) {
   testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
   delete listeners.Release(listeners.default_result_printer());
   listeners.Append(new test::Listener);
+  if (!test::every_pattern_names_a_test()) return EXIT_FAILURE;
   const int result = RUN_ALL_TESTS();
-  if (testing::UnitTest::GetInstance()->successful_test_count() == 0) {
+  const testing::UnitTest& all = *testing::UnitTest::GetInstance();
+  if (all.test_to_run_count() == 0) {
     std::fputs("no test ran\n", stderr);
     return EXIT_FAILURE;
   }
+  if (all.successful_test_count() == 0) std::puts("every test was skipped");
   int started = 0;
   int ended = 0;
   MPI_Initialized(&started);

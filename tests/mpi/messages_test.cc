@@ -227,7 +227,7 @@ TEST_F(Messages, ThatAreTooLongGiveMpisError) {
 }
 
 TEST_F(Messages, GoBothWaysAtOnceWhereMpiAllows) {
-  if (!mpi_has("PMPI_Isendrecv")) return;
+  if (!mpi_has("PMPI_Isendrecv")) GTEST_SKIP() << "needs MPI 4";
   Message sent(strided, 12);
   const Message received(strided, 24);
   sent.fill(rank);

@@ -128,7 +128,8 @@ TEST_F(Fixture, DecidesTheNumaDomainOfScratch) {
   arm();
   std::ifstream policies("/proc/self/numa_maps");
   // The kernel may lack NUMA, or a container forbid these calls.
-  if (!policies || syscall(SYS_get_mempolicy, nullptr, nullptr, 0, nullptr, 0) != 0) return;
+  if (!policies || syscall(SYS_get_mempolicy, nullptr, nullptr, 0, nullptr, 0) != 0)
+    GTEST_SKIP() << "needs NUMA policies";
   int found = 0;
   for (std::string line; std::getline(policies, line);) {
     if (testing::Value(line, testing::ContainsRegex("prefer:0 .*SYSV"))) found = 1;

@@ -73,7 +73,7 @@ TEST_F(Options, ChangeWhileCallsArePending) {
 }
 
 TEST_F(Options, GiveAStreamOfHighPriority) {
-  if (!on_gpu(usual_memory()) || !emulated()) return;
+  if (!on_gpu(usual_memory()) || !emulated()) GTEST_SKIP() << "needs the emulator";
   arm();
   const uint64_t before = counts().urgent_launches;
   set_hint(comm, "convoy_high_priority", "true");

@@ -117,7 +117,7 @@ TEST_F(Refusals, OfWhatDoesNotFit) {
   EXPECT_EQ(MPI_Pack(values.data(), 4, MPI_INT, values.data() + 4, 16, &position, comm),
             MPI_ERR_TRUNCATE);
   EXPECT_EQ(position, 1);
-  if (mpi_has("PMPI_Bcast_c")) return;
+  if (mpi_has("PMPI_Bcast_c")) GTEST_SKIP() << "needs an MPI without large counts";
   EXPECT_EQ(class_of(call_by_name("MPI_Bcast_c", values.data(), (MPI_Count{1} << 32) + 1, MPI_BYTE,
                                   0, comm)),
             MPI_ERR_COUNT);

@@ -239,7 +239,7 @@ TEST_F(Requests, CanBeLookedAtInArraysWhereMpiAllows) {
   int version = 0;
   int subversion = 0;
   MPI_Get_version(&version, &subversion);
-  if (version * 10 + subversion < 41) return;
+  if (version * 10 + subversion < 41) GTEST_SKIP() << "needs MPI 4.1";
   const std::array<Sum, 2> sums = {Sum(comm), Sum(comm, 3)};
   std::vector<MPI_Request> requests = {sums[0].begin(), sums[1].begin()};
   std::array<MPI_Status, 2> statuses{};
