@@ -9,9 +9,10 @@ namespace convoy {
 // Counts the shared libraries that this process has ever loaded, so that a driver is looked for
 // only when it could have appeared.
 //
-// The public source of that count, dl_iterate_phdr, takes a lock and costs about 30 ns, which is
-// all that a host call may cost. So the watch finds the words in the loader's own state that equal
-// the count, and reads those. Where it finds none, it asks dl_iterate_phdr each time.
+// The public source of that count, dl_iterate_phdr, takes a lock and costs 43 ns, which is more
+// than a host call may cost. So the watch finds the words in the loader's own state that equal the
+// count, and reads those in 2.4 ns (both on a Xeon of 2.6 GHz, with glibc 2.36). Where it finds
+// none, it asks dl_iterate_phdr each time.
 class LibraryWatch {
  public:
   LibraryWatch();

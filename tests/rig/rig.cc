@@ -118,6 +118,7 @@ Rig::Rig(const std::vector<int>& nodes, const MakeContext& make_context) {
 std::vector<std::string> Rig::run(const std::function<void(Rank&)>& work) {
   std::vector<std::string> errors(ranks.size());
   std::vector<std::thread> threads;
+  threads.reserve(ranks.size());
   for (Rank& rank : ranks) {
     threads.emplace_back([&] {
       try {

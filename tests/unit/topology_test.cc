@@ -4,6 +4,7 @@
 #include <numeric>
 #include <random>
 
+#include "base/numbers.h"
 #include "coll/selection.h"
 #include "config.h"
 #include "tests/unit/proving.h"

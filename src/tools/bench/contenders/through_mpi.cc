@@ -110,7 +110,7 @@ bool mpi_knows(gpu::Vendor vendor) {
   }
   const auto& names = traits(vendor).mpix_queries;
   return std::any_of(names.begin(), names.end(), [](std::string_view name) {
-    void* query = name.empty() ? nullptr : find_underneath(name.data());
+    void* query = name.empty() ? nullptr : find_underneath(std::string(name).c_str());
     return query != nullptr && reinterpret_cast<int (*)()>(query)() == 1;
   });
 }
