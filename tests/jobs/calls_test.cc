@@ -67,9 +67,7 @@ TEST_P(Calls, ThatAskAboutCudaGetATrueAnswer) {
 
 TEST_P(Calls, InSessions) {
   NEEDS_GPU();
-  const Finished finished = job().run_tests("Sessions.*");
-  if (finished.output.find("no test ran") != std::string::npos) GTEST_SKIP() << "needs MPI 4";
-  EXPECT_EQ(finished.status, 0) << finished.output;
+  job().passes("Sessions.*");
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, Calls, testing::ValuesIn(all_mpis()),

@@ -56,9 +56,9 @@ TEST_F(Torch, SendsAndReceivesFromAnySource) {
   });
 }
 
-#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 // It never calls MPI_Init.
 TEST(Sessions, StageTheirCalls) {
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
   MPI_Session session = MPI_SESSION_NULL;
   MPI_Group group = MPI_GROUP_NULL;
   MPI_Comm comm = MPI_COMM_NULL;
@@ -74,8 +74,10 @@ TEST(Sessions, StageTheirCalls) {
   MPI_Comm_free(&comm);
   MPI_Group_free(&group);
   MPI_Session_finalize(&session);
-}
+#else
+  GTEST_SKIP() << "needs MPI 4";
 #endif
+}
 
 TEST(Spawn, StagesBetweenWorldsAndUsesTheEngineWithin) {
   start_mpi();
