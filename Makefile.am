@@ -39,15 +39,17 @@ engine_sources = \
 	coll/tuning_file.cc coll/tuning_file.h coll/algorithms/algorithms.h coll/algorithms/bcube.cc \
 	coll/algorithms/direct.cc coll/algorithms/hierarchical.cc \
 	coll/algorithms/hierarchical_tree.cc coll/algorithms/onestep.cc coll/algorithms/pairwise.cc \
-	coll/algorithms/rails.h coll/algorithms/ring.cc coll/algorithms/scan.cc \
+	coll/algorithms/push.cc coll/algorithms/rails.h coll/algorithms/ring.cc coll/algorithms/scan.cc \
 	coll/algorithms/spread.cc coll/algorithms/table.cc coll/algorithms/tree.cc gpu/context.h \
 	gpu/device.cc gpu/device.h gpu/gpu_queue.cc gpu/gpu_queue.h gpu/host_buffer.cc \
 	gpu/host_buffer.h gpu/kernel.cc gpu/kernel.h gpu/layout.cc gpu/layout.h gpu/layout_tables.cc \
-	gpu/layout_tables.h gpu/profiler.h gpu/queue.h gpu/same_abi.h gpu/slab_pool.cc \
+	gpu/layout_tables.h gpu/mailbox.cc gpu/mailbox.h gpu/parking_kernel.cc gpu/parking_kernel.h \
+	gpu/profiler.h gpu/queue.h gpu/same_abi.h gpu/slab_pool.cc \
 	gpu/slab_pool.h gpu/vendor.h gpu/vendor_runtime.cc gpu/vendor_runtime.h gpu/wiring.h \
 	gpu/ccl/communicator.cc gpu/ccl/communicator.h gpu/ccl/library.cc gpu/ccl/library.h \
 	gpu/copy/copier.cc gpu/copy/copier.h gpu/copy/entry_order.cc gpu/copy/entry_order.h \
-	gpu/copy/relay_queue.cc gpu/copy/relay_queue.h gpu/cuda/nvtx.h gpu/discovery/host_ranges.cc \
+	gpu/copy/relay_queue.cc gpu/copy/relay_queue.h gpu/copy/round_trip.cc gpu/copy/round_trip.h \
+	gpu/cuda/nvtx.h gpu/discovery/host_ranges.cc \
 	gpu/discovery/host_ranges.h gpu/discovery/place.cc gpu/discovery/place.h \
 	gpu/discovery/profiler.cc gpu/discovery/runtimes.cc gpu/discovery/runtimes.h \
 	gpu/host/host_queue.cc gpu/host/host_queue.h gpu/host/loops.h gpu/host/other_process.cc \
@@ -62,12 +64,16 @@ engine_sources = \
 	src/engine/progress_thread.cc src/engine/progress_thread.h src/engine/agree/agreement.cc \
 	src/engine/agree/agreement.h src/engine/agree/ballot.cc src/engine/agree/ballot.h \
 	src/engine/agree/budget.h src/engine/agree/gpu_binding.cc src/engine/agree/gpu_binding.h \
+	src/engine/agree/flag_trial.cc src/engine/agree/flag_trial.h \
+	src/engine/agree/mailbox_linker.cc src/engine/agree/mailbox_linker.h \
 	src/engine/agree/linker.cc src/engine/agree/linker.h src/engine/agree/peer_buffers.cc \
 	src/engine/agree/peer_buffers.h src/engine/agree/vote_exchange.cc \
 	src/engine/agree/vote_exchange.h src/engine/call/options.cc src/engine/call/options.h \
 	src/engine/call/outcome.cc src/engine/call/outcome.h src/engine/call/task.h \
 	src/engine/plan/pipeline.h src/engine/plan/plan.h src/engine/plan/planner.cc \
-	src/engine/plan/planner.h src/engine/run/ccl_runner.cc src/engine/run/ccl_runner.h \
+	src/engine/plan/planner.h src/engine/plan/program_writer.cc src/engine/plan/program_writer.h \
+	src/engine/run/device_executor.cc src/engine/run/device_executor.h \
+	src/engine/run/ccl_runner.cc src/engine/run/ccl_runner.h \
 	src/engine/run/executor.h src/engine/run/host_executor.cc src/engine/run/host_executor.h \
 	src/engine/run/net_transfers.cc src/engine/run/net_transfers.h src/engine/run/translator.cc \
 	src/engine/run/translator.h src/engine/run/workspace.cc src/engine/run/workspace.h \
@@ -94,8 +100,10 @@ nodist_lib_libengine_la_SOURCES = $(engine_sources) $(optional_sources)
 endif
 lib_libengine_la_SOURCES = gpu/images.cc gpu/images.h gpu/ccl/nccl_abi.cc $(kernel_headers)
 lib_libengine_la_LIBADD = lib/libbaseline.la $(HWLOC_LIBS) -ldl
-kernel_headers = gpu/kernels/halves.h gpu/kernels/kernels.h gpu/kernels/ops.h \
-	gpu/kernels/parameters.h gpu/kernels/wide.h
+kernel_headers = gpu/kernels/amd.h gpu/kernels/combine.h gpu/kernels/halves.h gpu/kernels/move.h \
+	gpu/kernels/nvidia.h gpu/kernels/ops.h gpu/kernels/packets.h gpu/kernels/parameters.h \
+	gpu/kernels/parking.h gpu/kernels/program.h gpu/kernels/run.h gpu/kernels/stage.h \
+	gpu/kernels/team.h gpu/kernels/wide.h
 
 noinst_LTLIBRARIES += lib/libbaseline.la
 lib_libbaseline_la_SOURCES = gpu/host/loops.cc

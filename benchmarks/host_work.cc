@@ -19,7 +19,7 @@ struct Rank {
     task.kernel = gpu::Kernel::sum_f32;
     task.input = task.output = {{rig::IdleContext::nowhere()}};
     task.place.device = &own.device;
-    task.options = engine::default_options();
+    task.options = rig::host_driven();
   }
 
   engine::Engine engine;

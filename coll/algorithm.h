@@ -19,9 +19,15 @@ enum class Algorithm : uint8_t {
   scan,
   hierarchical,
   direct,
-  mpi,  // none: the call is left to the MPI underneath
+  push,
+  // These have no schedule, and leave the call to the MPI underneath or to a vendor's library.
+  mpi,
+  nccl,
+  rccl,
 };
-constexpr int kAlgorithms = 10;
+constexpr int kAlgorithms = 13;
+
+constexpr bool is_library(Algorithm algorithm) { return algorithm > Algorithm::mpi; }
 
 const char* name(Algorithm algorithm);
 

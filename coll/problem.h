@@ -41,6 +41,24 @@ struct Problem {
   Pipeline pipeline;
   std::shared_ptr<const Cluster> cluster;
 
+  // Whether the output of rank `to` depends on the input of rank `from`.
+  bool contributes(int from, int to) const {
+    switch (family(collective)) {
+      case Collective::bcast:
+      case Collective::scatter:
+        return from == root;
+      case Collective::reduce:
+      case Collective::gather:
+        return to == root;
+      case Collective::scan:
+        return from <= to;
+      case Collective::exscan:
+        return from < to;
+      default:
+        return true;
+    }
+  }
+
   bool operator==(const Problem& other) const {
     const auto fields = [](const Problem& p) {
       return std::tie(p.collective, p.ranks, p.rank, p.root, p.in_place, p.input, p.output,

@@ -113,6 +113,15 @@ struct Schedule {
         passes == 1 ? piece.window : std::min(pass_bytes, part_bytes - round % passes * pass_bytes);
     return passed < piece.bytes ? std::min(most, piece.bytes - passed) : 0;
   }
+  // No rank waits for a last step of which this holds.
+  bool only_writes_output(const Step& step) const {
+    for (const Piece& piece : view(pieces, step.pieces)) {
+      for (uint32_t i = 0; i < piece.destinations; ++i) {
+        if (operands[piece.first + piece.sources + i].space != Space::output) return false;
+      }
+    }
+    return step.pieces.end > step.pieces.begin;
+  }
   View<Operand> operands_of(const Piece& piece) const {
     return view(operands, {piece.first, piece.first + piece.sources + piece.destinations});
   }

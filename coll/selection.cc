@@ -8,12 +8,13 @@ namespace convoy::coll {
 namespace {
 
 // The limits for link=gpu are estimates from the vendors' figures, not measurements: onestep saves
-// one host round trip, which is worth about 2 MB on NVLink and far less on PCIe.
+// one exchange, which is worth about 2 MB on NVLink and far less on PCIe.
 constexpr std::string_view kBuiltInRules = R"(
   hierarchical
   link=gpu, topology=mesh, bcast, reduce, bytes>4M, ranks>2: spread
   link=gpu, topology=mesh: direct
   link=gpu, alltoall, gather, scatter: direct
+  link=gpu, bytes<=64K, ranks<=8: push
   link=gpu, bytes<=256K, ranks<=8: onestep
   link=gpu, topology=ring, bytes>1M: ring
   link=gpu, topology=ring, topology=tree, bytes>1M: tree(1)
@@ -107,6 +108,14 @@ Selection::Selection(std::string_view rules) : rules_(parse(kBuiltInRules)) {
   put_first(parse(rules));
 }
 
+void Selection::put_first(const Rules& rules) {
+  rules_.insert(rules_.begin(), rules.begin(), rules.end());
+  const auto named = std::find_if(rules.begin(), rules.end(), [](const Rule& rule) {
+    return is_library(rule.choice.algorithm);
+  });
+  if (named != rules.end()) library_ = named->choice.algorithm;
+}
+
 Selection::Rules Selection::parse(std::string_view rules) {
   Rules parsed;
   for (const std::string& words : split(rules, ";\n")) {
@@ -141,6 +150,8 @@ uint64_t Selection::fingerprint() const {
 
 const Choice& Selection::choose(const Facts& facts) const {
   for (const Rule& rule : rules_) {
+    const Algorithm algorithm = rule.choice.algorithm;
+    if (is_library(algorithm) && (!facts.may_hand_over || algorithm != library_)) continue;
     if (rule.matches(facts)) return rule.choice;
   }
   fail("no rule covers ", traits(facts.collective).name);

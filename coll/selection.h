@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -25,8 +26,9 @@ struct Facts {
   int ranks;
   Link link;
   Shape shape = Shape::mesh;
-  bool may_decline = false;  // MPI could still have the call
-  bool exposed = false;      // the ranks can reach each other's own buffers
+  bool may_decline = false;    // MPI could still have the call
+  bool exposed = false;        // the ranks can reach each other's own buffers
+  bool may_hand_over = false;  // to the selection's library
 };
 
 class Selection {
@@ -59,7 +61,9 @@ class Selection {
 
   // `rules` come before the built-in ones.
   explicit Selection(std::string_view rules);
-  void put_first(const Rules& rules) { rules_.insert(rules_.begin(), rules.begin(), rules.end()); }
+  void put_first(const Rules& rules);
+  // The first that any rule names. A communicator has only one, so rules for the other never match.
+  std::optional<Algorithm> library() const { return library_; }
 
   // From the first rule that matches and whose algorithm can do the job.
   const Choice& choose(const Facts& facts) const;
@@ -68,6 +72,7 @@ class Selection {
 
  private:
   Rules rules_;
+  std::optional<Algorithm> library_;
 };
 
 }  // namespace convoy::coll

@@ -34,12 +34,11 @@ struct Status {
 
 constexpr const char* kFaultHint = "; the GPU has faulted, perhaps in earlier work";
 
-// A grid of `items` by `blocks` blocks of kThreadsPerBlock threads, and the one parameter.
+// A row of blocks of kThreadsPerBlock threads, and the one parameter.
 struct Launch {
   Handle function;
   void* parameter;
   size_t parameter_bytes;
-  unsigned items;
   unsigned blocks;
 };
 
@@ -50,7 +49,9 @@ class Context {
     std::string name;
     Uuid uuid;
     BusId bus;
-    unsigned processors;
+    // Whether a kernel's last fence and flag show all its work, as an event after it would.
+    bool flags_show_completion;
+    bool runs_processes_at_once;
   };
 
   virtual ~Context() = default;
@@ -60,6 +61,7 @@ class Context {
   virtual bool is_sticky(const Status& status) const = 0;
   // Never used twice in a process; 0 for an unknown address. Safe after a reset.
   virtual Status buffer_id(const void* address, uint64_t& id) const = 0;
+  virtual Status launch(const Launch& launch, Handle stream) const = 0;
   // Leaves the thread as it was. All calls below are made inside this.
   virtual void within(FunctionRef<void()> action) const = 0;
 
@@ -81,6 +83,7 @@ class Context {
   virtual Status create_stream(Handle& stream, bool urgent) const = 0;
   virtual Status destroy_stream(Handle stream) const = 0;
   virtual Handle default_stream() const = 0;
+  virtual Status query_stream(Handle stream, bool& idle) const = 0;
   // Once it has happened, what came before it is visible to every processor.
   virtual Status create_event(Handle& event) const = 0;
   virtual Status destroy_event(Handle event) const = 0;
@@ -94,7 +97,6 @@ class Context {
   virtual Status load_module(Handle& module, const void* image) const = 0;
   virtual Status unload_module(Handle module) const = 0;
   virtual Status find_function(Handle& function, Handle module, const char* name) const = 0;
-  virtual Status launch(const Launch& launch, Handle stream) const = 0;
 };
 
 }  // namespace convoy::gpu

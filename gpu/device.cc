@@ -129,9 +129,8 @@ std::string Device::load_image(const void* image) {
   std::string trouble = refusal(attempt(&Context::load_module, module, image));
   if (!trouble.empty()) return trouble;
   // All of them now: loading a kernel later could wait for the whole GPU in the middle of a call.
-  for (int i = 0; i < kKernels && trouble.empty(); ++i) {
-    trouble = refusal(attempt(&Context::find_function, functions_[i], module,
-                              traits(static_cast<Kernel>(i)).symbol));
+  for (size_t i = 0; i < functions_.size() && trouble.empty(); ++i) {
+    trouble = refusal(attempt(&Context::find_function, functions_[i], module, kEntrySymbols[i]));
   }
   if (trouble.empty()) {
     module_ = module;
@@ -151,6 +150,11 @@ const std::string& Device::kernel_trouble() {
     }
   });
   return kernel_trouble_;
+}
+
+void Device::launch(const Launch& launch, Handle stream) const {
+  const Status status = context_->launch(launch, stream);
+  if (status.code != 0) fail(context_->describe(status));
 }
 
 bool Device::has_faulted(Waiter& waiter) {

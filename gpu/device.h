@@ -93,7 +93,7 @@ class Device {
   const std::string& name() const { return facts_.name; }
   const Uuid& uuid() const { return facts_.uuid; }
   BusId bus() const { return facts_.bus; }
-  unsigned processors() const { return facts_.processors; }
+  const Context::Facts& facts() const { return facts_; }
   // For another library, which takes the device that is current.
   void within_context(FunctionRef<void()> action) const { context_->within(action); }
 
@@ -106,7 +106,8 @@ class Device {
 
   // Loads the kernels on first use. Returns why they cannot run, or nothing.
   const std::string& kernel_trouble();
-  Handle function(Kernel kernel) const { return functions_[static_cast<size_t>(kernel)]; }
+  Handle function(Entry entry) const { return functions_[static_cast<size_t>(entry)]; }
+  void launch(const Launch& launch, Handle stream) const;
   bool has_faulted(Waiter& waiter);
 
   // The GPU prefers the work of an `urgent` queue to the program's.
@@ -158,7 +159,7 @@ class Device {
   std::once_flag kernels_tried_;
   std::string kernel_trouble_;
   Handle module_ = nullptr;
-  std::array<Handle, kKernels> functions_{};
+  std::array<Handle, kEntrySymbols.size()> functions_{};
 
   std::array<Pool<GpuQueue>, 2> queues_;  // the urgent ones last
   Pool<Fence> fences_;

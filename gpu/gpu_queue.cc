@@ -72,7 +72,8 @@ void GpuQueue::copy_by_runs(const Operand& to, const Operand& from, uint64_t byt
 }
 
 void GpuQueue::run(const Work& work) {
-  pieces_ = operands_ = moves_ = 0;  // in case a failure left some behind
+  combine_.count = operands_ = move_.count = 0;  // in case a failure left some behind
+  combine_.kernel = work.kernel;
   combine_.scaling = work.scaling;
   const bool has_kernels = device_.kernel_trouble().empty();
   for (const Piece& piece : work.pieces) {
@@ -88,17 +89,17 @@ void GpuQueue::run(const Work& work) {
       }
     }
   }
-  flush_pieces(work.kernel);
+  flush_pieces();
   flush_moves();
 }
 
 void GpuQueue::add_piece(const Work& work, const Piece& piece) {
   const unsigned count = piece.sources + piece.destinations;
   if (count > CombineBatch::kOperands) fail("a piece has ", count, " operands");
-  if (pieces_ == CombineBatch::kPieces || operands_ + count > CombineBatch::kOperands) {
-    flush_pieces(work.kernel);
+  if (combine_.count == CombineBatch::kPieces || operands_ + count > CombineBatch::kOperands) {
+    flush_pieces();
   }
-  combine_.pieces[pieces_++] = {piece.bytes, operands_, piece.sources, piece.destinations};
+  combine_.pieces[combine_.count++] = {piece.bytes, operands_, piece.sources, piece.destinations};
   for (unsigned i = 0; i < count; ++i) {
     combine_.formats[operands_] = work.operands[piece.first + i].format;
     combine_.operands[operands_++] = work.operands[piece.first + i].address;
@@ -109,39 +110,36 @@ bool GpuQueue::add_move(const Operand& to, const Operand& from, uint64_t bytes) 
   const std::optional<MoveEnd> target = device_.tables().end_for(to, stream_);
   const std::optional<MoveEnd> source = device_.tables().end_for(from, stream_);
   if (!target || !source) return false;
-  if (moves_ == MoveBatch::kMoves) flush_moves();
+  if (move_.count == MoveBatch::kMoves) flush_moves();
   const uint64_t bits = alignment_bits(to) | alignment_bits(from) | bytes | kWidestAccess;
-  move_.moves[moves_++] = {*target, *source, bytes, bits & -bits};
+  move_.moves[move_.count++] = {*target, *source, bytes, bits & -bits};
   return true;
 }
 
 template <class Batch>
-void GpuQueue::launch(Kernel kernel, Batch& batch, unsigned items, uint64_t accesses) {
-  if (accesses == 0) return;
-  unmarked_work_ = true;
-  // Enough for one item to fill the GPU, since items may differ widely in size.
-  const uint64_t most = uint64_t{8} * device_.processors();
-  const auto blocks = static_cast<unsigned>(std::min(divide_up(accesses, kThreadsPerBlock), most));
-  device_.require(&Context::launch,
-                  Launch{device_.function(kernel), &batch, sizeof batch, items, blocks}, stream_);
+void GpuQueue::launch(Entry entry, Batch& batch, uint64_t accesses) {
+  if (accesses > 0) {
+    unmarked_work_ = true;
+    const uint64_t blocks = power_of_two_from(divide_up(accesses, kThreadsPerBlock));
+    device_.launch({device_.function(entry), &batch, sizeof batch,
+                    static_cast<unsigned>(std::min<uint64_t>(blocks, kMaxBlocks))},
+                   stream_);
+  }
+  batch.count = 0;
 }
 
-void GpuQueue::flush_pieces(Kernel kernel) {
-  uint64_t accesses = 0;
-  for (unsigned i = 0; i < pieces_; ++i) {
-    accesses = std::max(accesses, divide_up(combine_.pieces[i].bytes, kWidestAccess));
-  }
-  launch(kernel, combine_, pieces_, accesses);
-  pieces_ = operands_ = 0;
+void GpuQueue::flush_pieces() {
+  uint64_t bytes = 0;
+  for (unsigned i = 0; i < combine_.count; ++i) bytes += combine_.pieces[i].bytes;
+  launch(Entry::combine, combine_, divide_up(bytes, kWidestAccess));
+  operands_ = 0;
 }
 
 void GpuQueue::flush_moves() {
   uint64_t accesses = 0;
-  for (unsigned i = 0; i < moves_; ++i) {
-    accesses = std::max(accesses, move_.moves[i].bytes / move_.moves[i].grain);
-  }
-  launch(Kernel::move, move_, moves_, accesses);
-  moves_ = 0;
+  for (unsigned i = 0; i < move_.count; ++i)
+    accesses += move_.moves[i].bytes / move_.moves[i].grain;
+  launch(Entry::move, move_, accesses);
 }
 
 }  // namespace convoy::gpu

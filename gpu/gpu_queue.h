@@ -42,10 +42,10 @@ class GpuQueue final : public Queue {
   Handle event_of(Ticket ticket) const { return events_[1 + ticket % (events_.size() - 1)]; }
   void add_piece(const Work& work, const Piece& piece);
   bool add_move(const Operand& to, const Operand& from, uint64_t bytes);
-  void flush_pieces(Kernel kernel);
+  void flush_pieces();
   void flush_moves();
   template <class Batch>
-  void launch(Kernel kernel, Batch& batch, unsigned items, uint64_t accesses);
+  void launch(Entry entry, Batch& batch, uint64_t accesses);
 
   Device& device_;
 
@@ -58,10 +58,9 @@ class GpuQueue final : public Queue {
   bool unmarked_work_ = false;
 
   CombineBatch combine_{};
-  unsigned pieces_ = 0;
+
   unsigned operands_ = 0;
   MoveBatch move_{};
-  unsigned moves_ = 0;
 };
 
 }  // namespace convoy::gpu

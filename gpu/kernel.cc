@@ -6,7 +6,7 @@ namespace convoy::gpu {
 namespace {
 
 #define CONVOY_TRAITS(O, T)          \
-  {"convoy_" #O "_" #T,              \
+  {#O "_" #T,                        \
    Op::O,                            \
    Type::T,                          \
    sizeof(type::T),                  \
@@ -14,8 +14,7 @@ namespace {
    type::Padding<type::T>::any,      \
    type::Padding<type::T>::trailing, \
    type::WideSize<type::T>::bytes},
-constexpr std::array<KernelTraits, kKernels> kTraits = {
-    {CONVOY_KERNELS(CONVOY_TRAITS){"convoy_move", Op::copy, Type::u8, 1, 1, false, 0, 0}}};
+constexpr std::array<KernelTraits, kKernels> kTraits = {{CONVOY_KERNELS(CONVOY_TRAITS)}};
 #undef CONVOY_TRAITS
 
 // The type whose kernel gives the same bits.

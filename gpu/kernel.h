@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -33,16 +34,13 @@ enum class Type : uint8_t {
 };
 // clang-format on
 
-enum class Kernel : uint8_t {
-#define CONVOY_NAME(op, type) op##_##type,
-  CONVOY_KERNELS(CONVOY_NAME)
-#undef CONVOY_NAME
-      move,  // copies between layouts; all the others combine
-};
-constexpr int kKernels = static_cast<int>(Kernel::move) + 1;
+// What kernels.cu exports.
+enum class Entry : uint8_t { combine, move, run, stage };
+inline constexpr std::array kEntrySymbols = {"convoy_combine", "convoy_move", "convoy_run",
+                                             "convoy_stage"};
 
 struct KernelTraits {
-  const char* symbol;
+  const char* name;
   Op op;
   Type type;
   unsigned size;       // of an element

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "gpu/kernels/kernels.h"
+#include "gpu/kernels/move.h"
 
 namespace convoy::gpu {
 namespace {
@@ -153,7 +153,9 @@ std::shared_ptr<const Layout> LayoutBuilder::finish(const LayoutNode& element, i
   // Children come before their parents, but for the root.
   std::vector<size_t> depths(table_.size());
   for (size_t i = 1; i <= table_.size(); ++i) {
-    const LayoutNode& node = table_[i % table_.size()];
+    LayoutNode& node = table_[i % table_.size()];
+    node.reciprocal = UINT64_MAX / std::max<uint64_t>(node.bytes, 1);
+    node.equal_reciprocal = UINT64_MAX / std::max<uint64_t>(node.equal_bytes, 1);
     bits |= node.offset | node.bytes | node.stride | node.unit;
     if (node.children == 0) continue;
     const auto first = depths.begin() + node.first;

@@ -7,6 +7,8 @@ tests_lib_libemulator_la_SOURCES = tests/emulator/kernels.cc tests/emulator/kern
 nodist_tests_lib_libemulator_la_SOURCES = $(emulator_units)
 emulator_sources = \
 	tests/emulator/control.h tests/emulator/driver.cc tests/emulator/driver.h \
+	tests/emulator/grid.cc tests/emulator/grid.h tests/emulator/thread_view.cc \
+	tests/emulator/thread_view.h tests/emulator/weak_memory.cc tests/emulator/weak_memory.h \
 	tests/emulator/machine.cc tests/emulator/machine.h tests/emulator/memory.cc \
 	tests/emulator/memory.h tests/emulator/streams.cc tests/emulator/streams.h
 cuda_face_sources = \
@@ -80,7 +82,7 @@ tests_lib_libnvidia_ml_la_SOURCES = tests/emulator/nvml.cc
 tests_lib_libnvidia_ml_la_LDFLAGS = -version-info 1 -rpath /nowhere
 endif
 
-EXTRA_DIST += tests/programs/bindings.F90 tests/topologies tests/mpi4py tests/samples
+EXTRA_DIST += tests/programs/bindings.F90 tests/topologies tests/model tests/mpi4py tests/samples
 
 if HAVE_GTEST
 test_cppflags = $(AM_CPPFLAGS) $(HIP_CPPFLAGS) $(GTEST_CFLAGS) \
@@ -104,12 +106,13 @@ unit_tests = \
 	tests/unit/nodes_test.cc tests/unit/selection_test.cc tests/unit/settings_test.cc \
 	tests/unit/topology_test.cc tests/unit/tuning_test.cc tests/unit/memory_test.cc \
 	tests/unit/waiting_test.cc tests/unit/agreement_test.cc tests/unit/arming_test.cc \
-	tests/unit/call_queue_test.cc tests/unit/executor_test.cc tests/unit/transport_test.cc
+	tests/unit/call_queue_test.cc tests/unit/executor_test.cc tests/unit/transport_test.cc \
+	tests/unit/program_test.cc
 job_tests = \
 	tests/jobs/bench_test.cc tests/jobs/calls_test.cc tests/jobs/component_test.cc \
 	tests/jobs/diagnosis_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
 	tests/jobs/preload_test.cc tests/jobs/vendors_test.cc tests/jobs/edges_test.cc \
-	tests/jobs/formats_test.cc
+	tests/jobs/formats_test.cc tests/jobs/flags_test.cc
 rank_tests = \
 	tests/mpi/applications_test.cc tests/mpi/collectives_test.cc tests/mpi/counts_test.cc \
 	tests/mpi/device_test.cc tests/mpi/diagnosis_test.cc tests/mpi/direct_test.cc \
@@ -119,7 +122,7 @@ rank_tests = \
 	tests/mpi/plain_test.cc tests/mpi/random_test.cc tests/mpi/requests_test.cc \
 	tests/mpi/routing_test.cc tests/mpi/addresses_test.cc tests/mpi/freeing_test.cc \
 	tests/mpi/isolation_test.cc tests/mpi/offload_test.cc tests/mpi/pools_test.cc \
-	tests/mpi/same_answer_test.cc tests/mpi/streams_test.cc
+	tests/mpi/same_answer_test.cc tests/mpi/streams_test.cc tests/mpi/flags_test.cc
 if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
 endif

@@ -10,6 +10,7 @@ namespace convoy::coll {
 void plan_bcube(const Problem& problem, const Choice& choice, Builder& b);
 void plan_ring(const Problem& problem, const Choice& choice, Builder& b);
 void plan_onestep(const Problem& problem, const Choice& choice, Builder& b);
+void plan_push(const Problem& problem, const Choice& choice, Builder& b);
 void plan_tree(const Problem& problem, const Choice& choice, Builder& b);
 void plan_spread(const Problem& problem, const Choice& choice, Builder& b);
 void plan_pairwise(const Problem& problem, const Choice& choice, Builder& b);

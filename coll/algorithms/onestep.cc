@@ -5,23 +5,6 @@
 #include "coll/algorithms/algorithms.h"
 
 namespace convoy::coll {
-namespace {
-
-// Rank `reader` needs the inputs of ranks 0 to this, exclusive.
-int contributors(const Problem& problem, int reader) {
-  switch (problem.collective) {
-    case Collective::scan:
-      return reader + 1;
-    case Collective::exscan:
-      return reader;
-    case Collective::reduce:
-      return reader == problem.root ? problem.ranks : 0;
-    default:
-      return problem.ranks;
-  }
-}
-
-}  // namespace
 
 void plan_onestep(const Problem& problem, const Choice& /*choice*/, Builder& b) {
   b.cut_blocks(1);
@@ -30,17 +13,16 @@ void plan_onestep(const Problem& problem, const Choice& /*choice*/, Builder& b) 
   b.step(0);
   bool wanted = false;
   for (int reader = 0; reader < problem.ranks; ++reader) {
-    if (reader == problem.rank || contributors(problem, reader) <= problem.rank) continue;
+    if (reader == problem.rank || !problem.contributes(problem.rank, reader)) continue;
     b.lend(reader);
     wanted = true;
   }
   if (wanted) b.piece(all).from(b.input(all)).to(b.own_slot(0));
 
-  const int count = contributors(problem, problem.rank);
-  if (count == 0) return;
+  if (!problem.contributes(0, problem.rank)) return;
   b.step(1);
   b.piece(all);
-  for (int rank = 0; rank < count; ++rank) {
+  for (int rank = 0; rank < problem.ranks && problem.contributes(rank, problem.rank); ++rank) {
     b.wait(rank, 0);
     b.from(rank == problem.rank ? b.input(all) : b.slot(rank, 0));
   }

@@ -38,7 +38,10 @@ constexpr std::array<Entry, kAlgorithms> kEntries = {{
     {"hierarchical", plan_hierarchical, kSymmetric | set_of({C::bcast, C::reduce}), 1, 1, false,
      true},
     {"direct", plan_direct, ~set_of({C::scan, C::exscan}), 0, 0},
+    {"push", plan_push, ~0U, 0, 0},
     {"mpi", nullptr, ~0U, 0, 0, true, true},
+    {"nccl", nullptr, ~set_of({C::scan, C::exscan}), 0, 0, true, true},
+    {"rccl", nullptr, ~set_of({C::scan, C::exscan}), 0, 0, true, true},
 }};
 
 const Entry& entry(Algorithm algorithm) { return kEntries[static_cast<size_t>(algorithm)]; }
@@ -117,6 +120,7 @@ bool combines_at_once(const Choice& choice, const Cluster& cluster) {
   switch (choice.algorithm) {
     case Algorithm::onestep:
     case Algorithm::direct:
+    case Algorithm::push:
       return true;
     case Algorithm::bcube:
       return choice.count == 0 ? cluster.radices().size() <= 1 : choice.numbers[0] >= ranks;

@@ -19,11 +19,8 @@ class Scope {
     if (driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS || current != context) {
       pushed_ = driver.cuCtxPushCurrent_v2(context) == CUDA_SUCCESS;
     }
-    // Else a graph capture on another thread would forbid allocations and queries on this one.
-    driver.cuThreadExchangeStreamCaptureMode(&capture_mode_);
   }
   ~Scope() {
-    driver_.cuThreadExchangeStreamCaptureMode(&capture_mode_);
     CUcontext popped = nullptr;
     if (pushed_) driver_.cuCtxPopCurrent_v2(&popped);
   }
@@ -33,7 +30,21 @@ class Scope {
  private:
   const Driver& driver_;
   bool pushed_ = false;
-  CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+// Else a graph capture on another thread would forbid allocations and queries on this one.
+class RelaxedCapture {
+ public:
+  explicit RelaxedCapture(const Driver& driver) : driver_(driver) {
+    driver.cuThreadExchangeStreamCaptureMode(&mode_);
+  }
+  ~RelaxedCapture() { driver_.cuThreadExchangeStreamCaptureMode(&mode_); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  const Driver& driver_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 // Converts a handle or address to whichever type the driver wants.
@@ -64,6 +75,11 @@ class Out {
   T value_{};
 };
 
+Status readiness(const Status& status, bool& ready) {
+  ready = status.code == CUDA_SUCCESS;
+  return status.code == CUDA_ERROR_NOT_READY ? Status{} : status;
+}
+
 class CudaContext final : public Context {
  public:
   CudaContext(const Driver& driver, CUcontext context, int ordinal)
@@ -81,23 +97,31 @@ class CudaContext final : public Context {
 
   void within(FunctionRef<void()> action) const override {
     const Scope scope(driver_, context_);
+    const RelaxedCapture relaxed(driver_);
     action();
   }
 
   Status find_facts(Facts& facts) const override {
     CUdevice gpu = 0;
     CUuuid uuid{};
-    int processors = 0;
     Status status = CONVOY_CU(cuDeviceGet, &gpu, ordinal_);
     if (status.code == 0) status = {"cuDeviceGetUuid", driver_.get_uuid(&uuid, gpu)};
     if (status.code != 0) return status;
-    status =
-        CONVOY_CU(cuDeviceGetAttribute, &processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu);
+    const auto has = [&](int attribute) {
+      int value = 0;
+      return driver_.cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(attribute),
+                                          gpu) == CUDA_SUCCESS &&
+             value != 0;
+    };
+    constexpr int kMpsEnabled = 133;  // from CUDA 12.3
+    // Without concurrent access, the host may not touch managed memory until the driver has seen
+    // the kernel end.
     facts = {Vendor::cuda,
              driver_.name_of(gpu),
              {},
              driver_.bus_of(gpu),
-             static_cast<unsigned>(processors)};
+             has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS),
+             has(kMpsEnabled)};
     std::memcpy(facts.uuid.data(), uuid.bytes, facts.uuid.size());
     return status;
   }
@@ -154,6 +178,9 @@ class CudaContext final : public Context {
     return CONVOY_CU(cuStreamDestroy_v2, In(stream));
   }
   Handle default_stream() const override { return CU_STREAM_LEGACY; }
+  Status query_stream(Handle stream, bool& idle) const override {
+    return readiness(CONVOY_CU(cuStreamQuery, In(stream)), idle);
+  }
   Status create_event(Handle& event) const override {
     return CONVOY_CU(cuEventCreate, Out<CUevent>(event), CU_EVENT_DISABLE_TIMING);
   }
@@ -164,9 +191,7 @@ class CudaContext final : public Context {
     return CONVOY_CU(cuEventRecord, In(event), In(stream));
   }
   Status query(Handle event, bool& happened) const override {
-    const Status status = CONVOY_CU(cuEventQuery, In(event));
-    happened = status.code == CUDA_SUCCESS;
-    return status.code == CUDA_ERROR_NOT_READY ? Status{} : status;
+    return readiness(CONVOY_CU(cuEventQuery, In(event)), happened);
   }
   Status wait(Handle stream, Handle event) const override {
     return CONVOY_CU(cuStreamWaitEvent, In(stream), In(event), 0);
@@ -188,9 +213,10 @@ class CudaContext final : public Context {
     return CONVOY_CU(cuModuleGetFunction, Out<CUfunction>(function), In(module), name);
   }
   Status launch(const Launch& launch, Handle stream) const override {
+    const Scope scope(driver_, context_);
     void* parameter = launch.parameter;
-    return CONVOY_CU(cuLaunchKernel, In(launch.function), launch.items, launch.blocks, 1,
-                     kThreadsPerBlock, 1, 1, 0, In(stream), &parameter, nullptr);
+    return CONVOY_CU(cuLaunchKernel, In(launch.function), launch.blocks, 1, 1, kThreadsPerBlock, 1,
+                     1, 0, In(stream), &parameter, nullptr);
   }
 
  private:

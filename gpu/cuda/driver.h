@@ -20,7 +20,7 @@
   X(cuMemHostAlloc) X(cuMemFreeHost) \
   X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle_v2) X(cuIpcCloseMemHandle) \
   X(cuCtxGetStreamPriorityRange) X(cuStreamCreateWithPriority) \
-  X(cuStreamDestroy_v2) X(cuStreamWaitEvent) \
+  X(cuStreamDestroy_v2) X(cuStreamWaitEvent) X(cuStreamQuery) \
   X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventRecord) X(cuEventQuery) \
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)
 // clang-format on

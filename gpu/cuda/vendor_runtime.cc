@@ -18,14 +18,17 @@ class CudaVendorRuntime final : public VendorRuntime {
     std::array attributes = {
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
         CU_POINTER_ATTRIBUTE_CONTEXT,          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        CU_POINTER_ATTRIBUTE_SYNC_MEMOPS};
     unsigned type = 0;
     unsigned managed = 0;
     CUcontext context = nullptr;
     int ordinal = 0;
     CUdeviceptr start = 0;
     size_t size = 0;
-    std::array<void*, 6> answers = {&type, &managed, &context, &ordinal, &start, &size};
+    unsigned synchronous = 0;
+    std::array<void*, 7> answers = {&type,  &managed, &context,    &ordinal,
+                                    &start, &size,    &synchronous};
     const CUresult result = driver_.cuPointerGetAttributes(attributes.size(), attributes.data(),
                                                            answers.data(), device_pointer(address));
     // After a fault, a program may well make host calls to report it.
@@ -38,7 +41,8 @@ class CudaVendorRuntime final : public VendorRuntime {
     const std::lock_guard lock(mutex_);
     // Pool and VMM memory belongs to no context.
     Device& device = context == nullptr ? primary(ordinal) : device_of(context, ordinal);
-    if (settings().stream == StreamChoice::none) make_copies_synchronous(device, address);
+    if (settings().stream == StreamChoice::none && synchronous == 0)
+      make_copies_synchronous(device, address);
     return {&device, start, start + size, managed != 0};
   }
 
@@ -98,14 +102,10 @@ class CudaVendorRuntime final : public VendorRuntime {
   // A program that has called cudaMemcpy or cudaMemset takes it for done, which only this makes so.
   // If the driver refuses, it is as under UCX.
   void make_copies_synchronous(const Device& device, const void* address) const {
-    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_SYNC_MEMOPS;
-    unsigned is_set = 0;
-    void* answer = &is_set;
-    driver_.cuPointerGetAttributes(1, &attribute, &answer, device_pointer(address));
-    if (is_set != 0) return;
     device.within_context([&] {
       const unsigned on = 1;
-      if (driver_.cuPointerSetAttribute(&on, attribute, device_pointer(address)) == CUDA_SUCCESS)
+      if (driver_.cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
+                                        device_pointer(address)) == CUDA_SUCCESS)
         return;
       // Virtual memory has only its context's flag, from CUDA 12.1 on. Setting one replaces all.
       constexpr unsigned kSyncMemops = 0x80;

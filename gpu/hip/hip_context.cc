@@ -34,6 +34,11 @@ class Scope {
   int capture_mode_ = kRelaxedCapture;
 };
 
+Status readiness(const Status& status, bool& ready) {
+  ready = status.code == 0;
+  return status.code == kNotReady ? Status{} : status;
+}
+
 class HipContext final : public Context {
  public:
   HipContext(const Runtime& runtime, int ordinal) : hip_(runtime), ordinal_(ordinal) {}
@@ -52,15 +57,9 @@ class HipContext final : public Context {
   }
 
   Status find_facts(Facts& facts) const override {
-    int processors = 0;
-    const Status status =
-        CONVOY_HIP(hip_, hipDeviceGetAttribute, &processors, kMultiprocessorCount, ordinal_);
-    facts = {Vendor::rocm,
-             hip_.name_of(ordinal_),
-             {},
-             hip_.bus_of(ordinal_),
-             static_cast<unsigned>(processors)};
-    return status.code != 0 ? status : CONVOY_HIP(hip_, hipDeviceGetUuid, &facts.uuid, ordinal_);
+    // The program's memory is coarse-grained, and so is current only after an event.
+    facts = {Vendor::rocm, hip_.name_of(ordinal_), {}, hip_.bus_of(ordinal_), false, false};
+    return CONVOY_HIP(hip_, hipDeviceGetUuid, &facts.uuid, ordinal_);
   }
 
   Status allocate(void*& address, uint64_t bytes, Use use) const override {
@@ -117,6 +116,9 @@ class HipContext final : public Context {
   }
   // hipStreamLegacy came only with ROCm 6.2.
   Handle default_stream() const override { return nullptr; }
+  Status query_stream(Handle stream, bool& idle) const override {
+    return readiness(CONVOY_HIP(hip_, hipStreamQuery, stream), idle);
+  }
   Status create_event(Handle& event) const override {
     return CONVOY_HIP(hip_, hipEventCreateWithFlags, &event, kUntimedAndReleasedToSystem);
   }
@@ -127,9 +129,7 @@ class HipContext final : public Context {
     return CONVOY_HIP(hip_, hipEventRecord, event, stream);
   }
   Status query(Handle event, bool& happened) const override {
-    const Status status = CONVOY_HIP(hip_, hipEventQuery, event);
-    happened = status.code == 0;
-    return status.code == kNotReady ? Status{} : status;
+    return readiness(CONVOY_HIP(hip_, hipEventQuery, event), happened);
   }
   Status wait(Handle stream, Handle event) const override {
     return CONVOY_HIP(hip_, hipStreamWaitEvent, stream, event, 0);
@@ -157,10 +157,11 @@ class HipContext final : public Context {
   }
   // ROCm 5 takes parameters only as one buffer.
   Status launch(const Launch& launch, Handle stream) const override {
+    const Scope scope(hip_, ordinal_);
     size_t bytes = launch.parameter_bytes;
     const auto key = [](uintptr_t number) { return reinterpret_cast<void*>(number); };
     std::array<void*, 5> extra = {key(1), launch.parameter, key(2), &bytes, key(3)};
-    return CONVOY_HIP(hip_, hipModuleLaunchKernel, launch.function, launch.items, launch.blocks, 1,
+    return CONVOY_HIP(hip_, hipModuleLaunchKernel, launch.function, launch.blocks, 1, 1,
                       kThreadsPerBlock, 1, 1, 0, stream, nullptr, extra.data());
   }
 

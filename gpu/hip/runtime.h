@@ -23,7 +23,6 @@ constexpr int kNotReady = 600;
 constexpr int kInvalidValue = 1;
 constexpr int kOutOfMemory = 2;
 constexpr int kBufferId = 7;
-constexpr int kMultiprocessorCount = 63;
 constexpr int kCopyByAddress = 4;
 constexpr int kRelaxedCapture = 2;
 constexpr unsigned kAttachGlobal = 1;
@@ -46,7 +45,7 @@ using IpcBytes = decltype(IpcHandle::bytes);
   X(hipRuntimeGetVersion, int*) X(hipGetLastError) X(hipPeekAtLastError) \
   X(hipGetDeviceCount, int*) X(hipGetDevice, int*) X(hipSetDevice, int) \
   X(hipDeviceGetName, char*, int, int) X(hipDeviceGetUuid, Uuid*, int) \
-  X(hipDeviceGetPCIBusId, char*, int, int) X(hipDeviceGetAttribute, int*, int, int) \
+  X(hipDeviceGetPCIBusId, char*, int, int) X(hipStreamQuery, Handle) \
   X(hipExtGetLinkTypeAndHopCount, int, int, uint32_t*, uint32_t*) \
   X(hipThreadExchangeStreamCaptureMode, int*) \
   X(hipPointerGetAttributes, PointerAttributes*, const void*) \

@@ -100,7 +100,7 @@ struct prod {
 }  // namespace op
 }  // namespace convoy::gpu
 
-// Every kernel that combines, as X(op, type). Pairs that give the same bits share one: signed
+// Every loop that combines, as X(op, type). Pairs that give the same bits share one: signed
 // integers use the unsigned kernels but for min and max, bitwise ops work on bytes, and a complex
 // sum is a real one.
 // clang-format off
@@ -111,8 +111,9 @@ struct prod {
 #define CONVOY_PAIRS(X, op) \
   X(op, i16_i32) X(op, i32_i32) X(op, i64_i32) X(op, f32_i32) X(op, f64_i32) X(op, f32_f32) \
   X(op, f64_f64)
-#define CONVOY_KERNELS(X) \
-  X(copy, u8) X(band, u8) X(bor, u8) X(bxor, u8) \
+#define CONVOY_KERNELS(X) X(copy, u8) CONVOY_REDUCTIONS(X)
+#define CONVOY_REDUCTIONS(X) \
+  X(band, u8) X(bor, u8) X(bxor, u8) \
   CONVOY_UNSIGNED(X, sum) CONVOY_REAL(X, sum) \
   CONVOY_UNSIGNED(X, prod) CONVOY_REAL(X, prod) X(prod, c32) X(prod, c64) \
   CONVOY_UNSIGNED(X, min) CONVOY_SIGNED(X, min) CONVOY_REAL(X, min) \
@@ -120,3 +121,14 @@ struct prod {
   CONVOY_UNSIGNED(X, land) CONVOY_UNSIGNED(X, lor) CONVOY_UNSIGNED(X, lxor) \
   CONVOY_PAIRS(X, minloc) CONVOY_PAIRS(X, maxloc)
 // clang-format on
+
+namespace convoy::gpu {
+
+enum class Kernel : uint8_t {
+#define CONVOY_NAME(op, type) op##_##type,
+  CONVOY_KERNELS(CONVOY_NAME)
+#undef CONVOY_NAME
+};
+constexpr int kKernels = static_cast<int>(Kernel::maxloc_f64_f64) + 1;
+
+}  // namespace convoy::gpu

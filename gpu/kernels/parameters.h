@@ -3,9 +3,14 @@
 
 #include <cstdint>
 
+#include "gpu/kernels/ops.h"
+
 namespace convoy::gpu {
 
-constexpr unsigned kThreadsPerBlock = 256;
+constexpr unsigned kThreadsPerBlock = 512;
+// With four loads in flight for each thread, these fill the links, and leave the rest of the GPU to
+// the program.
+constexpr unsigned kMaxBlocks = 64;
 constexpr unsigned kWidestAccess = 16;
 
 // Combines its sources in order, and writes the result to each destination.
@@ -37,6 +42,8 @@ struct CombineBatch {
   char* operands[kOperands];
   Format formats[kOperands];
   Scaling scaling;
+  uint32_t count;  // of the pieces
+  Kernel kernel;
 };
 
 // A node in the tree that describes a datatype: `count` repetitions, `stride` apart, of either one
@@ -56,6 +63,10 @@ struct LayoutNode {
   uint32_t unit = 0;  // bytes that a word counts in; 0 if this is no list
   uint32_t list = 0;  // the first word
   uint64_t equal_bytes = 0;
+
+  // UINT64_MAX divided by `bytes`, and by `equal_bytes`.
+  uint64_t reciprocal = 0;
+  uint64_t equal_reciprocal = 0;
 };
 
 struct MoveEnd {
@@ -77,6 +88,7 @@ struct MoveBatch {
   static constexpr unsigned kMoves = 32;
 
   Move moves[kMoves];
+  uint32_t count;
 };
 
 static_assert(sizeof(CombineBatch) <= 4096 && sizeof(MoveBatch) <= 4096,

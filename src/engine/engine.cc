@@ -8,7 +8,8 @@ Engine::Engine(Resources& resources, EngineSetup setup)
     : team_(setup.cluster, setup.rank, std::move(setup.segment),
             most_shared_scratch(*setup.cluster), std::move(setup.channel)),
       agreement_(resources, team_, std::move(setup.shared_scratch)),
-      host_executor_(team_) {}
+      host_executor_(team_),
+      device_executor_(team_) {}
 
 void Engine::start(Task& task) {
   team_.check_peers();
@@ -22,7 +23,8 @@ bool Engine::advance() {
     return false;
   }
   if (running_ == nullptr && agreement_.done() && agreement_.terms().plan) {
-    running_ = &host_executor_;
+    running_ =
+        agreement_.terms().by_flags ? static_cast<Executor*>(&device_executor_) : &host_executor_;
     running_->start(*task_, agreement_.terms());
   } else if (running_ != nullptr ? running_->done() : agreement_.done()) {
     running_ = nullptr;

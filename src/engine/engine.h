@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/run/device_executor.h"
 #include "engine/run/host_executor.h"
 
 namespace convoy::engine {
@@ -40,6 +41,7 @@ class Engine {
   transport::Team team_;
   Agreement agreement_;
   HostExecutor host_executor_;
+  DeviceExecutor device_executor_;
   Task* task_ = nullptr;
   Executor* running_ = nullptr;
 };

@@ -13,13 +13,20 @@ struct Counts {
   uint64_t contexts;         // created
   uint64_t launches;
   uint64_t urgent_launches;  // those of them in a stream of high priority
+  uint64_t run_launches;     // those of them that run a whole schedule
+  uint64_t parameter_bytes;  // of all launches
   uint64_t copies;
+  uint64_t events;  // recorded
+  uint64_t calls;   // of the CUDA driver, but for these:
+  uint64_t stream_queries;
   uint64_t waits;        // of the host for the GPU
   uint64_t allocations;  // of memory, pinnings, streams, events and modules
   uint64_t opens;        // of IPC handles
   uint64_t host_link_bytes;
   uint64_t peer_bytes;
   uint64_t local_bytes;
+  uint64_t peer_signal_bytes;  // of flags and packets, which the three above leave out
+  uint64_t other_signal_bytes;
   uint64_t device_memory;  // allocated now
   uint64_t pinned_memory;  // likewise
   uint64_t open_handles;   // likewise

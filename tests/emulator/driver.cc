@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "base/immortal.h"
+#include "gpu/kernels/parameters.h"
 
 namespace emulator {
 namespace {
@@ -59,6 +60,7 @@ void reset(Context& context) {
   driver().events.remove_all(context);
   driver().modules.remove_all(context);
   driver().functions.remove_all(context);
+  forget_unasked(context);
   context.reset();
 }
 
@@ -75,8 +77,9 @@ Result allocate_into(void** pointer, Kind kind, size_t bytes, Context& context) 
   return kSuccess;
 }
 
-// It does not wait for queued work.
+// A driver may or may not wait for queued work.
 Result release_at(const void* pointer, std::initializer_list<Kind> kinds) {
+  if (machine().profile.has_mode("free-waits")) current_context()->synchronize();
   Allocation* allocation = find_allocation(number(pointer));
   if (allocation == nullptr || allocation->address != number(pointer) ||
       std::count(kinds.begin(), kinds.end(), allocation->kind) == 0) {
@@ -117,7 +120,7 @@ Result range_of(void** base, size_t* bytes, const void* pointer) {
 
 // An interior pointer silently gives the handle of the base.
 Result export_at(void* handle, const void* pointer) {
-  const Allocation* allocation = find_allocation(number(pointer));
+  Allocation* allocation = find_allocation(number(pointer));
   if (allocation == nullptr || allocation->kind != Kind::device) return kInvalidValue;
   if (machine().profile.refuses("export")) return kNotSupported;
   const ExportedHandle exported = export_allocation(*allocation);
@@ -178,6 +181,7 @@ void* create_event(Context& context) {
 Result record_event(void* handle, Stream& stream) {
   Event& event = driver().events.get(handle);
   if (event.context != &stream.context) return kInvalidHandle;
+  ++machine().counts.events;
   event = {event.context, stream.enqueue({})};
   return kSuccess;
 }
@@ -219,28 +223,38 @@ Result find_function(void** handle, void* module, const char* name, Context& con
   return kSuccess;
 }
 
-Result queue_launch(void* handle, const Grid& grid, const void* parameter, Stream& stream) {
+Result queue_launch(void* handle, unsigned blocks, unsigned threads, const void* parameter,
+                    Stream& stream) {
   const Function function = driver().functions.get(handle);
+  const Kernel& kernel = *function.kernel;
   if (function.context != &stream.context) return kInvalidHandle;
-  if (grid.items == 0 || grid.blocks == 0 || grid.blocks > 65535 || grid.threads == 0 ||
-      grid.threads > 1024) {
-    return kInvalidValue;
+  if (blocks == 0) return kInvalidValue;
+  // The kernels count on it.
+  if (threads != convoy::gpu::kThreadsPerBlock || blocks > convoy::gpu::kMaxBlocks ||
+      (!kernel.waits && (blocks & (blocks - 1)) != 0)) {
+    violation("a grid does not have the shape that its kernel needs");
   }
-  ++machine().counts.launches;
-  if (stream.urgent) ++machine().counts.urgent_launches;
-  std::vector<uint64_t> copy(function.kernel->parameter_bytes / sizeof(uint64_t));
-  std::memcpy(copy.data(), parameter, function.kernel->parameter_bytes);
+  Counts& counts = machine().counts;
+  ++counts.launches;
+  if (stream.urgent) ++counts.urgent_launches;
+  if (&kernel == find_kernel("convoy_run")) ++counts.run_launches;
+  counts.parameter_bytes += kernel.parameter_bytes;
   const bool doomed = machine().launches_until_fault == 0;
   if (machine().launches_until_fault >= 0) --machine().launches_until_fault;
   if (doomed && machine().fault_kills) raise(SIGKILL);
-  stream.enqueue([=] {
-    if (doomed) {
-      machine().fault = Fault::illegal_address;
-    } else {
-      function.kernel->run(*function.context, grid, copy.data());
-    }
-  });
+  const auto grid = std::make_shared<Grid>(kernel, *function.context, blocks, parameter);
+  const Mark launch = stream.enqueue([grid] { grid->retire(); });
+  stream.waiting.back().until = [grid, doomed] {
+    if (doomed) machine().fault = Fault::illegal_address;
+    return grid->advance();
+  };
+  if (kernel.waits) run_unasked(launch);
   return kSuccess;
+}
+
+Result query_stream(Stream& stream) {
+  ++machine().counts.stream_queries;
+  return stream.mark().advance() ? kSuccess : kNotReady;
 }
 
 }  // namespace emulator

@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-#include "tests/emulator/kernels.h"
+#include "tests/emulator/grid.h"
 #include "tests/emulator/machine.h"
 #include "tests/emulator/memory.h"
 #include "tests/emulator/streams.h"
@@ -121,7 +121,9 @@ Result queue_upload(void* to, const void* from, size_t bytes, Stream& stream);
 Result set_sync_memops(const void* pointer);
 
 Result find_function(void** handle, void* module, const char* name, Context& context);
-Result queue_launch(void* handle, const Grid& grid, const void* parameter, Stream& stream);
+Result queue_launch(void* handle, unsigned blocks, unsigned threads, const void* parameter,
+                    Stream& stream);
+Result query_stream(Stream& stream);
 
 // Of a body that returns a vendor's code, one of the above, or nothing.
 template <class Body, class... Arguments>

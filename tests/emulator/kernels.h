@@ -1,25 +1,23 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <memory>
 #include <string>
+
+#include "tests/emulator/weak_memory.h"
 
 namespace emulator {
 
-struct Context;
-
-struct Grid {
-  unsigned items;
-  unsigned blocks;
-  unsigned threads;
-};
-
 // One of Convoy's kernels, compiled from its own source for the host.
 struct Kernel {
-  size_t parameter_bytes;
-  void (*thread)(const void* parameter);
+  // Takes a block's turn, and returns whether it wants another.
+  using Turn = std::function<bool()>;
 
-  // Checks and counts every access. A bad one leaves a sticky fault.
-  void run(const Context& context, const Grid& grid, const void* parameter) const;
+  size_t parameter_bytes;
+  bool waits;
+  // Starts the current block. The parameter must outlast it.
+  Turn (*start)(const void* parameter);
 };
 
 // Null if there is none of this name.

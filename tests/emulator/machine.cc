@@ -28,6 +28,10 @@ Machine::Machine() {
   if (const char* target = std::getenv("EMULATOR_TARGET")) profile.target = target;
   if (const char* refusals = std::getenv("EMULATOR_REFUSE")) profile.refusals = refusals;
   if (const char* losses = std::getenv("EMULATOR_LOSE")) profile.losses = losses;
+  if (const char* modes = std::getenv("EMULATOR_MODE")) profile.modes = modes;
+  if (const char* fence = std::getenv("EMULATOR_WITHOUT")) profile.missing_fence = fence;
+  if (const char* file = std::getenv("EMULATOR_SLICES")) profile.time_slices = file;
+  read_number("EMULATOR_SEED", profile.seed);
 }
 
 Machine& machine() {

@@ -24,10 +24,17 @@ struct Profile {
   bool shares_any_memory = false;
   std::string refusals;
   std::string losses;
+  std::string modes;
+  std::string missing_fence;
+  std::string time_slices;  // a file, whose lock a process holds while a kernel waits
+  unsigned seed = 1;
 
   // One of alloc, export, ipc, peer, pin, image.
   bool refuses(const char* what) const { return refusals.find(what) != std::string::npos; }
-  // Kernels' reads or writes of another GPU's memory.
+  bool has_mode(const char* mode) const {
+    return (',' + modes + ',').find(',' + std::string(mode) + ',') != std::string::npos;
+  }
+  // Kernels' reads, writes or flags in another GPU's memory, or their acquires.
   bool loses(const char* what) const { return losses.find(what) != std::string::npos; }
 };
 

@@ -19,16 +19,8 @@ namespace {
 constexpr uint64_t kAddressSpace = 128 * convoy::kGiB;
 constexpr uint64_t kHeaderBytes = 64 * convoy::kKiB;
 
-char* map(uint64_t bytes, int protection, int file = -1) {
-  void* address =
-      mmap(nullptr, bytes, protection,
-           file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED, file, 0);
-  if (address == MAP_FAILED) violation("the host has no room for the emulated memory");
-  return static_cast<char*>(address);
-}
-
 struct Space {
-  uintptr_t base = reinterpret_cast<uintptr_t>(map(kAddressSpace, PROT_NONE));
+  uintptr_t base = reinterpret_cast<uintptr_t>(map_memory(kAddressSpace, PROT_NONE));
   std::map<uintptr_t, uint64_t> reserved;
   std::map<uintptr_t, Allocation> allocations;
   uint64_t ids = 0;
@@ -42,7 +34,7 @@ Allocation& add(Allocation allocation) {
 }
 
 void map_shared(Allocation& allocation, int file) {
-  char* start = map(kHeaderBytes + allocation.bytes, PROT_READ | PROT_WRITE, file);
+  char* start = map_memory(kHeaderBytes + allocation.bytes, PROT_READ | PROT_WRITE, file);
   allocation.header = reinterpret_cast<SharedHeader*>(start);
   allocation.contents = start + kHeaderBytes;
 }
@@ -52,6 +44,14 @@ bool takes_device_memory(Kind kind) {
 }
 
 }  // namespace
+
+char* map_memory(uint64_t bytes, int protection, int file) {
+  void* address =
+      mmap(nullptr, bytes, protection,
+           file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED, file, 0);
+  if (address == MAP_FAILED) violation("the host has no room for the emulated memory");
+  return static_cast<char*>(address);
+}
 
 uintptr_t reserve_addresses(uint64_t bytes) {
   const uint64_t alignment = bytes >= kSharingUnit ? kSharingUnit : 512;
@@ -88,7 +88,7 @@ Allocation* allocate(Kind kind, uint64_t bytes, int gpu, Context* context, uintp
     }
     map_shared(made, made.file);
   } else {
-    made.contents = map(bytes, PROT_READ | PROT_WRITE);
+    made.contents = map_memory(bytes, PROT_READ | PROT_WRITE);
   }
   // New memory is not zero. Filling all of it would only cost time.
   std::memset(made.contents, 0xcd, std::min<uint64_t>(bytes, 64 * convoy::kKiB));
@@ -117,7 +117,8 @@ Allocation* register_host_memory(void* address, uint64_t bytes, Context& context
   return &host;
 }
 
-ExportedHandle export_allocation(const Allocation& allocation) {
+ExportedHandle export_allocation(Allocation& allocation) {
+  allocation.exported = true;
   if (allocation.bytes % kSharingUnit != 0 && !machine().profile.shares_any_memory) {
     violation("exporting an allocation that is no multiple of 2 MiB shares its neighbours too");
   }

@@ -10,6 +10,8 @@
 
 namespace emulator {
 
+class Cache;
+
 enum class Kind : uint8_t {
   device,
   pool,
@@ -45,7 +47,9 @@ struct Allocation {
   bool fine_grained = false;
   bool beneath_the_runtime = false;  // from a lower layer, which alone can describe it
   bool sync_memops = false;
+  bool exported = false;
   Mark last_upload{};
+  std::shared_ptr<Cache> cache{};
 
   bool on_host() const {
     return kind == Kind::pinned || kind == Kind::registered || kind == Kind::alias;
@@ -63,6 +67,9 @@ struct ExportedHandle {
 
 constexpr uint64_t kSharingUnit = uint64_t{2} << 20U;
 
+// Of the host, from a file or else untouched.
+char* map_memory(uint64_t bytes, int protection, int file = -1);
+
 // Addresses are used again as soon as they are free, and small ones are packed together.
 uintptr_t reserve_addresses(uint64_t bytes);
 void free_addresses(uintptr_t address);
@@ -73,7 +80,7 @@ std::pair<uintptr_t, uint64_t> reservation_of(uintptr_t address);
 Allocation* allocate(Kind kind, uint64_t bytes, int gpu, Context* context, uintptr_t address = 0);
 // Null if some of it is registered already.
 Allocation* register_host_memory(void* address, uint64_t bytes, Context& context);
-ExportedHandle export_allocation(const Allocation& allocation);
+ExportedHandle export_allocation(Allocation& allocation);
 // Whether an earlier allocation at the same address is still open here.
 bool is_shadowed(const ExportedHandle& handle, const Context& context);
 // Null if the allocation is gone.

@@ -9,13 +9,14 @@ namespace emulator {
 
 bool Mark::reached() const { return stream == nullptr || stream->done >= count; }
 
-bool Mark::advance() const {
+bool Mark::advance(bool retires) const {
   while (!reached()) {
     const Stream::Operation& next = stream->waiting.front();
     for (const Mark& earlier : next.after) {
       if (!earlier.advance()) return false;
     }
     if (next.until && !next.until()) return false;
+    if (!retires && stream->done + 1 == count) return true;
     if (next.action && machine().fault == Fault::none) next.action();
     stream->waiting.pop_front();
     ++stream->done;

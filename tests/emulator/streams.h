@@ -1,5 +1,6 @@
 // Queued work runs as late as it may: only when the host has waited for it, or for something that
-// is ordered after it. So a missing wait always shows as stale data.
+// is ordered after it. So a missing wait always shows as stale data. Only a kernel that waits
+// runs unasked (grid.h).
 #pragma once
 
 #include <deque>
@@ -18,8 +19,9 @@ struct Mark {
   uint64_t count = 0;
 
   bool reached() const;
-  // Runs what can run, and returns whether that was all.
-  bool advance() const;
+  // Runs what can run, and returns whether that was all. Unless it `retires` the last of the work,
+  // the host has yet to learn of its end.
+  bool advance(bool retires = true) const;
   void complete() const;
 };
 

@@ -200,6 +200,21 @@ TEST_F(Bench, TunesRulesThatChangeTheRoute) {
   }
 }
 
+TEST_F(Bench, TunesRulesThatNameALibrary) {
+  NEEDS_EMULATED_CUDA();
+  const Finished tuned =
+      bench(Job(2).preload(library_from(kMeddler)).set("FAVOUR=engine nccl"),
+            "--memory device --collectives allreduce --sizes 64K --rounds 5 --tune=@rules");
+  EXPECT_EQ(tuned.status, 0) << tuned.output;
+  EXPECT_THAT(tuned.messages(), testing::IsEmpty());
+  EXPECT_THAT(contents("rules"),
+              HasSubstr("\nallreduce, link=gpu, ranks=2, bytes>=32K, bytes<128K: nccl  #"));
+  EXPECT_THAT(bench(Job(2).set("CONVOY_TUNING=" + path("rules")),
+                    "--memory device --collectives allreduce --sizes 64K --rounds 1")
+                  .output,
+              ContainsRegex("64 KiB +convoy [^\n]* engine nccl"));
+}
+
 TEST_F(Bench, SelfTestPassesOnEveryFastPath) {
   NEEDS_EMULATOR();
   const Finished finished = bench(Job(3), "--self-test --sizes 1K,96K");

@@ -67,10 +67,11 @@ TEST_F(Component, ServesThreadsAndEndsCleanly) {
 
 TEST_F(Component, HasTheSameCounts) {
   NEEDS_EMULATOR();
-  const std::string expected = Job(2, {"openmpi", OPENMPI_RUN}).run_tests("Cost.Of16MiB*").output;
-  EXPECT_THAT(expected, HasSubstr("allreduce: 3 launches, 0 copies, 3 waits, 32 MiB"));
-  EXPECT_EQ(alone(2).run_tests("Cost.Of16MiB*").output, expected);
-  EXPECT_EQ(with_preload(2).run_tests("Cost.Of16MiB*").output, expected);
+  const std::string expected =
+      Job(2, {"openmpi", OPENMPI_RUN}).never_parking().run_tests("Cost.Of16MiB*").output;
+  EXPECT_THAT(expected, HasSubstr("allreduce: 1 launches, 0 copies, 0 waits, 32 MiB"));
+  EXPECT_EQ(alone(2).never_parking().run_tests("Cost.Of16MiB*").output, expected);
+  EXPECT_EQ(with_preload(2).never_parking().run_tests("Cost.Of16MiB*").output, expected);
 }
 
 TEST_F(Component, TakesMcaParameters) {

@@ -129,6 +129,7 @@ TEST(Faults, PinnedMemoryRunsOutOnOneRank) {
   NEEDS_EMULATOR();
   Job(3)
       .set_on(1, "EMULATOR_PINNABLE=20000")
+      .set("TEST_LINK=gpu: host-driven, for lack of memory for flags")
       .passes("Routing.ArmsWhen*:Routing.Follows*:Collectives.GoToMpi*:Messages.*");
 }
 
@@ -136,8 +137,10 @@ TEST(Faults, ARankIsKilledInMidCall) {
   NEEDS_EMULATOR();
   if (all_mpis()[0].name != "openmpi") GTEST_SKIP() << "needs Open MPI";
   const std::set<std::string> before = shared_memory_now();
-  Job(3).says_after_a_death("KilledRank.*", {"the process of rank 1 of this communicator has ended",
-                                             "rank 0 got its error", "rank 2 got its error"});
+  for (Job job : {Job(3), Job(3).host_driven()}) {
+    job.says_after_a_death("KilledRank.*", {"the process of rank 1 of this communicator has ended",
+                                            "rank 0 got its error", "rank 2 got its error"});
+  }
   EXPECT_THAT(shared_memory_now(), testing::IsSubsetOf(before));
 }
 

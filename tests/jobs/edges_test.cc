@@ -95,11 +95,12 @@ TEST(Streams, ThatAreStuckGiveAnErrorAndDoNoHarmLater) {
 
 TEST(Pools, HoldWhatIsNeededAndNoMore) {
   NEEDS_EMULATOR();
-  for (const char* name : {"Serve", "Pin", "KeepSmall", "Keep200"}) {
-    Job(2).passes(text("Pools.", name, "*"));
-  }
+  for (const char* name : {"Serve", "Pin", "KeepSmall"}) Job(2).passes(text("Pools.", name, "*"));
   Job(2).set("CONVOY_SCRATCH=4M").passes("Pools.GiveNothing*");
-  Job(2).set("CONVOY_SCRATCH=128M").passes_saying("Pools.GiveScratchBack*", {});
+  for (Job job : {Job(2).never_parking(), Job(2).host_driven()}) {
+    job.passes("Pools.Keep200*");
+    job.set("CONVOY_SCRATCH=128M").passes_saying("Pools.GiveScratchBack*", {});
+  }
   // Without room on the GPU, tables lie in pinned memory.
   Job(2).set("CONVOY_SCRATCH=512K").set("CONVOY_THRESHOLD=1G").passes("StagedCollectives.*");
 }
@@ -133,7 +134,9 @@ TEST(PeerAccess, MayBeForbiddenWithoutHarmToRanksOnOneGpu) {
   Job job(2);
   job.set("CONVOY_PEER_ACCESS=no");
   Job(job).set("TEST_LINK=pinned: no peer access").passes("Collectives.RunOnTheEngine");
-  job.set("CUDA_VISIBLE_DEVICES=3").passes("Collectives.RunOnTheEngine");
+  job.set("CUDA_VISIBLE_DEVICES=3")
+      .set("TEST_LINK=gpu: host-driven, as ranks share a GPU")
+      .passes("Collectives.RunOnTheEngine");
 }
 
 TEST(Isolation, HoldsForTimeouts) {

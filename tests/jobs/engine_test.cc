@@ -12,7 +12,9 @@ constexpr const char* kOnEngine = "Collectives.RunOnTheEngine:Collectives.TakeDe
 Job on_gpus(int ranks, int gpus) {
   Job job(ranks);
   job.set(text("TEST_GPUS=", gpus));
-  if (!on_real_gpu()) job.set("CUDA_VISIBLE_DEVICES=0,1,2,3,4,5,6,7");
+  if (on_real_gpu()) return job;
+  job.set("CUDA_VISIBLE_DEVICES=0,1,2,3,4,5,6,7");
+  if (ranks > gpus) job.set("TEST_LINK=gpu: host-driven, as ranks share a GPU");
   return job;
 }
 
@@ -44,7 +46,11 @@ INSTANTIATE_TEST_SUITE_P(Every, Ranks, testing::Values(1, 2, 3, 4, 6, 8),
 
 TEST(Engine, PipelinesThroughLittleScratch) {
   NEEDS_GPU();
-  Job(4).set("CONVOY_SCRATCH=2M").passes("Collectives.ArePipelined");
+  Job(4).set("CONVOY_SCRATCH=4M").passes("Collectives.ArePipelined");
+  Job(4)
+      .set("CONVOY_SCRATCH=2M")
+      .set("TEST_LINK=gpu: host-driven, for lack of memory for flags")
+      .passes("Collectives.ArePipelined");
 }
 
 TEST(Engine, PipelinesThroughPinnedMemory) {
@@ -76,6 +82,7 @@ TEST(Engine, UsesTheAlgorithmThatIsForced) {
            {"bcube(2x3)", symmetric},
            {"ring", symmetric},
            {"onestep", "allreduce reduce scan exscan"},
+           {"push", symmetric + " bcast reduce alltoallv gather scatter scan exscan"},
            {"tree(1)", "bcast reduce"},
            {"tree", "bcast reduce"},
            {"spread", "bcast reduce"},
@@ -83,7 +90,7 @@ TEST(Engine, UsesTheAlgorithmThatIsForced) {
            {"scan", "scan exscan"}}) {
     SCOPED_TRACE(rule);
     Job job(6);
-    job.set("CONVOY_ALGORITHM=" + rule).set("TEST_FORCED=" + collectives).set("CONVOY_SCRATCH=2M");
+    job.set("CONVOY_ALGORITHM=" + rule).set("TEST_FORCED=" + collectives).set("CONVOY_SCRATCH=4M");
     if (has_gpu_tests()) job.passes("ForcedAlgorithm.*");
     job.on_host().passes("ForcedAlgorithm.*");
   }
@@ -111,8 +118,8 @@ TEST(SingleCopy, WorksOnTheHostUnlessItIsForbidden) {
 
 TEST(Counts, OfRoundTripsAreFewOnEightGpus) {
   NEEDS_EMULATOR();
-  Job(8).passes("RoundTrips.*");
-  with_zero_copy(8).passes("RoundTrips.*");
+  Job(8).host_driven().passes("RoundTrips.*");
+  with_zero_copy(8).never_parking().passes("RoundTrips.*");
 }
 
 TEST(Engine, HandlesOver4GiB) {
@@ -128,9 +135,15 @@ TEST(Engine, GivesUpAtTheTimeout) {
 
 TEST(Counts, MeetTheirBounds) {
   NEEDS_EMULATOR();
-  const Finished finished = Job(4).run_tests("Cost.*");
+  const Finished finished = Job(4).never_parking().run_tests("Cost.*:OneLaunch.*-*1GiB");
   EXPECT_EQ(finished.status, 0);
   std::cout << finished.output;
+  Job(4).host_driven().passes("Cost.*");
+}
+
+TEST(Counts, AreTheSameAt1GiB) {
+  NEEDS_EMULATOR();
+  Job(2).never_parking().passes("OneLaunch.Serves1GiB");
 }
 
 TEST(Counts, StayFlatOverManyCommunicators) {
@@ -204,13 +217,16 @@ TEST(Trouble, GpuMemoryIsShort) {
 
 TEST(Trouble, GpuFaultsInMidCall) {
   NEEDS_EMULATOR();
-  const Finished finished = Job(3).run_tests("Fault.*");
-  EXPECT_EQ(finished.status, 0) << finished.output;
-  EXPECT_THAT(finished.output,
-              ContainsRegex(
-                  "rank 1.: MPI_Allreduce: .*(CUDA_ERROR_ILLEGAL_ADDRESS|hipErrorIllegalAddress)"));
-  EXPECT_THAT(finished.output,
-              HasSubstr("[rank 2]: MPI_Allreduce: rank 1 of this communicator failed"));
+  for (const Job& job : {Job(3), Job(3).host_driven()}) {
+    const Finished finished = job.run_tests("Fault.*");
+    EXPECT_EQ(finished.status, 0) << finished.output;
+    EXPECT_THAT(
+        finished.output,
+        ContainsRegex(
+            "rank 1.: MPI_Allreduce: .*(CUDA_ERROR_ILLEGAL_ADDRESS|hipErrorIllegalAddress)"));
+    EXPECT_THAT(finished.output,
+                HasSubstr("[rank 2]: MPI_Allreduce: rank 1 of this communicator failed"));
+  }
 }
 
 class EachMpi : public testing::TestWithParam<Mpi> {};

@@ -229,6 +229,8 @@ void expect_same_sums_with_less_scratch(const Job& job) {
   };
   const std::string ample = sums_of(job, "over gpu");
   EXPECT_EQ(sums_of(Job(job).set("CONVOY_SCRATCH=2M"), "over gpu"), ample);
+  EXPECT_EQ(sums_of(Job(job).set("CONVOY_SCRATCH=4M"), "over gpu"), ample);
+  EXPECT_EQ(sums_of(Job(job).set("CONVOY_DEVICE_FLAGS=0"), "over gpu"), ample);
   EXPECT_EQ(sums_of(Job(job).set_on(1, "EMULATOR_REFUSE=alloc"), "no device scratch"), ample);
 }
 

@@ -81,6 +81,11 @@ class Job {
   Job& on_nodes(std::string nodes);
   // On the host engine.
   Job& on_host() { return set("CONVOY_HOST=1").set("TEST_MEMORY=host"); }
+  Job& host_driven() {
+    return set("CONVOY_DEVICE_FLAGS=0").set("TEST_LINK=gpu: host-driven by choice");
+  }
+  // The emulator's clock stands still, so that launches can be counted.
+  Job& never_parking() { return set("EMULATOR_MODE=patient"); }
 
   Finished run_program(const std::vector<std::string>& command) const;
   // Runs tests of tests/mpi.

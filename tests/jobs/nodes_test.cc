@@ -182,12 +182,12 @@ TEST(Topology, DecidesHowAJobRuns) {
   if (!CONVOY_HAVE_HWLOC) GTEST_SKIP() << "built without hwloc";
   for (const auto& [name, algorithm, launches] :
        {std::tuple("nvswitch8", "bcube", 3), {"pcie8", "bcube", 7}, {"xgmi8", "ring", 15}}) {
-    Job(8)
-        .set("CONVOY_TOPOLOGY=" + fixture(name))
+    Job job(8);
+    job.set("CONVOY_TOPOLOGY=" + fixture(name))
         .set(std::string(name) == "pcie8" ? "CONVOY_PEER_ACCESS=yes" : "CONVOY_PEER_ACCESS=auto")
-        .set(text("TEST_ALGORITHM=", algorithm))
-        .set(text("TEST_LAUNCHES=", launches))
-        .passes("Fixture.*");
+        .set(text("TEST_ALGORITHM=", algorithm));
+    Job(job).never_parking().set("TEST_LAUNCHES=1").passes("Fixture.*");
+    job.host_driven().set(text("TEST_LAUNCHES=", launches)).passes("Fixture.*");
   }
 }
 

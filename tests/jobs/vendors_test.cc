@@ -27,7 +27,7 @@ class Rocm : public testing::Test {
 
 TEST_F(Rocm, RunsTheDeviceTests) {
   job(3).passes(text(kCollectiveTests, kOtherDeviceTests, "-*.ArePipelined"));
-  job(2).set("CONVOY_SCRATCH=2M").passes("Collectives.ArePipelined:LargeLearning.*");
+  job(2).set("CONVOY_SCRATCH=4M").passes("Collectives.ArePipelined:LargeLearning.*");
 }
 
 TEST_F(Rocm, RunsOnEachVersionAndGpu) {
@@ -40,11 +40,13 @@ TEST_F(Rocm, RunsOnEachVersionAndGpu) {
 }
 
 TEST_F(Rocm, HasTheSameCountsAsCuda) {
-  const Finished on_rocm = job(4).run_tests("Cost.Of16MiB*");
+  const Finished on_rocm = job(4).host_driven().run_tests("Cost.Of16MiB*");
   EXPECT_EQ(on_rocm.status, 0);
   EXPECT_THAT(on_rocm.output, HasSubstr("allreduce: 3 launches, 0 copies, 3 waits, 96 MiB"));
+  job(2).never_parking().passes("OneLaunch.*-*1GiB");
   NEEDS_EMULATED_CUDA();
-  EXPECT_EQ(on_rocm.output, Job(4).set("TEST_VENDOR=cuda").run_tests("Cost.Of16MiB*").output);
+  EXPECT_EQ(on_rocm.output,
+            Job(4).host_driven().set("TEST_VENDOR=cuda").run_tests("Cost.Of16MiB*").output);
 }
 
 TEST_F(Rocm, StartsAndEndsCleanly) {
@@ -133,6 +135,12 @@ TEST_P(StandIn, RunsTheDeviceTests) {
   job(3).passes(text(kCollectiveTests, "Library.*:Random.*-*.ArePipelined:*SameBits*:Options.*"));
 }
 
+TEST_P(StandIn, TakesTheCallsThatARuleGivesIt) {
+  Job(3)
+      .set(GetParam() == "nccl" ? "TEST_VENDOR=cuda" : "TEST_VENDOR=rocm")
+      .passes("LibraryByRule.*");
+}
+
 INSTANTIATE_TEST_SUITE_P(Every, StandIn, testing::Values("nccl", "rccl"),
                          [](const auto& info) { return info.param; });
 
@@ -207,7 +215,7 @@ TEST(Learning, WorksOnEveryRoute) {
                            "convoy_reduce_scatter: dimension 1 has size 3, which does not divide"});
   NEEDS_GPU();
   Job(4).passes("Learning.*:Options.*");
-  Job(3).set("CONVOY_SCRATCH=2M").passes("LargeLearning.*");
+  Job(3).set("CONVOY_SCRATCH=4M").passes("LargeLearning.*");
 }
 
 TEST(Options, ThatAreBadOrDifferAreNamed) {

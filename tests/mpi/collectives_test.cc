@@ -26,7 +26,7 @@ class Collectives : public MpiTest {
   void sweep_on_engine(int ints, Memory memory) {
     sweep(
         ints, [&](Trial& trial) { trial.input = trial.output = memory; },
-        [](const Trial&) { EXPECT_ENGINE(); });
+        [](const Trial& trial) { EXPECT_ENGINE(trial.excuse()); });
   }
 
   // Differs from rank to rank and from trial to trial.
@@ -53,7 +53,7 @@ TEST_F(Collectives, TakeEveryRoot) {
   }
 }
 
-// With CONVOY_SCRATCH at 2M, these take more rounds than there are lanes.
+// With CONVOY_SCRATCH at 4M or less, these take more rounds than there are lanes.
 TEST_F(Collectives, ArePipelined) {
   sweep(
       0,
@@ -63,11 +63,13 @@ TEST_F(Collectives, ArePipelined) {
             kind == Collective::alltoall || kind == Collective::reduce_scatter;
         trial.ints = 600001 / (scratch_is_shared_out ? std::max(size - 1, 1) : 1);
       },
-      [](const Trial&) { EXPECT_ENGINE(); });
+      [](const Trial& trial) { EXPECT_ENGINE(trial.excuse()); });
 }
 
 TEST_F(Collectives, TakeDerivedTypesOnTheEngine) {
-  sweep(4200, [&](Trial& trial) { give_shapes(trial); }, [](const Trial&) { EXPECT_ENGINE(); });
+  sweep(
+      4200, [&](Trial& trial) { give_shapes(trial); },
+      [](const Trial& trial) { EXPECT_ENGINE(trial.excuse()); });
 }
 
 TEST_F(Collectives, TakeEveryConstructor) {
@@ -103,7 +105,7 @@ TEST_F(Forms, RunOnTheEngine) {
           trial.variant = variant;
           if (variant.wide) give_shapes(trial);
         },
-        [](const Trial&) { EXPECT_ENGINE(); });
+        [](const Trial& trial) { EXPECT_ENGINE(trial.excuse()); });
   }
 }
 
@@ -190,8 +192,10 @@ TEST_F(ForcedAlgorithm, IsUsedWhereItServes) {
   for (const Collective collective : all_collectives()) {
     if (served.find(text(" ", traits(collective).name, " ")) == std::string::npos) continue;
     for (const int ints : {4201, 300001}) {
-      Trial{collective, comm, ints, 1, size - 1, ints == 4201}.run();
-      EXPECT_EQ(last_route(), text("engine ", algorithm, " ", usual_link()));
+      const Trial trial{collective, comm, ints, 1, size - 1, ints == 4201};
+      trial.run();
+      EXPECT_ENGINE(trial.excuse());
+      EXPECT_THAT(last_route(), StartsWith(text("engine ", algorithm, " ")));
     }
   }
 }

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <numeric>
 
 #include "tests/mpi/trial.h"
 
@@ -20,7 +21,8 @@ class Cost : public MpiTest {
     Counts cost = counts();
     for (const auto member :
          {&Counts::launches, &Counts::copies, &Counts::waits, &Counts::allocations, &Counts::opens,
-          &Counts::host_link_bytes, &Counts::peer_bytes}) {
+          &Counts::host_link_bytes, &Counts::peer_bytes, &Counts::run_launches, &Counts::events,
+          &Counts::calls, &Counts::stream_queries, &Counts::parameter_bytes}) {
       cost.*member -= before.*member;
     }
     return cost;
@@ -28,12 +30,12 @@ class Cost : public MpiTest {
 
   // `least` is what the ranks together must move between GPUs.
   template <class Call>
-  void expect_lean(const char* name, uint64_t least, const Call& call) {
+  void expect_lean(const char* name, uint64_t least, const Call& call, bool has_gaps = false) {
     SCOPED_TRACE(name);
     const Counts cost = of_warm(call);
-    EXPECT_ENGINE();
+    EXPECT_ENGINE(has_gaps ? kGaps : "");
     EXPECT_EQ(cost.host_link_bytes, 0);
-    EXPECT_LE(cost.launches + cost.copies, 12);
+    EXPECT_LE(cost.launches + cost.copies, cost.run_launches > 0 ? 1 : 12);
     EXPECT_EQ(cost.allocations, 0);
     EXPECT_EQ(cost.opens, 0);
     uint64_t moved = cost.peer_bytes;
@@ -81,16 +83,90 @@ TEST_F(Cost, Of16MiBIsTheLowerBound) {
   }
 }
 
-TEST_F(Cost, Of8BytesIsTwoCopiesAndTwoWaits) {
+// The launcher has the emulator's clock stand still, so that nothing parks.
+class OneLaunch : public Cost {
+ protected:
+  // `bytes` is the size of each call.
+  void expect_for(uint64_t bytes) {
+    const RawBuffer input(Memory::device, std::max<uint64_t>(bytes, sizeof(float) * size));
+    const RawBuffer output(Memory::device, std::max<uint64_t>(bytes, sizeof(float) * size));
+    char* in = input.address();
+    char* out = output.address();
+    const int all = static_cast<int>(bytes / sizeof(float));
+    const int each = std::max(all / size, 1);
+    uint64_t most_calls = 0;
+    uint64_t most_parameter_bytes = 0;
+    const auto expect = [&](const char* name, uint64_t crossings, const auto& call) {
+      SCOPED_TRACE(text(name, " of ", bytes));
+      const Counts cost = of_warm(call);
+      EXPECT_THAT(last_route(),
+                  testing::MatchesRegex(bytes < 16 * kKiB ? "stage: small" : usual_route()));
+      EXPECT_EQ(cost.launches, 1);
+      EXPECT_EQ(cost.run_launches, bytes < 16 * kKiB ? 0 : 1);
+      EXPECT_EQ(cost.copies + cost.allocations + cost.opens, 0);
+      EXPECT_EQ(cost.events, on_rocm() ? 1 : 0);
+      // In each millisecond of waiting it looks for a fault, with three calls round a query.
+      const uint64_t calls = on_rocm() ? 0 : cost.calls - 3 * cost.stream_queries;
+      EXPECT_LE(calls, 8);
+      EXPECT_LE(cost.parameter_bytes, 256);
+      EXPECT_LE(counts().device_memory, 2 * bytes + 64 * kMiB);
+      uint64_t moved = cost.peer_bytes;
+      MPI_Allreduce(MPI_IN_PLACE, &moved, 1, MPI_UINT64_T, MPI_SUM, comm);
+      if (bytes >= kMiB) {
+        EXPECT_EQ(moved, crossings * bytes * (size - 1));
+        EXPECT_EQ(cost.host_link_bytes, 0);
+      }
+      most_calls = std::max(most_calls, calls);
+      most_parameter_bytes = std::max(most_parameter_bytes, cost.parameter_bytes);
+    };
+    expect("allreduce", 2, [&] { MPI_Allreduce(in, out, all, MPI_FLOAT, MPI_SUM, comm); });
+    expect("reduce_scatter_block", 1,
+           [&] { MPI_Reduce_scatter_block(in, out, each, MPI_FLOAT, MPI_SUM, comm); });
+    expect("allgather", 1, [&] { MPI_Allgather(in, each, MPI_FLOAT, out, each, MPI_FLOAT, comm); });
+    expect("bcast", 1, [&] { MPI_Bcast(out, all, MPI_FLOAT, 1, comm); });
+    expect("alltoall", 1, [&] { MPI_Alltoall(in, each, MPI_FLOAT, out, each, MPI_FLOAT, comm); });
+    if (rank != 0) return;
+    std::cout << bytes << " bytes: up to " << most_calls << " driver calls, "
+              << most_parameter_bytes << " bytes of parameters\n";
+  }
+};
+
+TEST_F(OneLaunch, Serves8BytesTo16MiB) {
   arm();
-  const Buffer<double> input(Memory::device, 1, 1);
-  const Buffer<double> output(Memory::device, 1);
-  const Counts cost =
-      of_warm([&] { MPI_Allreduce(input.data(), output.data(), 1, MPI_DOUBLE, MPI_SUM, comm); });
-  EXPECT_EQ(cost.copies, 2);
-  EXPECT_EQ(cost.waits, 2);
-  EXPECT_EQ(cost.launches + cost.allocations + cost.opens, 0);
+  for (const uint64_t bytes :
+       {uint64_t{8}, kKiB, 16 * kKiB, 64 * kKiB, 256 * kKiB, kMiB, 16 * kMiB})
+    expect_for(bytes);
+}
+
+TEST_F(OneLaunch, Serves1GiB) { expect_for(kMiB * kKiB); }
+
+TEST_F(OneLaunch, ServesEverySmallCall) {
+  const Buffer<int> input(Memory::device, size, 1);
+  const Buffer<int> output(Memory::device, size);
+  const auto expect = [&](const auto& call) {
+    const Counts cost = of_warm(call);
+    EXPECT_THAT(last_route(), StartsWith("stage"));
+    EXPECT_EQ(cost.launches, 1);
+    EXPECT_EQ(cost.copies, 0);
+  };
+  int* in = input.data();
+  int* out = output.data();
+  const std::vector ones(size, 1);
+  std::vector<int> places(size);
+  std::iota(places.begin(), places.end(), 0);
+  expect([&] { MPI_Allreduce(in, out, 1, MPI_INT, users_sum(), comm); });
   EXPECT_EQ(output.get()[0], size);
+  expect([&] { MPI_Reduce(in, out, 1, MPI_INT, MPI_MAX, 0, comm); });
+  expect([&] { MPI_Scan(in, out, 1, MPI_INT, MPI_PROD, comm); });
+  expect([&] { MPI_Exscan(in, out, 1, MPI_INT, MPI_BOR, comm); });
+  expect([&] { MPI_Gather(in, 1, MPI_INT, out, 1, MPI_INT, 0, comm); });
+  expect([&] { MPI_Scatter(in, 1, MPI_INT, out, 1, MPI_INT, 0, comm); });
+  expect([&] { MPI_Reduce_scatter(in, out, ones.data(), MPI_INT, MPI_SUM, comm); });
+  expect([&] { MPI_Allgatherv(in, 1, MPI_INT, out, ones.data(), places.data(), MPI_INT, comm); });
+  expect([&] {
+    MPI_Alltoallv(in, ones.data(), places.data(), MPI_INT, out, ones.data(), places.data(), MPI_INT,
+                  comm);
+  });
 }
 
 // The transpose of a 256^3 array of doubles, from slabs along one axis to slabs along another. The
@@ -122,10 +198,13 @@ TEST_F(Cost, OfSubarraysInShortRunsIsAFewLaunches) {
   gpu().finish_all();
   const std::vector<int> ones(size, 1);
   const std::vector<int> zeros(size, 0);
-  expect_lean("alltoallw", values.size() * sizeof(double) * (size - 1), [&] {
-    MPI_Alltoallw(input.data(), ones.data(), zeros.data(), send_types.data(), output.data(),
-                  ones.data(), zeros.data(), receive_types.data(), comm);
-  });
+  expect_lean(
+      "alltoallw", values.size() * sizeof(double) * (size - 1),
+      [&] {
+        MPI_Alltoallw(input.data(), ones.data(), zeros.data(), send_types.data(), output.data(),
+                      ones.data(), zeros.data(), receive_types.data(), comm);
+      },
+      true);
   EXPECT_TRUE(same(output.get(), expected));
 }
 

@@ -127,9 +127,8 @@ TEST_F(Fault, OnOneGpuIsAnErrorOnEveryRank) {
   constexpr int kCount = 1 << 20;
   // Never freed, since the driver refuses everything afterwards.
   static const auto* const values = new Buffer<int>(Memory::device, kCount);
-  if (rank == 1) {
-    DRIVER_FUNCTION(decltype(&emulator_fault_after), emulator_fault_after)(1, false);
-  }
+  MPI_Allreduce(MPI_IN_PLACE, values->data(), kCount, MPI_INT, MPI_SUM, comm);
+  if (rank == 1) fail_in_mid_call(false);
   for (int call = 0; call < 2; ++call) {
     EXPECT_EQ(MPI_Allreduce(MPI_IN_PLACE, values->data(), kCount, MPI_INT, MPI_SUM, comm),
               MPI_ERR_OTHER);

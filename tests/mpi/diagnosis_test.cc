@@ -105,7 +105,7 @@ using KilledRank = Mishap;
 
 TEST_F(KilledRank, IsAnErrorOnTheOthers) {
   arm();
-  if (rank == 1) DRIVER_FUNCTION(decltype(&emulator_fault_after), emulator_fault_after)(1, true);
+  if (rank == 1) fail_in_mid_call(true);
   EXPECT_EQ(add(), MPI_ERR_OTHER);
   std::printf("rank %d got its error\n", rank);
   std::fflush(stdout);

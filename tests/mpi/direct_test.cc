@@ -14,8 +14,8 @@ namespace {
 // The launcher sets CONVOY_ZERO_COPY, or on the host forces the algorithm.
 class Direct : public MpiTest {
  protected:
-  static void expect_direct(bool direct = true) {
-    EXPECT_ENGINE();
+  static void expect_direct(bool direct = true, const std::string& excuse = "") {
+    EXPECT_ENGINE(excuse);
     EXPECT_EQ(last_route().rfind("engine direct", 0) == 0, direct) << last_route();
   }
 };
@@ -32,13 +32,14 @@ TEST_F(Direct, ServesEveryCallWhoseBuffersItCanReach) {
       const Collective kind = family(collective);
       const bool overlaps =
           trial.in_place && (kind == Collective::reduce_scatter || kind == Collective::alltoall);
-      expect_direct(!overlaps && kind != Collective::scan && kind != Collective::exscan);
+      expect_direct(!overlaps && kind != Collective::scan && kind != Collective::exscan,
+                    trial.excuse());
     }
   }
   Trial trial{Collective::allgather, comm, 4200, kCommonInts};
   if (rank == 1) trial.receive_shape = &shape_named("vector");
   trial.run();
-  expect_direct(false);
+  expect_direct(false, kGaps);
 }
 
 using ZeroCopy = Direct;

@@ -48,6 +48,11 @@ emulator::Counts counts() {
   return reinterpret_cast<decltype(&emulator_counts)>(driver_symbol("emulator_counts"))();
 }
 
+void fail_in_mid_call(bool kills) {
+  const int good_launches = env_number("CONVOY_DEVICE_FLAGS", 1) == 0 ? 1 : 0;
+  DRIVER_FUNCTION(decltype(&emulator_fault_after), emulator_fault_after)(good_launches, kills);
+}
+
 namespace {
 thread_local int current_gpu = -1;
 }

@@ -66,5 +66,24 @@ void reset_gpu();
 
 bool emulated();
 emulator::Counts counts();
+// In the next call on the engine, once peers depend on this rank, its GPU faults or it is killed.
+void fail_in_mid_call(bool kills);
+
+// Runs in the emulator's default stream until it is told to end.
+class LongKernel {
+ public:
+  LongKernel() { DRIVER_FUNCTION(decltype(&emulator_run_until), emulator_run_until)(&over_); }
+  ~LongKernel() {
+    end();
+    gpu().finish_default_stream();
+  }
+  LongKernel(const LongKernel&) = delete;
+  LongKernel& operator=(const LongKernel&) = delete;
+
+  void end() { over_ = true; }
+
+ private:
+  std::atomic<bool> over_ = false;
+};
 
 }  // namespace test

@@ -150,6 +150,8 @@ class Learning : public MpiTest {
   }
 
   static void expect_engine() { EXPECT_ENGINE(); }
+  // A split along an inner axis leaves gaps.
+  static void expect_engine_for_slices() { EXPECT_ENGINE(kGaps); }
   static void expect_staged() { EXPECT_THAT(last_route(), StartsWith("stage")); }
 };
 
@@ -162,7 +164,7 @@ TEST_F(Learning, KeepsPartialSumsAsFloats) {
   use_algorithm("reduce: tree(1); ring; scan");
   arm();
   check_every_call(kCounts[0], usual_memory(), expect_engine);
-  check_scatters({11, 13, 67}, usual_memory(), expect_engine);
+  check_scatters({11, 13, 67}, usual_memory(), expect_engine_for_slices);
 }
 
 TEST_F(Learning, ReducesHalvesThroughMpi) {
@@ -183,7 +185,7 @@ TEST_F(Learning, ReducesHalvesInMixedMemory) {
 
 TEST_F(Learning, ScattersAnyDimension) {
   arm();
-  check_scatters({11, 13, 67}, usual_memory(), expect_engine);
+  check_scatters({11, 13, 67}, usual_memory(), expect_engine_for_slices);
 }
 
 TEST_F(Learning, AveragesFloatsByDividingOnce) {
@@ -228,7 +230,7 @@ TEST_F(Learning, ServesTheHalvesOfTheMpi) {
   }
 }
 
-// The launcher sets CONVOY_SCRATCH to 2M.
+// The launcher sets CONVOY_SCRATCH to 4M.
 using LargeLearning = Learning;
 
 TEST_F(LargeLearning, TakesManyRounds) {
@@ -238,7 +240,7 @@ TEST_F(LargeLearning, TakesManyRounds) {
   check_scatter<uint16_t>(
       halves[1].type, [](double x) { return kBfloat16.round(x); }, {300, 7, 101}, 1,
       usual_memory());
-  EXPECT_ENGINE();
+  expect_engine_for_slices();
 }
 
 using LearningErrors = Learning;

@@ -58,15 +58,20 @@ Memory usual_memory() {
 }
 
 std::string usual_link() {
-  const char* link = std::getenv("TEST_LINK");
-  return text("over ", link != nullptr ? link : on_gpu(usual_memory()) ? "gpu" : "host");
+  if (const char* link = std::getenv("TEST_LINK")) return text("over ", link);
+  if (!on_gpu(usual_memory())) return "over host";
+  // Of a real machine's GPUs the tests know only the number, and not whether MPS runs.
+  const bool may_share = !emulated() && size_of() > gpu().count();
+  return may_share ? "over gpu(: host-driven, as ranks share a GPU)?" : "over gpu";
 }
 
-std::string usual_route() {
+std::string usual_route(const std::string& excuse) {
   if (std::getenv("TEST_ANY_ROUTE") != nullptr) return ".*";
   const char* library = std::getenv("CONVOY_BACKEND");
   const std::string own = "engine [a-z]+ " + usual_link();
-  return library == nullptr ? own : text("engine ", library, "|", own, ": the library .*");
+  if (library != nullptr) return text("engine ", library, "|", own, ": the library .*");
+  if (excuse.empty() || usual_link().rfind("over gpu", 0) != 0) return own;
+  return own + "|engine [a-z]+ over gpu: host-driven, for " + excuse;
 }
 
 int set_hint(MPI_Comm comm, const char* key, const char* value) {

@@ -34,13 +34,17 @@ bool mpi_is_mpich_4_0();
 
 // What the tests that take any memory use: TEST_MEMORY, or else device memory.
 Memory usual_memory();
-// How the engine's route must end for that memory: TEST_LINK, or else without a detour.
+// What the end of the engine's route must match for that memory: TEST_LINK, or else no detour.
+// Between the GPUs of one node, that means that the device executor ran.
 std::string usual_link();
 
 // What the whole route must match. If CONVOY_BACKEND names a library, it may have had the call.
-std::string usual_route();
-#define EXPECT_ENGINE() \
-  EXPECT_THAT(::test::last_route(), testing::MatchesRegex(::test::usual_route()))
+// The `excuse` is what the hosts may have driven it for.
+std::string usual_route(const std::string& excuse = "");
+#define EXPECT_ENGINE(...) \
+  EXPECT_THAT(::test::last_route(), testing::MatchesRegex(::test::usual_route(__VA_ARGS__)))
+constexpr const char* kGaps = "data with gaps";
+constexpr const char* kTooManyAtOnce = "lack of memory for flags";
 
 // Returns the class of the error.
 int set_hint(MPI_Comm comm, const char* key, const char* value);

@@ -65,6 +65,38 @@ TEST_F(Library, RunsWhatItHasAndLeavesTheRest) {
   expect_own_schedule("lacks this call or layout");
 }
 
+using LibraryByRule = Library;
+
+TEST_F(LibraryByRule, TakesItsRangeOfSizes) {
+  const std::string library = on_rocm() ? "rccl" : "nccl";
+  ASSERT_EQ(set_hint(comm, "convoy_algorithm",
+                     text("allreduce, bytes>=128K, bytes<1M: ", library, "; ring").c_str()),
+            MPI_SUCCESS);
+  for (const auto& [kib, route] : {std::pair<int, std::string>(127, "ring over gpu"),
+                                   {1024, "ring over gpu"},
+                                   {128, library}}) {
+    EXPECT_EQ(communicators(), 0);
+    expect_sum(comm, Memory::device, kib * 256);
+    EXPECT_EQ(last_route(), "engine " + route);
+  }
+  // What it cannot take goes on to the next rule.
+  Trial trial{Collective::allreduce, comm, 40000};
+  trial.op = MPI_BXOR;
+  trial.run();
+  EXPECT_EQ(last_route(), "engine ring over gpu: the library lacks this op or type");
+  trial.op = MPI_SUM;
+  trial.variant.form = Form::nonblocking;
+  trial.run();
+  expect_own_schedule("serves only blocking calls");
+  trial.ints = kLarge;
+  trial.run();
+  EXPECT_ENGINE();
+
+  EXPECT_EQ(communicators(), 1);
+  ASSERT_EQ(set_hint(comm, "convoy_algorithm", "auto"), MPI_SUCCESS);
+  EXPECT_EQ(communicators(), 0);
+}
+
 using LibraryOnGpus = Library;
 
 // The launcher sets CONVOY_BACKEND_LIMIT to 2 on one rank.

@@ -32,7 +32,7 @@ TEST_F(Nodes, SendNoMoreThanTheyMust) {
   const uint64_t before = bytes_sent_by_this_node();
   MPI_Barrier(comm);
   expect_sum(comm, usual_memory(), kBytes / sizeof(int));
-  EXPECT_EQ(last_route(), "engine hierarchical " + usual_link());
+  EXPECT_THAT(last_route(), testing::MatchesRegex("engine hierarchical " + usual_link()));
   MPI_Barrier(comm);
   const double share = static_cast<double>(bytes_sent_by_this_node() - before) / kBytes;
   EXPECT_GE(share, 1);
@@ -140,7 +140,8 @@ TEST_F(Fixture, DecidesTheNumaDomainOfScratch) {
 
 TEST_F(Fixture, DecidesTheAlgorithm) {
   expect_sum(comm, Memory::device, 1 << 19);
-  EXPECT_EQ(last_route(), text("engine ", std::getenv("TEST_ALGORITHM"), " over gpu"));
+  EXPECT_ENGINE();
+  EXPECT_THAT(last_route(), StartsWith(text("engine ", std::getenv("TEST_ALGORITHM"))));
   const uint64_t before = counts().launches;
   expect_sum(comm, Memory::device, 1 << 19);
   EXPECT_EQ(counts().launches - before, env_number("TEST_LAUNCHES", 0));

@@ -45,7 +45,7 @@ class Pools : public MpiTest {
     return all;
   }
 
-  // As with all the scratch that a communicator can have.
+  // As with all the scratch that a communicator can have. Only the hosts' launches show its size.
   void expect_full_speed() {
     const RawBuffer buffer(Memory::device, 32 * kMiB);
     uint64_t before = 0;
@@ -54,7 +54,7 @@ class Pools : public MpiTest {
       MPI_Allreduce(MPI_IN_PLACE, buffer.address(), 4 << 20, MPI_INT64_T, MPI_SUM, comm);
     }
     EXPECT_ENGINE();
-    EXPECT_EQ(counts().launches - before, 3);
+    EXPECT_EQ(counts().launches - before, env_number("CONVOY_DEVICE_FLAGS", 1) == 0 ? 3 : 1);
   }
 };
 
@@ -162,7 +162,8 @@ TEST_F(Pools, LetGoOfWhatAResetHasTaken) {
 
 TEST_F(Pools, Keep200CommunicatorsOnTheGpus) {
   std::vector<MPI_Comm> copies = used_copies(comm, 200, kMiB / sizeof(int));
-  EXPECT_LE(counts().device_memory, 3 * kMiB);
+  // One slab of scratch, and one mailbox.
+  EXPECT_LE(counts().device_memory, 4 * kMiB + kKiB);
 
   // And all at once.
   const RawBuffer buffer(Memory::device, copies.size() * kMiB);
@@ -174,7 +175,7 @@ TEST_F(Pools, Keep200CommunicatorsOnTheGpus) {
   }
   for (MPI_Request& request : requests) {
     complete(request);
-    EXPECT_ENGINE();
+    EXPECT_ENGINE(kTooManyAtOnce);
   }
   expect_full_speed();
   for (MPI_Comm& copy : copies) MPI_Comm_free(&copy);

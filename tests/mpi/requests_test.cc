@@ -204,7 +204,7 @@ TEST_F(Requests, ThatPersistFitUnderTheCapByTheHundred) {
   MPI_Startall(static_cast<int>(requests.size()), requests.data());
   for (MPI_Request& request : requests) {
     complete(request);
-    EXPECT_ENGINE();
+    EXPECT_ENGINE(kTooManyAtOnce);
     MPI_Request_free(&request);
   }
   for (const Sum& sum : sums) EXPECT_TRUE(sum.is_right());

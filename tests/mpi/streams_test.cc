@@ -7,23 +7,6 @@
 namespace test {
 namespace {
 
-// In the default stream.
-class LongKernel {
- public:
-  LongKernel() { DRIVER_FUNCTION(decltype(&emulator_run_until), emulator_run_until)(&over_); }
-  ~LongKernel() {
-    end();
-    gpu().finish_default_stream();
-  }
-  LongKernel(const LongKernel&) = delete;
-  LongKernel& operator=(const LongKernel&) = delete;
-
-  void end() { over_ = true; }
-
- private:
-  std::atomic<bool> over_ = false;
-};
-
 class Streams : public MpiTest {
  protected:
   static std::vector<int> read_at_once(const Buffer<int>& buffer) {

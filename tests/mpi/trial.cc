@@ -304,6 +304,11 @@ std::vector<Collective> all_collectives() {
   return all;
 }
 
+std::string Trial::excuse() const {
+  if (collective == Collective::reduce_scatter && in_place) return "uneven blocks in place";
+  return unit > 1 && !traits(collective).reduces ? kGaps : "";
+}
+
 std::string Trial::describe() const {
   return text(variant.function(traits(collective).name), in_place ? " in place" : "", " of ", ints,
               " ints, root ", root, ", seed ", seed, "; rank ", rank_in(comm), " of ",

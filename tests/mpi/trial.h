@@ -41,6 +41,8 @@ struct Trial {
   // twice.
   void run() const;
   std::string describe() const;
+  // For EXPECT_ENGINE.
+  std::string excuse() const;
 };
 
 // A trial in its parts.

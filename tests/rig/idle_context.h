@@ -14,7 +14,10 @@ class IdleContext : public gpu::Context {
   bool is_sticky(const Status&) const override { return false; }
   Status buffer_id(const void*, uint64_t& id) const override { return give(id, 1); }
   void within(FunctionRef<void()> action) const override { action(); }
-  Status find_facts(Facts& facts) const override { return give(facts.processors, 132); }
+  Status find_facts(Facts& facts) const override {
+    facts.flags_show_completion = true;
+    return give(facts.runs_processes_at_once, true);
+  }
   Status allocate(void*& at, uint64_t, gpu::Use) const override { return give(at, nowhere()); }
   Status free(void*) const override { return {}; }
   Status allocate_pinned(void*& at, uint64_t) const override { return give(at, nowhere()); }
@@ -29,6 +32,7 @@ class IdleContext : public gpu::Context {
   Status create_stream(Handle& stream, bool) const override { return give(stream, nowhere()); }
   Status destroy_stream(Handle) const override { return {}; }
   Handle default_stream() const override { return nullptr; }
+  Status query_stream(Handle, bool& idle) const override { return give(idle, true); }
   Status create_event(Handle& event) const override { return give(event, nowhere()); }
   Status destroy_event(Handle) const override { return {}; }
   Status record(Handle, Handle) const override { return {}; }

@@ -54,15 +54,10 @@ class MemoryContext final : public IdleContext {
     std::memcpy(to, from, bytes);
     return {};
   }
-  Status find_function(Handle& function, Handle, const char* name) const override {
-    return give(function, const_cast<char*>(name));
-  }
+  // It runs only convoy_combine.
   Status launch(const gpu::Launch& launch, Handle) const override {
     const auto& batch = *static_cast<const gpu::CombineBatch*>(launch.parameter);
-    gpu::Work work{{}, {batch.pieces, batch.pieces + launch.items}, {}, batch.scaling};
-    while (traits(work.kernel).symbol != launch.function) {
-      work.kernel = static_cast<gpu::Kernel>(static_cast<int>(work.kernel) + 1);
-    }
+    gpu::Work work{batch.kernel, {batch.pieces, batch.pieces + batch.count}, {}, batch.scaling};
     for (unsigned i = 0; i < gpu::CombineBatch::kOperands; ++i) {
       work.operands.push_back({batch.operands[i], nullptr, 0, batch.formats[i]});
     }

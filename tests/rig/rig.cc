@@ -79,6 +79,12 @@ class MemoryNetwork final : public transport::Network {
 
 }  // namespace
 
+std::shared_ptr<const engine::Options> host_driven() {
+  const auto options = std::make_shared<engine::Options>(*engine::default_options());
+  options->device_flags = false;
+  return options;
+}
+
 Rank::Rank(int number, std::unique_ptr<gpu::Context> context)
     : rank(number), device(std::move(context)), resources(number, settings().scratch) {}
 

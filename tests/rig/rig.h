@@ -8,6 +8,9 @@
 
 namespace convoy::rig {
 
+// The rig's GPUs run no kernel that waits.
+std::shared_ptr<const engine::Options> host_driven();
+
 struct Rank {
   Rank(int number, std::unique_ptr<gpu::Context> context);
 

@@ -39,7 +39,7 @@ TEST(HipHeader, HasTheNumbersThatConvoyDeclares) {
   EXPECT_EQ(kNotReady, hipErrorNotReady);
   EXPECT_EQ(kOutOfMemory, hipErrorOutOfMemory);
   EXPECT_EQ(kBufferId, HIP_POINTER_ATTRIBUTE_BUFFER_ID);
-  EXPECT_EQ(kMultiprocessorCount, hipDeviceAttributeMultiprocessorCount);
+
   EXPECT_EQ(kCopyByAddress, hipMemcpyDefault);
   EXPECT_EQ(kRelaxedCapture, hipStreamCaptureModeRelaxed);
   EXPECT_EQ(kAttachGlobal, hipMemAttachGlobal);

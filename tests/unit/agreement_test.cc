@@ -36,7 +36,7 @@ void expect_outcome(Rig rig, const char* expected,
 }
 
 TEST(Agreement, LinksTheGpusAndMovesNoData) {
-  expect_outcome(make_rig({3}), "engine [a-z]+ over gpu");
+  expect_outcome(make_rig({3}), "engine [a-z]+ over gpu: host-driven by choice");
   expect_outcome(make_rig({2, 1}), "engine [a-z]+ over gpu");
 }
 

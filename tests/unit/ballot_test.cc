@@ -30,8 +30,8 @@ Decision decide(const std::vector<Task>& tasks, std::array<Processor, 3> stances
   for (int rank = 0; rank < 3; ++rank) {
     Ballot ballot = ballot_for(tasks[rank]);
     ballot.processor = stances[rank];
-    if (rank == 0) all = Tally(ballot, rank);
-    if (rank > 0) all.include(Tally(ballot, rank));
+    if (rank == 0) all = Tally(ballot, rank, rank);
+    if (rank > 0) all.include(Tally(ballot, rank, rank));
   }
   return engine::decide(all, policy);
 }

@@ -23,18 +23,21 @@ class EmulatorDeathTest : public testing::Test {
     ASSERT_EQ(cuMemAlloc(&memory, 256), CUDA_SUCCESS);
     ASSERT_EQ(cuModuleLoadData(&module, convoy::gpu::kernel_images(convoy::gpu::Vendor::cuda)[0]),
               CUDA_SUCCESS);
-    ASSERT_EQ(cuModuleGetFunction(&add, module, "convoy_sum_f64"), CUDA_SUCCESS);
+    ASSERT_EQ(cuModuleGetFunction(&add, module, "convoy_combine"), CUDA_SUCCESS);
   }
   void TearDown() override { cuDevicePrimaryCtxRelease(0); }
 
   // Doubles the number at one offset into another.
   CUresult run_kernel(size_t from, size_t to) {
     CombineBatch batch{};
+    batch.count = 1;
+    batch.kernel = convoy::gpu::Kernel::sum_f64;
     batch.pieces[0] = {sizeof(double), 0, 2, 1};
     batch.operands[0] = batch.operands[1] = reinterpret_cast<char*>(memory + from);
     batch.operands[2] = reinterpret_cast<char*>(memory + to);
     void* parameter = &batch;
-    return cuLaunchKernel(add, 1, 1, 1, 32, 1, 1, 0, stream, &parameter, nullptr);
+    return cuLaunchKernel(add, 1, 1, 1, convoy::gpu::kThreadsPerBlock, 1, 1, 0, stream, &parameter,
+                          nullptr);
   }
 
   double read(size_t offset) const {

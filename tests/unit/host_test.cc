@@ -12,7 +12,7 @@ namespace {
 // The jobs check the fastest loops against plain C++; this holds the others to the same bits.
 TEST(HostLoops, AgreeOnEveryInstructionSet) {
   std::mt19937 random(1);
-  for (int k = 0; k + 1 < kKernels; ++k) {
+  for (int k = 0; k < kKernels; ++k) {
     constexpr size_t kBytes = 128 * 3 + 48;
     // At odd addresses, and with the top exponent bit clear so that no float is a NaN.
     std::vector<char> start(1 + 5 * kBytes);
@@ -26,7 +26,7 @@ TEST(HostLoops, AgreeOnEveryInstructionSet) {
       HostQueue(loops).run(work);
       ASSERT_NE(memory, start);
       if (first_result.empty()) first_result = memory;
-      ASSERT_EQ(memory, first_result) << traits(work.kernel).symbol;
+      ASSERT_EQ(memory, first_result) << traits(work.kernel).name;
     }
   }
 }
@@ -35,7 +35,7 @@ TEST(HostLoops, GiveTheSameResultPastTheCaches) {
   constexpr size_t kBytes = 8 * kKiB + 48;
   std::vector<char> start(5 * kBytes + 8);
   for (size_t i = 0; i < start.size(); ++i) start[i] = static_cast<char>(i % 61);
-  for (int k = 0; k + 1 < kKernels; ++k) {
+  for (int k = 0; k < kKernels; ++k) {
     for (const HostLoop* loops : usable_host_loops()) {
       for (const size_t offset : {0, 8}) {
         HostQueue queue(loops);

@@ -41,6 +41,23 @@ TEST(Selection, TakesTheFirstRuleThatMatchesAndCanServe) {
   EXPECT_EQ(chosen(C::alltoall, kMiB, 5), parse_choice("pairwise"));
 }
 
+TEST(Selection, HandsOverOnlyToTheFirstLibraryNamedAndOnlyIfItMay) {
+  EXPECT_EQ(Selection("ring").library(), std::nullopt);
+  Selection selection("bytes>=1M: nccl; rccl; ring");
+  const auto chosen = [&](C collective, uint64_t bytes, bool may_hand_over) {
+    Facts facts{collective, bytes, 4, Link::gpu};
+    facts.may_hand_over = may_hand_over;
+    return selection.choose(facts).algorithm;
+  };
+  EXPECT_EQ(selection.library(), Algorithm::nccl);
+  EXPECT_EQ(chosen(C::allreduce, kMiB, true), Algorithm::nccl);
+  EXPECT_EQ(chosen(C::allreduce, kMiB, false), Algorithm::ring);
+  EXPECT_EQ(chosen(C::allreduce, kMiB - 1, true), Algorithm::ring);
+  EXPECT_EQ(chosen(C::scan, kMiB, true), Algorithm::scan);
+  selection.put_first(Selection::parse("bcast: rccl"));
+  EXPECT_EQ(chosen(C::allreduce, kMiB, true), Algorithm::rccl);
+}
+
 TEST(Selection, NamesWhatIsWrongWithARule) {
   for (const auto& [rule, complaint] : std::vector<std::pair<const char*, const char*>>{
            {"rign", "'rign' is not one of the algorithms bcube, ring,"},

@@ -41,7 +41,7 @@ struct Sum {
     task.input = {{reinterpret_cast<char*>(input.data())}};
     task.output = {{reinterpret_cast<char*>(output.data())}};
     task.place = {on_gpu ? &own.device : nullptr, !on_gpu};
-    task.options = engine::default_options();
+    task.options = host_driven();
   }
 
   bool is_right() const { return output == expected; }

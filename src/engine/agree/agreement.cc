@@ -9,7 +9,8 @@ Agreement::Agreement(Resources& resources, transport::Team& team, Budget::Grant 
       team_(team),
       shared_scratch_(std::move(shared_scratch)),
       votes_(team),
-      linker_(team, votes_) {
+      linker_(team, votes_),
+      mailbox_linker_(team, votes_) {
   if (team.channel() == nullptr && team.node().ranks() > 1)
     peer_buffers_.emplace(team, votes_, peer_memory_.buffers, resources.world_rank);
 }
@@ -35,7 +36,7 @@ void Agreement::cast_ballot() {
   terms_.processor = ballot.processor;
   terms_.gpu = ballot.processor == Processor::gpu ? &*binding_ : nullptr;
   ballot.exposed = offer_buffers();
-  votes_.post(Tally(ballot, team_.rank()));
+  votes_.post(Tally(ballot, team_.rank(), team_.node().rank()));
   phase_ = Phase::voting;
 }
 
@@ -54,6 +55,37 @@ void Agreement::bind_gpu(Ballot& ballot) {
   const bool runs =
       ballot.trouble != Reason::misaligned && ballot.trouble != Reason::no_kernel_image;
   ballot.processor = runs ? Processor::gpu : Processor::relay;
+  if (runs && could_use_flags()) bind_mailbox(ballot);
+}
+
+bool Agreement::could_use_flags() const {
+  return team_.channel() == nullptr && team_.cluster().ranks() > 1;
+}
+
+void Agreement::bind_mailbox(Ballot& ballot) {
+  Reason& obstacle = ballot.flags_obstacle;
+  if (!task_->options->device_flags) {
+    obstacle = Reason::flags_off;
+  } else if (binding_->links().shares_gpu() && !binding_->device().facts().runs_processes_at_once) {
+    obstacle = Reason::flags_shared_gpu;
+  } else if (team_.cluster().ranks() > static_cast<int>(gpu::Program::kMaxMembers)) {
+    obstacle = Reason::flags_limit;
+  } else {
+    obstacle = obstacle_to_stripes(*task_);
+  }
+  if (obstacle != Reason::none || !mailbox_wanted_) return;
+  if (!binding_->borrow_mailbox()) {
+    obstacle = Reason::flags_no_mailbox;
+    return;
+  }
+  ballot.epoch = binding_->mailbox().epoch();
+  ballot.mailbox_needs_linking =
+      binding_->mailbox_has_moved() || ballot.epoch >= gpu::Mailbox::kLastEpoch;
+}
+
+Reason Agreement::flags_obstacle(const coll::Schedule& schedule) const {
+  if (mailbox_linker_.has_failed(tally_.generation)) return Reason::flags_failed;
+  return schedule.rounds >= gpu::Program::kMaxRounds ? Reason::flags_limit : tally_.flags_obstacle;
 }
 
 bool Agreement::offer_buffers() {
@@ -80,7 +112,18 @@ bool Agreement::advance() {
     if (!linker_.advance()) return false;
     if (!linker_.done()) return true;
     tally_.needs_linking = false;
+    tally_.mailbox_needs_linking = true;
     if (linker_.failure(tally_.generation) != Reason::none) device_scratch_wanted_ = 0;
+    // Only now do the ranks know whether they share a GPU.
+    if (tally_.generation != std::exchange(linked_generation_, tally_.generation))
+      mailbox_wanted_ = false;
+    settle();
+  } else if (phase_ == Phase::linking_mailboxes) {
+    if (!mailbox_linker_.advance()) return false;
+    if (!mailbox_linker_.done()) return true;
+    tally_.mailbox_needs_linking = false;
+    tally_.epoch = mailbox_linker_.epoch();
+    mailbox_wanted_ = !mailbox_linker_.has_failed(tally_.generation);
     settle();
   } else {
     if (!peer_buffers_->advance()) return false;
@@ -100,7 +143,9 @@ void Agreement::decide() {
   decision_ = engine::decide(
       tally_, {settings().threshold, options.takes_host_memory(), task_->obligatory});
   if (!decision_.engine) return finish({Route::pass, decision_.reason});
-  if (options.ccl() && tally_.ccl_obstacle == Reason::none) {
+  if (!is_meant_for_ccl()) {
+    tally_.ccl_obstacle = Reason::none;
+  } else if (tally_.ccl_obstacle == Reason::none) {
     return finish({Route::engine, Reason::none, {}, {}, false, options.ccl()});
   }
   if (tally_.troubled_rank == team_.rank() && binding_ &&
@@ -110,10 +155,21 @@ void Agreement::decide() {
   settle();
 }
 
-const coll::Choice& Agreement::choose(coll::Link link, uint64_t bytes, bool exposed) const {
+bool Agreement::is_meant_for_ccl() const {
+  const Options& options = *task_->options;
+  if (options.gives_all_to_ccl()) return true;
+  // The library needs none of Convoy's scratch.
+  const coll::Link link = is_shortage(decision_.reason) ? coll::Link::gpu : decision_.link;
+  return options.ccl() &&
+         is_library(choose(link, tally_.bytes, tally_.all_exposed, true).algorithm);
+}
+
+const coll::Choice& Agreement::choose(coll::Link link, uint64_t bytes, bool exposed,
+                                      bool may_hand_over) const {
   const coll::Problem& problem = task_->problem;
   return task_->options->selection.choose({problem.collective, bytes, problem.ranks, link,
-                                           team_.cluster().shape(), !task_->obligatory, exposed});
+                                           team_.cluster().shape(), !task_->obligatory, exposed,
+                                           may_hand_over});
 }
 
 // A sum must not change with the memory that happens to be free, so this keeps the order that the
@@ -178,11 +234,25 @@ void Agreement::settle() {
   if (team_.channel() != nullptr) scratch = std::min<uint64_t>(scratch, tally_.shared_scratch);
   if (scratch < least) return finish({Route::pass, Reason::scratch_cap});
   const bool direct = choice.algorithm == coll::Algorithm::direct;
-  terms_.plan = planner_.fit(*task_, scratch);
+  std::shared_ptr<const Plan> plan = planner_.fit(*task_, scratch);
+  const bool suits_flags = on_gpus && !direct && could_use_flags();
+  const Reason host_driven = suits_flags ? flags_obstacle(plan->schedule) : Reason::none;
+  terms_.by_flags = suits_flags && host_driven == Reason::none;
+  if (terms_.by_flags && !std::exchange(mailbox_wanted_, true)) return cast_ballot();
+  if (terms_.by_flags && tally_.mailbox_needs_linking) {
+    if (binding_) binding_->mailbox_links().close();
+    mailbox_linker_.start(terms_.gpu, tally_);
+    phase_ = Phase::linking_mailboxes;
+    return;
+  }
+  terms_.plan = std::move(plan);
   terms_.their_blocks = direct ? &peer_buffers_->blocks() : nullptr;
   terms_.bytes = tally_.bytes;
   terms_.shared_scratch = tally_.shared_scratch;
-  const Reason reason = decision_.reason != Reason::none ? decision_.reason : tally_.ccl_obstacle;
+  terms_.members = tally_.members;
+  terms_.epoch = tally_.epoch + 1;
+  Reason reason = decision_.reason != Reason::none ? decision_.reason : tally_.ccl_obstacle;
+  if (reason == Reason::none) reason = host_driven;
   finish({Route::engine, reason, choice.algorithm, decision_.link, true});
   if (!direct) return;
   peer_buffers_->map_peers(*task_, terms_.plan->schedule, decision_.link, terms_.gpu);
@@ -203,6 +273,7 @@ void Agreement::release() {
 void Agreement::abandon() {
   phase_ = Phase::done;
   votes_.drop_all();
+  mailbox_linker_.abandon();
   if (binding_ && binding_->abandon()) team_.node().keep_mapped();
   binding_.reset();
 }

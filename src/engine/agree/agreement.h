@@ -2,6 +2,7 @@
 
 #include "engine/agree/budget.h"
 #include "engine/agree/linker.h"
+#include "engine/agree/mailbox_linker.h"
 #include "engine/agree/peer_buffers.h"
 #include "engine/plan/planner.h"
 
@@ -28,6 +29,9 @@ struct Terms {
   const PeerBlocks* their_blocks = nullptr;  // if the plan uses them
   uint64_t bytes = 0;                        // the most of any rank
   uint64_t shared_scratch = 0;               // that each member may use
+  bool by_flags = false;                     // rather than driven by the hosts
+  uint32_t members = 0;                      // then: a bit for each that has data
+  uint32_t epoch = 0;                        // and the call's
 };
 
 // Brings the ranks to terms on each call: they vote, choose an algorithm, get the scratch that it
@@ -52,13 +56,18 @@ class Agreement {
   void abandon();
 
  private:
-  enum class Phase : uint8_t { voting, linking, mapping, done };
+  enum class Phase : uint8_t { voting, linking, linking_mailboxes, mapping, done };
 
   void cast_ballot();
   void bind_gpu(Ballot& ballot);
+  void bind_mailbox(Ballot& ballot);
+  bool could_use_flags() const;
+  Reason flags_obstacle(const coll::Schedule& schedule) const;
   bool offer_buffers();
   void decide();
-  const coll::Choice& choose(coll::Link link, uint64_t bytes, bool exposed) const;
+  bool is_meant_for_ccl() const;
+  const coll::Choice& choose(coll::Link link, uint64_t bytes, bool exposed,
+                             bool may_hand_over = false) const;
   coll::Choice choose_despite_shortage() const;
   bool want_more_scratch(uint64_t needed);
   void settle();
@@ -67,15 +76,19 @@ class Agreement {
   transport::PeerMemory& peer_memory_;
   transport::Team& team_;
   Budget::Grant shared_scratch_;
+  std::optional<GpuBinding> binding_;
   VoteExchange votes_;
   Linker linker_;
+  MailboxLinker mailbox_linker_;
   std::optional<PeerBuffers> peer_buffers_;  // only for several ranks on one node
   Planner planner_;
-  std::optional<GpuBinding> binding_;
+
   uint32_t generation_ = 0;
+  uint32_t linked_generation_ = 0;  // of all ranks
   // The most that any call has needed, so the same on all ranks. Each call asks for it anew.
   uint64_t device_scratch_wanted_ = 0;
   uint64_t shared_scratch_wanted_ = 0;
+  bool mailbox_wanted_ = false;
 
   Task* task_ = nullptr;
   Phase phase_ = Phase::done;

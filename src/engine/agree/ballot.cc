@@ -47,7 +47,7 @@ Ballot ballot_for(const Task& task) {
     case coll::Collective::allgather:
       for (const uint64_t bytes : problem.output)
         ballot.argument_hash = mix(ballot.argument_hash, bytes);
-      ballot.balance = problem.input[0] ^ problem.output[problem.rank];
+      ballot.balance = problem.input[0] == problem.output[problem.rank] ? 0 : 1;
       break;
     case coll::Collective::reduce_scatter:
       for (const uint64_t bytes : problem.input)
@@ -59,19 +59,25 @@ Ballot ballot_for(const Task& task) {
   return ballot;
 }
 
-Tally::Tally(const Ballot& ballot, int rank)
+Tally::Tally(const Ballot& ballot, int rank, int member)
     : argument_hash(ballot.argument_hash),
       balance(ballot.balance),
       generation(ballot.generation),
+      epoch(ballot.epoch),
       ccl_obstacle(ballot.ccl_obstacle),
-      all_exposed(ballot.exposed) {
+      flags_obstacle(ballot.flags_obstacle),
+      arguments_differ(false),
+      needs_linking(ballot.needs_linking),
+      mailbox_needs_linking(ballot.mailbox_needs_linking),
+      all_exposed(ballot.exposed),
+      any_host(ballot.processor == Processor::host),
+      any_device(ballot.processor > Processor::host) {
   if (ballot.processor == Processor::idle) return;
-  (ballot.processor == Processor::host ? any_host : any_device) = true;
+  members = 1U << member % 32U;
   bytes = ballot.bytes;
   largest_block = ballot.largest_block;
   device_scratch = ballot.device_scratch;
   shared_scratch = ballot.shared_scratch;
-  needs_linking = ballot.needs_linking;
   trouble = ballot.trouble;
   if (trouble != Reason::none) troubled_rank = rank;
 }
@@ -89,6 +95,10 @@ void Tally::include(const Tally& other) {
   device_scratch = std::min(device_scratch, other.device_scratch);
   shared_scratch = std::min(shared_scratch, other.shared_scratch);
   needs_linking |= other.needs_linking;
+  mailbox_needs_linking |= other.mailbox_needs_linking;
+  epoch = std::max(epoch, other.epoch);
+  members |= other.members;
+  flags_obstacle = std::max(flags_obstacle, other.flags_obstacle);
   arguments_differ |= other.arguments_differ || argument_hash != other.argument_hash;
   balance += other.balance;
   generation += other.generation;

@@ -22,6 +22,7 @@ struct Ballot {
   uint64_t largest_block = 0;
   uint32_t device_scratch = 0;
   uint32_t shared_scratch = 0;
+  uint32_t epoch = 0;          // of its mailbox
   uint64_t argument_hash = 0;  // equal on all ranks, if the program is correct
   uint64_t balance = 0;        // adds up to 0, if each block is received at the size it is sent
   uint32_t generation = 0;     // rises whenever the rank changes its GPU
@@ -30,15 +31,18 @@ struct Ballot {
   bool exposed = false;           // the others can reach its buffers
   Reason trouble = Reason::none;  // why the rank relays, or has no device scratch
   Reason ccl_obstacle = Reason::none;
+  Reason flags_obstacle = Reason::none;
+  bool mailbox_needs_linking = false;
 };
 
 // Fills in what follows from the task alone.
 Ballot ballot_for(const Task& task);
 
-// Some ranks' ballots together. The order in which they are included makes no difference.
+// Some ranks' ballots together. The order in which they are included makes no difference. It shares
+// one cache line with the number of its exchange, since a vote's time is that of fetching lines.
 struct Tally {
-  Tally() = default;
-  Tally(const Ballot& ballot, int rank);
+  Tally() : Tally(Ballot{}, 0, 0) {}
+  Tally(const Ballot& ballot, int rank, int member);
   // For a later vote on the same call, which only asks whether anything has gone wrong.
   static Tally of_trouble(Reason trouble, int rank);
   void include(const Tally& other);
@@ -47,18 +51,23 @@ struct Tally {
   uint64_t largest_block = 0;
   uint32_t device_scratch = UINT32_MAX;  // the least of any rank that has data
   uint32_t shared_scratch = UINT32_MAX;
-  uint64_t argument_hash = 0;
-  uint64_t balance = 0;
-  uint64_t generation = 0;
+  uint32_t argument_hash;
+  uint32_t balance;
+  uint32_t generation;
+  uint32_t epoch;                 // the highest
+  uint32_t members = 0;           // a bit for each that has data, if there are few enough for flags
   int troubled_rank = INT32_MAX;  // the first, but for those that are only short of scratch
   Reason trouble = Reason::none;
-  Reason ccl_obstacle = Reason::none;
-  bool arguments_differ = false;
-  bool needs_linking = false;
-  bool all_exposed = false;
-  bool any_host = false;
-  bool any_device = false;
+  Reason ccl_obstacle;
+  Reason flags_obstacle;
+  bool arguments_differ : 1;
+  bool needs_linking : 1;
+  bool mailbox_needs_linking : 1;
+  bool all_exposed : 1;
+  bool any_host : 1;
+  bool any_device : 1;
 };
+static_assert(sizeof(Tally) + sizeof(uint64_t) <= kCacheLine);
 
 struct Policy {
   uint64_t threshold = 0;

@@ -9,6 +9,7 @@ GpuBinding::GpuBinding(gpu::Device& device, transport::PeerMemory& memory, trans
       channel_(team.channel()),
       queue_(device.lease_queue()),
       links_(memory, device, node_.rank(), node_.ranks()),
+      mailbox_links_(memory, device, node_.rank(), node_.ranks()),
       pinned_(node_.ranks()) {
   scratch_.forget_dead_slabs();
   if (device.kernel_trouble().empty()) return;
@@ -66,6 +67,7 @@ char* GpuBinding::pinned_scratch(int member, uint64_t bytes) {
 
 bool GpuBinding::abandon() {
   chunk_.withhold();
+  mailbox_.withhold();
   queue_ = {};
   if (!device_.has_abandoned_work()) return false;
   for (const Pinned& pinned : pinned_) device_.keep_for_abandoned_work(pinned.region);

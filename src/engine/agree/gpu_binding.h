@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/call/outcome.h"
+#include "engine/plan/program_writer.h"
 #include "transport/peer_memory/peer_links.h"
 #include "transport/team.h"
 
@@ -39,11 +40,24 @@ class GpuBinding {
   // scratch.
   void borrow_scratch(uint64_t wanted, uint64_t least, uint64_t shared_bytes);
   // No peer may still be using it.
-  void return_scratch() { chunk_ = {}; }
+  void return_scratch() {
+    chunk_ = {};
+    mailbox_ = {};
+  }
   const gpu::Chunk& scratch() const { return chunk_; }
   transport::PeerLinks& links() { return links_; }
   // Why the peers cannot reach this rank in this call.
   const Detour& trouble() const { return trouble_; }
+
+  // Along with the scratch. Returns whether there was one.
+  bool borrow_mailbox() { return static_cast<bool>(mailbox_ = scratch_.take_mailbox(device_)); }
+  gpu::Mailbox& mailbox() const { return *mailbox_.slab<transport::ScratchSlab>().mailbox; }
+  bool mailbox_has_moved() const { return mailbox_links_.has_moved(mailbox_); }
+  transport::ScratchExport offer_mailbox() { return mailbox_links_.offer(mailbox_); }
+  transport::PeerLinks& mailbox_links() { return mailbox_links_; }
+  MemberMemory memory_of(int member) const {
+    return {links_.addresses()[member], mailbox_links_.addresses()[member]};
+  }
 
   // So much of a member's shared scratch as kernels see it, or null if it cannot be pinned.
   char* pinned_scratch(int member, uint64_t bytes);
@@ -72,6 +86,8 @@ class GpuBinding {
   bool urgent_ = false;
   gpu::Chunk chunk_;
   transport::PeerLinks links_;
+  gpu::Chunk mailbox_;
+  transport::PeerLinks mailbox_links_;
   Detour trouble_;
   std::vector<Pinned> pinned_;
   NetBuffer net_;

@@ -7,6 +7,8 @@ namespace convoy::engine {
 void Linker::start(GpuBinding* binding, uint64_t generation) {
   binding_ = binding;
   generation_ = generation;
+  // A peer that has reset its GPU may have new scratch where its mailbox was.
+  if (binding != nullptr) binding->mailbox_links().close();
   team_.node().post(binding != nullptr ? binding->links().offer(binding->scratch())
                                        : transport::ScratchExport{});
   phase_ = Phase::trading;

@@ -8,6 +8,7 @@ namespace {
 Options options_from(const Settings& given) {
   Options options;
   options.backend = given.backend;
+  options.device_flags = given.device_flags;
   options.timeout = given.timeout.count;
   const char* setting = "CONVOY_TUNING: ";
   try {

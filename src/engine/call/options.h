@@ -18,11 +18,17 @@ struct Options {
   int timeout = 0;  // in seconds
   bool has_own_timeout = false;
   bool urgent = false;
+  bool device_flags = false;
 
+  bool gives_all_to_ccl() const { return backend >= BackendChoice::nccl; }
+  // The back end, or else the library that a rule names.
   std::optional<gpu::ccl::Kind> ccl() const {
-    if (backend < BackendChoice::nccl) return std::nullopt;
-    return gpu::ccl::kKinds[static_cast<size_t>(backend) -
-                            static_cast<size_t>(BackendChoice::nccl)];
+    using gpu::ccl::Kind;
+    if (gives_all_to_ccl())
+      return gpu::ccl::kKinds[static_cast<size_t>(backend) -
+                              static_cast<size_t>(BackendChoice::nccl)];
+    if (!selection.library()) return std::nullopt;
+    return selection.library() == coll::Algorithm::nccl ? Kind::nccl : Kind::rccl;
   }
   bool takes_host_memory() const { return settings().host || backend == BackendChoice::oneccl; }
 };

@@ -79,6 +79,20 @@ const char* describe(Reason reason) {
       return "the library needs a GPU for each rank";
     case Reason::ccl_unavailable:
       return "the library did not start";
+    case Reason::flags_no_mailbox:
+      return "host-driven, for lack of memory for flags";
+    case Reason::flags_overlap:
+      return "host-driven, for uneven blocks in place";
+    case Reason::flags_gaps:
+      return "host-driven, for data with gaps";
+    case Reason::flags_limit:
+      return "host-driven, for too many ranks or rounds";
+    case Reason::flags_failed:
+      return "host-driven, as flags failed their trial";
+    case Reason::flags_shared_gpu:
+      return "host-driven, as ranks share a GPU";
+    case Reason::flags_off:
+      return "host-driven by choice";
   }
   return "";
 }

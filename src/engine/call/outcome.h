@@ -46,6 +46,14 @@ enum class Reason : uint8_t {
   ccl_lacks_call,
   ccl_shared_gpu,
   ccl_unavailable,
+  // Why the hosts drove a call between the GPUs of one node. Of several, the last is given.
+  flags_no_mailbox,
+  flags_overlap,
+  flags_gaps,
+  flags_limit,
+  flags_failed,
+  flags_shared_gpu,
+  flags_off,
 };
 
 // A later call may well find the memory.

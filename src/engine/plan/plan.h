@@ -1,6 +1,8 @@
 #pragma once
 
 #include "coll/algorithm.h"
+#include "gpu/kernel.h"
+#include "gpu/kernels/parameters.h"
 
 namespace convoy::engine {
 
@@ -17,6 +19,19 @@ struct Plan {
   coll::Choice choice;
   Encoding encoding;
   coll::Schedule schedule;
+
+  // Of a piece's operand, if the numbers have a wide form. A result is scaled and rounded once.
+  gpu::Format format_of(const coll::Piece& piece, uint32_t operand) const {
+    using gpu::Format;
+    if (!encoding.partial)
+      return operand >= piece.sources && piece.sources > 1 ? Format::finished : Format::stored;
+    const coll::Space space = schedule.operands[piece.first + operand].space;
+    if (space == coll::Space::input) return Format::stored;
+    return space == coll::Space::output ? Format::finished : Format::wide;
+  }
+  bool is_plain_copy(const coll::Piece& piece, gpu::Kernel kernel) const {
+    return piece.sources == 1 && !encoding.partial && !traits(kernel).padded;
+  }
 };
 
 }  // namespace convoy::engine

@@ -31,20 +31,6 @@ void Translator::add_operand(const coll::Operand& operand, uint64_t round) {
   if (operand.space == coll::Space::output) added.reuse = bases_.output_reuse;
 }
 
-// Of the last piece. A result is scaled and rounded once.
-void Translator::set_formats(const coll::Piece& piece) {
-  gpu::Operand* operands = &work_.operands[work_.pieces.back().first];
-  for (uint32_t i = 0; i < piece.sources + piece.destinations; ++i) {
-    const coll::Space space = plan_->schedule.operands[piece.first + i].space;
-    const bool written = i >= piece.sources;
-    if (!plan_->encoding.partial) {
-      if (written && piece.sources > 1) operands[i].format = gpu::Format::finished;
-    } else if (space != coll::Space::input) {
-      operands[i].format = space == coll::Space::output ? gpu::Format::finished : gpu::Format::wide;
-    }
-  }
-}
-
 // Only a plain copy can follow a layout, so any other piece gets its input packed first.
 void Translator::pack_sources(uint64_t& packed) {
   const gpu::Piece& piece = work_.pieces.back();
@@ -67,7 +53,7 @@ bool Translator::submit(const coll::Step& step, uint64_t round, gpu::Queue& queu
   lane_start_ = round % pipeline.lanes * plan_->schedule.lane_bytes;
   work_.clear();
   uint64_t packed = 0;
-  bool only_copies = !plan_->encoding.partial;
+  bool only_copies = true;
   for (const coll::Piece& piece : view(plan_->schedule.pieces, step.pieces)) {
     const uint64_t bytes = plan_->schedule.bytes_in_round(piece, round);
     if (bytes == 0) continue;
@@ -76,8 +62,9 @@ bool Translator::submit(const coll::Step& step, uint64_t round, gpu::Queue& queu
                                    static_cast<uint16_t>(piece.destinations)};
     for (const coll::Operand& operand : plan_->schedule.operands_of(piece))
       add_operand(operand, round);
-    only_copies &= piece.sources == 1;
-    if (converts) set_formats(piece);
+    only_copies = only_copies && plan_->is_plain_copy(piece, task_->kernel);
+    for (uint32_t i = 0; converts && i < piece.sources + piece.destinations; ++i)
+      work_.operands[work_.pieces.back().first + i].format = plan_->format_of(piece, i);
     if (task_->strided) pack_sources(packed);
   }
   if (work_.pieces.empty()) return false;
@@ -85,8 +72,7 @@ bool Translator::submit(const coll::Step& step, uint64_t round, gpu::Queue& queu
     queue.run(packing_);
     packing_.clear();
   }
-  work_.kernel =
-      only_copies && !traits(task_->kernel).padded ? gpu::Kernel::copy_u8 : task_->kernel;
+  work_.kernel = only_copies ? gpu::Kernel::copy_u8 : task_->kernel;
   queue.run(work_);
   return true;
 }

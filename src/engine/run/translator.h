@@ -16,7 +16,6 @@ class Translator {
 
  private:
   void add_operand(const coll::Operand& operand, uint64_t round);
-  void set_formats(const coll::Piece& piece);
   void pack_sources(uint64_t& packed);
 
   const coll::Cluster& cluster_;

@@ -102,7 +102,8 @@ bool CclComm::all_succeed(const OutOfBand& ranks, FunctionRef<bool()> poll) cons
   if (all.complainer.is(ranks.rank())) {
     say_once(text("cannot use ", name(kind_), " (", complaint,
                   "), so Convoy's own schedules run instead. Check that the library is on"
-                  " LD_LIBRARY_PATH and that the GPU has room, or choose the back end convoy."));
+                  " LD_LIBRARY_PATH and that the GPU has room, or name it neither as the back end "
+                  "nor in a rule."));
   }
   return !all.complainer.exists();
 }

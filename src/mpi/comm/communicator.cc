@@ -190,7 +190,7 @@ void Communicator::apply_hints(MPI_Info info, Waiter& waiter) {
     complaint = error.what();
   }
   require_agreement({*handle_, waiter}, *options, complaint);
-  if (options->backend != options_->backend) close_ccl(waiter);
+  if (options->ccl() != options_->ccl()) close_ccl(waiter);
   set_options(std::move(options));
 }
 

@@ -228,6 +228,12 @@ void StagedCall::finish(Waiter& waiter) {
 int run_staged(const Site& site, StagedCall staged, FunctionRef<int(MPI_Status*)> call) {
   CallWaiter waiter(site.function);
   MPI_Status status{};
+  if (site.form == Form::blocking && is_collective(site.function)) {
+    if (const auto result = staged.staging.make_round_trip([&] { return call(&status); }, waiter)) {
+      staged.finish(waiter);
+      return *result;
+    }
+  }
   // MPICH 4.0 and Intel MPI read a persistent collective's input when the request is made.
   if (site.form != Form::persistent || is_collective(site.function))
     staged.staging.download(waiter);

@@ -1,5 +1,7 @@
 #include "mpi/staging/staging.h"
 
+#include "base/settings.h"
+
 namespace convoy::mpi {
 
 char* Staging::lease(gpu::Device& device, uint64_t bytes, bool dense) {
@@ -21,6 +23,27 @@ void Staging::add_download(const gpu::Operand& host, const gpu::Operand& user, u
 void Staging::add_upload(const gpu::Operand& host, const gpu::Operand& user, uint64_t bytes,
                          const gpu::Place& place) {
   add(uploads_, {host, user, bytes}, place);
+}
+
+std::optional<int> Staging::make_round_trip(FunctionRef<int()> call, Waiter& waiter) {
+  gpu::Place place = downloads_.place;
+  place.include(uploads_.place);
+  if (!settings().device_flags || !place.on_one_device()) return std::nullopt;
+  gpu::RoundTrip trip(*place.device);
+  for (const Copy& copy : downloads_.copies) {
+    if (!trip.add_download(copy.host, copy.user, copy.bytes)) return std::nullopt;
+  }
+  for (const Copy& copy : uploads_.copies) {
+    if (!trip.add_upload(copy.user, copy.host, copy.bytes)) return std::nullopt;
+  }
+  if (!place.device->kernel_trouble().empty()) return std::nullopt;
+  trip.download(waiter);
+  if (filter_) filter_->before();
+  const int result = call();
+  if (result != 0) return result;
+  if (filter_) filter_->after();
+  trip.upload(waiter);
+  return result;
 }
 
 void Staging::download(Waiter& waiter) {

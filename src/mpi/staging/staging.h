@@ -6,6 +6,7 @@
 
 #include "gpu/copy/copier.h"
 #include "gpu/copy/entry_order.h"
+#include "gpu/copy/round_trip.h"
 
 namespace convoy::mpi {
 
@@ -35,6 +36,10 @@ class Staging {
                   const gpu::Place& place);
   // Something else that MPI uses until the call is complete.
   void keep(std::shared_ptr<const void> thing) { kept_.push_back(std::move(thing)); }
+
+  // Makes the copies around a blocking call in one launch, in place of all below. Nothing if they
+  // do not suit that; the call is then not made. Returns the call's error code.
+  std::optional<int> make_round_trip(FunctionRef<int()> call, Waiter& waiter);
 
   // Comes before the MPI call.
   void download(Waiter& waiter);

@@ -112,10 +112,13 @@ void explain(const Question& question, const topology::Machine& machine, std::os
   scenario.pipeline = engine::pipeline_for(question.link, scratch, cluster);
   scenario.cluster = setup.cluster;
   const coll::Selection& selection = engine::default_options()->selection;
-  const coll::Choice& choice = selection.choose(
-      {question.collective, question.bytes, cluster.ranks(), question.link, cluster.shape(), false,
-       question.link == coll::Link::host ||
-           (question.link == coll::Link::gpu && settings().zero_copy)});
+  coll::Facts facts{question.collective, question.bytes, cluster.ranks(), question.link,
+                    cluster.shape()};
+  facts.exposed = question.link == coll::Link::host ||
+                  (question.link == coll::Link::gpu && settings().zero_copy);
+  const coll::Choice& choice = selection.choose(facts);
+  facts.may_hand_over = question.link != coll::Link::host;
+  const coll::Algorithm first_choice = selection.choose(facts).algorithm;
 
   Totals totals;
   coll::Schedule schedule;
@@ -142,6 +145,8 @@ void explain(const Question& question, const topology::Machine& machine, std::os
       << cluster.ranks() << " ranks, " << cluster.nodes()
       << (cluster.nodes() == 1 ? " node" : " nodes") << ", link=" << name(question.link) << "\n";
   if (question.bytes < settings().threshold) row("route", "MPI's, as it is below CONVOY_THRESHOLD");
+  if (is_library(first_choice))
+    row("library", name(first_choice), ", or as below where it cannot take the call");
   row("topology", coll::kShapeNames[static_cast<size_t>(cluster.shape())]);
   row("order on a node", joined(order, " "));
   row("algorithm", name(choice.algorithm), numbers.empty() ? "" : "(" + joined(numbers, "x") + ")");

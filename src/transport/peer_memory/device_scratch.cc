@@ -5,13 +5,26 @@
 #include "base/numbers.h"
 
 namespace convoy::transport {
+namespace {
+
+// Each lets one more call of the process run by flags at the same time.
+uint64_t mailboxes_share_of(uint64_t cap) {
+  constexpr uint64_t kEach = gpu::Mailbox::kBytes;
+  return cap < 2 * kEach ? 0 : std::clamp(round_down(cap / 16, kEach), kEach, 8 * kEach);
+}
+
+}  // namespace
 
 // Drivers share memory in units of 2 MiB.
 DeviceScratch::DeviceScratch(int owner, uint64_t cap, uint64_t largest_chunk)
-    : owner_(owner), slabs_(cap, 2 * kMiB, largest_chunk) {}
+    : owner_(owner),
+      slabs_(cap - mailboxes_share_of(cap), 2 * kMiB, largest_chunk),
+      mailboxes_(mailboxes_share_of(cap), gpu::Mailbox::kBytes, gpu::Mailbox::kBytes) {}
 
 void DeviceScratch::forget_dead_slabs() {
-  if (slabs_.drop([](gpu::Slab& slab) { return !slab.device.alive(); })) ++resets_;
+  const auto is_dead = [](gpu::Slab& slab) { return !slab.device.alive(); };
+  const bool lost_mailboxes = mailboxes_.drop(is_dead);
+  if (slabs_.drop(is_dead) || lost_mailboxes) ++resets_;
 }
 
 Attempt<std::shared_ptr<gpu::Slab>> DeviceScratch::make_slab(gpu::Device& device, uint64_t bytes) {
@@ -33,6 +46,15 @@ Attempt<gpu::Chunk> DeviceScratch::take(gpu::Device& device, uint64_t wanted, ui
         slabs_.take(device, wanted, [&](uint64_t bytes) { return make_slab(device, bytes); });
     if (taken.value || wanted <= least) return taken;
   }
+}
+
+gpu::Chunk DeviceScratch::take_mailbox(gpu::Device& device) {
+  const auto make = [&](uint64_t bytes) { return make_slab(device, bytes); };
+  gpu::Chunk chunk = mailboxes_.take(device, gpu::Mailbox::kBytes, make).value;
+  if (!chunk) return {};
+  auto& mailbox = chunk.slab<ScratchSlab>().mailbox;
+  if (!mailbox) mailbox = gpu::Mailbox::make(device, address_of(chunk));
+  return mailbox ? std::move(chunk) : gpu::Chunk();
 }
 
 Attempt<std::shared_ptr<PeerSlab>> DeviceScratch::open(gpu::Device& device,
@@ -66,10 +88,12 @@ bool DeviceScratch::close_all(Waiter& waiter) {
 }
 
 void DeviceScratch::leave_allocated() {
-  slabs_.each([](gpu::Slab& slab) {
-    // NOLINTNEXTLINE(bugprone-unused-return-value)
-    static_cast<void>(static_cast<ScratchSlab&>(slab).memory.release());
-  });
+  for (gpu::SlabPool* pool : {&slabs_, &mailboxes_}) {
+    pool->each([](gpu::Slab& slab) {
+      // NOLINTNEXTLINE(bugprone-unused-return-value)
+      static_cast<void>(static_cast<ScratchSlab&>(slab).memory.release());
+    });
+  }
 }
 
 }  // namespace convoy::transport

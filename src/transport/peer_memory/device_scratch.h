@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "gpu/mailbox.h"
 #include "gpu/slab_pool.h"
 #include "transport/network.h"
 #include "transport/peer_memory/export.h"
@@ -34,6 +35,7 @@ struct ScratchSlab final : gpu::Slab {
   ScratchExport exported;
   std::once_flag offered_to_network;
   std::shared_ptr<Registration> registration;
+  std::unique_ptr<gpu::Mailbox> mailbox;  // if the slab is one
 };
 
 inline char* address_of(const gpu::Chunk& scratch) {
@@ -52,11 +54,14 @@ struct PeerSlab {
 // has it open.
 class DeviceScratch {
  public:
+  // The cap is of scratch and mailboxes together.
   DeviceScratch(int owner, uint64_t cap, uint64_t largest_chunk);
 
   // A chunk of a ScratchSlab: `wanted` bytes or, if they are short, a half or quarter of that and
   // so on down to `least`. Refused without a reason if the cap is reached.
   Attempt<gpu::Chunk> take(gpu::Device& device, uint64_t wanted, uint64_t least);
+  // A whole ScratchSlab that is a mailbox, or nothing.
+  gpu::Chunk take_mailbox(gpu::Device& device);
   void forget_dead_slabs();
 
   Attempt<std::shared_ptr<PeerSlab>> open(gpu::Device& device, const ScratchExport& exported);
@@ -71,6 +76,7 @@ class DeviceScratch {
 
   int owner_;
   gpu::SlabPool slabs_;
+  gpu::SlabPool mailboxes_;
   std::atomic<uint32_t> serials_ = 0;
   std::atomic<uint32_t> resets_ = 0;
   std::mutex mutex_;

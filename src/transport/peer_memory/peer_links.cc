@@ -31,6 +31,7 @@ ScratchExport PeerLinks::offer(const gpu::Chunk& chunk) {
   offered_.offset = static_cast<uint32_t>(chunk.offset());
   offered_.nonce = ++nonces;
   own_address_ = chunk ? address_of(chunk) : nullptr;
+  of_mailboxes_ = chunk && chunk.slab<ScratchSlab>().mailbox;
   return offered_;
 }
 
@@ -62,8 +63,14 @@ LinkFailure PeerLinks::check_topology() const {
   return {};
 }
 
+void PeerLinks::close() {
+  offered_ = {};
+  opened_.clear();
+}
+
 LinkFailure PeerLinks::open(const std::vector<ScratchExport>& offers) {
   offers_ = offers;
+  shares_gpu_ = false;
   opened_.clear();
   std::fill(addresses_.begin(), addresses_.end(), nullptr);
   if (own_address_ == nullptr) return {};
@@ -86,7 +93,9 @@ LinkFailure PeerLinks::open(const std::vector<ScratchExport>& offers) {
               "Let every rank see all GPUs of its node (in Slurm, without --gpus-per-task or"
               " --gpu-bind), and check that the GPUs have peer access."};
     }
-    if (same_gpu) slab.value->proven = true;
+    // A mailbox's trial is of more than the mapping.
+    if (same_gpu && !of_mailboxes_) slab.value->proven = true;
+    shares_gpu_ |= same_gpu;
     addresses_[member] = slab.value->memory->address() + theirs.offset;
     opened_.push_back(std::move(slab.value));
   }

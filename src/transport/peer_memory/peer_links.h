@@ -33,6 +33,10 @@ class PeerLinks {
   bool has_moved(const gpu::Chunk& chunk) const;
   // With every member's offer.
   LinkFailure open(const std::vector<ScratchExport>& offers);
+  // Until the next offer.
+  void close();
+  // Whether another member's offer was of this rank's GPU.
+  bool shares_gpu() const { return shares_gpu_; }
   // By member. Null for one that has no scratch.
   const std::vector<char*>& addresses() const { return addresses_; }
 
@@ -55,6 +59,8 @@ class PeerLinks {
   int own_;
   ScratchExport offered_;
   char* own_address_ = nullptr;
+  bool shares_gpu_ = false;
+  bool of_mailboxes_ = false;
   std::vector<ScratchExport> offers_;
   std::vector<gpu::Uuid> trusted_;  // by member: a GPU whose memory may be opened
   std::vector<std::shared_ptr<PeerSlab>> opened_;

@@ -17,7 +17,6 @@ CUresult allocate_kind(Pointer* pointer, Kind kind, size_t bytes) {
       [&](Context& context) { return allocate_into(untyped(pointer), kind, bytes, context); });
 }
 
-// It does not wait for queued work, which the driver only may do.
 CUresult release_kinds(void* pointer, std::initializer_list<Kind> kinds) {
   return with_context([&](Context&) { return release_at(pointer, kinds); });
 }

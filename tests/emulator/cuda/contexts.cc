@@ -89,10 +89,19 @@ CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  constexpr int kMpsEnabled = 133;
+  if (attribute == kMpsEnabled) {
+    if (machine().profile.driver < 13) return CUDA_ERROR_INVALID_VALUE;
+    return with_device(device,
+                       [&](Context&) { *value = machine().profile.has_mode("mps") ? 1 : 0; });
+  }
   return with_device(device, [&](Context& context) {
     switch (attribute) {
       case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
         *value = 40;
+        break;
+      case CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS:
+        *value = 1;
         break;
       case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
         *value = machine().profile.architecture / 10;
@@ -194,6 +203,7 @@ CUresult cuCtxSynchronize() {
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  with_driver([] {});
   std::swap(*mode, current);
   return CUDA_SUCCESS;
 }

@@ -35,6 +35,13 @@ CUresult cuStreamSynchronize(CUstream handle) {
   return with_context([&](Context&) { wait_for(stream_of(handle).enqueue({})); });
 }
 
+CUresult cuStreamQuery(CUstream handle) {
+  return with_context([&](Context&) {
+    --machine().counts.calls;
+    return query_stream(stream_of(handle));
+  });
+}
+
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
   return with_context(
       [&](Context&) { stream_of(stream).enqueue({}, {driver().events.get(event).mark}); });
@@ -99,10 +106,11 @@ CUresult cuModuleGetFunction(CUfunction* handle, CUmodule module, const char* na
 CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void** parameters, void** extra) {
-  if (grid_z != 1 || block_y != 1 || block_z != 1 || shared_bytes != 0 || extra != nullptr) {
+  if (grid_y != 1 || grid_z != 1 || block_y != 1 || block_z != 1 || shared_bytes != 0 ||
+      extra != nullptr) {
     violation("this kind of launch is not emulated");
   }
   return with_context([&](Context&) {
-    return queue_launch(handle, {grid_x, grid_y, block_x}, parameters[0], stream_of(stream));
+    return queue_launch(handle, grid_x, block_x, parameters[0], stream_of(stream));
   });
 }

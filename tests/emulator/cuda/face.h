@@ -16,6 +16,7 @@ inline void* as_pointer(CUdeviceptr address) { return reinterpret_cast<void*>(ad
 template <class Body>
 CUresult with_driver(const Body& body) {
   const std::lock_guard lock(machine().mutex);
+  ++machine().counts.calls;
   return driver().initialised ? static_cast<CUresult>(result_of(body)) : CUDA_ERROR_NOT_INITIALIZED;
 }
 

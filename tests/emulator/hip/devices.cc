@@ -121,11 +121,6 @@ hipError_t hipDeviceGetPCIBusId(char* name, int length, int ordinal) {
   });
 }
 
-hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int ordinal) {
-  if (attribute != hipDeviceAttributeMultiprocessorCount) violation("an attribute is not emulated");
-  return with_device(ordinal, [&](Context&) { *value = 40; });
-}
-
 hipError_t hipExtGetLinkTypeAndHopCount(int from, int to, uint32_t* type, uint32_t* hops) {
   constexpr uint32_t kPcie = 2;
   constexpr uint32_t kXgmi = 4;

@@ -30,6 +30,10 @@ hipError_t hipStreamSynchronize(hipStream_t handle) {
   return with_context([&](Context&) { wait_for(stream_of(handle).enqueue({})); });
 }
 
+hipError_t hipStreamQuery(hipStream_t handle) {
+  return with_context([&](Context&) { return query_stream(stream_of(handle)); });
+}
+
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*flags*/) {
   return with_context(
       [&](Context&) { stream_of(stream).enqueue({}, {driver().events.get(event).mark}); });
@@ -96,17 +100,16 @@ hipError_t hipModuleLaunchKernel(hipFunction_t handle, unsigned grid_x, unsigned
                                  unsigned grid_z, unsigned block_x, unsigned block_y,
                                  unsigned block_z, unsigned shared_bytes, hipStream_t stream,
                                  void** parameters, void** extra) {
-  if (grid_z != 1 || block_y != 1 || block_z != 1 || shared_bytes != 0 || parameters != nullptr) {
+  if (grid_y != 1 || grid_z != 1 || block_y != 1 || block_z != 1 || shared_bytes != 0 ||
+      parameters != nullptr) {
     violation("this kind of launch is not emulated");
   }
-  // The kernels count on it, since they cannot ask.
-  if (block_x != 256) violation("a block has other than 256 threads");
   return with_context([&](Context&) {
     if (extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER || extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE ||
         extra[4] != HIP_LAUNCH_PARAM_END ||
         *static_cast<size_t*>(extra[3]) != driver().functions.get(handle).kernel->parameter_bytes) {
       return kInvalidValue;
     }
-    return queue_launch(handle, {grid_x, grid_y, block_x}, extra[1], stream_of(stream));
+    return queue_launch(handle, grid_x, block_x, extra[1], stream_of(stream));
   });
 }

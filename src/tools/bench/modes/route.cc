@@ -39,6 +39,15 @@ constexpr std::pair<Reason, const char*> kRemedies[] = {
     {Reason::chosen,
      "CONVOY_BACKEND, or a rule in CONVOY_ALGORITHM or CONVOY_TUNING, says mpi. Remove that if it "
      "is not meant."},
+    {Reason::flags_off, "Unset CONVOY_DEVICE_FLAGS."},
+    {Reason::flags_shared_gpu, "Start at most one rank for each GPU, or run NVIDIA's MPS."},
+    {Reason::flags_failed,
+     "Convoy's message above has the cause. Check that the GPUs have peer access, and that the "
+     "IOMMU and PCIe's ACS let it through."},
+    {Reason::flags_no_mailbox, "Free some GPU memory, or raise CONVOY_SCRATCH."},
+    {Reason::flags_gaps, ""},
+    {Reason::flags_overlap, ""},
+    {Reason::flags_limit, ""},
     {Reason::ccl_nonblocking, ""},
     {Reason::ccl_lacks_call, ""},
     {Reason::ccl_lacks_op, ""},

@@ -1,0 +1,70 @@
+// What team.h asks of a GPU, in the built-ins that clang has for AMD's.
+#pragma once
+
+#include "gpu/kernels/team.h"
+
+#define CONVOY_PARAMETER const
+#define CONVOY_KERNEL \
+  extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, kThreadsPerBlock))) void
+
+namespace convoy::gpu {
+
+struct Hardware {
+  static CONVOY_KERNEL_PART unsigned thread() { return __builtin_amdgcn_workitem_id_x(); }
+  static CONVOY_KERNEL_PART unsigned block() { return __builtin_amdgcn_workgroup_id_x(); }
+  static CONVOY_KERNEL_PART unsigned blocks() {
+    return __builtin_amdgcn_grid_size_x() / kThreadsPerBlock;
+  }
+
+  // The compiler cannot tell that of an address which was itself loaded.
+  template <class T>
+  static CONVOY_KERNEL_PART T* in_global_memory(T* address) {
+    return (T*)(__attribute__((address_space(1))) T*)reinterpret_cast<uint64_t>(address);
+  }
+
+  // A fence within the block may leave stores on their way, and another wavefront's release would
+  // not wait for those. So each waits for its own here.
+  static CONVOY_KERNEL_PART void barrier() {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+#ifdef __GFX9__
+    __builtin_amdgcn_s_waitcnt(0);
+#endif
+    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+  }
+  static CONVOY_KERNEL_PART bool any(bool vote) {
+    __attribute__((shared)) bool found;
+    if (thread() == 0) found = false;
+    barrier();
+    if (vote) __hip_atomic_store(&found, true, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+    barrier();
+    const bool result = found;
+    barrier();
+    return result;
+  }
+
+  static CONVOY_KERNEL_PART uint64_t peek(const uint64_t* address) {
+    return __atomic_load_n(in_global_memory(address), __ATOMIC_RELAXED);
+  }
+  static CONVOY_KERNEL_PART void poke(uint64_t* address, uint64_t word) {
+    __atomic_store_n(in_global_memory(address), word, __ATOMIC_RELAXED);
+  }
+  static CONVOY_KERNEL_PART uint64_t acquire(const uint64_t* address) {
+    return __atomic_load_n(in_global_memory(address), __ATOMIC_ACQUIRE);
+  }
+  static CONVOY_KERNEL_PART void release() { __builtin_amdgcn_fence(__ATOMIC_RELEASE, ""); }
+
+  // The counter runs at 100 MHz.
+  static CONVOY_KERNEL_PART uint32_t nanoseconds() {
+#if __has_builtin(__builtin_readsteadycounter)
+    return 10 * __builtin_readsteadycounter();
+#else
+    return 10 * __builtin_amdgcn_s_memrealtime();
+#endif
+  }
+  static CONVOY_KERNEL_PART uint64_t high_product(uint64_t a, uint64_t b) {
+    return static_cast<unsigned __int128>(a) * b >> 64U;
+  }
+};
+
+}  // namespace convoy::gpu

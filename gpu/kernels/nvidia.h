@@ -1,0 +1,90 @@
+// What team.h asks of a GPU, in PTX.
+#pragma once
+
+#include "gpu/kernels/team.h"
+
+#ifndef __NVCC__
+#include <__clang_cuda_builtin_vars.h>
+#endif
+
+// Without this, indexing the parameter would copy it for every thread.
+#if defined(__NVCC__) && (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1107) && \
+    __CUDA_ARCH__ >= 700
+#define CONVOY_PARAMETER const __grid_constant__
+#else
+#define CONVOY_PARAMETER const
+#endif
+
+// Room for two blocks, which leaves half of a multiprocessor's registers to the program.
+#define CONVOY_KERNEL extern "C" __attribute__((global, launch_bounds(kThreadsPerBlock, 2))) void
+
+namespace convoy::gpu {
+
+struct Hardware {
+  // Volatile, or else what each loop derives from it would be computed ahead, and fill the
+  // registers.
+  static CONVOY_KERNEL_PART unsigned thread() {
+    unsigned number;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(number));
+    return number;
+  }
+  static CONVOY_KERNEL_PART unsigned block() { return blockIdx.x; }
+  static CONVOY_KERNEL_PART unsigned blocks() { return gridDim.x; }
+
+  // The compiler cannot tell that of an address which was itself loaded.
+  template <class T>
+  static CONVOY_KERNEL_PART T* in_global_memory(T* address) {
+#ifdef __NVCC__
+    return static_cast<T*>(__cvta_global_to_generic(reinterpret_cast<size_t>(address)));
+#else
+    return (T*)(__attribute__((address_space(1))) T*)reinterpret_cast<uint64_t>(address);
+#endif
+  }
+
+  static CONVOY_KERNEL_PART void barrier() { __syncthreads(); }
+  static CONVOY_KERNEL_PART bool any(bool vote) {
+#ifdef __NVCC__
+    return __syncthreads_or(vote) != 0;
+#else
+    return __nvvm_bar0_or(vote) != 0;
+#endif
+  }
+
+  // A volatile access is a relaxed one at system scope, in a spelling that all GPUs have.
+  static CONVOY_KERNEL_PART uint64_t peek(const uint64_t* address) {
+    uint64_t word;
+    asm volatile("ld.volatile.global.u64 %0, [%1];" : "=l"(word) : "l"(address) : "memory");
+    return word;
+  }
+  static CONVOY_KERNEL_PART void poke(uint64_t* address, uint64_t word) {
+    asm volatile("st.volatile.global.u64 [%0], %1;" : : "l"(address), "l"(word) : "memory");
+  }
+#if __CUDA_ARCH__ >= 700
+  static CONVOY_KERNEL_PART uint64_t acquire(const uint64_t* address) {
+    uint64_t word;
+    asm volatile("ld.acquire.sys.global.u64 %0, [%1];" : "=l"(word) : "l"(address) : "memory");
+    return word;
+  }
+  static CONVOY_KERNEL_PART void release() { asm volatile("fence.acq_rel.sys;" : : : "memory"); }
+#else
+  static CONVOY_KERNEL_PART uint64_t acquire(const uint64_t* address) {
+    const uint64_t word = peek(address);
+    release();
+    return word;
+  }
+  static CONVOY_KERNEL_PART void release() { asm volatile("membar.sys;" : : : "memory"); }
+#endif
+
+  // A cycle takes a little over half of one.
+  static CONVOY_KERNEL_PART uint32_t nanoseconds() {
+    uint64_t cycles;
+    asm volatile("mov.u64 %0, %%clock64;" : "=l"(cycles));
+    return static_cast<uint32_t>(cycles / 2);
+  }
+  static CONVOY_KERNEL_PART uint64_t high_product(uint64_t a, uint64_t b) {
+    asm("mul.hi.u64 %0, %0, %1;" : "+l"(a) : "l"(b));
+    return a;
+  }
+};
+
+}  // namespace convoy::gpu

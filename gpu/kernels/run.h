@@ -1,0 +1,165 @@
+// The body of convoy_run, which runs a whole schedule. Block b takes stripe b of every window, and
+// waits only for block b of its peers, so the blocks of a grid need not be resident together.
+// tests/model/flags.pml is a model of it.
+#pragma once
+
+#include "gpu/kernels/packets.h"
+#include "gpu/kernels/parking.h"
+
+namespace convoy::gpu {
+
+template <class Gpu>
+class Run {
+ public:
+  using Parameters = RunParameters;
+
+  struct alignas(Words) Shared {
+    Program program;
+    char rest[Program::kMaxBytes - sizeof(Program)];
+    char* operands[Program::kMaxOperandsInStep];  // of the current step and round
+    Format formats[Program::kMaxOperandsInStep];
+  };
+
+  CONVOY_KERNEL_PART Run(const Parameters& parameters, Shared& shared)
+      : p_(parameters), shared_(shared) {
+    const uint64_t place = first_place<Gpu>(p_.parking);
+    // Once it has finished, that is past the last round.
+    place_ = static_cast<uint32_t>(place - Parking::kStart);
+    each_unit<Gpu, sizeof(Words), 1>(block(), 0, p_.program_bytes, [&](uint64_t at) {
+      const auto words = Gpu::template load<Words>(p_.program + at);
+      Gpu::share(reinterpret_cast<Words*>(&shared_) + at / sizeof(Words), words);
+      if (p_.keep != nullptr && Gpu::block() == 0) Gpu::store(p_.keep + at, words);
+    });
+    Gpu::barrier();
+  }
+
+  CONVOY_KERNEL_PART bool turn() {
+    if (round() >= program().rounds) return report<Gpu>(p_.parking, Parking::kFinished);
+    if (!waiting_) {
+      find_operands();
+      Gpu::barrier();
+      since_ = Gpu::nanoseconds();
+    }
+    waiting_ = Gpu::any(lacks_something());
+    if (waiting_) return wait_or_park<Gpu>(p_.parking, since_, Parking::kStart + place_);
+    work();
+    Gpu::barrier();
+    signal();
+    if ((++place_ & kStepMask) == program().steps) place_ = (place_ | kStepMask) + 1;
+    since_ = 0;  // which frees its register during the work
+    return true;
+  }
+
+ private:
+  static constexpr uint32_t kStepMask = 0xff;
+
+  static CONVOY_KERNEL_PART Team block() { return {kThreadsPerBlock, 0}; }
+  static CONVOY_KERNEL_PART uint64_t lesser(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+  CONVOY_KERNEL_PART const Program& program() const { return shared_.program; }
+  CONVOY_KERNEL_PART const Program::Step* steps() const {
+    return reinterpret_cast<const Program::Step*>(&program() + 1);
+  }
+  CONVOY_KERNEL_PART const Program::Piece* pieces() const {
+    return reinterpret_cast<const Program::Piece*>(steps() + program().steps);
+  }
+  CONVOY_KERNEL_PART const Program::Step& step() const { return steps()[place_ & kStepMask]; }
+  CONVOY_KERNEL_PART uint32_t round() const { return place_ / (kStepMask + 1); }
+
+  // These two as coll::Schedule has them.
+  CONVOY_KERNEL_PART uint64_t passed() const {
+    const Program& all = program();
+    if (all.passes == 1) return round() * all.stride;
+    return round() / all.passes * all.stride + round() % all.passes * all.pass_bytes;
+  }
+  CONVOY_KERNEL_PART uint64_t bytes_in_round(const Program::Piece& piece) const {
+    const Program& all = program();
+    const uint64_t most =
+        all.passes == 1
+            ? piece.window
+            : lesser(all.pass_bytes, all.part_bytes - round() % all.passes * all.pass_bytes);
+    return passed() < piece.bytes ? lesser(most, piece.bytes - passed()) : 0;
+  }
+
+  CONVOY_KERNEL_PART void find_operands() {
+    const auto* all = reinterpret_cast<const Program::Operand*>(pieces() + program().pieces);
+    Gpu::each_thread(step().operands, [&](unsigned i) {
+      const Program::Operand& operand = all[step().first_operand + i];
+      const char* buffer = operand.base == Program::Base::input ? p_.input : p_.output;
+      const uint64_t start = operand.base == Program::Base::scratch
+                                 ? (round() & (program().lanes - 1U)) * program().lane_bytes
+                                 : reinterpret_cast<uint64_t>(buffer) + passed();
+      Gpu::share(shared_.operands + i, reinterpret_cast<char*>(start + operand.offset));
+      Gpu::share(shared_.formats + i, operand.format);
+    });
+  }
+
+  // Calls visit(piece, team, stretch) for this block's stripes of the step's arrivals, or of its
+  // other pieces. What it reads from the step anew takes no register during a visit.
+  template <bool Arrivals, class Visit>
+  CONVOY_KERNEL_PART void each_stripe(const Visit& visit) const {
+    const auto count = [&]() -> unsigned { return Arrivals ? step().arrivals : step().pieces; };
+    CONVOY_ROLLED
+    for (unsigned turn = 0; turn < count(); ++turn) {
+      // Blocks start at different pieces, and so on different links.
+      const unsigned i = (Gpu::block() + turn) % count();
+      const Program::Piece& piece =
+          pieces()[step().first_piece + (Arrivals ? 0 : step().arrivals) + i];
+      // The scratch is far below 4 GiB.
+      const auto bytes = static_cast<uint32_t>(bytes_in_round(piece));
+      const auto window = static_cast<uint32_t>(program().pass_bytes);
+      CONVOY_ROLLED
+      for (uint32_t start = 0; start < bytes; start += window) {
+        const uint64_t begin = start + Gpu::block() * program().stripe_bytes;
+        const uint64_t end = lesser(begin + program().stripe_bytes, lesser(start + window, bytes));
+        if (begin >= end) continue;
+        visit(piece, block().turned(i, count()),
+              Stretch{shared_.operands + piece.first, shared_.formats + piece.first, piece.sources,
+                      piece.destinations, begin, end});
+      }
+    }
+  }
+
+  CONVOY_KERNEL_PART bool lacks_something() const {
+    bool missing = false;
+    Gpu::each_thread(Program::kMaxMembers, [&](unsigned member) {
+      const uint8_t signal = step().awaits[member];
+      const uint32_t before = signal == Program::kWholeRound ? program().lanes : 0;
+      if (signal == 0 || round() < before) return;
+      const uint64_t flag = Gpu::acquire(program().flags + (member * kMaxBlocks + Gpu::block()));
+      missing |= flag < Program::flag(p_.epoch, round() - before, signal);
+    });
+    each_stripe<true>([&](const Program::Piece&, const Team& team, const Stretch& s) {
+      unpack_packets<Gpu>(team, s, p_.epoch, missing);
+    });
+    return missing;
+  }
+
+  CONVOY_KERNEL_PART void work() const {
+    each_stripe<false>([&](const Program::Piece& piece, const Team& team, const Stretch& s)
+                           __attribute__((always_inline)) {
+                             if (piece.sends_packets) return send_packets<Gpu>(team, s, p_.epoch);
+                             combine<Gpu>(piece.kernel, team, s, p_.scaling);
+                           });
+  }
+
+  CONVOY_KERNEL_PART void signal() const {
+    const bool unheard = step().only_frees_lane && round() + program().lanes >= program().rounds;
+    if (unheard || program().listeners == 0) return;
+    Gpu::each_thread(1, [&](unsigned) {
+      Gpu::release();
+      for (unsigned i = 0; i < program().listeners; ++i) {
+        Gpu::poke(program().flags_at[i] + Gpu::block(),
+                  Program::flag(p_.epoch, round(), step().signal));
+      }
+    });
+  }
+
+  const Parameters& p_;
+  Shared& shared_;
+  uint32_t place_;  // the round, and the step in its low bits
+  uint32_t since_ = 0;
+  bool waiting_ = false;
+};
+
+}  // namespace convoy::gpu

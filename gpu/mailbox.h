@@ -1,0 +1,59 @@
+#pragma once
+
+#include "gpu/host_buffer.h"
+#include "gpu/parking_kernel.h"
+
+namespace convoy::gpu {
+
+// What convoy_run needs besides scratch, for one call at a time. Its device memory holds the flags
+// and packets that peers write, and never other data, which could be taken for them. After those
+// come the latest programs.
+class Mailbox {
+ public:
+  static constexpr uint64_t kBytes = 2 * kMiB;
+  static constexpr uint64_t kFlagBytes = sizeof(uint64_t) * kMaxBlocks * Program::kMaxMembers;
+  static constexpr uint64_t kInboxBytes = kMiB;
+
+  // A mailbox that has come this far must be cleared, and so must a new one.
+  static constexpr uint32_t kLastEpoch = UINT32_MAX - 8;
+  static constexpr uint32_t kNew = UINT32_MAX;
+  // A new one wraps after a thousand calls, so that every long run takes that path.
+  static constexpr uint32_t epoch_after_clearing(uint32_t highest) {
+    return highest == kNew ? kLastEpoch - 1000 : 0;
+  }
+
+  // Null if there is no pinned memory for it.
+  static std::unique_ptr<Mailbox> make(Device& device, char* memory);
+
+  // No flag or packet here has a higher one. A call takes one above those of all its members.
+  uint32_t epoch() const { return epoch_; }
+  // Peers may write to it once the queue has done that.
+  void clear(GpuQueue& queue, uint32_t epoch);
+
+  // It sets the parameters that say where the program is.
+  void launch(const std::vector<char>& program, const RunParameters& parameters, unsigned blocks,
+              Handle stream);
+  void resume(Handle stream);
+  ParkingKernel& kernel() { return kernel_; }
+
+ private:
+  static constexpr size_t kPrograms = 64;
+  static_assert(kFlagBytes + kInboxBytes + kPrograms * Program::kMaxBytes <= kBytes);
+
+  Mailbox(Device& device, char* memory, HostBuffer pinned, char* for_kernels);
+  char* place_of(size_t program) const {
+    return memory_ + kFlagBytes + kInboxBytes + program * Program::kMaxBytes;
+  }
+
+  char* memory_;
+  HostBuffer pinned_;  // the kernel's reports, and a program on its way
+  char* pinned_for_kernels_;
+  ParkingKernel kernel_;
+  RunParameters parameters_{};
+  uint32_t epoch_ = kNew;
+  std::array<std::vector<char>, kPrograms> programs_;
+  size_t last_used_ = 0;
+  size_t uploads_ = 0;
+};
+
+}  // namespace convoy::gpu

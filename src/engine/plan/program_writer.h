@@ -1,0 +1,56 @@
+#pragma once
+
+#include "engine/call/task.h"
+#include "engine/plan/plan.h"
+#include "gpu/kernels/program.h"
+
+namespace convoy::engine {
+
+// Whether each byte of the task's buffers belongs to one stripe throughout, as a kernel that runs
+// the whole schedule needs. Returns why not, or Reason::none.
+Reason obstacle_to_stripes(const Task& task);
+
+// Where a rank's kernel finds the memory of each rank of a plan. The mailbox is null for a rank
+// that takes no part.
+struct MemberMemory {
+  char* scratch;
+  char* mailbox;
+};
+
+// Restates a plan for convoy_run. Where the buffers start is not part of the program, so a program
+// that the GPU has kept serves other buffers too.
+class ProgramWriter {
+ public:
+  void write(const Plan& plan, const Task& task, const std::vector<MemberMemory>& members);
+
+  const std::vector<char>& program() const { return program_; }
+  // All but the epoch.
+  const gpu::RunParameters& parameters() const { return parameters_; }
+  // These two are the same on all ranks.
+  unsigned blocks() const { return blocks_; }
+  bool uses_packets() const { return uses_packets_; }
+
+ private:
+  void write_header();
+  void write_step(const coll::Step& step, bool is_last);
+  void write_arrivals(const coll::Step& step);
+  void write_piece(const coll::Piece& piece);
+  gpu::Program::Piece& add_piece(const coll::Piece& piece);
+  void add_operand(const coll::Operand& operand, gpu::Format format);
+  void add_inbox(const coll::Operand& slot);
+
+  const Plan* plan_ = nullptr;
+  const Task* task_ = nullptr;
+  const std::vector<MemberMemory>* members_ = nullptr;
+
+  gpu::Program header_{};
+  std::vector<gpu::Program::Step> steps_;
+  std::vector<gpu::Program::Piece> pieces_;
+  std::vector<gpu::Program::Operand> operands_;
+  std::vector<char> program_;
+  gpu::RunParameters parameters_{};
+  unsigned blocks_ = 0;
+  bool uses_packets_ = false;
+};
+
+}  // namespace convoy::engine

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engine/plan/program_writer.h"
+#include "engine/run/executor.h"
+
+namespace convoy::engine {
+
+// One launch runs the whole schedule, and the GPUs signal to each other. The host only launches it
+// again if it has parked.
+class DeviceExecutor final : public Executor {
+ public:
+  explicit DeviceExecutor(transport::Team& team)
+      : cluster_(team.cluster()), node_(team.node()), memory_(node_.ranks()) {}
+
+  void start(const Task& task, const Terms& terms) override;
+  bool advance() override;
+  bool done() const override { return phase_ == Phase::done; }
+  bool is_behind_default_stream() override;
+  void abandon(Waiter& waiter) override;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  enum class Phase : uint8_t { running, parked, leaving, done };
+
+  bool poll();
+  bool peers_have_finished();
+
+  const coll::Cluster& cluster_;
+  transport::Node& node_;
+  std::vector<MemberMemory> memory_;  // by rank
+  ProgramWriter writer_;
+  GpuBinding* gpu_ = nullptr;
+  uint32_t members_ = 0;
+  uint64_t calls_ = 0;
+  Phase phase_ = Phase::done;
+  std::chrono::microseconds back_off_{};
+  Clock::time_point resume_at_;
+};
+
+}  // namespace convoy::engine
