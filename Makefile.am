@@ -53,7 +53,7 @@ engine_sources = \
 	gpu/discovery/host_ranges.h gpu/discovery/place.cc gpu/discovery/place.h \
 	gpu/discovery/profiler.cc gpu/discovery/runtimes.cc gpu/discovery/runtimes.h \
 	gpu/host/host_queue.cc gpu/host/host_queue.h gpu/host/loops.h gpu/host/other_process.cc \
-	gpu/host/other_process.h gpu/host/store_choice.h src/base/error.h src/base/free_ranges.cc \
+	gpu/host/other_process.h src/base/error.h src/base/free_ranges.cc \
 	src/base/free_ranges.h src/base/function_ref.h src/base/immortal.h src/base/json.cc \
 	src/base/json.h src/base/library.cc src/base/library.h src/base/library_watch.cc \
 	src/base/library_watch.h src/base/log.cc src/base/log.h src/base/mapping.cc \
@@ -64,6 +64,7 @@ engine_sources = \
 	src/engine/progress_thread.cc src/engine/progress_thread.h src/engine/agree/agreement.cc \
 	src/engine/agree/agreement.h src/engine/agree/ballot.cc src/engine/agree/ballot.h \
 	src/engine/agree/budget.h src/engine/agree/gpu_binding.cc src/engine/agree/gpu_binding.h \
+	src/engine/agree/copy_tuner.cc src/engine/agree/copy_tuner.h \
 	src/engine/agree/flag_trial.cc src/engine/agree/flag_trial.h \
 	src/engine/agree/mailbox_linker.cc src/engine/agree/mailbox_linker.h \
 	src/engine/agree/linker.cc src/engine/agree/linker.h src/engine/agree/peer_buffers.cc \

@@ -38,6 +38,7 @@ struct Choice {
   Algorithm algorithm = Algorithm::bcube;
   std::array<int, kMaxNumbers> numbers{};
   int count = 0;
+  bool is_built_in = false;  // no user has asked for it
 
   int number_or(int fallback) const { return count > 0 ? numbers[0] : fallback; }
   bool operator==(const Choice& other) const {

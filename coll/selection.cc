@@ -20,7 +20,6 @@ constexpr std::string_view kBuiltInRules = R"(
   link=gpu, topology=ring, topology=tree, bytes>1M: tree(1)
   link=gpu, topology=tree: bcube
   link=gpu, bytes>256K, ranks>2: spread
-  link=host, alltoall, scatter, ranks>2, bytes>=1M: direct
   reduce, ranks>2: spread
   tree(256)
   bcube(16)
@@ -105,6 +104,7 @@ bool Selection::Rule::matches(const Facts& facts) const {
 }
 
 Selection::Selection(std::string_view rules) : rules_(parse(kBuiltInRules)) {
+  for (Rule& rule : rules_) rule.choice.is_built_in = true;
   put_first(parse(rules));
 }
 

@@ -17,7 +17,7 @@ namespace convoy::gpu {
 class Layout;
 
 // On the host, when written data is next used. That decides whether it goes into the cache.
-enum class Reuse : uint8_t { soon, late, by_another_core };
+enum class Reuse : uint8_t { soon, late };
 
 // The start of some data.
 struct Operand {

@@ -1,6 +1,5 @@
 #include "gpu/host/host_queue.h"
 
-#include <chrono>
 #include <cstring>
 
 #include "base/error.h"
@@ -26,29 +25,23 @@ void copy_on_host(const Operand& to, const Operand& from, uint64_t bytes) {
 void HostQueue::run_here(const Work& work, const Piece& piece, const Operand* operands) {
   addresses_.clear();
   formats_.clear();
-  uint64_t late = 0;
-  uint64_t handed_over = 0;
-  bool worth_timing = piece.bytes >= 8 * kKiB;
+  uint64_t streamed = 0;
   for (unsigned i = 0; i < unsigned{piece.sources} + piece.destinations; ++i) {
     const Operand& operand = operands[i];
     addresses_.push_back(operand.address);
     formats_.push_back(operand.format);
-    if (i < piece.sources) {
-      worth_timing &= operand.reuse != Reuse::by_another_core;
-    } else if (operand.reuse != Reuse::soon && i - piece.sources < 64 &&
-               reinterpret_cast<uintptr_t>(operand.address) % 16 == 0) {
-      (operand.reuse == Reuse::late ? late : handed_over) |= uint64_t{1} << (i - piece.sources);
+    if (i >= piece.sources && operand.reuse == Reuse::late && i - piece.sources < 64 &&
+        reinterpret_cast<uintptr_t>(operand.address) % 16 == 0) {
+      streamed |= uint64_t{1} << (i - piece.sources);
     }
   }
-  const auto loop = [&](uint64_t streamed) {
-    loops_[static_cast<size_t>(work.kernel)](
+  if (work.kernel != Kernel::copy_u8 || streamed != 0) {
+    return loops_[static_cast<size_t>(work.kernel)](
         {addresses_.data(), formats_.data(), piece, work.scaling, streamed});
-  };
-  if (handed_over == 0 || !worth_timing) return loop(late);
-  const auto start = std::chrono::steady_clock::now();
-  loop(stores_.streams() ? late | handed_over : late);
-  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-  stores_.record(taken.count() / static_cast<double>(piece.bytes));
+  }
+  // A CPU's own instruction for this overwrites another core's lines without fetching them.
+  for (size_t i = piece.sources; i < addresses_.size(); ++i)
+    std::memmove(addresses_[i], addresses_[0], piece.bytes);
 }
 
 // In chunks that stay in the cache between being fetched, combined and delivered. At most one of

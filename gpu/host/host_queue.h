@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "gpu/host/loops.h"
-#include "gpu/host/store_choice.h"
 #include "gpu/queue.h"
 
 namespace convoy::gpu {
@@ -27,7 +26,6 @@ class HostQueue : public Queue {
   void run_across_processes(const Work& work, const Piece& piece, const Operand* operands);
 
   const HostLoop* loops_;
-  StoreChoice stores_;
   std::vector<Operand> chunk_;
   std::vector<char> bounce_;
   std::vector<char*> addresses_;

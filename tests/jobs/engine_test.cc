@@ -116,6 +116,8 @@ TEST(SingleCopy, WorksOnTheHostUnlessItIsForbidden) {
   job.set("OMPI_MCA_btl_vader_single_copy_mechanism=none").passes("Forbidden.*");
 }
 
+TEST(SingleCopy, IsTriedWithoutChangingASum) { Job(5).on_host().passes("HostSums.*"); }
+
 TEST(Counts, OfRoundTripsAreFewOnEightGpus) {
   NEEDS_EMULATOR();
   Job(8).host_driven().passes("RoundTrips.*");

@@ -1,5 +1,6 @@
 // A call's answer, or its error, does not depend on the route that it happens to take.
 #include <cmath>
+#include <set>
 
 #include "tests/mpi/forms.h"
 
@@ -97,17 +98,41 @@ TEST_F(SameError, ForBuffersThatAreOne) {
   arm();
 }
 
+std::vector<float> order_sensitive(int count) {
+  std::vector<float> values(count);
+  for (int i = 0; i < count; ++i) {
+    const uint64_t draw = convoy::mix(convoy::mix(7, rank_in()), i);
+    values[i] =
+        std::ldexp(static_cast<float>(draw % 100003) / 7, static_cast<int>(draw >> 40U & 15U));
+  }
+  return values;
+}
+
+using HostSums = MpiTest;
+
+TEST_F(HostSums, AreTheSameWhicheverWayTheCpusCopy) {
+  const std::vector<float> in = order_sensitive(kLarge * size);
+  std::set<std::vector<float>> results;
+  std::set<std::string> routes;
+  for (int call = 0; call < 8; ++call) {
+    std::vector<float> out(size_t{kLarge} * 3);
+    MPI_Reduce(in.data(), out.data(), kLarge, MPI_FLOAT, MPI_SUM, 1, comm);
+    MPI_Reduce_scatter_block(in.data(), &out[kLarge], kLarge, MPI_FLOAT, MPI_SUM, comm);
+    routes.insert(last_route());
+    MPI_Allreduce(in.data(), &out[size_t{2} * kLarge], kLarge, MPI_FLOAT, MPI_SUM, comm);
+    routes.insert(last_route());
+    results.insert(out);
+  }
+  EXPECT_EQ(results.size(), 1);
+  EXPECT_THAT(routes, testing::ElementsAre("engine bcube over host", "engine direct over host"));
+}
+
 // The launcher compares what this prints between jobs.
 using SumOrder = MpiTest;
 
 TEST_F(SumOrder, ShowsInTheBits) {
   constexpr int kCount = 1200001;
-  std::vector<float> values(kCount);
-  for (int i = 0; i < kCount; ++i) {
-    const uint64_t draw = convoy::mix(convoy::mix(7, rank), i);
-    values[i] =
-        std::ldexp(static_cast<float>(draw % 100003) / 7, static_cast<int>(draw >> 40U & 15U));
-  }
+  const std::vector<float> values = order_sensitive(kCount);
   const Buffer<float> in(Memory::device, values);
   const Buffer<float> out(Memory::device, kCount);
   std::string prints = "sums:";

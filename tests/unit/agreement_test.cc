@@ -35,6 +35,30 @@ void expect_outcome(Rig rig, const char* expected,
   }));
 }
 
+TEST(CopyTuner, FollowsTheFastestWayAndSeldomTriesTheOthers) {
+  using Times = std::array<uint32_t, 3>;
+  engine::CopyTuner tuner;
+  const auto count_ways = [&](const Times& times, bool may_be_direct) {
+    const engine::CopyTuner::Call call{coll::Collective::bcast, kMiB, may_be_direct};
+    std::array<int, 3> counts{};
+    for (int i = 0; i < 1000; ++i) {
+      const engine::CopyWay way = tuner.next(call);
+      ++counts[static_cast<size_t>(way)];
+      // With an interruption now and then.
+      tuner.record(call, way, times[static_cast<size_t>(way)] * (i % 97 == 0 ? 20 : 1));
+    }
+    return counts;
+  };
+  for (const Times& times :
+       {Times{100, 200, 300}, {300, 200, 100}, {250, 100, 200}, {100, 250, 200}}) {
+    count_ways(times, true);
+    const std::array<int, 3> counts = count_ways(times, true);
+    EXPECT_GE(counts[std::min_element(times.begin(), times.end()) - times.begin()], 975);
+    EXPECT_THAT(counts, testing::Each(testing::Gt(0)));
+  }
+  EXPECT_EQ(count_ways({300, 200, 100}, false)[2], 0);
+}
+
 TEST(Agreement, LinksTheGpusAndMovesNoData) {
   expect_outcome(make_rig({3}), "engine [a-z]+ over gpu: host-driven by choice");
   expect_outcome(make_rig({2, 1}), "engine [a-z]+ over gpu");

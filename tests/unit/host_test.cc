@@ -50,26 +50,8 @@ TEST(HostLoops, GiveTheSameResultPastTheCaches) {
         const std::vector<char> expected = result_with(Reuse::soon);
         ASSERT_NE(expected, start);
         ASSERT_EQ(result_with(Reuse::late), expected) << k;
-        // The third is a probe.
-        for (int i = 0; i < 3; ++i) ASSERT_EQ(result_with(Reuse::by_another_core), expected) << k;
       }
     }
-  }
-}
-
-TEST(StoreChoice, FollowsTheCheaperWayAndSeldomTriesTheOther) {
-  StoreChoice choice;
-  const auto streamed_of = [&](int writes, double cached_cost) {
-    int streamed = 0;
-    for (int i = 0; i < writes; ++i) {
-      streamed += choice.streams() ? 1 : 0;
-      choice.record(choice.streams() ? 1 : cached_cost);
-    }
-    return streamed;
-  };
-  for (const double cached_cost : {0.7, 3.0, 1.1, 3.0}) {
-    streamed_of(40, cached_cost);
-    EXPECT_EQ(streamed_of(100, cached_cost), cached_cost > 2 ? 96 : 4) << cached_cost;
   }
 }
 

@@ -33,6 +33,7 @@ void Agreement::cast_ballot() {
     ballot.processor = Processor::host;
   }
   ballot.generation = generation_;
+  if (timing_) ballot.last_time = timing_->nanoseconds;
   terms_.processor = ballot.processor;
   terms_.gpu = ballot.processor == Processor::gpu ? &*binding_ : nullptr;
   ballot.exposed = offer_buffers();
@@ -95,7 +96,7 @@ bool Agreement::offer_buffers() {
   const coll::Link link = on_gpu ? coll::Link::gpu : coll::Link::host;
   if ((on_gpu && !settings().zero_copy) || peer_buffers_->has_failed_on(link)) return false;
   // It costs driver calls, so a rank that can foresee the choice spares them.
-  if (traits(task_->problem.collective).shared_size &&
+  if (on_gpu && traits(task_->problem.collective).shared_size &&
       choose(link, task_->bytes, true).algorithm != coll::Algorithm::direct) {
     return false;
   }
@@ -107,6 +108,8 @@ bool Agreement::advance() {
     const std::optional<Tally> all = votes_.collect();
     if (!all) return false;
     tally_ = *all;
+    if (timing_) copy_tuner_.record(timing_->call, timing_->way, tally_.last_time);
+    timing_.reset();
     decide();
   } else if (phase_ == Phase::linking) {
     if (!linker_.advance()) return false;
@@ -185,6 +188,29 @@ coll::Choice Agreement::choose_despite_shortage() const {
   return {coll::Algorithm::bcube, {problem.ranks}, 1};
 }
 
+// No sum may change with it, and `direct` adds in the order of the ranks.
+void Agreement::tune_copies(coll::Choice& choice) {
+  timing_.reset();
+  terms_.streams_scratch = false;
+  if (decision_.link != coll::Link::host || !peer_buffers_ ||
+      choice.algorithm == coll::Algorithm::direct || choice.algorithm == coll::Algorithm::mpi) {
+    return;
+  }
+  const coll::Collective collective = task_->problem.collective;
+  const coll::Cluster& cluster = team_.cluster();
+  const bool has_same_result =
+      !traits(collective).reduces ||
+      (choice.algorithm == coll::Algorithm::bcube && cluster.shape() == coll::Shape::mesh &&
+       combines_at_once(choice, cluster));
+  const CopyTuner::Call call{collective, tally_.bytes,
+                             choice.is_built_in && tally_.all_exposed && has_same_result};
+  // A request's time is the program's as much as Convoy's.
+  const CopyWay way = task_->obligatory ? copy_tuner_.fastest(call) : copy_tuner_.next(call);
+  if (!task_->obligatory) timing_ = {call, way, {}, 0};
+  terms_.streams_scratch = way == CopyWay::streamed;
+  if (way == CopyWay::direct) choice = {coll::Algorithm::direct};
+}
+
 // Returns whether the ranks have not asked for that much before.
 bool Agreement::want_more_scratch(uint64_t needed) {
   if (team_.cluster().ranks() == 1) return false;
@@ -209,10 +235,11 @@ void Agreement::settle() {
     decision_ = {true, coll::Link::pinned, link_failure};
   }
   const bool on_gpus = decision_.link == coll::Link::gpu;
-  const coll::Choice choice =
-      is_short ? choose_despite_shortage()
-               : choose(decision_.link, tally_.bytes,
-                        tally_.all_exposed && decision_.link != coll::Link::pinned);
+  coll::Choice choice = is_short
+                            ? choose_despite_shortage()
+                            : choose(decision_.link, tally_.bytes,
+                                     tally_.all_exposed && decision_.link != coll::Link::pinned);
+  tune_copies(choice);
   const bool declines = choice.algorithm == coll::Algorithm::mpi;
   coll::Problem& problem = task_->problem;
   problem.largest_block = tally_.largest_block;
@@ -222,7 +249,10 @@ void Agreement::settle() {
   const uint64_t least =
       least_scratch_for(team_.cluster()) * (task_->strided && team_.channel() != nullptr ? 2 : 1);
   // The vote tells all ranks what they have got.
-  if (want_more_scratch(std::max(needed, least))) return cast_ballot();
+  if (want_more_scratch(std::max(needed, least))) {
+    timing_.reset();
+    return cast_ballot();
+  }
   if (on_gpus && tally_.needs_linking) {
     linker_.start(binding_ ? &*binding_ : nullptr, tally_.generation);
     phase_ = Phase::linking;
@@ -261,10 +291,16 @@ void Agreement::settle() {
 
 void Agreement::finish(const Outcome& outcome) {
   terms_.outcome = outcome;
+  if (outcome.route != Route::engine) timing_.reset();
+  if (timing_) timing_->start = std::chrono::steady_clock::now();
   phase_ = Phase::done;
 }
 
 void Agreement::release() {
+  if (timing_) {
+    const std::chrono::nanoseconds taken = std::chrono::steady_clock::now() - timing_->start;
+    timing_->nanoseconds = std::min<int64_t>(taken.count(), UINT32_MAX);
+  }
   terms_.plan.reset();
   if (peer_buffers_) peer_buffers_->leave();
   if (binding_) binding_->return_scratch();

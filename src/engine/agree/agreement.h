@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/agree/budget.h"
+#include "engine/agree/copy_tuner.h"
 #include "engine/agree/linker.h"
 #include "engine/agree/mailbox_linker.h"
 #include "engine/agree/peer_buffers.h"
@@ -29,6 +30,7 @@ struct Terms {
   const PeerBlocks* their_blocks = nullptr;  // if the plan uses them
   uint64_t bytes = 0;                        // the most of any rank
   uint64_t shared_scratch = 0;               // that each member may use
+  bool streams_scratch = false;              // CPUs write it past their caches
   bool by_flags = false;                     // rather than driven by the hosts
   uint32_t members = 0;                      // then: a bit for each that has data
   uint32_t epoch = 0;                        // and the call's
@@ -69,6 +71,7 @@ class Agreement {
   const coll::Choice& choose(coll::Link link, uint64_t bytes, bool exposed,
                              bool may_hand_over = false) const;
   coll::Choice choose_despite_shortage() const;
+  void tune_copies(coll::Choice& choice);
   bool want_more_scratch(uint64_t needed);
   void settle();
   void finish(const Outcome& outcome);
@@ -82,6 +85,15 @@ class Agreement {
   MailboxLinker mailbox_linker_;
   std::optional<PeerBuffers> peer_buffers_;  // only for several ranks on one node
   Planner planner_;
+  CopyTuner copy_tuner_;
+  // The latest call, if the tuner is to hear of it. The next vote gives the ranks its time.
+  struct Timing {
+    CopyTuner::Call call;
+    CopyWay way;
+    std::chrono::steady_clock::time_point start;
+    uint32_t nanoseconds;
+  };
+  std::optional<Timing> timing_;
 
   uint32_t generation_ = 0;
   uint32_t linked_generation_ = 0;  // of all ranks

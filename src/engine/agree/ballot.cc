@@ -64,6 +64,7 @@ Tally::Tally(const Ballot& ballot, int rank, int member)
       balance(ballot.balance),
       generation(ballot.generation),
       epoch(ballot.epoch),
+      last_time(ballot.last_time),
       ccl_obstacle(ballot.ccl_obstacle),
       flags_obstacle(ballot.flags_obstacle),
       arguments_differ(false),
@@ -97,6 +98,7 @@ void Tally::include(const Tally& other) {
   needs_linking |= other.needs_linking;
   mailbox_needs_linking |= other.mailbox_needs_linking;
   epoch = std::max(epoch, other.epoch);
+  last_time = std::max(last_time, other.last_time);
   members |= other.members;
   flags_obstacle = std::max(flags_obstacle, other.flags_obstacle);
   arguments_differ |= other.arguments_differ || argument_hash != other.argument_hash;

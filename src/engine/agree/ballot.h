@@ -25,6 +25,7 @@ struct Ballot {
   uint32_t epoch = 0;          // of its mailbox
   uint64_t argument_hash = 0;  // equal on all ranks, if the program is correct
   uint64_t balance = 0;        // adds up to 0, if each block is received at the size it is sent
+  uint32_t last_time = 0;      // in nanoseconds, of the call before, if that was timed
   uint32_t generation = 0;     // rises whenever the rank changes its GPU
   Processor processor = Processor::idle;
   bool needs_linking = false;     // its device scratch is not where the others know it to be
@@ -55,6 +56,7 @@ struct Tally {
   uint32_t balance;
   uint32_t generation;
   uint32_t epoch;                 // the highest
+  uint32_t last_time;             // the longest
   uint32_t members = 0;           // a bit for each that has data, if there are few enough for flags
   int troubled_rank = INT32_MAX;  // the first, but for those that are only short of scratch
   Reason trouble = Reason::none;

@@ -7,7 +7,7 @@ gpu::Queue& Workspace::prepare(const Task& task, const Terms& terms) {
   bases_ = {&shared_, {}, terms.their_blocks, direct};
   if (terms.outcome.link == coll::Link::gpu && terms.gpu != nullptr) {
     bases_ = {&terms.gpu->links().addresses(), terms.gpu->net(), terms.their_blocks, true};
-  } else if (!use_shared_scratch(task, terms)) {
+  } else if (!use_shared_scratch(terms)) {
     if (terms.processor < Processor::gpu) return host_queue_;
     return relay_queue_.emplace(task.ordered ? gpu::Place{} : task.place);
   }
@@ -18,7 +18,7 @@ gpu::Queue& Workspace::prepare(const Task& task, const Terms& terms) {
 }
 
 // Returns whether this rank's GPU reaches it.
-bool Workspace::use_shared_scratch(const Task& task, const Terms& terms) {
+bool Workspace::use_shared_scratch(const Terms& terms) {
   const transport::Node& node = team_.node();
   bool pinned = terms.gpu != nullptr;
   for (int member = 0; member < node.ranks() && pinned; ++member) {
@@ -30,9 +30,7 @@ bool Workspace::use_shared_scratch(const Task& task, const Terms& terms) {
   bases_.net = {shared_[node.rank()], node.scratch(node.rank())};
   if (terms.outcome.link == coll::Link::host) {
     if (terms.bytes >= kBeyondTheCaches) bases_.output_reuse = gpu::Reuse::late;
-    // An allreduce's lines come back with the result, and are then at hand for the next round.
-    if (team_.channel() == nullptr && task.problem.collective != coll::Collective::allreduce)
-      bases_.scratch_reuse = gpu::Reuse::by_another_core;
+    if (terms.streams_scratch) bases_.scratch_reuse = gpu::Reuse::late;
   }
   return pinned;
 }

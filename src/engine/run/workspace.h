@@ -29,7 +29,7 @@ class Workspace {
   void abandon(Waiter& waiter);
 
  private:
-  bool use_shared_scratch(const Task& task, const Terms& terms);
+  bool use_shared_scratch(const Terms& terms);
 
   transport::Team& team_;
   OperandBases bases_;
