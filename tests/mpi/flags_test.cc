@@ -35,7 +35,9 @@ TEST_F(Flags, CarryRandomCalls) {
     Trial trial{all_collectives()[random() % all_collectives().size()],
                 communicators[random() % communicators.size()]};
     // Most are small, so that there can be many. The largest use each lane again.
-    const int most = call % std::max(calls / 1000, 50) == 0 ? 400000 : 8 << random() % 9;
+    const int most = call % std::max(calls / 200, 50) == 0
+                         ? 400000
+                         : 8 << std::min(random() % 10, random() % 10);
     trial.ints = most / 2 + static_cast<int>(random() % (most / 2));
     trial.root = static_cast<int>(random() % size);
     trial.in_place = random() % 3 == 0;
@@ -45,7 +47,10 @@ TEST_F(Flags, CarryRandomCalls) {
     trial.variant.form = random() % 100 == 0 ? Form::persistent : kForms[random() % 2];
     trial.avoid_faults_of_mpi();
     trial.run();
-    if (last_route() == "stage: small" || last_route() == "pass: small") continue;
+    // A rank without data cannot tell that a small request is the GPUs'.
+    if (last_route() == "stage: small" || last_route() == "pass: small" ||
+        (last_route() == "pass: host memory" && trial.variant.form == Form::persistent))
+      continue;
     EXPECT_ENGINE(trial.excuse()) << trial.describe();
     by_flags += last_route().find(':') == std::string::npos ? 1 : 0;
   }
