@@ -2,7 +2,7 @@
 #include <cmath>
 #include <set>
 
-#include "tests/mpi/forms.h"
+#include "tests/mpi/trial.h"
 
 namespace test {
 namespace {
@@ -125,6 +125,10 @@ TEST_F(HostSums, AreTheSameWhicheverWayTheCpusCopy) {
   }
   EXPECT_EQ(results.size(), 1);
   EXPECT_THAT(routes, testing::ElementsAre("engine bcube over host", "engine direct over host"));
+
+  ASSERT_EQ(set_hint(comm, "convoy_timeout", "100"), MPI_SUCCESS);
+  Trial{Collective::bcast, comm}.run();
+  EXPECT_EQ(last_route(), "engine tree over host");
 }
 
 // The launcher compares what this prints between jobs.

@@ -95,11 +95,12 @@ bool Agreement::offer_buffers() {
   const bool on_gpu = terms_.gpu != nullptr;
   const coll::Link link = on_gpu ? coll::Link::gpu : coll::Link::host;
   if ((on_gpu && !settings().zero_copy) || peer_buffers_->has_failed_on(link)) return false;
-  // It costs driver calls, so a rank that can foresee the choice spares them.
-  if (on_gpu && traits(task_->problem.collective).shared_size &&
-      choose(link, task_->bytes, true).algorithm != coll::Algorithm::direct) {
+  // On a GPU it costs driver calls, which a rank spares if it can foresee the choice. On the host,
+  // a slow peer could write to the buffer after a time-out, so then it takes a rule that says so.
+  const bool needs_rule =
+      on_gpu ? traits(task_->problem.collective).shared_size : task_->options->timeout > 0;
+  if (needs_rule && choose(link, task_->bytes, true).algorithm != coll::Algorithm::direct)
     return false;
-  }
   return peer_buffers_->offer(*task_, on_gpu ? &binding_->device() : nullptr);
 }
 
