@@ -176,11 +176,13 @@ core_sources = \
 	src/mpi/diagnostics/report.cc src/mpi/diagnostics/report.h \
 	src/mpi/diagnostics/stall_probe.cc src/mpi/diagnostics/stall_probe.h \
 	src/mpi/entry/collectives.cc src/mpi/entry/completion.cc src/mpi/entry/constructors.cc \
-	src/mpi/entry/core.cc src/mpi/entry/extensions.cc src/mpi/entry/generic_call.h \
+	src/mpi/entry/core.cc src/mpi/entry/extensions.cc src/mpi/entry/generic_entries.h \
+	src/mpi/entry/files.cc src/mpi/entry/one_sided.cc \
 	src/mpi/entry/lifecycle.cc src/mpi/entry/local_calls.cc src/mpi/entry/missing_functions.cc \
 	src/mpi/entry/point_to_point.cc src/mpi/entry/queries.cc src/mpi/entry/serve.h \
 	src/mpi/entry/unserved.cc src/mpi/pmpi/being_freed.h src/mpi/pmpi/errors.cc \
 	src/mpi/pmpi/errors.h src/mpi/pmpi/form.h src/mpi/pmpi/function.h \
+	src/mpi/pmpi/generic_call.h \
 	src/mpi/pmpi/handle_cache.h src/mpi/pmpi/identity.cc src/mpi/pmpi/identity.h \
 	src/mpi/pmpi/out_of_band.cc src/mpi/pmpi/out_of_band.h src/mpi/pmpi/real.cc \
 	src/mpi/pmpi/real.h src/mpi/request/orphans.cc src/mpi/request/orphans.h \

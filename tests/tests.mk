@@ -122,7 +122,8 @@ rank_tests = \
 	tests/mpi/plain_test.cc tests/mpi/random_test.cc tests/mpi/requests_test.cc \
 	tests/mpi/routing_test.cc tests/mpi/addresses_test.cc tests/mpi/freeing_test.cc \
 	tests/mpi/isolation_test.cc tests/mpi/offload_test.cc tests/mpi/pools_test.cc \
-	tests/mpi/same_answer_test.cc tests/mpi/streams_test.cc tests/mpi/flags_test.cc
+	tests/mpi/same_answer_test.cc tests/mpi/streams_test.cc tests/mpi/flags_test.cc \
+	tests/mpi/files_test.cc tests/mpi/one_sided_test.cc
 if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
 endif

@@ -11,7 +11,7 @@
 //   w  the window                            f  the file             u  the status
 //   q  the request                           Q  a persistent one     i  the info
 //   .  anything else
-//   s, d, x  a message that is sent, received, or both
+//   s, d, x  data that is sent, received, or both
 //   b  another buffer; B if the call is collective
 //   S, R  an array of counts or displacements, for sending to or receiving from each rank
 //   O, I  likewise, for each neighbour;  L  for each rank of the caller's own group
@@ -92,23 +92,35 @@
   CONVOY_PLAIN(X, Dist_graph_create_adjacent, 10, "c......i.o") \
   CONVOY_PLAIN(X, Intercomm_merge, 3, "c.o") CONVOY_PLAIN(X, Comm_create_from_group, 5, "..i.o")
 
+#define CONVOY_FILE_FORMS(X, verb, way, count, signature) \
+  CONVOY_WIDE(X, File_##verb##way, count, signature "u") \
+  CONVOY_WIDE(X, File_i##verb##way, count, signature "q")
+#define CONVOY_FILE_SPLIT(X, name, count, signature) \
+  CONVOY_WIDE(X, File_##name##_begin, count, signature) CONVOY_PLAIN(X, File_##name##_end, 3, "f.u")
 #define CONVOY_FILE_ACCESS(X, verb) \
-  CONVOY_WIDE(X, File_##verb, 5, "fbnt.") CONVOY_WIDE(X, File_i##verb, 5, "fbnt.") \
-  CONVOY_WIDE(X, File_##verb##_at, 6, "f.bnt.") CONVOY_WIDE(X, File_i##verb##_at, 6, "f.bnt.") \
-  CONVOY_WIDE(X, File_##verb##_shared, 5, "fbnt.") CONVOY_WIDE(X, File_i##verb##_shared, 5, "fbnt.") \
-  CONVOY_WIDE(X, File_##verb##_all, 5, "fBnt.") CONVOY_WIDE(X, File_i##verb##_all, 5, "fBnt.") \
-  CONVOY_WIDE(X, File_##verb##_at_all, 6, "f.Bnt.") CONVOY_WIDE(X, File_i##verb##_at_all, 6, "f.Bnt.") \
-  CONVOY_WIDE(X, File_##verb##_ordered, 5, "fBnt.") CONVOY_WIDE(X, File_##verb##_ordered_begin, 4, "fBnt") \
-  CONVOY_WIDE(X, File_##verb##_all_begin, 4, "fBnt") CONVOY_WIDE(X, File_##verb##_at_all_begin, 5, "f.Bnt")
+  CONVOY_FILE_FORMS(X, verb, , 5, "fbnt") CONVOY_FILE_FORMS(X, verb, _at, 6, "f.bnt") \
+  CONVOY_FILE_FORMS(X, verb, _all, 5, "fBnt") CONVOY_FILE_FORMS(X, verb, _at_all, 6, "f.Bnt") \
+  CONVOY_FILE_FORMS(X, verb, _shared, 5, "fbnt") CONVOY_WIDE(X, File_##verb##_ordered, 5, "fBntu") \
+  CONVOY_FILE_SPLIT(X, verb##_all, 4, "fBnt") CONVOY_FILE_SPLIT(X, verb##_at_all, 5, "f.Bnt") \
+  CONVOY_FILE_SPLIT(X, verb##_ordered, 4, "fBnt")
+#define CONVOY_FILES(X) CONVOY_FILE_ACCESS(X, read) CONVOY_FILE_ACCESS(X, write)
+
+#define CONVOY_ONE_SIDED(X) \
+  CONVOY_WIDE(X, Put, 8, "snte.n.w") CONVOY_WIDE(X, Rput, 9, "snte.n.wq") \
+  CONVOY_WIDE(X, Get, 8, "dnte.n.w") CONVOY_WIDE(X, Rget, 9, "dnte.n.wq") \
+  CONVOY_WIDE(X, Accumulate, 9, "snte.n.aw") CONVOY_WIDE(X, Raccumulate, 10, "snte.n.awq") \
+  CONVOY_WIDE(X, Get_accumulate, 12, "sntdnte.n.aw") CONVOY_WIDE(X, Rget_accumulate, 13, "sntdnte.n.awq") \
+  CONVOY_PLAIN(X, Fetch_and_op, 7, "sdte.aw") CONVOY_PLAIN(X, Compare_and_swap, 7, "ssdte.w")
+// Those that complete one-sided calls at their origin.
+#define CONVOY_WINDOW_SYNCHRONISATION(X) \
+  CONVOY_PLAIN(X, Win_fence, 2, ".w") CONVOY_PLAIN(X, Win_complete, 1, "w") \
+  CONVOY_PLAIN(X, Win_unlock, 2, "ew") CONVOY_PLAIN(X, Win_unlock_all, 1, "w") \
+  CONVOY_PLAIN(X, Win_flush, 2, "ew") CONVOY_PLAIN(X, Win_flush_all, 1, "w") \
+  CONVOY_PLAIN(X, Win_flush_local, 2, "ew") CONVOY_PLAIN(X, Win_flush_local_all, 1, "w")
+
 // Those that Convoy cannot serve on device memory.
 #define CONVOY_UNSERVED(X) \
-  CONVOY_WIDE(X, Put, 8, "bnte.n.w") CONVOY_WIDE(X, Rput, 9, "bnte.n.w.") \
-  CONVOY_WIDE(X, Get, 8, "bnte.n.w") CONVOY_WIDE(X, Rget, 9, "bnte.n.w.") \
-  CONVOY_WIDE(X, Accumulate, 9, "bnte.n..w") CONVOY_WIDE(X, Raccumulate, 10, "bnte.n..w.") \
-  CONVOY_WIDE(X, Get_accumulate, 12, "bntbnte.n.aw") CONVOY_WIDE(X, Rget_accumulate, 13, "bntbnte.n.aw.") \
-  CONVOY_PLAIN(X, Fetch_and_op, 7, "bb.e.aw") CONVOY_PLAIN(X, Compare_and_swap, 7, "bbb.e.w") \
   CONVOY_WIDE(X, Win_create, 6, "Bzn.c.") CONVOY_PLAIN(X, Win_attach, 3, "wbz") \
-  CONVOY_FILE_ACCESS(X, read) CONVOY_FILE_ACCESS(X, write) \
   CONVOY_WIDE(X, Pack_external, 7, ".bntbz.") CONVOY_WIDE(X, Unpack_external, 7, ".bz.bnt") \
   CONVOY_WIDE(X, Buffer_attach, 2, "bn") \
   CONVOY_PLAIN(X, Psend_init, 9, "b...e.c..") CONVOY_PLAIN(X, Precv_init, 9, "b...e.c..")
@@ -122,7 +134,8 @@
   CONVOY_PLAIN(X, Type_free, 1, ".") \
   CONVOY_PLAIN(X, Comm_idup_with_info, 4, "cioq") \
   CONVOY_COLLECTIVES(X) CONVOY_POINT_TO_POINT(X) CONVOY_LOCAL(X) CONVOY_REQUESTS(X) \
-  CONVOY_CONSTRUCTORS(X) CONVOY_UNSERVED(X)
+  CONVOY_CONSTRUCTORS(X) CONVOY_FILES(X) CONVOY_ONE_SIDED(X) CONVOY_WINDOW_SYNCHRONISATION(X) \
+  CONVOY_UNSERVED(X)
 // clang-format on
 
 namespace convoy::shim {

@@ -29,6 +29,11 @@ TEST_P(Calls, BetweenTwoRanksNeighboursAndAlone) {
   Job(3, GetParam()).passes("Messages.*:Neighbours.*:OtherCalls.*");
 }
 
+TEST_P(Calls, OnFilesAndWindows) {
+  NEEDS_GPU();
+  Job(2, GetParam()).set("UCX_TLS=self,sm,tcp").passes("Files.*:OneSided.*");
+}
+
 TEST_P(Calls, FromThreads) {
   job().set("TEST_THREADS=1").on_host().passes("ThreadedRequests.*");
   NEEDS_GPU();
@@ -51,10 +56,8 @@ TEST_P(Calls, ThatFailNameThemselves) {
   // An MPI over a UCX with CUDA would pin its window in a way that the emulator forbids to Convoy.
   job()
       .set("UCX_TLS=self,sm,tcp")
-      .passes_saying("Refusals.*",
-                     {"MPI_Put: a buffer is in GPU memory", "MPI_Fetch_and_op: a buffer",
-                      "[rank 0]: MPI_File_write_at_all: a buffer",
-                      "MPI_Pack: 16 bytes at position 1 do not fit"});
+      .passes_saying("Refusals.*", {"[rank 0]: MPI_Win_create: a buffer is in GPU memory",
+                                    "MPI_Pack: 16 bytes at position 1 do not fit"});
 }
 
 TEST_P(Calls, ThatAskAboutCudaGetATrueAnswer) {

@@ -64,50 +64,13 @@ TEST(Query, SaysWhetherDeviceMessagesWork) {
 
 using Refusals = MpiTest;
 
-TEST_F(Refusals, OfOneSidedCalls) {
+TEST_F(Refusals, OfAWindowInDeviceMemoryLetTheOtherRanksFinish) {
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  const Buffer<int> values(rank == 0 ? Memory::device : Memory::host, 8);
   MPI_Win window = MPI_WIN_NULL;
-  int* exposed = nullptr;
-  MPI_Win_allocate(sizeof(int), 1, MPI_INFO_NULL, comm, static_cast<void*>(&exposed), &window);
-  MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
-  const Buffer<int> device(Memory::device, 1);
-  const Buffer<int> managed(Memory::managed, 1);
-  *managed.data() = 42;
-  int fetched = 0;
-  MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, window);
-  EXPECT_EQ(MPI_Put(device.data(), 1, MPI_INT, rank, 0, 1, MPI_INT, window), MPI_ERR_BUFFER);
-  EXPECT_EQ(MPI_Fetch_and_op(&rank, device.data(), MPI_INT, rank, 0, MPI_SUM, window),
-            MPI_ERR_BUFFER);
-  // The host reaches managed memory, and MPI_NO_OP ignores the origin.
-  EXPECT_EQ(call_by_name("MPI_Put_c", managed.data(), MPI_Count{1}, MPI_INT, rank, MPI_Aint{0},
-                         MPI_Count{1}, MPI_INT, window),
-            MPI_SUCCESS);
-  MPI_Win_flush(rank, window);
-  MPI_Fetch_and_op(device.data(), &fetched, MPI_INT, rank, 0, MPI_NO_OP, window);
-  MPI_Win_unlock(rank, window);
-  EXPECT_EQ(fetched, 42);
-  MPI_Win_free(&window);
-}
-
-TEST_F(Refusals, OfACollectiveWriteLetTheOtherRanksFinish) {
-  int owner = getpid();
-  MPI_Bcast(&owner, 1, MPI_INT, 0, comm);
-  const std::string path = std::filesystem::temp_directory_path() / text("convoy-test-", owner);
-  MPI_File file = MPI_FILE_NULL;
-  ASSERT_EQ(
-      MPI_File_open(comm, path.c_str(), MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
-                    MPI_INFO_NULL, &file),
-      MPI_SUCCESS);
-  const Buffer<int> value(rank == 0 ? Memory::device : Memory::host, 1, rank);
-  const MPI_Offset place = rank * MPI_Offset{sizeof(int)};
-  EXPECT_EQ(MPI_File_write_at_all(file, place, value.data(), 1, MPI_INT, MPI_STATUS_IGNORE),
+  EXPECT_EQ(MPI_Win_create(values.data(), sizeof(int), 1, MPI_INFO_NULL, comm, &window),
             rank == 0 ? MPI_ERR_BUFFER : MPI_SUCCESS);
-  MPI_File_sync(file);
-  MPI_Barrier(comm);
-  MPI_File_sync(file);
-  int found = -1;
-  MPI_File_read_at(file, place, &found, 1, MPI_INT, MPI_STATUS_IGNORE);
-  EXPECT_TRUE(rank == 0 || found == rank);
-  MPI_File_close(&file);
+  MPI_Win_free(&window);
 }
 
 TEST_F(Refusals, OfWhatDoesNotFit) {

@@ -12,10 +12,11 @@ import tempfile
 import time
 from pathlib import Path
 
-# What the suite's arrays are used with, but for what docs/calls.md refuses: one-sided calls, file
-# access and partitioned calls.
+# What the suite's arrays are used with, but for what docs/calls.md refuses: windows in device
+# memory, and partitioned calls.
 ON_GPUS = """address cco_buf cco_buf_inter cco_nb_buf cco_nb_vec cco_ngh_buf cco_pr_buf
-    cco_pr_ngh_buf cco_pr_vec cco_vec cco_vec_inter msgspec p2p_buf p2p_buf_matched pack""".split()
+    cco_pr_ngh_buf cco_pr_vec cco_vec cco_vec_inter msgspec p2p_buf p2p_buf_matched pack
+    io rma rma_nb""".split()
 REFUSED_ON_GPUS = "TestPackExternal"
 PART_ON_GPUS = "cco_nb_buf cco_pr_vec p2p_buf pack".split()
 PART_ON_HOST = "attributes comm errhandler exceptions grequest p2p_buf_part p2p_obj request".split()

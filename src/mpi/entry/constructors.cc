@@ -3,7 +3,7 @@
 #include "base/settings.h"
 #include "mpi/comm/communicator.h"
 #include "mpi/comm/hints.h"
-#include "mpi/entry/generic_call.h"
+#include "mpi/entry/generic_entries.h"
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"

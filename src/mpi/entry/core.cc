@@ -20,6 +20,8 @@ void serve_everything() {
   serve_collectives();
   serve_point_to_point();
   serve_local_calls();
+  serve_files();
+  serve_one_sided();
   serve_completion();
   serve_constructors();
   serve_queries();

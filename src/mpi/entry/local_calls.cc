@@ -3,7 +3,7 @@
 #include "gpu/copy/relay_queue.h"
 #include "mpi/datatype/faulty_ops.h"
 #include "mpi/decode/make_task.h"
-#include "mpi/entry/generic_call.h"
+#include "mpi/entry/generic_entries.h"
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"

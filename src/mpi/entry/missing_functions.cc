@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "mpi/comm/communicator.h"
-#include "mpi/entry/generic_call.h"
+#include "mpi/entry/generic_entries.h"
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"

@@ -3,7 +3,7 @@
 #include <climits>
 
 #include "mpi/decode/buffer_blocks.h"
-#include "mpi/entry/generic_call.h"
+#include "mpi/entry/generic_entries.h"
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"

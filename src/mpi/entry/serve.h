@@ -22,6 +22,8 @@ void serve_lifecycle();
 void serve_collectives();
 void serve_point_to_point();
 void serve_local_calls();
+void serve_files();
+void serve_one_sided();
 void serve_completion();
 void serve_constructors();
 void serve_queries();

@@ -6,7 +6,20 @@
 namespace convoy::mpi {
 namespace {
 bool caller_raises_errors = false;
+
+int catching(FunctionRef<int()> action, FunctionRef<int(const char*, int)> handle) {
+  try {
+    return action();
+  } catch (const MpiError& error) {
+    return handle(error.what(), error.code());
+  } catch (const std::bad_alloc&) {
+    return handle("out of host memory", MPI_ERR_NO_MEM);
+  } catch (const std::exception& error) {
+    return handle(error.what(), MPI_ERR_OTHER);
+  }
 }
+
+}  // namespace
 
 void leave_raising_to_the_caller() { caller_raises_errors = true; }
 
@@ -33,19 +46,20 @@ int raise(Function function, MPI_Comm comm, const std::string& cause, int code) 
 }
 
 int guarded(Function function, MPI_Comm comm, FunctionRef<int()> action, Raised* raised) {
-  const auto raise_once = [&](const char* cause, int code) {
+  return catching(action, [&](const char* cause, int code) {
     const bool is_new = raised == nullptr || raised->emplace(function, comm, cause).second;
     return is_new ? raise(function, comm, cause, code) : code;
-  };
-  try {
-    return action();
-  } catch (const MpiError& error) {
-    return raise_once(error.what(), error.code());
-  } catch (const std::bad_alloc&) {
-    return raise_once("out of host memory", MPI_ERR_NO_MEM);
-  } catch (const std::exception& error) {
-    return raise_once(error.what(), MPI_ERR_OTHER);
-  }
+  });
+}
+
+int guarded(const GenericCall& call, FunctionRef<int()> action) {
+  if (!call.has('w') && !call.has('f')) return guarded(call.function, call.site().comm, action);
+  return catching(action, [&](const char* cause, int code) {
+    announce(call.function, cause);
+    call.has('w') ? PMPI_Win_call_errhandler(call.get<MPI_Win>('w'), code)
+                  : PMPI_File_call_errhandler(call.get<MPI_File>('f'), code);
+    return code;
+  });
 }
 
 }  // namespace convoy::mpi

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/function_ref.h"
-#include "mpi/pmpi/function.h"
+#include "mpi/pmpi/generic_call.h"
 
 namespace convoy::mpi {
 
@@ -35,5 +35,7 @@ using Raised = std::set<std::tuple<Function, MPI_Comm, std::string>>;
 
 // Returns what the action does, or raises what it throws, unless that has been `raised` already.
 int guarded(Function function, MPI_Comm comm, FunctionRef<int()> action, Raised* raised = nullptr);
+// Likewise, with the handler of the call's file or window, if it has one.
+int guarded(const GenericCall& call, FunctionRef<int()> action);
 
 }  // namespace convoy::mpi

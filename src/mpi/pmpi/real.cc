@@ -21,6 +21,16 @@ void check(int result, const char* call) {
   fail(call, " failed: ", message.data());
 }
 
+uint64_t bytes_in(const MPI_Status& status) {
+  MPI_Count bytes = 0;
+  PMPI_Get_elements_x(&status, MPI_BYTE, &bytes);
+  return std::max<MPI_Count>(bytes, 0);
+}
+
+void set_bytes(MPI_Status& status, uint64_t bytes) {
+  PMPI_Status_set_elements_x(&status, MPI_BYTE, static_cast<MPI_Count>(bytes));
+}
+
 int class_of(int error) {
   int error_class = MPI_ERR_UNKNOWN;
   PMPI_Error_class(error, &error_class);

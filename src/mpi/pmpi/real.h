@@ -30,6 +30,13 @@ void check(int result, const char* call);
 
 int class_of(int error);
 
+uint64_t bytes_in(const MPI_Status& status);
+// MPI_Get_count then works with any datatype.
+void set_bytes(MPI_Status& status, uint64_t bytes);
+inline void add_bytes(MPI_Status& status, uint64_t bytes) {
+  if (bytes > 0) set_bytes(status, bytes + bytes_in(status));
+}
+
 // Has MPI_Finalize call the function. It begins with MPI_COMM_SELF's, the oldest last.
 void at_finalize(MPI_Comm comm, MPI_Comm_delete_attr_function* function);
 

@@ -25,7 +25,8 @@ class StagedRequest final : public Request {
     call_.record.restart();
     call_.staging.download(waiter);
   }
-  void take_over(const Arrival& arrival) override {
+  void take_over(Arrival& arrival) override {
+    add_bytes(arrival.status, call_.earlier_bytes);
     call_.start_write_back(arrival);
     writing_back_ = true;
   }
@@ -213,9 +214,8 @@ void StagedCall::start_write_back(const Request::Arrival& arrival) {
     if (error == MPI_SUCCESS) staging.start_write_back();
   } else if (error == MPI_SUCCESS || class_of(error) == MPI_ERR_TRUNCATE) {
     int cancelled = 0;
-    MPI_Count received = 0;
     PMPI_Test_cancelled(&status, &cancelled);
-    if (cancelled == 0) PMPI_Get_elements_x(&status, MPI_BYTE, &received);
+    const uint64_t received = cancelled == 0 ? bytes_in(status) : 0;
     if (received > 0) staging.start_write_back(received);
   }
 }

@@ -87,7 +87,7 @@ class Request {
  protected:
   void watch(MPI_Comm comm);
   virtual void begin() {}
-  virtual void take_over(const Arrival& /*arrival*/) {}
+  virtual void take_over(Arrival& /*arrival*/) {}
   virtual bool working() const { return false; }
   virtual bool work() { return false; }
   virtual void stop_working(const std::string& /*cause*/) {}
@@ -121,6 +121,7 @@ struct StagedCall {
   uint64_t bytes = 0;
   bool status_tells_size = false;  // of the message that was received
   std::optional<Envelope> envelope{};
+  uint64_t earlier_bytes = 0;  // that other calls of MPI's have moved for this one
 
   void start_write_back(const Request::Arrival& arrival);
   void finish(Waiter& waiter);

@@ -137,6 +137,17 @@ MPI_Datatype make_packed_type(uint64_t bytes, int64_t offset, Staging& staging) 
   return whole;
 }
 
+void mirror(const BufferBlocks& side, const gpu::Place& place, Access access,
+            BufferArguments& buffer, Staging& staging) {
+  Mirror(buffer, side, place.device, true, access.may_pack, staging)
+      .each_stretch(
+          side, [](int) { return true; },
+          [&](const gpu::Operand& host, const gpu::Operand& user, uint64_t bytes) {
+            if (access.reads) staging.add_download(host, user, bytes, place);
+            if (access.writes) staging.add_upload(host, user, bytes, place);
+          });
+}
+
 void mirror(const Call& call, const Places& places, bool may_pack, BufferArguments& send,
             BufferArguments& receive, Staging& staging) {
   const BufferBlocks nothing;

@@ -26,6 +26,15 @@ struct Places {
 void mirror(const Call& call, const Places& places, bool may_pack, BufferArguments& send,
             BufferArguments& receive, Staging& staging);
 
+// Likewise for one buffer of any call, which MPI `reads`, `writes`, or both.
+struct Access {
+  bool reads;
+  bool writes;
+  bool may_pack;
+};
+void mirror(const BufferBlocks& side, const gpu::Place& place, Access access,
+            BufferArguments& buffer, Staging& staging);
+
 // So many packed bytes, which start at the offset. It lasts as long as the staging.
 MPI_Datatype make_packed_type(uint64_t bytes, int64_t offset, Staging& staging);
 
