@@ -188,9 +188,9 @@ core_sources = \
 	src/mpi/pmpi/real.h src/mpi/request/orphans.cc src/mpi/request/orphans.h \
 	src/mpi/request/request.cc src/mpi/request/request.h src/mpi/request/request_array.cc \
 	src/mpi/request/request_array.h src/mpi/request/request_table.cc \
-	src/mpi/request/request_table.h src/mpi/route/awareness.cc src/mpi/route/awareness.h \
-	src/mpi/route/host_fast_path.cc src/mpi/route/host_fast_path.h src/mpi/route/refusals.cc \
-	src/mpi/route/refusals.h src/mpi/route/router.cc src/mpi/route/router.h \
+	src/mpi/request/request_table.h src/mpi/pmpi/awareness.cc src/mpi/pmpi/awareness.h \
+	src/mpi/route/host_fast_path.cc src/mpi/route/host_fast_path.h src/mpi/comm/refusals.cc \
+	src/mpi/comm/refusals.h src/mpi/route/router.cc src/mpi/route/router.h \
 	src/mpi/staging/conversion.cc src/mpi/staging/conversion.h src/mpi/staging/mirror.cc \
 	src/mpi/staging/mirror.h src/mpi/staging/staging.cc src/mpi/staging/staging.h
 EXTRA_DIST += $(core_sources)

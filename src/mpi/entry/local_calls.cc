@@ -1,14 +1,14 @@
 // MPI_Reduce_local, MPI_Pack and MPI_Unpack.
 #include "base/settings.h"
 #include "gpu/copy/relay_queue.h"
+#include "mpi/comm/refusals.h"
 #include "mpi/datatype/faulty_ops.h"
 #include "mpi/decode/make_task.h"
 #include "mpi/entry/generic_entries.h"
 #include "mpi/entry/serve.h"
+#include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"
-#include "mpi/route/awareness.h"
-#include "mpi/route/refusals.h"
 #include "mpi/staging/mirror.h"
 
 namespace convoy::mpi {

@@ -3,14 +3,14 @@
 #include <map>
 
 #include "base/immortal.h"
+#include "mpi/comm/refusals.h"
 #include "mpi/diagnostics/last_route.h"
 #include "mpi/entry/generic_entries.h"
 #include "mpi/entry/serve.h"
+#include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"
 #include "mpi/request/request_table.h"
-#include "mpi/route/awareness.h"
-#include "mpi/route/refusals.h"
 #include "mpi/staging/mirror.h"
 
 namespace convoy::mpi {

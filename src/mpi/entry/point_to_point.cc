@@ -2,14 +2,14 @@
 // that a face of a large array needs no more host memory than its data.
 #include <climits>
 
+#include "mpi/comm/refusals.h"
 #include "mpi/decode/buffer_blocks.h"
 #include "mpi/entry/generic_entries.h"
 #include "mpi/entry/serve.h"
+#include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"
 #include "mpi/request/request_table.h"
-#include "mpi/route/awareness.h"
-#include "mpi/route/refusals.h"
 #include "mpi/staging/mirror.h"
 
 namespace convoy::mpi {

@@ -2,7 +2,7 @@
 #include "base/settings.h"
 #include "gpu/discovery/runtimes.h"
 #include "mpi/entry/serve.h"
-#include "mpi/route/awareness.h"
+#include "mpi/pmpi/awareness.h"
 
 namespace convoy::mpi {
 namespace {

@@ -2,8 +2,8 @@
 #include "mpi/decode/buffer_blocks.h"
 #include "mpi/entry/generic_entries.h"
 #include "mpi/entry/serve.h"
+#include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/errors.h"
-#include "mpi/route/awareness.h"
 
 namespace convoy::mpi {
 namespace {

@@ -1,4 +1,4 @@
-#include "mpi/route/refusals.h"
+#include "mpi/comm/refusals.h"
 
 #include "mpi/bootstrap/world.h"
 #include "mpi/pmpi/errors.h"

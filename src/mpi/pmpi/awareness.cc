@@ -1,4 +1,4 @@
-#include "mpi/route/awareness.h"
+#include "mpi/pmpi/awareness.h"
 
 #include <cstdlib>
 
