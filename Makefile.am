@@ -71,6 +71,9 @@ engine_sources = \
 	src/engine/agree/peer_buffers.h src/engine/agree/vote_exchange.cc \
 	src/engine/agree/vote_exchange.h src/engine/call/options.cc src/engine/call/options.h \
 	src/engine/call/outcome.cc src/engine/call/outcome.h src/engine/call/task.h \
+	src/engine/message/board.h src/engine/message/outboxes.cc src/engine/message/outboxes.h \
+	src/engine/message/post_office.cc src/engine/message/post_office.h \
+	src/engine/message/transfer.cc src/engine/message/transfer.h \
 	src/engine/plan/pipeline.h src/engine/plan/plan.h src/engine/plan/planner.cc \
 	src/engine/plan/planner.h src/engine/plan/program_writer.cc src/engine/plan/program_writer.h \
 	src/engine/run/device_executor.cc src/engine/run/device_executor.h \
@@ -81,6 +84,7 @@ engine_sources = \
 	src/topology/arrangement.cc src/topology/arrangement.h src/topology/discovery.cc \
 	src/topology/discovery.h src/topology/machine.cc src/topology/machine.h \
 	src/transport/channel.cc src/transport/channel.h src/transport/network.h \
+	src/transport/process_mark.cc src/transport/process_mark.h \
 	src/transport/node.cc src/transport/node.h src/transport/shared_segment.cc \
 	src/transport/shared_segment.h src/transport/team.cc src/transport/team.h \
 	src/transport/ucx.cc src/transport/ucx.h src/transport/peer_memory/buffer_cache.cc \
@@ -185,7 +189,11 @@ core_sources = \
 	src/mpi/pmpi/generic_call.h \
 	src/mpi/pmpi/handle_cache.h src/mpi/pmpi/identity.cc src/mpi/pmpi/identity.h \
 	src/mpi/pmpi/out_of_band.cc src/mpi/pmpi/out_of_band.h src/mpi/pmpi/real.cc \
-	src/mpi/pmpi/real.h src/mpi/request/orphans.cc src/mpi/request/orphans.h \
+	src/mpi/pmpi/real.h \
+	src/mpi/bootstrap/board.cc src/mpi/bootstrap/board.h src/mpi/entry/probes.cc \
+	src/mpi/message/exchange.cc src/mpi/message/exchange.h src/mpi/message/message.cc \
+	src/mpi/message/message.h src/mpi/message/message_request.cc src/mpi/message/message_request.h \
+	src/mpi/request/orphans.cc src/mpi/request/orphans.h \
 	src/mpi/request/request.cc src/mpi/request/request.h src/mpi/request/request_array.cc \
 	src/mpi/request/request_array.h src/mpi/request/request_table.cc \
 	src/mpi/request/request_table.h src/mpi/pmpi/awareness.cc src/mpi/pmpi/awareness.h \
@@ -275,7 +283,7 @@ bin_convoy_info_LDADD = lib/libtools.la
 
 include src/tools/bench/bench.mk
 
-noinst_PROGRAMS = bin/host-work bin/primitives bin/train bin/waitall-cost
+noinst_PROGRAMS = bin/host-work bin/primitives bin/stencil bin/train bin/waitall-cost
 bin_primitives_SOURCES = benchmarks/primitives.cc
 bin_primitives_LDADD = tests/lib/librig.la lib/libengine.la
 bin_waitall_cost_SOURCES = benchmarks/waitall_cost.cc gpu/no_images.cc
@@ -283,7 +291,7 @@ bin_waitall_cost_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 bin_waitall_cost_LDADD = lib/libengine.la $(MPI_LIBS)
 bin_host_work_SOURCES = benchmarks/host_work.cc
 bin_host_work_LDADD = tests/lib/librig.la lib/libengine.la
-bin_train_SOURCES = examples/train.cc
+bin_train_SOURCES = examples/train.cc examples/example.h
 bin_train_CPPFLAGS = $(MPI_CPPFLAGS)
 bin_train_LDADD = $(MPI_LIBS)
 if HAVE_CUDA
@@ -291,6 +299,10 @@ if HAVE_CUDA
 bin_train_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
 bin_train_LDADD += tests/lib/.libs/libcuda.so
 bin_train_DEPENDENCIES = tests/lib/libcuda.la
+bin_stencil_DEPENDENCIES = tests/lib/libcuda.la
 endif
+bin_stencil_SOURCES = examples/stencil.cc examples/example.h
+bin_stencil_CPPFLAGS = $(bin_train_CPPFLAGS)
+bin_stencil_LDADD = $(bin_train_LDADD)
 
 include tests/tests.mk

@@ -1,4 +1,5 @@
-// Times MPI_Waitall of many requests on GPU memory against as many calls of MPI_Wait, turn by turn.
+// Times MPI_Waitall of many requests on GPU memory against as many calls of MPI_Wait, turn by turn,
+// and many large messages against a tenth as many.
 //   mpirun -n 2 convoy-run waitall-cost
 #include <mpi.h>
 
@@ -40,10 +41,33 @@ void compare(int rank, const char* name, FunctionRef<void(int, MPI_Request*)> st
               1e3 * median(seconds[1]), median(ratios));
 }
 
+// The posting is timed too.
+void compare_growth(int rank, int size, char* memory) {
+  constexpr int kLarge = 65536;  // the least that is pulled
+  const auto seconds_for = [&](int count) {
+    std::vector<MPI_Request> requests(count);
+    MPI_Barrier(MPI_COMM_WORLD);
+    const double begin = MPI_Wtime();
+    for (int i = 0; i < count; ++i) {
+      char* buffer = memory + ptrdiff_t{i} * kLarge;
+      i < count / 2
+          ? MPI_Irecv(buffer, kLarge, MPI_BYTE, (rank + size - 1) % size, 0, MPI_COMM_WORLD,
+                      &requests[i])
+          : MPI_Isend(buffer, kLarge, MPI_BYTE, (rank + 1) % size, 0, MPI_COMM_WORLD, &requests[i]);
+    }
+    MPI_Waitall(count, requests.data(), MPI_STATUSES_IGNORE);
+    return MPI_Wtime() - begin;
+  };
+  std::vector<double> ratios(5);
+  for (double& ratio : ratios) ratio = seconds_for(kRequests) / seconds_for(kRequests / 10);
+  if (rank == 0)
+    std::printf("10,000 requests of 64 KiB take %.1f times as long as 1,000.\n", median(ratios));
+}
+
 void measure(int rank, int size) {
   const auto [device, no_gpu] = gpu::start_gpu(rank);
   if (device == nullptr) fail(no_gpu);
-  const auto [memory, no_room] = device->allocate(uint64_t{kRequests} * kBytes);
+  const auto [memory, no_room] = device->allocate(uint64_t{kRequests} * 4 * kBytes);
   if (!memory) fail(no_room);
   char* first = memory->address();
   const auto buffer = [=](int i) { return first + ptrdiff_t{i} * kBytes; };
@@ -62,6 +86,7 @@ void measure(int rank, int size) {
       MPI_Isend(buffer(i), 512, MPI_BYTE, (rank + 1) % size, 0, MPI_COMM_WORLD, request);
     }
   });
+  compare_growth(rank, size, first);
 }
 
 }  // namespace

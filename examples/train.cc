@@ -5,29 +5,15 @@
 // gradient of the squared error together, and must arrive at the mean of all their samples.
 //
 //   train gpu | host
-#include <mpi.h>
-
-#include <algorithm>
 #include <cmath>
-#include <cstdio>
-#include <string>
-#include <vector>
 
-#ifdef WITH_CUDA
-#include <cuda.h>
-#endif
+#include "example.h"
 
 namespace {
 
 constexpr int kWeights = 1 << 20;
 constexpr int kSteps = 20;
 constexpr float kRate = 0.5F;
-
-[[noreturn]] void stop(const char* why) {
-  std::fprintf(stderr, "train: %s\n", why);
-  MPI_Abort(MPI_COMM_WORLD, 1);
-  std::abort();
-}
 
 float truth(int weight) { return std::sin(0.001F * static_cast<float>(weight)); }
 
@@ -36,63 +22,21 @@ float sample(int weight, int rank, int ranks) {
   return truth(weight) + 0.1F * static_cast<float>(2 * ((rank + weight) % ranks) - (ranks - 1));
 }
 
-void sum_on_host(std::vector<float>& values) {
-  MPI_Allreduce(MPI_IN_PLACE, values.data(), kWeights, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
-}
-
-#ifdef WITH_CUDA
-CUdeviceptr device_gradient = 0;
-
-void check(CUresult result) {
-  const char* name = "a CUDA call failed";
-  if (result == CUDA_SUCCESS) return;
-  cuGetErrorName(result, &name);
-  stop(name);
-}
-
-void start_gpu(int rank) {
-  int gpus = 0;
-  CUdevice gpu = 0;
-  CUcontext context = nullptr;
-  check(cuInit(0));
-  check(cuDeviceGetCount(&gpus));
-  check(cuDeviceGet(&gpu, rank % gpus));
-  check(cuDevicePrimaryCtxRetain(&context, gpu));
-  check(cuCtxSetCurrent(context));
-  check(cuMemAlloc(&device_gradient, kWeights * sizeof(float)));
-}
-
-// A real model's kernels would leave the gradient on the GPU; here copies stand in for them.
-void sum_on_gpu(std::vector<float>& values) {
-  check(cuMemcpyHtoD(device_gradient, values.data(), kWeights * sizeof(float)));
-  MPI_Allreduce(MPI_IN_PLACE, reinterpret_cast<void*>(device_gradient), kWeights, MPI_FLOAT,
-                MPI_SUM, MPI_COMM_WORLD);
-  check(cuMemcpyDtoH(values.data(), device_gradient, kWeights * sizeof(float)));
-}
-#else
-void start_gpu(int /*rank*/) { stop("built without CUDA"); }
-const auto sum_on_gpu = sum_on_host;
-#endif
-
 }  // namespace
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
-  int rank = 0;
-  int ranks = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  const std::string memory = argc == 2 ? argv[1] : "";
-  if (memory != "gpu" && memory != "host") stop("usage: train gpu | host");
-  if (memory == "gpu") start_gpu(rank);
-
+  const example::Job job(argc, argv);
+  const auto& [memory, rank, ranks] = job;
+  example::Array shared(job, kWeights);
   std::vector<float> samples(kWeights);
   for (int i = 0; i < kWeights; ++i) samples[i] = sample(i, rank, ranks);
   std::vector<float> weights(kWeights);
   std::vector<float> gradient(kWeights);
   for (int step = 0; step < kSteps; ++step) {
     for (int i = 0; i < kWeights; ++i) gradient[i] = weights[i] - samples[i];
-    (memory == "gpu" ? sum_on_gpu : sum_on_host)(gradient);
+    shared.write(0, gradient.data(), kWeights);
+    MPI_Allreduce(MPI_IN_PLACE, shared.at(0), kWeights, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+    shared.read(0, gradient.data(), kWeights);
     for (int i = 0; i < kWeights; ++i)
       weights[i] -= kRate * gradient[i] / static_cast<float>(ranks);
   }

@@ -112,7 +112,7 @@ job_tests = \
 	tests/jobs/bench_test.cc tests/jobs/calls_test.cc tests/jobs/component_test.cc \
 	tests/jobs/diagnosis_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
 	tests/jobs/preload_test.cc tests/jobs/vendors_test.cc tests/jobs/edges_test.cc \
-	tests/jobs/formats_test.cc tests/jobs/flags_test.cc
+	tests/jobs/formats_test.cc tests/jobs/flags_test.cc tests/jobs/messages_test.cc
 rank_tests = \
 	tests/mpi/applications_test.cc tests/mpi/collectives_test.cc tests/mpi/counts_test.cc \
 	tests/mpi/device_test.cc tests/mpi/diagnosis_test.cc tests/mpi/direct_test.cc \
@@ -123,7 +123,8 @@ rank_tests = \
 	tests/mpi/routing_test.cc tests/mpi/addresses_test.cc tests/mpi/freeing_test.cc \
 	tests/mpi/isolation_test.cc tests/mpi/offload_test.cc tests/mpi/pools_test.cc \
 	tests/mpi/same_answer_test.cc tests/mpi/streams_test.cc tests/mpi/flags_test.cc \
-	tests/mpi/files_test.cc tests/mpi/one_sided_test.cc
+	tests/mpi/files_test.cc tests/mpi/one_sided_test.cc tests/mpi/pulled_test.cc \
+	tests/mpi/random_messages_test.cc
 if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
 endif
@@ -147,7 +148,8 @@ tests_bin_jobs_LDADD = $(GTEST_LIBS) -ldl
 
 ranks_sources = \
 	tests/mpi/api.h tests/mpi/buffer.cc tests/mpi/buffer.h tests/mpi/forms.cc tests/mpi/forms.h tests/mpi/gpu.cc \
-	tests/mpi/gpu.h tests/mpi/harness.cc tests/mpi/harness.h tests/mpi/shape.cc tests/mpi/shape.h \
+	tests/mpi/gpu.h tests/mpi/harness.cc tests/mpi/harness.h tests/mpi/message.h \
+	tests/mpi/shape.cc tests/mpi/shape.h \
 	tests/mpi/trial.cc tests/mpi/trial.h
 
 if HAVE_CUDA

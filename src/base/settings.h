@@ -37,6 +37,7 @@ struct Settings {
   uint64_t scratch = 0;
   bool zero_copy = false;
   bool device_flags = false;
+  bool messages = false;
   StreamChoice stream = StreamChoice::default_stream;
   Override mpi_aware = Override::automatic;
   Override peer_access = Override::automatic;

@@ -2,8 +2,6 @@
 
 #include <thread>
 
-#include "engine/progress_thread.h"
-
 namespace convoy::engine {
 
 CallQueue::CallQueue(std::unique_ptr<Engine> engine, ProgressThread& progress_thread)

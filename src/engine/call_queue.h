@@ -6,11 +6,10 @@
 #include <mutex>
 
 #include "engine/engine.h"
+#include "engine/progress_thread.h"
 #include "gpu/copy/entry_order.h"
 
 namespace convoy::engine {
-
-class ProgressThread;
 
 // A nonblocking call, or a persistent one. Only `done` may be read while it is in a call queue.
 struct Job {
@@ -26,7 +25,7 @@ struct Job {
 // The calls that are pending on one engine. They run one at a time, in the order in which MPI has
 // every rank start them. Any thread may advance them, and the progress thread does when no other
 // does.
-class CallQueue : public std::enable_shared_from_this<CallQueue> {
+class CallQueue final : public Watched, public std::enable_shared_from_this<CallQueue> {
  public:
   CallQueue(std::unique_ptr<Engine> engine, ProgressThread& progress_thread);
 
@@ -37,14 +36,14 @@ class CallQueue : public std::enable_shared_from_this<CallQueue> {
 
   // These never wait for another rank, and return whether anything happened.
   bool advance();
-  bool advance_unless_attended();
+  bool advance_unless_attended() override;
 
   bool is_behind_default_stream();
 
   // Between blocking calls. Throws if another rank has failed.
   void check_peers() { engine_->check_peers(); }
   // Fails the pending calls and all later ones, on every rank.
-  void give_up(const std::string& cause);
+  void give_up(const std::string& cause) override;
   // No more calls will come. Frees the scratch now, unless one is pending.
   void close();
 

@@ -1,8 +1,11 @@
 #include "engine/progress_thread.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "engine/call_queue.h"
 
 namespace convoy::engine {
 namespace {
@@ -18,7 +21,8 @@ constexpr microseconds kLongestNap(1000);
 
 }  // namespace
 
-void ProgressThread::watch(std::shared_ptr<CallQueue> call_queue) {
+bool ProgressThread::watch(std::shared_ptr<Watched> pending) {
+  bool runs = true;
   {
     const std::lock_guard lock(mutex_);
     try {
@@ -27,17 +31,26 @@ void ProgressThread::watch(std::shared_ptr<CallQueue> call_queue) {
       say_once(text("cannot start a thread (", error.what(),
                     "), so nonblocking collectives advance only in MPI_Wait and MPI_Test. Check the"
                     " limit on processes (ulimit -u)."));
+      runs = false;
     }
-    watched_.push_back(std::move(call_queue));
+    watched_.push_back(std::move(pending));
+  }
+  wake();
+  return runs;
+}
+
+void ProgressThread::wake() {
+  {
+    const std::lock_guard lock(mutex_);
     news_ = true;
   }
   changed_.notify_one();
 }
 
-void ProgressThread::forget(const CallQueue* call_queue) {
+void ProgressThread::forget(const Watched* pending) {
   const std::lock_guard lock(mutex_);
   watched_.erase(std::remove_if(watched_.begin(), watched_.end(),
-                                [&](const auto& watched) { return watched.get() == call_queue; }),
+                                [&](const auto& watched) { return watched.get() == pending; }),
                  watched_.end());
 }
 
@@ -48,11 +61,11 @@ void ProgressThread::stop() {
   }
   changed_.notify_one();
   if (thread_.joinable()) thread_.join();
-  for (const auto& call_queue : std::exchange(watched_, {})) call_queue->give_up("MPI has ended");
+  for (const auto& pending : std::exchange(watched_, {})) pending->give_up("MPI has ended");
 }
 
 void ProgressThread::work() {
-  std::vector<std::shared_ptr<CallQueue>> round;
+  std::vector<std::shared_ptr<Watched>> round;
   Clock::time_point last_move;
   std::unique_lock lock(mutex_);
   while (true) {
@@ -62,7 +75,7 @@ void ProgressThread::work() {
     round = watched_;
     lock.unlock();
 
-    for (const auto& call_queue : round) moved |= call_queue->advance_unless_attended();
+    for (const auto& pending : round) moved |= pending->advance_unless_attended();
     round.clear();
     if (moved) last_move = Clock::now();
     const auto idle = std::chrono::duration_cast<microseconds>(Clock::now() - last_move);

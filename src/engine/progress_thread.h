@@ -3,12 +3,20 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <thread>
 #include <vector>
 
 namespace convoy::engine {
 
-class CallQueue;
+// Work that is pending.
+class Watched {
+ public:
+  virtual ~Watched() = default;
+  // Never waits. It does nothing if a thread of the program has been there since the last call.
+  virtual bool advance_unless_attended() = 0;
+  virtual void give_up(const std::string& cause) = 0;
+};
 
 // The thread that advances nonblocking calls while the program is busy elsewhere. It starts with
 // the first such call, never calls MPI, and sleeps when none is pending.
@@ -19,8 +27,11 @@ class ProgressThread {
   ProgressThread(const ProgressThread&) = delete;
   ProgressThread& operator=(const ProgressThread&) = delete;
 
-  void watch(std::shared_ptr<CallQueue> call_queue);
-  void forget(const CallQueue* call_queue);
+  // Returns whether the thread runs.
+  bool watch(std::shared_ptr<Watched> pending);
+  void forget(const Watched* pending);
+  // Ends its nap.
+  void wake();
   // Calls that are still pending fail.
   void stop();
 
@@ -29,7 +40,7 @@ class ProgressThread {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<std::shared_ptr<CallQueue>> watched_;
+  std::vector<std::shared_ptr<Watched>> watched_;
   bool news_ = false;
   bool stopping_ = false;
   std::thread thread_;

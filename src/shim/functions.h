@@ -10,7 +10,7 @@
 //   p  a pointer to a count                  c  the communicator     o  the new communicator
 //   w  the window                            f  the file             u  the status
 //   q  the request                           Q  a persistent one     i  the info
-//   .  anything else
+//   g  the flag                              m  the matched message  .  anything else
 //   s, d, x  data that is sent, received, or both
 //   b  another buffer; B if the call is collective
 //   S, R  an array of counts or displacements, for sending to or receiving from each rank
@@ -66,7 +66,11 @@
   CONVOY_WIDE(X, Recv_init, 7, "dnte.cQ") \
   CONVOY_WIDE(X, Mrecv, 5, "dnt.u") CONVOY_WIDE(X, Imrecv, 5, "dnt.q") \
   CONVOY_WIDE(X, Sendrecv, 12, "snte.dnte.cu") CONVOY_WIDE(X, Isendrecv, 12, "snte.dnte.cq") \
-  CONVOY_WIDE(X, Sendrecv_replace, 9, "xnt....cu") CONVOY_WIDE(X, Isendrecv_replace, 9, "xnt....cq")
+  CONVOY_WIDE(X, Sendrecv_replace, 9, "xnte.e.cu") CONVOY_WIDE(X, Isendrecv_replace, 9, "xnte.e.cq")
+
+#define CONVOY_PROBES(X) \
+  CONVOY_PLAIN(X, Probe, 4, "e.cu") CONVOY_PLAIN(X, Iprobe, 5, "e.cgu") \
+  CONVOY_PLAIN(X, Mprobe, 5, "e.cmu") CONVOY_PLAIN(X, Improbe, 6, "e.cgmu")
 
 #define CONVOY_LOCAL(X) \
   CONVOY_WIDE(X, Reduce_local, 5, "bbnta") \
@@ -133,7 +137,8 @@
   CONVOY_PLAIN(X, Comm_free, 1, ".") CONVOY_PLAIN(X, Comm_disconnect, 1, ".") \
   CONVOY_PLAIN(X, Type_free, 1, ".") \
   CONVOY_PLAIN(X, Comm_idup_with_info, 4, "cioq") \
-  CONVOY_COLLECTIVES(X) CONVOY_POINT_TO_POINT(X) CONVOY_LOCAL(X) CONVOY_REQUESTS(X) \
+  CONVOY_COLLECTIVES(X) CONVOY_POINT_TO_POINT(X) CONVOY_PROBES(X) CONVOY_LOCAL(X) \
+  CONVOY_REQUESTS(X) \
   CONVOY_CONSTRUCTORS(X) CONVOY_FILES(X) CONVOY_ONE_SIDED(X) CONVOY_WINDOW_SYNCHRONISATION(X) \
   CONVOY_UNSERVED(X)
 // clang-format on

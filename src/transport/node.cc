@@ -1,11 +1,5 @@
 #include "transport/node.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <csignal>
-
 namespace convoy::transport {
 
 uint64_t Node::segment_bytes(int ranks, uint64_t scratch_bytes) {
@@ -21,19 +15,14 @@ Node::Node(std::unique_ptr<SharedSegment> segment, int rank, int ranks, uint64_t
       controls_(reinterpret_cast<RankControl*>(segment_->data() + ranks * scratch_bytes)),
       abandoned_(reinterpret_cast<std::atomic<int>*>(controls_ + ranks)),
       seen_(static_cast<size_t>(ranks) * kMaxLanes) {
-  struct stat own_namespace{};
-  if (stat("/proc/self/ns/pid", &own_namespace) != 0) return;
-  controls_[rank].pid_namespace = own_namespace.st_ino;
-  controls_[rank].pid = getpid();
+  controls_[rank].process.enter();
 }
 
-Node::~Node() { controls_[rank_].pid = 0; }
+Node::~Node() { controls_[rank_].process.leave(); }
 
 std::optional<int> Node::find_dead() const {
   for (int rank = 0; rank < ranks_; ++rank) {
-    const int pid = controls_[rank].pid;
-    if (pid == 0 || controls_[rank].pid_namespace != controls_[rank_].pid_namespace) continue;
-    if (kill(pid, 0) != 0 && errno == ESRCH && controls_[rank].pid != 0) return rank;
+    if (controls_[rank].process.has_died(controls_[rank_].process)) return rank;
   }
   return std::nullopt;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/numbers.h"
+#include "transport/process_mark.h"
 #include "transport/shared_segment.h"
 
 namespace convoy::transport {
@@ -101,8 +102,7 @@ class Node {
   struct RankControl {
     std::array<Post, 2> posts;
     alignas(kApart) std::array<std::atomic<uint64_t>, kMaxLanes> progress;
-    alignas(kApart) std::atomic<int> pid;  // 0 before it has come and after it has left
-    uint64_t pid_namespace;
+    alignas(kApart) ProcessMark process;
   };
 
   std::unique_ptr<SharedSegment> segment_;

@@ -215,6 +215,19 @@ TEST_F(Bench, TunesRulesThatNameALibrary) {
               ContainsRegex("64 KiB +convoy [^\n]* engine nccl"));
 }
 
+TEST_F(Bench, TimesMessages) {
+  EXPECT_THAT(bench(Job(2), "--messages --memory host --sizes 8 --rounds 1").output,
+              ContainsRegex("\nhalo +8 B +mpi "));
+  NEEDS_GPU();
+  const Finished finished = bench(Job(3), "--messages --sizes 1K,128K --rounds 1");
+  EXPECT_EQ(finished.status, 0) << finished.output;
+  for (const char* name : {"ping-pong", "halo", "neighbor_alltoall"}) {
+    EXPECT_THAT(finished.output,
+                ContainsRegex(text(name, " +128 KiB +convoy [^\n]* engine pull over gpu\n", name,
+                                   " +128 KiB +copy ")));
+  }
+}
+
 TEST_F(Bench, SelfTestPassesOnEveryFastPath) {
   NEEDS_EMULATOR();
   const Finished finished = bench(Job(3), "--self-test --sizes 1K,96K");

@@ -174,9 +174,13 @@ Finished Job::run_program(const std::vector<std::string>& command) const {
     words = {source("scripts/on-nodes"), text(count), mpi_.launcher};
   }
   words.insert(words.end(), launcher_options_.begin(), launcher_options_.end());
+  std::string hosts;
+  for (const char node : nodes_) hosts += text(hosts.empty() ? "" : ",", "node", node);
+  const bool takes_one_list = mpi_.name == "mpich";
+  if (takes_one_list && !hosts.empty()) words.insert(words.end(), {"-hosts", hosts});
   for (const auto& variables : environments_) {
     if (&variables != environments_.data()) words.emplace_back(":");
-    if (!nodes_.empty())
+    if (!nodes_.empty() && !takes_one_list)
       words.insert(words.end(), {"-host", text("node", nodes_[&variables - environments_.data()])});
     words.insert(words.end(), {"-n", "1", "env"});
     words.insert(words.end(), variables.begin(), variables.end());

@@ -1,42 +1,10 @@
 // Point-to-point calls on device memory, round a ring of ranks.
 #include <numeric>
 
-#include "tests/mpi/forms.h"
-#include "tests/mpi/shape.h"
+#include "tests/mpi/message.h"
 
 namespace test {
 namespace {
-
-constexpr int kGap = -3;
-constexpr int kMargin = 8;
-
-// So many ints from one rank, laid out in a shape.
-class Message {
- public:
-  Message(const Shape& shape, int ints, Memory memory = Memory::device)
-      : shape_(shape), ints_(ints), buffer_(memory, image(0, 0)) {}
-
-  int* address() const { return buffer_.data() + kMargin; }
-  int count() const { return ints_ / shape_.ints(); }
-  MPI_Datatype type() const { return shape_.type; }
-
-  void fill(int from) { buffer_.set(image(from, ints_)); }
-  testing::AssertionResult holds(int from) const { return holds(from, ints_); }
-  testing::AssertionResult holds(int from, int ints) const {
-    return same(buffer_.get(), image(from, ints)) << " in a " << shape_.name;
-  }
-
- private:
-  std::vector<int> image(int from, int ints) const {
-    std::vector<int> values(count() * shape_.extent + 2 * kMargin, kGap);
-    for (int i = 0; i < ints; ++i) values[kMargin + shape_.place_of(i)] = 100 * i + from;
-    return values;
-  }
-
-  const Shape& shape_;
-  int ints_;
-  Buffer<int> buffer_;
-};
 
 class Messages : public MpiTest {
  protected:
@@ -46,12 +14,6 @@ class Messages : public MpiTest {
     return wide ? call_by_name(name + "_c", message.address(), MPI_Count{message.count()},
                                message.type(), rest...)
                 : call_by_name(name, message.address(), message.count(), message.type(), rest...);
-  }
-
-  static int ints_in(const MPI_Status& status) {
-    int count = 0;
-    MPI_Get_count(&status, MPI_INT, &count);
-    return count;
   }
 
   const Shape& plain = shapes()[0];
@@ -68,7 +30,7 @@ TEST_F(Messages, GoInEveryModeAndForm) {
     for (const Variant& variant : all_variants()) {
       const std::string name = Variant{variant.form}.function(mode);
       SCOPED_TRACE(name);
-      const int ints = ++turn % 3 == 0 ? 60000 : 24;
+      const int ints = ++turn % 2 == 0 ? 60000 : 24;
       Message sent(shapes()[(turn + rank) % shapes().size()], ints);
       const Message received(shapes()[(3 * turn) % shapes().size()], ints);
       sent.fill(rank);
@@ -80,7 +42,9 @@ TEST_F(Messages, GoInEveryModeAndForm) {
       } else {
         call(name, variant.wide, sent, next, turn, comm, &requests[1]);
       }
-      EXPECT_EQ(last_route(), "stage: the MPI is not GPU-aware");
+      if (ints == 24) {
+        EXPECT_EQ(last_route(), "stage: small");
+      }
       if (variant.form == Form::persistent) MPI_Start(&requests[1]);
       EXPECT_EQ(ints_in(complete(requests, completion_number(turn))[0]), ints);
       EXPECT_TRUE(received.holds(previous));
@@ -289,7 +253,7 @@ TEST_F(UnawareMpi, GetsNoDevicePointer) {
   const Buffer<int> value(Memory::device, 1, rank);
   MPI_Sendrecv_replace(value.data(), 1, MPI_INT, next, 0, previous, 0, comm, MPI_STATUS_IGNORE);
   EXPECT_EQ(value.get()[0], previous);
-  EXPECT_EQ(last_route(), "stage: the MPI is not GPU-aware");
+  EXPECT_EQ(last_route(), "stage: small");
 }
 
 // Only the ends are looked at.

@@ -1,4 +1,6 @@
 // The neighbour collectives on device memory.
+#include <deque>
+
 #include "tests/mpi/forms.h"
 
 namespace test {
@@ -6,7 +8,8 @@ namespace {
 
 class Neighbours : public MpiTest {
  protected:
-  static constexpr int kBlock = 5;
+  // With a large TEST_BLOCK, they go from GPU to GPU.
+  static int block() { return env_number("TEST_BLOCK", 5); }
   static constexpr int kUnwritten = -1;
 
   // Each rank sends 100 * its rank + the number of the block. `blocks` has the number of the block
@@ -15,15 +18,16 @@ class Neighbours : public MpiTest {
                     const std::vector<int>& blocks) {
     for (const std::string name :
          {"allgather", "allgatherv", "alltoall", "alltoallv", "alltoallw"}) {
+      const int ints = block();
       const bool gathers = name[3] == 'g';
-      std::vector<int> values(static_cast<size_t>(gathers ? 1 : destinations) * kBlock);
+      std::vector<int> values(static_cast<size_t>(gathers ? 1 : destinations) * block());
       for (size_t i = 0; i < values.size(); ++i) {
-        values[i] = 100 * rank_in(topology) + static_cast<int>(i) / kBlock;
+        values[i] = 100 * rank_in(topology) + static_cast<int>(i) / ints;
       }
       std::vector<int> expected;
       for (size_t i = 0; i < sources.size(); ++i) {
         const int value = 100 * sources[i] + (gathers ? 0 : blocks[i]);
-        expected.insert(expected.end(), kBlock, sources[i] == MPI_PROC_NULL ? kUnwritten : value);
+        expected.insert(expected.end(), block(), sources[i] == MPI_PROC_NULL ? kUnwritten : value);
       }
       for (const Variant& variant : all_variants()) {
         const Buffer<int> input(Memory::device, values);
@@ -31,7 +35,7 @@ class Neighbours : public MpiTest {
         (variant.wide ? exchange<MPI_Count, MPI_Aint>
                       : exchange<int, int>)(variant, name, input.data(), output.data(), topology);
         EXPECT_TRUE(same(output.get(), expected)) << variant.function("neighbor_" + name);
-        EXPECT_EQ(last_route(), "stage: the MPI is not GPU-aware");
+        EXPECT_EQ(last_route(), block() < 16384 ? "stage: small" : "engine pull over gpu");
       }
     }
     MPI_Comm_free(&topology);
@@ -42,13 +46,13 @@ class Neighbours : public MpiTest {
   static void exchange(const Variant& variant, const std::string& name, const int* in, int* out,
                        MPI_Comm topology) {
     constexpr int kMax = 16;
-    const Count count = kBlock;
-    const std::vector<Count> counts(kMax, kBlock);
+    const Count count = block();
+    const std::vector<Count> counts(kMax, block());
     const std::vector<MPI_Datatype> types(kMax, MPI_INT);
     std::vector<Place> places(kMax);
     std::vector<MPI_Aint> offsets(kMax);
     for (int i = 0; i < kMax; ++i) {
-      places[i] = i * kBlock;
+      places[i] = i * block();
       offsets[i] = places[i] * MPI_Aint{sizeof(int)};
     }
     MPI_Request request = MPI_REQUEST_NULL;
@@ -103,6 +107,60 @@ TEST_F(Neighbours, InADistributedGraphOfUnequalDegrees) {
   MPI_Dist_graph_create_adjacent(comm, rank, ranks.data(), weights.data(), size - rank - 1,
                                  &ranks[rank + 1], weights.data(), MPI_INFO_NULL, 0, &graph);
   sweep(graph, size - rank - 1, {ranks.begin(), ranks.begin() + rank}, blocks);
+}
+
+// Two ranks, for which not every MPI is right by itself.
+using NeighboursTwice = Neighbours;
+
+TEST_F(NeighboursTwice, OnATorusOfSides1And2) {
+  const std::array sides = {2, 1};
+  const std::array periodic = {1, 1};
+  MPI_Comm torus = MPI_COMM_NULL;
+  MPI_Cart_create(comm, 2, sides.data(), periodic.data(), 0, &torus);
+  sweep(torus, 4, {1 - rank, 1 - rank, rank, rank}, {1, 0, 3, 2});
+}
+
+TEST_F(NeighboursTwice, InAGraphWithRepeatedEdges) {
+  const std::vector<int> ends = {1 - rank, rank, 1 - rank};
+  const std::vector<int> weights(ends.size(), 1);
+  MPI_Comm graph = MPI_COMM_NULL;
+  MPI_Dist_graph_create_adjacent(comm, 3, ends.data(), weights.data(), 3, ends.data(),
+                                 weights.data(), MPI_INFO_NULL, 0, &graph);
+  sweep(graph, 3, ends, {0, 1, 2});
+}
+
+// Blocks are large and small, in either memory, and the requests start in opposite orders.
+TEST_F(NeighboursTwice, PersistAmongOthers) {
+  const int periodic = 1;
+  MPI_Comm ring = MPI_COMM_NULL;
+  MPI_Cart_create(comm, 1, &size, &periodic, 0, &ring);
+  const std::array sent_counts = {block(), 3};
+  const std::array sent_places = {0, block()};
+  const std::array counts = {3, block()};
+  const std::array places = {0, 3};
+  std::deque<Buffer<int>> inputs;
+  std::deque<Buffer<int>> outputs;
+  std::vector<MPI_Request> requests(2);
+  for (int i = 0; i < 2; ++i) {
+    const Memory memory = i == 1 && rank == 1 ? Memory::host : Memory::device;
+    Variant{Form::persistent}.call("neighbor_alltoallv", &requests[i],
+                                   inputs.emplace_back(memory, block() + 3).data(),
+                                   sent_counts.data(), sent_places.data(), MPI_INT,
+                                   outputs.emplace_back(memory, block() + 3).data(), counts.data(),
+                                   places.data(), MPI_INT, ring);
+  }
+  MPI_Comm_free(&ring);
+  for (int start = 0; start < 3; ++start) {
+    for (const int i : {rank, 1 - rank}) {
+      inputs[i].set(std::vector(block() + 3, 100 * start + 10 * i + rank));
+      MPI_Start(&requests[i]);
+    }
+    complete(requests, completion_number(start));
+    for (int i = 0; i < 2; ++i)
+      EXPECT_TRUE(
+          same(outputs[i].get(), std::vector(block() + 3, 100 * start + 10 * i + 1 - rank)));
+  }
+  for (MPI_Request& request : requests) MPI_Request_free(&request);
 }
 
 }  // namespace

@@ -13,6 +13,14 @@ struct Detour {
     return {reason, text(cause, "; data goes through host memory, which is slower. ", remedy)};
   }
 
+  // Without a notice if the user has asked for it.
+  static Detour because(const transport::LinkFailure& failure) {
+    constexpr std::array kReasons = {Reason::none, Reason::no_peer_access, Reason::ipc_refused,
+                                     Reason::failed_trial};
+    const Reason reason = kReasons[static_cast<size_t>(failure.kind)];
+    return failure.cause.empty() ? Detour{reason} : because(reason, failure.cause, failure.remedy);
+  }
+
   Reason reason = Reason::none;
   std::string notice{};
 };

@@ -15,9 +15,7 @@ void Linker::start(GpuBinding* binding, uint64_t generation) {
 }
 
 void Linker::post(Phase next, transport::LinkFailure failure) {
-  constexpr std::array kReasons = {Reason::none, Reason::no_peer_access, Reason::ipc_refused,
-                                   Reason::failed_trial};
-  Tally own = Tally::of_trouble(kReasons[static_cast<size_t>(failure.kind)], team_.rank());
+  Tally own = Tally::of_trouble(Detour::because(failure).reason, team_.rank());
   own.needs_linking = has_scratch() && binding_->links().needs_trial();
   votes_.post(own);
   own_failure_ = std::move(failure);
@@ -27,7 +25,7 @@ void Linker::post(Phase next, transport::LinkFailure failure) {
 void Linker::go_on(const Tally& all) {
   failure_ = all.trouble;
   if (all.troubled_rank == team_.rank() && !own_failure_.cause.empty()) {
-    say_once(Detour::because(failure_, own_failure_.cause, own_failure_.remedy).notice);
+    say_once(Detour::because(own_failure_).notice);
   }
   const bool writes = phase_ == Phase::opened && all.needs_linking;
   if (failure_ != Reason::none || !(writes || phase_ == Phase::written)) {

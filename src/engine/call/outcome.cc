@@ -79,6 +79,24 @@ const char* describe(Reason reason) {
       return "the library needs a GPU for each rank";
     case Reason::ccl_unavailable:
       return "the library did not start";
+    case Reason::messages_off:
+      return "staged by choice";
+    case Reason::other_node:
+      return "the peer is on another node";
+    case Reason::buffer_is_reused:
+      return "a buffered send, or one in place";
+    case Reason::unnumbered_communicator:
+      return "not on this kind of communicator";
+    case Reason::early_receive:
+      return "the peer has received without a GPU driver";
+    case Reason::no_outbox:
+      return "the outbox is full";
+    case Reason::like_another_message:
+      return "a probe could mistake it for another";
+    case Reason::receiver_absent:
+      return "the receiver was elsewhere";
+    case Reason::staged_by_sender:
+      return "it was sent from host memory";
     case Reason::flags_no_mailbox:
       return "host-driven, for lack of memory for flags";
     case Reason::flags_overlap:
@@ -97,12 +115,14 @@ const char* describe(Reason reason) {
   return "";
 }
 
+const char* Outcome::algorithm_name() const {
+  return ccl ? name(*ccl) : pulled ? "pull" : planned ? name(algorithm) : "";
+}
+
 std::string describe(const Outcome& outcome) {
   std::string words = name(outcome.route);
-  if (outcome.ccl) words += text(" ", name(*outcome.ccl));
-  if (outcome.planned) {
-    words += text(" ", name(outcome.algorithm), " over ", name(outcome.link));
-  }
+  if (*outcome.algorithm_name() != '\0') words += text(" ", outcome.algorithm_name());
+  if (*outcome.link_name() != '\0') words += text(" over ", outcome.link_name());
   if (outcome.reason != Reason::none) words += text(": ", describe(outcome.reason));
   return words;
 }

@@ -46,6 +46,16 @@ enum class Reason : uint8_t {
   ccl_lacks_call,
   ccl_shared_gpu,
   ccl_unavailable,
+  // Why a message was staged.
+  messages_off,
+  other_node,
+  buffer_is_reused,
+  unnumbered_communicator,
+  early_receive,
+  no_outbox,
+  like_another_message,
+  receiver_absent,
+  staged_by_sender,
   // Why the hosts drove a call between the GPUs of one node. Of several, the last is given.
   flags_no_mailbox,
   flags_overlap,
@@ -61,6 +71,17 @@ constexpr bool is_shortage(Reason reason) {
   return reason == Reason::scratch_cap || reason == Reason::no_device_scratch;
 }
 
+// Of a call's several messages: a large one that was staged, or else one that was pulled.
+constexpr Reason most_telling(Reason one, Reason other) {
+  const auto weight = [](Reason reason) {
+    return reason == Reason::small              ? 0
+           : reason == Reason::none             ? 1
+           : reason == Reason::staged_by_sender ? 2
+                                                : 3;
+  };
+  return weight(other) > weight(one) ? other : one;
+}
+
 // What became of a call.
 struct Outcome {
   Route route = Route::pass;
@@ -69,6 +90,15 @@ struct Outcome {
   coll::Link link{};
   bool planned = false;                 // those two are known
   std::optional<gpu::ccl::Kind> ccl{};  // that runs it instead
+  bool pulled = false;  // of messages: the receiver has fetched them from the sender's GPU
+
+  static Outcome of_messages(Reason detour) {
+    if (detour != Reason::none) return {Route::stage, detour};
+    return {Route::engine, detour, {}, coll::Link::gpu, false, {}, true};
+  }
+  // Empty where there is none.
+  const char* algorithm_name() const;
+  const char* link_name() const { return planned || pulled ? name(link) : ""; }
 };
 
 const char* name(Route route);

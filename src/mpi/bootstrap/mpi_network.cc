@@ -5,7 +5,6 @@
 namespace convoy::mpi {
 namespace {
 
-using transport::Message;
 using transport::Registration;
 
 class MpiNetwork final : public transport::Network {
@@ -17,17 +16,19 @@ class MpiNetwork final : public transport::Network {
     return nullptr;
   }
 
-  Message send(int peer, int tag, const void* data, uint64_t bytes, const Registration*) override {
+  transport::Message send(int peer, int tag, const void* data, uint64_t bytes,
+                          const Registration*) override {
     return post<shim::kIsend>(peer, tag, data, bytes);
   }
-  Message receive(int peer, int tag, void* data, uint64_t bytes, const Registration*) override {
+  transport::Message receive(int peer, int tag, void* data, uint64_t bytes,
+                             const Registration*) override {
     return post<shim::kIrecv>(peer, tag, data, bytes);
   }
 
   // Testing a request does that.
   void progress() override {}
 
-  bool is_complete(Message& message) override {
+  bool is_complete(transport::Message& message) override {
     if (message.request == 0) return true;
     MPI_Request request = request_of(message);
     int done = 0;
@@ -37,7 +38,7 @@ class MpiNetwork final : public transport::Network {
     return done != 0;
   }
 
-  void drop(Message& message) override {
+  void drop(transport::Message& message) override {
     if (message.request == 0) return;
     MPI_Request request = request_of(message);
     message.request = 0;
@@ -48,19 +49,19 @@ class MpiNetwork final : public transport::Network {
   std::optional<int> probe(int tag) override {
     int found = 0;
     MPI_Status status{};
-    check(PMPI_Iprobe(MPI_ANY_SOURCE, tag, own_, &found, &status), "MPI_Iprobe");
+    check(real<shim::kIprobe>(MPI_ANY_SOURCE, tag, own_, &found, &status), "MPI_Iprobe");
     return found != 0 ? std::optional(status.MPI_SOURCE) : std::nullopt;
   }
 
  private:
   // C casts, because a handle is a pointer in one MPI and an int in another.
-  static MPI_Request request_of(const Message& message) {
+  static MPI_Request request_of(const transport::Message& message) {
     return (MPI_Request)message.request;  // NOLINT(google-readability-casting)
   }
 
   // A message fits a lane, and so an int.
   template <Function function>
-  Message post(int peer, int tag, const void* data, uint64_t bytes) {
+  transport::Message post(int peer, int tag, const void* data, uint64_t bytes) {
     MPI_Request request = MPI_REQUEST_NULL;
     check(real<function>(data, static_cast<int>(bytes), MPI_BYTE, peer, tag, own_, &request),
           name_of(function));

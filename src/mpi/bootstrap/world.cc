@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "base/settings.h"
+#include "mpi/bootstrap/board.h"
 #include "mpi/datatype/faulty_ops.h"
 
 namespace convoy::mpi {
@@ -65,6 +66,13 @@ void World::find_node(Waiter& waiter) {
   int64_t first = world_rank_;
   members.combine(MPI_MIN, first);
   node_ = static_cast<int>(first);
+  spans_nodes_ = members.size() < world_size_;
+  if (std::optional<engine::Board> board = share_board(members, world_rank_)) {
+    int level = MPI_THREAD_SINGLE;
+    PMPI_Query_thread(&level);
+    post_office_ = std::make_shared<engine::PostOffice>(
+        std::move(*board), resources_.peer_memory, progress_thread_, level == MPI_THREAD_MULTIPLE);
+  }
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof cores, &cores) != 0) std::memset(&cores, 0xff, sizeof cores);
   members.combine(MPI_BOR, cores);
@@ -75,7 +83,7 @@ void World::find_node(Waiter& waiter) {
 void keep_mpi_going() {
   int found = 0;
   if (World* world = World::get())
-    PMPI_Iprobe(MPI_ANY_SOURCE, 0, world->own(), &found, MPI_STATUS_IGNORE);
+    real<shim::kIprobe>(MPI_ANY_SOURCE, 0, world->own(), &found, MPI_STATUS_IGNORE);
 }
 
 void MpiWaiter::look(const Stall& stall) {

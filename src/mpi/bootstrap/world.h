@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "engine/engine.h"
-#include "engine/progress_thread.h"
+#include "engine/message/post_office.h"
 #include "mpi/bootstrap/networks.h"
 #include "mpi/diagnostics/stall_probe.h"
 
@@ -23,12 +23,19 @@ class World {
 
   engine::Resources& resources() { return resources_; }
   engine::ProgressThread& progress_thread() { return progress_thread_; }
+  // Null if the node's processes share no memory.
+  static engine::PostOffice* post_office() {
+    return instance_ != nullptr ? instance_->post_office_.get() : nullptr;
+  }
+  // Once no process has a message left.
+  void close_post_office() { post_office_.reset(); }
   Networks& networks() { return *networks_; }
   StallProbe& stall_probe() { return *stall_probe_; }
   int world_rank() const { return world_rank_; }
   int world_size() const { return world_size_; }
   // The first process on this one's node.
   int node() const { return node_; }
+  bool spans_nodes() const { return spans_nodes_; }
   // Whether its ranks outnumber its cores.
   bool is_crowded() const { return crowded_; }
   // On both communicators, errors are returned. The second has only this rank.
@@ -44,6 +51,7 @@ class World {
 
   engine::Resources resources_;
   engine::ProgressThread progress_thread_;
+  std::shared_ptr<engine::PostOffice> post_office_;
   MPI_Comm own_ = MPI_COMM_NULL;  // for Convoy's traffic alone
   std::mutex using_alone_;
   MPI_Comm alone_ = MPI_COMM_NULL;
@@ -51,6 +59,7 @@ class World {
   int world_rank_;
   int world_size_ = 0;
   int node_ = 0;
+  bool spans_nodes_ = false;
   bool crowded_ = false;
   std::optional<StallProbe> stall_probe_;
   std::optional<Networks> networks_;

@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "mpi/comm/call_waiter.h"
 #include "mpi/comm/hints.h"
+#include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/being_freed.h"
 #include "mpi/pmpi/errors.h"
 
@@ -40,6 +41,11 @@ bool mpi_has_ended() {
 }
 
 }  // namespace
+
+std::optional<int> Addressing::member_of(int rank) const {
+  if (rank < 0 || static_cast<size_t>(rank) >= identity->members.size()) return std::nullopt;
+  return World::post_office()->board().member_of(identity->members[rank]);
+}
 
 HandleCache<MPI_Comm, Communicator> Communicator::cache_;
 
@@ -144,6 +150,7 @@ void Communicator::disarm() {
   schedule_.note_disarmed();
   if (arming_.call_queue) arming_.call_queue->close();
   arming_ = {};
+  edge_comm_.reset();
   if (slice_type_ != MPI_DATATYPE_NULL) real<shim::kType_free>(&slice_type_);
 }
 
@@ -160,6 +167,12 @@ std::shared_ptr<const Identity> Communicator::identity() {
     identity_ = std::make_shared<Identity>(Identity::of(*handle_));
   }
   return identity_;
+}
+
+const Addressing* Communicator::addressing() {
+  if (number_ == 0 || World::post_office() == nullptr) return nullptr;
+  std::call_once(addressed_, [&] { addressing_ = {number_, identity(), true}; });
+  return &addressing_;
 }
 
 // It is kept, since the GPU holds a copy of its layout.
@@ -268,7 +281,25 @@ void Communicator::ask(Waiter& waiter) {
   const OutOfBand ranks(*handle_, waiter);
   if (anyone_wants(ranks, wanted_)) arming_ = arm(ranks, gpu_);
   if (arming_.call_queue) schedule_.note_armed(arming_.blocking_only);
+  if (arming_.call_queue && neighbours() != nullptr) make_edge_comm(ranks);
   if (arming_.obstacle == Reason::too_many_ranks) schedule_.stop_asking();
+}
+
+void Communicator::make_edge_comm(const OutOfBand& ranks) {
+  const bool leaves_them_to_mpi = gpu::any_runtime() && device_pointers_pass();
+  if (!ranks.all(settings().messages && !leaves_them_to_mpi && World::post_office() != nullptr))
+    return;
+  // MPI_Comm_dup would copy the program's attributes.
+  MPI_Comm made = MPI_COMM_NULL;
+  check(real<shim::kComm_split>(handle_->load(), 0, membership_.rank, &made), "MPI_Comm_split");
+  PMPI_Comm_set_errhandler(made, MPI_ERRORS_RETURN);
+  edge_comm_ = std::make_shared<EdgeComm>(made, Addressing{0, identity(), false});
+}
+
+void Communicator::count_call_among_neighbours(Form form, bool wanted, const gpu::Device* device,
+                                               Waiter& waiter) {
+  if (form == Form::persistent && !arming_.call_queue) schedule_.ask_at_once();
+  count_eligible_call(form == Form::persistent ? Form::blocking : form, wanted, device, waiter);
 }
 
 // MPI lets the initialisation of a persistent collective synchronise too.

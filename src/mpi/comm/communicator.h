@@ -14,6 +14,28 @@
 
 namespace convoy::mpi {
 
+// What a message needs to know of its communicator to go from GPU to GPU.
+struct Addressing {
+  uint64_t number;  // the same on all its ranks, and on no other communicator of any two of them
+  std::shared_ptr<const Identity> identity;
+  bool may_be_probed;
+
+  // Nothing for a rank on another node, or a bad one.
+  std::optional<int> member_of(int rank) const;
+};
+
+// A duplicate of Convoy's own, for the messages of neighbour collectives.
+struct EdgeComm {
+  EdgeComm(MPI_Comm made, Addressing known) : comm(made), addressing(std::move(known)) {}
+  ~EdgeComm() { real<shim::kComm_free>(&comm); }
+  EdgeComm(const EdgeComm&) = delete;
+  EdgeComm& operator=(const EdgeComm&) = delete;
+
+  MPI_Comm comm;
+  Addressing addressing;
+  int persistent_requests = 0;
+};
+
 // Convoy's state for one communicator. It lives as long as the handle, and is not inherited by
 // duplicates. MPI lets only one thread at a time make collective calls on a communicator.
 class Communicator {
@@ -46,6 +68,14 @@ class Communicator {
   // So many slices of so many bytes, of which each rank's follows the one before.
   MPI_Datatype slice_type(int64_t slices, int64_t bytes);
 
+  // Numbers follow from the order of the constructors that all of a parent's ranks call. 0 is none.
+  void number_as(uint64_t number) { number_ = number; }
+  uint64_t number_for_child() { return number_ == 0 ? 0 : mix(number_, ++children_) | 4U; }
+  // Null without a number.
+  const Addressing* addressing();
+  // Null unless it is armed and has a topology.
+  const std::shared_ptr<EdgeComm>& edge_comm() const { return edge_comm_; }
+
   static bool takes_hints();
   const std::shared_ptr<const engine::Options>& options() const { return options_; }
   // Collective. After an error, the options are as they were.
@@ -63,6 +93,9 @@ class Communicator {
   // whether this rank's buffers make the engine worth having, and `device` where they are.
   const Arming& count_eligible_call(Form form, bool wanted, const gpu::Device* device,
                                     Waiter& waiter);
+  // For a neighbour collective, of any form.
+  void count_call_among_neighbours(Form form, bool wanted, const gpu::Device* device,
+                                   Waiter& waiter);
   void ask_if_due(Waiter& waiter, Form form = Form::blocking) {
     if (schedule_.take_turn(form, false)) ask(waiter);
   }
@@ -85,6 +118,7 @@ class Communicator {
   static int forget(MPI_Comm handle, int key, void* attribute, void* extra);
   engine::Reason obstacle();
   void ask(Waiter& waiter);
+  void make_edge_comm(const OutOfBand& ranks);
   void close_ccl(Waiter& waiter);
   void disarm();
   bool anyone_wants(const OutOfBand& ranks, bool wanted);
@@ -109,6 +143,11 @@ class Communicator {
   std::pair<int64_t, int64_t> slices_;  // of the type below
   MPI_Datatype slice_type_ = MPI_DATATYPE_NULL;
   std::optional<Neighbours> neighbours_;
+  std::atomic<uint64_t> number_ = 0;
+  uint64_t children_ = 0;
+  std::once_flag addressed_;
+  Addressing addressing_{};
+  std::shared_ptr<EdgeComm> edge_comm_;
 };
 
 }  // namespace convoy::mpi

@@ -15,7 +15,7 @@ Neighbours on_grid(MPI_Comm comm) {
     check(PMPI_Cart_shift(comm, dimension, 1, &below, &above), "MPI_Cart_shift");
     ranks.insert(ranks.end(), {below, above});
   }
-  return {ranks, ranks};
+  return {ranks, ranks, true};
 }
 
 Neighbours in_graph(MPI_Comm comm) {

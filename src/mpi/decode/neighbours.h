@@ -12,6 +12,7 @@ namespace convoy::mpi {
 struct Neighbours {
   std::vector<int> sources;
   std::vector<int> destinations;
+  bool on_grid = false;
 };
 
 // Nothing if the communicator has no topology.

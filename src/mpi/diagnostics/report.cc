@@ -40,12 +40,6 @@ struct Row {
     return std::tuple(place(), function, outcome.route, outcome.ccl, outcome.algorithm,
                       outcome.link, outcome.reason);
   }
-  const char* algorithm() const {
-    return outcome.ccl       ? gpu::ccl::name(*outcome.ccl)
-           : outcome.planned ? coll::name(outcome.algorithm)
-                             : "";
-  }
-  const char* link() const { return outcome.planned ? coll::name(outcome.link) : ""; }
 };
 
 struct Rows {
@@ -95,9 +89,10 @@ std::string as_table(const Rows& table, int size) {
     }
     before = &row;
     const std::string call = tidy(name_of(row.function));
-    report += line(call.substr(call.find('_') + 1), row.ranks, row.calls, format_bytes(row.bytes),
-                   text(std::fixed, std::setprecision(6), row.seconds), name(row.outcome.route),
-                   row.algorithm(), row.link(), describe(row.outcome.reason));
+    report +=
+        line(call.substr(call.find('_') + 1), row.ranks, row.calls, format_bytes(row.bytes),
+             text(std::fixed, std::setprecision(6), row.seconds), name(row.outcome.route),
+             row.outcome.algorithm_name(), row.outcome.link_name(), describe(row.outcome.reason));
   }
   return report;
 }
@@ -106,14 +101,15 @@ std::string as_json(const Rows& table, int size) {
   const auto words = [](const char* value) { return *value == '\0' ? "null" : json_string(value); };
   std::string rows;
   for (const auto& [key, row] : table.rows) {
-    rows += text(rows.empty() ? "\n" : ",\n", R"(  {"call": )", words(name_of(row.function)),
-                 R"(, "communicator": )", words(row.name.data()), R"(, "size": )", row.size,
-                 R"(, "world_ranks": )", words(row.members.data()), R"(, "route": )",
-                 words(name(row.outcome.route)), R"(, "algorithm": )", words(row.algorithm()),
-                 R"(, "link": )", words(row.link()), R"(, "reason": )",
-                 words(describe(row.outcome.reason)), R"(, "ranks": )", row.ranks, R"(, "calls": )",
-                 row.calls, R"(, "bytes": )", row.bytes, R"(, "seconds": )", std::fixed,
-                 std::setprecision(9), row.seconds, "}");
+    rows +=
+        text(rows.empty() ? "\n" : ",\n", R"(  {"call": )", words(name_of(row.function)),
+             R"(, "communicator": )", words(row.name.data()), R"(, "size": )", row.size,
+             R"(, "world_ranks": )", words(row.members.data()), R"(, "route": )",
+             words(name(row.outcome.route)), R"(, "algorithm": )",
+             words(row.outcome.algorithm_name()), R"(, "link": )", words(row.outcome.link_name()),
+             R"(, "reason": )", words(describe(row.outcome.reason)), R"(, "ranks": )", row.ranks,
+             R"(, "calls": )", row.calls, R"(, "bytes": )", row.bytes, R"(, "seconds": )",
+             std::fixed, std::setprecision(9), row.seconds, "}");
   }
   return text(R"({"format": "convoy-report", "version": )", kReportVersion,
               R"(, "convoy": ")" PACKAGE_VERSION R"(", "ranks": )", size, R"(, "rows": [)", rows,

@@ -73,7 +73,7 @@ void StallProbe::answer(const Note& question, int world_rank) {
 bool StallProbe::receive() {
   int found = 0;
   MPI_Status status{};
-  PMPI_Iprobe(MPI_ANY_SOURCE, kProbeTag, own_, &found, &status);
+  real<shim::kIprobe>(MPI_ANY_SOURCE, kProbeTag, own_, &found, &status);
   if (found == 0) return false;
   Note note{};
   const int world_rank = status.MPI_SOURCE;

@@ -163,7 +163,7 @@ class Signatures {
     };
     const HostFastPath fast_path(kForm, comm, {send, send_type}, {receive, type});
     const bool passes = among_neighbours(oldest)
-                            ? fast_path.is_on_host()
+                            ? fast_path.needs_no_edges()
                             : fast_path.blocks_are_small(count, Datatype::cached(type));
     return finish<oldest>(passes, collective, {send, send_count, send_type}, {receive, count, type},
                           {}, 0, comm, call, tail...);
@@ -207,7 +207,7 @@ class Signatures {
     };
     const HostFastPath fast_path(kForm, comm, {send, send_type}, {receive, type});
     const bool passes = among_neighbours(oldest)
-                            ? fast_path.is_on_host()
+                            ? fast_path.needs_no_edges()
                             : fast_path.blocks_are_small(counts, Datatype::cached(type));
     return finish<oldest>(passes, Collective::allgatherv, {send, send_count, send_type},
                           varied(receive, counts, places, type), {}, 0, comm, call, tail...);
@@ -223,7 +223,7 @@ class Signatures {
     };
     const HostFastPath fast_path(kForm, comm, {send, send_type}, {receive, type});
     const bool passes =
-        among_neighbours(oldest) ? fast_path.is_on_host() : fast_path.needs_no_question();
+        among_neighbours(oldest) ? fast_path.needs_no_edges() : fast_path.needs_no_question();
     return finish<oldest>(passes, Collective::alltoallv,
                           varied(send, send_counts, send_places, send_type),
                           varied(receive, counts, places, type), {}, 0, comm, call, tail...);
@@ -240,7 +240,7 @@ class Signatures {
     };
     const HostFastPath fast_path(kForm, comm);
     const bool passes =
-        among_neighbours(oldest) ? fast_path.is_on_host() : fast_path.needs_no_question();
+        among_neighbours(oldest) ? fast_path.needs_no_edges() : fast_path.needs_no_question();
     return finish<oldest>(passes, Collective::alltoallw,
                           typed(send, send_counts, send_places, send_types),
                           typed(receive, counts, places, types), {}, 0, comm, call, tail...);

@@ -1,6 +1,7 @@
-// Gives each new communicator its options, and arms it if CONVOY_ARM says so. Also changes and
-// shows the options, and sees communicators and datatypes out.
+// Gives each new communicator its number and options, and arms it if CONVOY_ARM says so. Also
+// changes and shows the options, and sees communicators and datatypes out.
 #include "base/settings.h"
+#include "base/words.h"
 #include "mpi/comm/communicator.h"
 #include "mpi/comm/hints.h"
 #include "mpi/entry/generic_entries.h"
@@ -27,12 +28,33 @@ void set_up(const GenericCall& call, MPI_Comm& made) {
   state->ask_if_due(waiter);
 }
 
+// A marker is shorter than its receive, and a probe counts on the order of markers.
+bool rules_out_markers(MPI_Info info) {
+  for (const char* key : {"mpi_assert_allow_overtaking", "mpi_assert_exact_length"}) {
+    std::array<char, 8> value{};
+    int found = 0;
+    if (info != MPI_INFO_NULL) PMPI_Info_get(info, key, value.size() - 1, value.data(), &found);
+    if (found != 0 && tidy(value.data()) != "false") return true;
+  }
+  return false;
+}
+
+void give_number(const GenericCall& call, MPI_Comm made) {
+  // Not all of a parent's ranks call these.
+  if (call.function == shim::kComm_create_group || !call.has('c')) return;
+  const uint64_t number = Communicator::of(call.site().comm)->number_for_child();
+  if (number != 0 && made != MPI_COMM_NULL &&
+      !(call.has('i') && rules_out_markers(call.get<MPI_Info>('i'))))
+    Communicator::of(made)->number_as(number);
+}
+
 int construct(GenericCall& call) {
   const int result = call.pass();
   if (result != MPI_SUCCESS || World::get() == nullptr) return result;
-  if (!call.has('i') && !settings().arm && !gpu::ccl::inside_ccl()) return result;
   return guarded(call.function, call.site().comm, [&] {
-    set_up(call, *call.get<MPI_Comm*>('o'));
+    MPI_Comm& made = *call.get<MPI_Comm*>('o');
+    give_number(call, made);
+    if (call.has('i') || settings().arm || gpu::ccl::inside_ccl()) set_up(call, made);
     return MPI_SUCCESS;
   });
 }
@@ -82,6 +104,7 @@ int set_info(MPI_Comm comm, MPI_Info info) {
   if (result != MPI_SUCCESS || !Communicator::takes_hints()) return result;
   return guarded(shim::kComm_set_info, comm, [&] {
     Communicator* state = Communicator::of(comm);
+    if (rules_out_markers(info)) state->number_as(0);
     CallWaiter waiter(shim::kComm_set_info, state);
     state->apply_hints(info, waiter);
     return MPI_SUCCESS;

@@ -19,6 +19,7 @@ void serve_everything() {
   serve_lifecycle();
   serve_collectives();
   serve_point_to_point();
+  serve_probes();
   serve_local_calls();
   serve_files();
   serve_one_sided();

@@ -156,7 +156,7 @@ int end_split(GenericCall& call) {
     const int result = call.pass();
     auto* status = call.get<MPI_Status*>('u');
     if (status != MPI_STATUS_IGNORE) add_bytes(*status, staged.earlier_bytes);
-    staged.start_write_back({{}, result});
+    staged.start_write_back(result);
     CallWaiter waiter(call.function);
     staged.finish(waiter);
     return result;
@@ -199,7 +199,7 @@ int access_file(GenericCall& call) {
     }
     if (has_in_name(call.function, "begin")) return begin_split(call, at, std::move(staged));
     const uint64_t earlier_bytes = staged.earlier_bytes;
-    result = run_staged(call.site(), std::move(staged), [&](MPI_Status*) { return call.pass(); });
+    result = run_staged(call.site(), std::move(staged), [&] { return call.pass(); });
     if (call.has('u') && call.get<MPI_Status*>('u') != MPI_STATUS_IGNORE)
       add_bytes(*call.get<MPI_Status*>('u'), earlier_bytes);
     return result;

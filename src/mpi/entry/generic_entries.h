@@ -25,10 +25,12 @@ struct GenericEntries<function, handler, std::index_sequence<index...>> {
     return handler(call);
   }
 
-  // Passes the call to MPI at once if its buffers are plainly the host's.
+  // Whether its buffers plainly are.
+  __attribute__((always_inline)) static bool is_on_host(Argument<index>... words) {
+    return !gpu::any_runtime() || (is_harmless<index>({words...}) && ...);
+  }
   static int unless_on_host(Argument<index>... words) {
-    const bool on_host = !gpu::any_runtime() || (is_harmless<index>({words...}) && ...);
-    return on_host ? real<function>(words...) : always(words...);
+    return is_on_host(words...) ? real<function>(words...) : always(words...);
   }
 
  private:

@@ -1,5 +1,6 @@
 // What Convoy does in MPI_Init and MPI_Finalize.
 #include <cstdlib>
+#include <thread>
 
 #include "base/log.h"
 #include "mpi/bootstrap/handshake.h"
@@ -29,12 +30,16 @@ class FinalWaiter final : public MpiWaiter {
 
 void close_all(World& world) {
   FinalWaiter waiter;
+  if (engine::PostOffice* post_office = World::post_office()) post_office->finish(waiter);
   world.progress_thread().stop();
   requests::release_all();
   Record::stop_observing();
   if (wishes.any_report()) finish_report(world.own(), wishes.report_as_text, waiter);
   Communicator::disarm_all(waiter);
   HostFastPath::close();
+  // A message may wait in this process's memory for as long as its receiver likes.
+  OutOfBand(world.own(), waiter).all(true);
+  world.close_post_office();
   // Device memory may be freed only when no peer has it open, and endpoints closed only when every
   // rank is here.
   auto& [scratch, buffers] = world.resources().peer_memory;
@@ -45,7 +50,13 @@ void close_all(World& world) {
 int finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/) try {
   close_all(*World::get());
   World::get()->stall_probe().drain();
+  [[maybe_unused]] const bool spans_nodes = World::get()->spans_nodes();
   World::end();
+#ifndef OPEN_MPI
+  // Over UCX's TCP, MPICH 4.0 hangs if a rank disconnects while another is still in the calls
+  // above.
+  if (spans_nodes) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+#endif
   for (gpu::VendorRuntime* runtime : gpu::loaded_runtimes()) runtime->release_devices();
   return MPI_SUCCESS;
 } catch (const std::exception& error) {
@@ -72,6 +83,7 @@ void start_convoy() try {
   // Now, for the same reason, and since no attribute may be set meanwhile.
   for (MPI_Comm comm : {MPI_COMM_SELF, MPI_COMM_WORLD}) {
     Communicator* state = Communicator::of(comm);
+    state->number_as(comm == MPI_COMM_WORLD ? 1 : 2);
     CallWaiter waiter(shim::kInit, state);
     state->ask_if_due(waiter);
   }

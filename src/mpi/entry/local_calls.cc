@@ -74,7 +74,7 @@ int reduce_local(GenericCall& words) {
   words.set(0, in.address);
   words.set(1, out.address);
   words.set(words.find('a'), sound_op(words.get<MPI_Op>('a'), in.type));
-  return run_staged(words.site(), std::move(staged), [&](MPI_Status*) { return words.pass(); });
+  return run_staged(words.site(), std::move(staged), [&] { return words.pass(); });
 }
 
 // Both MPIs pack the bare bytes, so either may unpack what Convoy has packed.

@@ -21,6 +21,7 @@ void start_convoy();
 void serve_lifecycle();
 void serve_collectives();
 void serve_point_to_point();
+void serve_probes();
 void serve_local_calls();
 void serve_files();
 void serve_one_sided();

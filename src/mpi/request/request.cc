@@ -16,7 +16,7 @@ class StagedRequest final : public Request {
   StagedRequest(const Site& site, StagedCall call) : Request(site), call_(std::move(call)) {}
 
   bool writes_back() const override { return call_.staging.writes_back(); }
-  std::optional<Envelope> envelope() const override { return call_.envelope; }
+
   bool is_behind_default_stream() override { return call_.staging.is_behind_default_stream(); }
 
  private:
@@ -27,7 +27,7 @@ class StagedRequest final : public Request {
   }
   void take_over(Arrival& arrival) override {
     add_bytes(arrival.status, call_.earlier_bytes);
-    call_.start_write_back(arrival);
+    call_.start_write_back(arrival.error);
     writing_back_ = true;
   }
   bool working() const override { return writing_back_; }
@@ -153,6 +153,7 @@ int Request::start() {
     begin();
     const int result = inner == MPI_REQUEST_NULL ? MPI_SUCCESS : real<shim::kStart>(&inner);
     active_ = result == MPI_SUCCESS;
+    if (active_) follow_start();
     return result;
   });
 }
@@ -208,16 +209,8 @@ std::vector<int> test_inners(std::vector<MPI_Request>& inners,
   return {indices.get(), indices.get() + std::max(done, 0)};
 }
 
-void StagedCall::start_write_back(const Request::Arrival& arrival) {
-  const auto& [status, error] = arrival;
-  if (!status_tells_size) {
-    if (error == MPI_SUCCESS) staging.start_write_back();
-  } else if (error == MPI_SUCCESS || class_of(error) == MPI_ERR_TRUNCATE) {
-    int cancelled = 0;
-    PMPI_Test_cancelled(&status, &cancelled);
-    const uint64_t received = cancelled == 0 ? bytes_in(status) : 0;
-    if (received > 0) staging.start_write_back(received);
-  }
+void StagedCall::start_write_back(int error) {
+  if (error == MPI_SUCCESS) staging.start_write_back();
 }
 
 void StagedCall::finish(Waiter& waiter) {
@@ -225,32 +218,38 @@ void StagedCall::finish(Waiter& waiter) {
   record.close({Route::stage, reason}, bytes);
 }
 
-int run_staged(const Site& site, StagedCall staged, FunctionRef<int(MPI_Status*)> call) {
+int run_staged(const Site& site, StagedCall staged, FunctionRef<int()> call) {
   CallWaiter waiter(site.function);
-  MPI_Status status{};
   if (site.form == Form::blocking && is_collective(site.function)) {
-    if (const auto result = staged.staging.make_round_trip([&] { return call(&status); }, waiter)) {
+    if (const auto result = staged.staging.make_round_trip(call, waiter)) {
       staged.finish(waiter);
       return *result;
     }
   }
   // MPICH 4.0 and Intel MPI read a persistent collective's input when the request is made.
-  if (site.form != Form::persistent || is_collective(site.function))
-    staged.staging.download(waiter);
+  staged.staging.download(waiter);
   if (site.form == Form::blocking) {
-    const int result = call(&status);
-    staged.start_write_back({status, result});
+    const int result = call();
+    staged.start_write_back(result);
     staged.finish(waiter);
     return result;
   }
   LastRoute::set({Route::stage, staged.reason});
   auto request = std::make_unique<StagedRequest>(site, std::move(staged));
-  const int result = call(&status);
+  const int result = call();
   if (result != MPI_SUCCESS) return result;
   request->inner = *site.request;
   *site.request = requests::adopt(std::move(request),
                                   needs_real_handle(site) ? *site.request : MPI_REQUEST_NULL);
   return MPI_SUCCESS;
+}
+
+void hand_out(const Site& site, std::unique_ptr<Request> request) {
+  MPI_Request handle = MPI_REQUEST_NULL;
+  if (needs_real_handle(site)) {
+    check(real<shim::kBarrier_init>(site.comm, MPI_INFO_NULL, &handle), "MPI_Barrier_init");
+  }
+  *site.request = requests::adopt(std::move(request), handle);
 }
 
 void run_on_engine(const Site& site, const Record& record,
@@ -259,11 +258,7 @@ void run_on_engine(const Site& site, const Record& record,
   auto request =
       std::make_unique<EngineRequest>(site, record, std::move(call_queue), std::move(job));
   if (site.form == Form::nonblocking) request->begin();
-  MPI_Request handle = MPI_REQUEST_NULL;
-  if (needs_real_handle(site)) {
-    check(real<shim::kBarrier_init>(site.comm, MPI_INFO_NULL, &handle), "MPI_Barrier_init");
-  }
-  *site.request = requests::adopt(std::move(request), handle);
+  hand_out(site, std::move(request));
   LastRoute::set({Route::engine});
 }
 

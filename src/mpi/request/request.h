@@ -46,7 +46,7 @@ class Request {
 
   // MPI_Start. These three raise their failures, and return an MPI error code.
   int start();
-  int cancel();
+  virtual int cancel();
   // Delivers the result, and waits for a write-back if it must. It may be repeated until the
   // request is deactivated.
   int conclude(Raised* raised = nullptr);
@@ -86,7 +86,9 @@ class Request {
 
  protected:
   void watch(MPI_Comm comm);
+  // Before and after MPI starts the inner request again.
   virtual void begin() {}
+  virtual void follow_start() {}
   virtual void take_over(Arrival& /*arrival*/) {}
   virtual bool working() const { return false; }
   virtual bool work() { return false; }
@@ -119,17 +121,18 @@ struct StagedCall {
   Record record;
   engine::Reason reason;
   uint64_t bytes = 0;
-  bool status_tells_size = false;  // of the message that was received
-  std::optional<Envelope> envelope{};
   uint64_t earlier_bytes = 0;  // that other calls of MPI's have moved for this one
 
-  void start_write_back(const Request::Arrival& arrival);
+  void start_write_back(int error);
   void finish(Waiter& waiter);
 };
 
-// Makes the MPI call, which `call` does given a status to fill, with the copies before and after
+// Makes the MPI call, which `call` does, with the copies before and after
 // it. For a nonblocking or persistent call, it gives the program a request that makes them.
-int run_staged(const Site& site, StagedCall staged, FunctionRef<int(MPI_Status*)> call);
+int run_staged(const Site& site, StagedCall staged, FunctionRef<int()> call);
+
+// Gives the program a request of which MPI has no part.
+void hand_out(const Site& site, std::unique_ptr<Request> request);
 
 // Gives the program a request for the job, and starts it unless it is persistent. Then the request
 // owns the call queue.

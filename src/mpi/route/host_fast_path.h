@@ -87,8 +87,11 @@ class HostFastPath {
     return gate_.open && state != nullptr && state->take_turn_alone(Form::blocking, false);
   }
 
-  // For a collective that never takes the engine.
-  bool is_on_host() const { return state_ != nullptr && passes(engine::Reason::host_memory); }
+  // Likewise, for a neighbour collective.
+  bool needs_no_edges() const {
+    return state_ != nullptr && !state_->edge_comm() && state_->take_turn_alone(form_, true) &&
+           passes(engine::Reason::host_memory);
+  }
 
  private:
   struct Gate {

@@ -7,6 +7,7 @@
 #include "mpi/datatype/extensions.h"
 #include "mpi/datatype/faulty_ops.h"
 #include "mpi/decode/make_task.h"
+#include "mpi/message/exchange.h"
 #include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"
@@ -115,19 +116,25 @@ class Routing {
     if (reduction_.beyond_mpi) convert(call_, reduction_, a_, staged.staging);
     if (staged.staging.empty()) return pass(reason);
     return run_staged(site_, std::move(staged),
-                      [&](MPI_Status*) { return real_call_(a_.send, a_.receive, a_.op); });
+                      [&] { return real_call_(a_.send, a_.receive, a_.op); });
   }
 
   int run_among_neighbours() {
     const Neighbours* neighbours = comm_->neighbours();
-    if (neighbours == nullptr || !decode(a_, *neighbours, call_)) {
-      return pass(Reason::invalid_arguments);
-    }
-    survey();
-    if (places_.together().device == nullptr) return pass(Reason::host_memory);
-    if (device_pointers_pass()) return pass(Reason::aware_mpi);
-    refuse_as_mpi_would();
-    return leave_to_mpi(Reason::unaware_mpi);
+    const bool valid = neighbours != nullptr && decode(a_, *neighbours, call_);
+    if (valid) survey();
+    const gpu::Device* device = places_.together().device;
+    const bool is_ours = device != nullptr && !device_pointers_pass();
+    if (is_ours) refuse_as_mpi_would();
+    const bool large = is_ours && has_large_edge(call_);
+    comm_->count_call_among_neighbours(site_.form, large && settings().messages, device, *waiter_);
+    if (!valid) return pass(Reason::invalid_arguments);
+    if (comm_->edge_comm())
+      return exchange_with_neighbours(site_, record_, call_, comm_->edge_comm(), *waiter_);
+    if (!is_ours) return pass(device == nullptr ? Reason::host_memory : Reason::aware_mpi);
+    return leave_to_mpi(!large                ? Reason::small
+                        : settings().messages ? Reason::not_armed
+                                              : Reason::messages_off);
   }
 
   void choose_reduction() {

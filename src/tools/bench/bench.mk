@@ -7,6 +7,7 @@ bench_sources = \
 	src/tools/bench/measure/measure.h src/tools/bench/measure/options.cc \
 	src/tools/bench/measure/options.h src/tools/bench/measure/progress.h \
 	src/tools/bench/modes/compare.cc src/tools/bench/modes/compare.h \
+	src/tools/bench/modes/messages.cc src/tools/bench/modes/messages.h \
 	src/tools/bench/modes/overhead.cc src/tools/bench/modes/overhead.h \
 	src/tools/bench/modes/route.cc src/tools/bench/modes/route.h \
 	src/tools/bench/modes/self_test.cc src/tools/bench/modes/self_test.h \

@@ -5,6 +5,7 @@
 #include "base/words.h"
 #include "tools/arguments.h"
 #include "tools/bench/modes/compare.h"
+#include "tools/bench/modes/messages.h"
 #include "tools/bench/modes/overhead.h"
 #include "tools/bench/modes/self_test.h"
 #include "tools/bench/modes/tune.h"
@@ -41,6 +42,8 @@ void fit_to_site(const Site& site, Options& options) {
     if (is_half(type) && !served) fail("--types ", name(type), ": ", site.not_served);
   }
   if (options.mode == Mode::tune) check_tunable(site, options);
+  if (options.mode == Mode::messages && site.team.ranks() == 1)
+    fail("--messages needs at least 2 ranks: start it with mpirun");
 }
 
 void write_files(const Site& site, const Options& options, const std::vector<Result>& results) {
@@ -82,7 +85,9 @@ int run(const Team& team, char** argv) {
     const Site site(team, wants_gpu(options));
     team.together([&] { fit_to_site(site, options); });
     status_if_it_fails = EXIT_FAILURE;
-    const auto work = [&] { measure_and_write(site, options); };
+    const auto work = [&] {
+      (options.mode == Mode::messages ? time_messages : measure_and_write)(site, options);
+    };
     // A GPU-aware MPI and the vendors' libraries take the GPU that is current.
     site.device != nullptr ? site.device->within_context(work) : work();
     return EXIT_SUCCESS;

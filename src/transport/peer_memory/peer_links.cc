@@ -25,6 +25,38 @@ char* read_from(char* scratch, int member) { return written_by(scratch, member) 
 
 }  // namespace
 
+LinkFailure check_peer_access(gpu::BusId own, gpu::BusId theirs) {
+  if (settings().peer_access == Override::yes) return {};
+  if (settings().peer_access == Override::no) return {LinkFailure::Kind::untrusted};
+  if (topology::own_machine().trusts_peer_access(own, theirs)) return {};
+  return {LinkFailure::Kind::untrusted,
+          text("GPUs ", format_bus(own), " and ", format_bus(theirs),
+               " are linked only through a CPU, where peer access is often slow or corrupts data"),
+          "If it is known to work here, set CONVOY_PEER_ACCESS=yes; else no."};
+}
+
+LinkFailure open_peer_slab(PeerMemory& memory, gpu::Device& device, const ScratchExport& theirs,
+                           std::shared_ptr<PeerSlab>& slab) {
+  auto opened = memory.scratch.open(device, theirs);
+  // It may lie where its owner has freed a buffer that is still mapped here.
+  if (!opened.value && memory.buffers.close_unused()) opened = memory.scratch.open(device, theirs);
+  slab = std::move(opened.value);
+  if (slab) return {};
+  return {
+      LinkFailure::Kind::refused,
+      text("cannot open another rank's memory on ",
+           theirs.gpu == device.uuid() ? "the same GPU" : "another GPU", " (", opened.refusal, ")"),
+      "Let every rank see all GPUs of its node (in Slurm, without --gpus-per-task or"
+      " --gpu-bind), and check that the GPUs have peer access."};
+}
+
+LinkFailure wrong_bytes_between(gpu::BusId own, gpu::BusId theirs) {
+  return {LinkFailure::Kind::wrong_bytes,
+          text("a trial of peer access between GPUs ", format_bus(own), " and ", format_bus(theirs),
+               " gave wrong bytes"),
+          "Have the IOMMU and PCIe ACS turned off, or set CONVOY_PEER_ACCESS=no."};
+}
+
 ScratchExport PeerLinks::offer(const gpu::Chunk& chunk) {
   static std::atomic<uint16_t> nonces = 0;
   offered_ = chunk ? chunk.slab<ScratchSlab>().exported : ScratchExport{};
@@ -41,24 +73,16 @@ bool PeerLinks::has_moved(const gpu::Chunk& chunk) const {
 }
 
 LinkFailure PeerLinks::check_topology() const {
-  if (settings().peer_access == Override::yes) return {};
   // It depends only on the GPUs, and looking costs more than all the rest.
   const auto same_gpu = [](const ScratchExport& offer, const gpu::Uuid& gpu) {
     return offer.slab_bytes == 0 || offer.gpu == gpu;
   };
   if (std::equal(offers_.begin(), offers_.end(), trusted_.begin(), trusted_.end(), same_gpu))
     return {};
-  std::optional<topology::Machine> machine;
   for (const ScratchExport& theirs : offers_) {
     if (same_gpu(theirs, offered_.gpu)) continue;
-    if (settings().peer_access == Override::no) return {LinkFailure::Kind::untrusted};
-    if (!machine) machine = topology::own_machine();
-    if (machine->trusts_peer_access(offered_.bus, theirs.bus)) continue;
-    return {
-        LinkFailure::Kind::untrusted,
-        text("GPUs ", format_bus(offered_.bus), " and ", format_bus(theirs.bus),
-             " are linked only through a CPU, where peer access is often slow or corrupts data"),
-        "If it is known to work here, set CONVOY_PEER_ACCESS=yes; else no."};
+    LinkFailure failure = check_peer_access(offered_.bus, theirs.bus);
+    if (failure.kind != LinkFailure::Kind::none) return failure;
   }
   return {};
 }
@@ -82,22 +106,14 @@ LinkFailure PeerLinks::open(const std::vector<ScratchExport>& offers) {
     const ScratchExport& theirs = offers[member];
     if (theirs.slab_bytes > 0) trusted_[member] = theirs.gpu;
     if (theirs.slab_bytes == 0 || member == own_) continue;
-    auto slab = memory_.scratch.open(device_, theirs);
-    // It may lie where its owner has freed a buffer that is still mapped here.
-    if (!slab.value && memory_.buffers.close_unused()) slab = memory_.scratch.open(device_, theirs);
+    std::shared_ptr<PeerSlab> slab;
+    if (LinkFailure failure = open_peer_slab(memory_, device_, theirs, slab); !slab) return failure;
     const bool same_gpu = theirs.gpu == offered_.gpu;
-    if (!slab.value) {
-      return {LinkFailure::Kind::refused,
-              text("cannot open another rank's memory on ",
-                   same_gpu ? "the same GPU" : "another GPU", " (", slab.refusal, ")"),
-              "Let every rank see all GPUs of its node (in Slurm, without --gpus-per-task or"
-              " --gpu-bind), and check that the GPUs have peer access."};
-    }
     // A mailbox's trial is of more than the mapping.
-    if (same_gpu && !of_mailboxes_) slab.value->proven = true;
+    if (same_gpu && !of_mailboxes_) slab->proven = true;
     shares_gpu_ |= same_gpu;
-    addresses_[member] = slab.value->memory->address() + theirs.offset;
-    opened_.push_back(std::move(slab.value));
+    addresses_[member] = slab->memory->address() + theirs.offset;
+    opened_.push_back(std::move(slab));
   }
   return {};
 }
@@ -145,10 +161,7 @@ LinkFailure PeerLinks::judge() {
       return std::memcmp(place(found.address(), member), expected.data(), sizeof expected) == 0;
     };
     if (addresses_[member] == nullptr || (is_right(written_by) && is_right(read_from))) continue;
-    return {LinkFailure::Kind::wrong_bytes,
-            text("a trial of peer access between GPUs ", format_bus(offered_.bus), " and ",
-                 format_bus(offers_[member].bus), " gave wrong bytes"),
-            "Have the IOMMU and PCIe ACS turned off, or set CONVOY_PEER_ACCESS=no."};
+    return wrong_bytes_between(offered_.bus, offers_[member].bus);
   }
   return {};
 }

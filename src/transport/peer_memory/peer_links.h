@@ -20,6 +20,13 @@ struct LinkFailure {
   const char* remedy = "";
 };
 
+// Whether settings and topology let one GPU reach another's memory.
+LinkFailure check_peer_access(gpu::BusId own, gpu::BusId theirs);
+LinkFailure open_peer_slab(PeerMemory& memory, gpu::Device& device, const ScratchExport& theirs,
+                           std::shared_ptr<PeerSlab>& slab);
+// For a trial.
+LinkFailure wrong_bytes_between(gpu::BusId own, gpu::BusId theirs);
+
 // One rank's mappings of the scratch of two or more members of its node, itself among them. Nothing
 // here waits or talks to a peer: the caller carries the exports, and keeps the members in step.
 class PeerLinks {

@@ -124,10 +124,12 @@ std::unique_ptr<Contender> make_convoy(const Site& site, Memory memory,
   return convoy;
 }
 
+bool mpi_takes(const Site& site, Memory memory) {
+  return !on_gpu(memory) || !site.team.anyone(!mpi_knows(site.device->vendor()));
+}
+
 std::string enter_mpi(const Site& site, Memory memory, Contenders& contenders) {
-  if (on_gpu(memory) && site.team.anyone(!mpi_knows(site.device->vendor()))) {
-    return "the MPI underneath is not GPU-aware";
-  }
+  if (!mpi_takes(site, memory)) return "the MPI underneath is not GPU-aware";
   contenders.push_back(std::make_unique<ThroughMpi>());
   return {};
 }

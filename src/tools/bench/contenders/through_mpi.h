@@ -10,6 +10,8 @@ namespace convoy::bench {
 std::unique_ptr<Contender> make_convoy(const Site& site, Memory memory,
                                        const std::string& algorithm = "");
 
+// Collective.
+bool mpi_takes(const Site& site, Memory memory);
 // The MPI underneath, on the same buffers.
 std::string enter_mpi(const Site& site, Memory memory, Contenders& contenders);
 // The MPI underneath, between copies to the host and back.

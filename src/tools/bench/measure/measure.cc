@@ -3,7 +3,6 @@
 #include <algorithm>
 
 namespace convoy::bench {
-namespace {
 
 Spread spread_of(std::vector<double> values) {
   std::sort(values.begin(), values.end());
@@ -15,6 +14,8 @@ Spread spread_of(std::vector<double> values) {
   };
   return {values.front(), at(0.25), at(0.5), at(0.75), values.back()};
 }
+
+namespace {
 
 double bus_factor(coll::Collective collective, int ranks) {
   using C = coll::Collective;

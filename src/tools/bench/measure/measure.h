@@ -16,6 +16,8 @@ struct Spread {
   double most = 0;
 };
 
+Spread spread_of(std::vector<double> values);
+
 // Of one contender in one case.
 struct Result {
   Case what;

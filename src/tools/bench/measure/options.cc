@@ -35,6 +35,8 @@ Instead:
   --tune=FILE         time Convoy's algorithms, and write rules for CONVOY_TUNING=FILE (without the
                       equals sign, Open MPI 4's mpirun tries to read the file too, and warns)
   --self-test         check every collective, and say what to change where a fast path is missing
+  --messages          time a ping-pong, a halo exchange and a neighbour collective, for each of
+                      --sizes and --memory
   --overhead          time what Convoy adds to small host calls on rank 0
   --help              show this
 
@@ -107,6 +109,7 @@ Options read_options(char** argv) {
   Options o;
   bool help = false;
   bool overhead = false;
+  bool messages = false;
   bool self_test = false;
   using tools::Option;
   using Value = const std::string&;
@@ -116,7 +119,8 @@ Options read_options(char** argv) {
   tools::read_arguments(
       argv,
       {Option::flag("overhead", overhead), Option::flag("self-test", self_test),
-       Option::flag("progress", o.progress), Option::flag("help", help),
+       Option::flag("messages", messages), Option::flag("progress", o.progress),
+       Option::flag("help", help),
        Option::with_value("collectives", [&](Value v) { o.collectives = parse_collectives(v); }),
        Option::with_value("sizes", [&](Value v) { o.sizes = parse_sizes(v); }),
        Option::with_value("forms", [&](Value v) { o.forms = parse_names<Form>(v, kFormNames); }),
@@ -128,11 +132,12 @@ Options read_options(char** argv) {
        Option::with_value("json", [&](Value v) { o.json = v; }),
        Option::with_value("plot", [&](Value v) { o.plot = v; }),
        Option::with_value("tune", [&](Value v) { o.rules = v; })});
-  const std::array others = {overhead, self_test, !o.rules.empty()};
+  const std::array others = {overhead, messages, self_test, !o.rules.empty()};
   if (std::count(others.begin(), others.end(), true) > 1) {
-    fail("choose one of --tune, --self-test and --overhead");
+    fail("choose one of --tune, --self-test, --messages and --overhead");
   }
   if (overhead) o.mode = Mode::overhead;
+  if (messages) o.mode = Mode::messages;
   if (self_test) o.mode = Mode::self_test;
   if (!o.rules.empty()) o.mode = Mode::tune;
   if (help) o.mode = Mode::help;
@@ -145,11 +150,11 @@ void check_combination(const Options& o) {
     if (file.rfind("--", 0) == 0) fail("a file name is missing before '", file, "'");
   }
   const bool reports = !o.csv.empty() || !o.json.empty() || !o.plot.empty();
-  if (reports && (o.mode == Mode::self_test || o.mode == Mode::overhead)) {
-    fail("--self-test and --overhead write no --csv, --json or --plot");
+  if (reports && o.mode != Mode::compare && o.mode != Mode::tune) {
+    fail("--self-test, --messages and --overhead write no --csv, --json or --plot");
   }
   if (!o.against.empty() && o.mode != Mode::compare) {
-    fail("--against does not go with --tune, --self-test or --overhead");
+    fail("--against does not go with --tune, --self-test, --messages or --overhead");
   }
   if (o.mode != Mode::tune) return;
   if (o.forms.size() > 1 || o.types.size() > 1) {

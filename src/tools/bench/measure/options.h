@@ -7,7 +7,7 @@
 
 namespace convoy::bench {
 
-enum class Mode : uint8_t { compare, tune, self_test, overhead, help };
+enum class Mode : uint8_t { compare, tune, self_test, messages, overhead, help };
 
 struct Options {
   Mode mode = Mode::compare;
