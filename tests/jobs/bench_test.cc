@@ -183,7 +183,12 @@ TEST_F(Bench, TunesRulesThatChangeTheRoute) {
   const std::string meddler = library_from(kMeddler);
   for (const auto& [route, winner] : {std::pair{"engine ring", "ring"}, {"pass", "mpi"}}) {
     const Finished tuned =
-        bench(Job(2).on_host().preload(meddler).set(text("FAVOUR=", route)),
+        // On a busy machine, an MPI that spins would lose more than the meddler takes.
+        bench(Job(2)
+                  .on_host()
+                  .preload(meddler)
+                  .set(text("FAVOUR=", route))
+                  .set("OMPI_MCA_mpi_yield_when_idle=1"),
               "--memory host --collectives allreduce --sizes 64K,256K --rounds 5 --tune=@rules");
     EXPECT_EQ(tuned.status, 0) << tuned.output;
     EXPECT_THAT(contents("rules"),

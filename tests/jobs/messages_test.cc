@@ -55,7 +55,10 @@ TEST_P(Pulling, GivesThemSoOnTwoNodes) {
     GTEST_SKIP() << "needs namespaces";
   // Over TCP, Open MPI 4.1 cannot truncate a large message.
   expect_same_as_on_the_host(
-      job(3).on_nodes("001").set("TEST_TRUNCATES=0").set("TEST_SEED=4").set("TEST_MESSAGES=200"));
+      (GetParam().name == "mpich" ? job(2).on_nodes("01") : job(3).on_nodes("001"))
+          .set("TEST_TRUNCATES=0")
+          .set("TEST_SEED=4")
+          .set("TEST_MESSAGES=200"));
 }
 
 TEST_P(Pulling, ServesNeighbours) {

@@ -68,7 +68,7 @@ std::string usual_link() {
 std::string usual_route(const std::string& excuse) {
   if (std::getenv("TEST_ANY_ROUTE") != nullptr) return ".*";
   const char* library = std::getenv("CONVOY_BACKEND");
-  const std::string own = "engine [a-z]+ " + usual_link();
+  std::string own = "engine [a-z]+ " + usual_link();
   if (library != nullptr) return text("engine ", library, "|", own, ": the library .*");
   if (excuse.empty() || usual_link().rfind("over gpu", 0) != 0) return own;
   return own + "|engine [a-z]+ over gpu: host-driven, for " + excuse;

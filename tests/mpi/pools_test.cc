@@ -128,7 +128,7 @@ TEST_F(Pools, KeepSmallTablesForAsLongAsTheirTypes) {
                      MPI_COMM_SELF, MPI_STATUS_IGNORE);
       }
       if (step == 1) {
-        EXPECT_EQ(counts().copies - before, types.size()) << "only the messages go up";
+        EXPECT_EQ(counts().copies, before) << "no table goes up again";
       }
     }
     std::vector<double> found = target.get();

@@ -160,6 +160,22 @@ TEST_F(Pulled, OrSpilledForAReceiverThatIsVeryLate) {
   EXPECT_TRUE(message.holds(6 - rank));
 }
 
+TEST_F(Pulled, ThoughTheSendersRequestIsFreed) {
+  Message message(plain, kInts);
+  if (rank == 0) {
+    message.fill(5);
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Isend(message.address(), kInts, MPI_INT, 1, 0, comm, &request);
+    MPI_Request_free(&request);
+  }
+  // A sender that waited in one of these would spill.
+  for (int turn = 0; turn < 2; ++turn) MPI_Barrier(comm);
+  if (rank == 1) MPI_Recv(message.address(), kInts, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
+  EXPECT_EQ(last_route(), kPulled);
+  MPI_Barrier(comm);
+  EXPECT_TRUE(message.holds(5));
+}
+
 TEST_F(Pulled, AreProbedAtTheirOwnLengthsAmongLookalikes) {
   std::deque<Buffer<char>> sent;
   std::vector<MPI_Request> requests;

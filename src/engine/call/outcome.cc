@@ -3,117 +3,78 @@
 #include "base/error.h"
 
 namespace convoy::engine {
+namespace {
+
+constexpr std::pair<Reason, const char*> kReasonWords[] = {
+    {Reason::none, ""},
+    {Reason::host_memory, "host memory"},
+    {Reason::small, "small"},
+    {Reason::user_op, "user-defined op"},
+    {Reason::no_kernel, "no kernel for this op and type"},
+    {Reason::invalid_arguments, "invalid arguments"},
+    {Reason::intercommunicator, "intercommunicator"},
+    {Reason::outside_world, "ranks outside MPI_COMM_WORLD"},
+    {Reason::being_freed, "the communicator is being freed"},
+    {Reason::network_needs_mpi, "nodes are linked through MPI"},
+    {Reason::too_many_ranks, "too many ranks on a node"},
+    {Reason::not_armed, "not armed yet"},
+    {Reason::no_shared_memory, "no shared memory"},
+    {Reason::scratch_cap, "scratch cap reached"},
+    {Reason::ranks_disagree, "the ranks' arguments do not match"},
+    {Reason::mixed_memory, "mixed memory"},
+    {Reason::misaligned, "misaligned buffer"},
+    {Reason::no_kernel_image, "kernels did not load"},
+    {Reason::no_device_scratch, "no device scratch"},
+    {Reason::ipc_refused, "IPC refused"},
+    {Reason::no_peer_access, "no peer access"},
+    {Reason::failed_trial, "peer access failed its trial"},
+    {Reason::no_pinning, "pinning refused"},
+    {Reason::unaware_mpi, "the MPI is not GPU-aware"},
+    {Reason::aware_mpi, "the MPI is GPU-aware"},
+    {Reason::chosen, "left to MPI by choice"},
+    {Reason::ccl_nonblocking, "the library serves only blocking calls"},
+    {Reason::ccl_busy, "the library is busy on another thread"},
+    {Reason::ccl_limit, "the library has its most communicators"},
+    {Reason::ccl_memory, "the library cannot take this memory"},
+    {Reason::ccl_lacks_op, "the library lacks this op or type"},
+    {Reason::ccl_lacks_call, "the library lacks this call or layout"},
+    {Reason::ccl_shared_gpu, "the library needs a GPU for each rank"},
+    {Reason::ccl_unavailable, "the library did not start"},
+    {Reason::messages_off, "staged by choice"},
+    {Reason::other_node, "the peer is on another node"},
+    {Reason::buffer_is_reused, "a buffered send, or one in place"},
+    {Reason::unnumbered_communicator, "not on this kind of communicator"},
+    {Reason::early_receive, "the peer has received without a GPU driver"},
+    {Reason::no_outbox, "the outbox is full"},
+    {Reason::like_another_message, "a probe could mistake it for another"},
+    {Reason::receiver_absent, "the receiver was elsewhere"},
+    {Reason::staged_by_sender, "it was sent from host memory"},
+    {Reason::flags_no_mailbox, "host-driven, for lack of memory for flags"},
+    {Reason::flags_overlap, "host-driven, for uneven blocks in place"},
+    {Reason::flags_gaps, "host-driven, for data with gaps"},
+    {Reason::flags_limit, "host-driven, for too many ranks or rounds"},
+    {Reason::flags_failed, "host-driven, as flags failed their trial"},
+    {Reason::flags_shared_gpu, "host-driven, as ranks share a GPU"},
+    {Reason::flags_off, "host-driven by choice"},
+};
+
+constexpr bool has_words_for_every_reason() {
+  size_t next = 0;
+  for (const auto& [reason, words] : kReasonWords) {
+    if (static_cast<size_t>(reason) != next++) return false;
+  }
+  return next == static_cast<size_t>(Reason::flags_off) + 1;
+}
+static_assert(has_words_for_every_reason());
+
+}  // namespace
 
 const char* name(Route route) {
   constexpr std::array kNames = {"pass", "stage", "engine"};
   return kNames[static_cast<size_t>(route)];
 }
 
-const char* describe(Reason reason) {
-  switch (reason) {
-    case Reason::none:
-      return "";
-    case Reason::host_memory:
-      return "host memory";
-    case Reason::small:
-      return "small";
-    case Reason::user_op:
-      return "user-defined op";
-    case Reason::no_kernel:
-      return "no kernel for this op and type";
-    case Reason::invalid_arguments:
-      return "invalid arguments";
-    case Reason::intercommunicator:
-      return "intercommunicator";
-    case Reason::outside_world:
-      return "ranks outside MPI_COMM_WORLD";
-    case Reason::being_freed:
-      return "the communicator is being freed";
-    case Reason::network_needs_mpi:
-      return "nodes are linked through MPI";
-    case Reason::too_many_ranks:
-      return "too many ranks on a node";
-    case Reason::not_armed:
-      return "not armed yet";
-    case Reason::no_shared_memory:
-      return "no shared memory";
-    case Reason::scratch_cap:
-      return "scratch cap reached";
-    case Reason::ranks_disagree:
-      return "the ranks' arguments do not match";
-    case Reason::mixed_memory:
-      return "mixed memory";
-    case Reason::misaligned:
-      return "misaligned buffer";
-    case Reason::no_kernel_image:
-      return "kernels did not load";
-    case Reason::no_device_scratch:
-      return "no device scratch";
-    case Reason::ipc_refused:
-      return "IPC refused";
-    case Reason::no_peer_access:
-      return "no peer access";
-    case Reason::failed_trial:
-      return "peer access failed its trial";
-    case Reason::no_pinning:
-      return "pinning refused";
-    case Reason::unaware_mpi:
-      return "the MPI is not GPU-aware";
-    case Reason::aware_mpi:
-      return "the MPI is GPU-aware";
-    case Reason::chosen:
-      return "left to MPI by choice";
-    case Reason::ccl_nonblocking:
-      return "the library serves only blocking calls";
-    case Reason::ccl_busy:
-      return "the library is busy on another thread";
-    case Reason::ccl_limit:
-      return "the library has its most communicators";
-    case Reason::ccl_memory:
-      return "the library cannot take this memory";
-    case Reason::ccl_lacks_op:
-      return "the library lacks this op or type";
-    case Reason::ccl_lacks_call:
-      return "the library lacks this call or layout";
-    case Reason::ccl_shared_gpu:
-      return "the library needs a GPU for each rank";
-    case Reason::ccl_unavailable:
-      return "the library did not start";
-    case Reason::messages_off:
-      return "staged by choice";
-    case Reason::other_node:
-      return "the peer is on another node";
-    case Reason::buffer_is_reused:
-      return "a buffered send, or one in place";
-    case Reason::unnumbered_communicator:
-      return "not on this kind of communicator";
-    case Reason::early_receive:
-      return "the peer has received without a GPU driver";
-    case Reason::no_outbox:
-      return "the outbox is full";
-    case Reason::like_another_message:
-      return "a probe could mistake it for another";
-    case Reason::receiver_absent:
-      return "the receiver was elsewhere";
-    case Reason::staged_by_sender:
-      return "it was sent from host memory";
-    case Reason::flags_no_mailbox:
-      return "host-driven, for lack of memory for flags";
-    case Reason::flags_overlap:
-      return "host-driven, for uneven blocks in place";
-    case Reason::flags_gaps:
-      return "host-driven, for data with gaps";
-    case Reason::flags_limit:
-      return "host-driven, for too many ranks or rounds";
-    case Reason::flags_failed:
-      return "host-driven, as flags failed their trial";
-    case Reason::flags_shared_gpu:
-      return "host-driven, as ranks share a GPU";
-    case Reason::flags_off:
-      return "host-driven by choice";
-  }
-  return "";
-}
+const char* describe(Reason reason) { return kReasonWords[static_cast<size_t>(reason)].second; }
 
 const char* Outcome::algorithm_name() const {
   return ccl ? name(*ccl) : pulled ? "pull" : planned ? name(algorithm) : "";

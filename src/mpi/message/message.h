@@ -35,6 +35,11 @@ class Message {
   bool is_busy() const { return is_busy_; }
   bool is_behind_default_stream();
   void give_up(const std::string& cause);
+  // Nothing then waits for the receiver.
+  void leave_send_to_post_office() {
+    sending_.reset();
+    is_busy_ = is_busy_ && received_;
+  }
   // Waits, and throws if a message has failed or was too long.
   void finish(Waiter& waiter);
 

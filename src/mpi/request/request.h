@@ -52,6 +52,8 @@ class Request {
   int conclude(Raised* raised = nullptr);
   void deactivate();
   void free_inner();
+  // The program has let go of it.
+  virtual void disown() {}
 
   // MPI has completed the inner request. What follows from that starts without waiting.
   void arrive(const Arrival& arrival);

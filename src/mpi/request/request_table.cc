@@ -85,6 +85,7 @@ void release(MPI_Request& handle) {
   std::unique_ptr<Request> request = take(handle);
   if (!request->handle_is_inner) real<shim::kRequest_free>(&handle);
   handle = MPI_REQUEST_NULL;
+  request->disown();
   auto& table = immortal<Table>();
   if (request->is_stranded()) {
     const std::lock_guard lock(table.mutex);
