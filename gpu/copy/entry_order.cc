@@ -6,6 +6,7 @@ namespace convoy::gpu {
 
 void EntryOrder::capture(const Place& place) {
   fences_.clear();
+  reached_ = 0;
   if (place.device == nullptr || settings().stream == StreamChoice::none) return;
   const auto add = [&](Device& device) {
     fences_.push_back(device.lease_fence(device.context().default_stream()));
@@ -17,8 +18,8 @@ void EntryOrder::capture(const Place& place) {
 }
 
 bool EntryOrder::passed() {
-  while (!fences_.empty() && fences_.back()->reached()) fences_.pop_back();
-  return fences_.empty();
+  while (reached_ < fences_.size() && fences_[reached_]->reached()) ++reached_;
+  return reached_ >= fences_.size();
 }
 
 void EntryOrder::wait(Waiter& waiter) {

@@ -17,7 +17,9 @@ class EntryOrder {
   void wait(Waiter& waiter);
 
  private:
+  // Kept once they are reached, or else the pool's peak would depend on timing.
   std::vector<Pool<Fence>::Lease> fences_;
+  size_t reached_ = 0;
 };
 
 }  // namespace convoy::gpu

@@ -24,9 +24,11 @@ class Transfer {
 
   // Convoy no longer touches the program's buffer, unless it has failed.
   bool done() const { return done_; }
-  // These two once it is done.
+  // These three once it is done.
   const std::string& failure() const { return failure_; }
   Reason detour() const { return detour_; }
+  // A note may outlast its message by long.
+  void return_events() { entry_ = {}; }
 
   // Never waits. It `is_awaited` if a thread of the program is calling.
   virtual bool advance(bool is_awaited) = 0;

@@ -280,6 +280,7 @@ void Message::finish(Waiter& waiter) {
     give_up(error.what());
     throw;
   }
+  if (sending_) sending_->return_events();
   if (sending_ && !sending_->failure().empty()) fail(sending_->failure());
   if (receiving_ && !receiving_->failure().empty()) fail(receiving_->failure());
   if (is_truncated_) {
