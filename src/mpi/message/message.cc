@@ -33,6 +33,8 @@ bool is_buffered(Function function) {
 
 Message::Message(const GenericCall& call, const Addressing* addressing, bool is_made)
     : call_(call), is_made_(is_made) {
+  // The next call with this type can then go to MPI at once.
+  if (call.count_at(1) > 0) Datatype::of(call.at<MPI_Datatype>(2));
   if (gpu::any_runtime() && device_pointers_pass()) return;
   if (call.letter(0) != 'd') prepare_send(addressing);
   if (call.letter(0) != 's' || call.has('d'))
