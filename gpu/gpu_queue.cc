@@ -54,7 +54,7 @@ void GpuQueue::follow_default_stream() {
 }
 
 // An event that was never recorded counts as having happened.
-bool GpuQueue::is_behind_default_stream() {
+bool GpuQueue::is_behind_program_stream() {
   bool happened = false;
   device_.require(&Context::query, events_[0], happened);
   return !happened;

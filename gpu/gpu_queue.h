@@ -25,7 +25,7 @@ class GpuQueue final : public Queue {
   // Later work waits for what the program has queued on the default stream so far, unless
   // CONVOY_STREAM is none.
   void follow_default_stream();
-  bool is_behind_default_stream() override;
+  bool is_behind_program_stream() override;
   // Either end may be pageable host memory, which run() cannot reach.
   void copy(void* to, const void* from, uint64_t bytes);
   void copy_by_runs(const Operand& to, const Operand& from, uint64_t bytes);

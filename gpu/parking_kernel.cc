@@ -51,7 +51,7 @@ ParkingKernel::State ParkingKernel::poll() {
 }
 
 // Any other kernel would have parked long before anybody asks.
-bool ParkingKernel::is_behind_default_stream() const {
+bool ParkingKernel::is_behind_program_stream() const {
   return state_ == State::running && stream_ == device_.context().default_stream();
 }
 

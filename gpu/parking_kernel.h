@@ -39,7 +39,7 @@ class ParkingKernel {
   State poll();
   // Once it has parked: whether any block has come further in this launch.
   bool has_moved() const { return !std::equal(reports_, reports_ + launch_.blocks, places()); }
-  bool is_behind_default_stream() const;
+  bool is_behind_program_stream() const;
   // Leaves it to the device, if it is running.
   void abandon();
 

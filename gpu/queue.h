@@ -42,11 +42,11 @@ class Queue {
   // Whether all work before the mark is complete, and visible to every processor.
   virtual bool reached(Ticket ticket) = 0;
   // Whether it stands still for the program's own work on a GPU.
-  virtual bool is_behind_default_stream() { return false; }
+  virtual bool is_behind_program_stream() { return false; }
 
   void drain(Waiter& waiter) {
     const Ticket end = mark();
-    waiter.wait_until([&] { return reached(end); }, [&] { return is_behind_default_stream(); });
+    waiter.wait_until([&] { return reached(end); }, [&] { return is_behind_program_stream(); });
   }
 };
 

@@ -127,7 +127,7 @@ void Copier::stop(Waiter& waiter) {
 void Copier::finish(Waiter& waiter) {
   const auto is_held_up = [&] {
     const QueueLease& queue = streams_.back().queue;
-    return queue && queue->is_behind_default_stream();
+    return queue && queue->is_behind_program_stream();
   };
   for (; !streams_.empty(); start_bounces()) {
     waiter.wait_until([&] { return have_arrived(); }, is_held_up);

@@ -19,7 +19,7 @@ class RelayQueue : public Queue {
   void run(const Work& work) override;
   Ticket mark() override { return finished_ + waiting_.size(); }
   bool reached(Ticket ticket) override;
-  bool is_behind_default_stream() override { return !entry_.passed(); }
+  bool is_behind_program_stream() override { return !entry_.passed(); }
   // After a failure: waits only for the copies that are under way.
   void stop(Waiter& waiter) { copier_.stop(waiter); }
 

@@ -86,7 +86,7 @@ void RoundTrip::download(Waiter& waiter) {
         return __atomic_load_n(&words().downloaded, __ATOMIC_ACQUIRE) != 0 ||
                kernel_.poll() != State::running;
       },
-      [&] { return kernel_.is_behind_default_stream(); });
+      [&] { return kernel_.is_behind_program_stream(); });
 }
 
 void RoundTrip::upload(Waiter& waiter) {
@@ -103,7 +103,7 @@ void RoundTrip::upload(Waiter& waiter) {
         }
         return state == State::finished;
       },
-      [&] { return kernel_.is_behind_default_stream(); });
+      [&] { return kernel_.is_behind_program_stream(); });
   if (parameters_.downloads > 0) patience.note(has_parked);
 }
 

@@ -16,7 +16,7 @@ void relax() {
 }  // namespace
 
 const char* Stall::local_cause() const {
-  return is_behind_default_stream()
+  return is_behind_program_stream()
              ? "; the call is waiting for the program's own work on the GPU's default stream or a"
                " blocking one (if the program finishes what a call needs before it makes the call,"
                " set CONVOY_STREAM=none)"
@@ -32,7 +32,7 @@ void Waiter::yield_until(FunctionRef<bool()> holds) {
   for (Pauses pauses{true}; !holds();) pause(pauses);
 }
 
-void Waiter::pause(Pauses& pauses, FunctionRef<bool()> is_behind_default_stream) {
+void Waiter::pause(Pauses& pauses, FunctionRef<bool()> is_behind_program_stream) {
   const uint64_t between_looks = pauses.yield ? 16 : 256;
   // After this long the peer may be waiting for our core, whatever the affinity masks say.
   constexpr uint64_t kLongWait = 4096;
@@ -41,7 +41,7 @@ void Waiter::pause(Pauses& pauses, FunctionRef<bool()> is_behind_default_stream)
   if (++pauses.count % between_looks != 0) return;
   if (pauses.count >= kLongWait) sched_yield();
   if (pauses.count == between_looks) pauses.stalled.emplace();
-  look({pauses.stalled->seconds(), is_behind_default_stream});
+  look({pauses.stalled->seconds(), is_behind_program_stream});
 }
 
 }  // namespace convoy

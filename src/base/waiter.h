@@ -19,7 +19,7 @@ class TimedOut : public Error {
 struct Stall {
   double seconds;
   // Whether the wait is for the program's own work on a GPU. It costs a driver call.
-  FunctionRef<bool()> is_behind_default_stream;
+  FunctionRef<bool()> is_behind_program_stream;
 
   // To follow "nothing has moved". Empty unless the default stream is the cause.
   const char* local_cause() const;
@@ -61,7 +61,7 @@ class Waiter {
     uint64_t count = 0;  // since anything moved
     std::optional<Stopwatch> stalled{};
   };
-  void pause(Pauses& pauses, FunctionRef<bool()> is_behind_default_stream = [] { return false; });
+  void pause(Pauses& pauses, FunctionRef<bool()> is_behind_program_stream = [] { return false; });
 
   int timeout_;
   bool yields_;

@@ -22,7 +22,7 @@ void CallQueue::submit(std::shared_ptr<Job> job) {
 Outcome CallQueue::run(Task& task, Waiter& waiter) {
   try {
     waiter.drive_until([&] { return pending_ == 0; }, [&] { return advance(); },
-                       [&] { return is_behind_default_stream(); });
+                       [&] { return is_behind_program_stream(); });
     // A kernel behind the default stream would write to the program's buffer after the time-out.
     task.ordered = task.options->timeout > 0;
     if (task.ordered) {
@@ -46,7 +46,7 @@ bool CallQueue::advance_unless_attended() {
   return !attended_.exchange(false, std::memory_order_relaxed) && take_steps();
 }
 
-bool CallQueue::is_behind_default_stream() {
+bool CallQueue::is_behind_program_stream() {
   const std::lock_guard lock(running_);
   const std::shared_ptr<Job> job = first_job();
   return job && !job->entry.passed();

@@ -38,7 +38,7 @@ class CallQueue final : public Watched, public std::enable_shared_from_this<Call
   bool advance();
   bool advance_unless_attended() override;
 
-  bool is_behind_default_stream();
+  bool is_behind_program_stream();
 
   // Between blocking calls. Throws if another rank has failed.
   void check_peers() { engine_->check_peers(); }

@@ -33,16 +33,16 @@ bool Engine::advance() {
   return true;
 }
 
-bool Engine::is_behind_default_stream() {
-  return running_ != nullptr ? running_->is_behind_default_stream()
-                             : agreement_.is_behind_default_stream();
+bool Engine::is_behind_program_stream() {
+  return running_ != nullptr ? running_->is_behind_program_stream()
+                             : agreement_.is_behind_program_stream();
 }
 
 const Outcome& Engine::run(Task& task, Waiter& waiter) {
   try {
     start(task);
     waiter.drive_until([&] { return done(); }, [&] { return advance(); },
-                       [&] { return is_behind_default_stream(); });
+                       [&] { return is_behind_program_stream(); });
   } catch (...) {
     abandon(waiter);
     throw;

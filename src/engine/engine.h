@@ -25,7 +25,7 @@ class Engine {
   // Never waits. Returns whether anything happened.
   bool advance();
   bool done() const { return agreement_.done() && running_ == nullptr; }
-  bool is_behind_default_stream();
+  bool is_behind_program_stream();
   // If the route is not the engine's, or it names a library, no data has moved, and the call is the
   // caller's to make.
   const Outcome& outcome() const { return agreement_.terms().outcome; }

@@ -50,7 +50,7 @@ TEST(Executor, TimesOutThroughItsCallersWaiter) {
   Sum sum(rig.ranks[0], 2, true, 100000);
   struct Impatient : Waiter {
     void look(const Stall& stall) override {
-      Stall{7, stall.is_behind_default_stream}.check(7, "a test");
+      Stall{7, stall.is_behind_program_stream}.check(7, "a test");
     }
   } waiter;
   EXPECT_THAT([&] { engine.run(sum.task, waiter); },

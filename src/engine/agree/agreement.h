@@ -46,8 +46,8 @@ class Agreement {
   // Returns whether anything happened.
   bool advance();
   bool done() const { return phase_ == Phase::done; }
-  bool is_behind_default_stream() const {
-    return phase_ == Phase::mapping && peer_buffers_->is_behind_default_stream();
+  bool is_behind_program_stream() const {
+    return phase_ == Phase::mapping && peer_buffers_->is_behind_program_stream();
   }
   // Once it is done. Only the outcome lasts beyond release().
   const Terms& terms() const { return terms_; }

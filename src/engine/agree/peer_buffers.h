@@ -27,8 +27,8 @@ class PeerBuffers {
   // Returns whether anything happened.
   bool advance();
   bool done() const { return phase_ == Phase::done; }
-  bool is_behind_default_stream() const {
-    return phase_ == Phase::entering && queue_->is_behind_default_stream();
+  bool is_behind_program_stream() const {
+    return phase_ == Phase::entering && queue_->is_behind_program_stream();
   }
 
   const PeerBlocks& blocks() const { return blocks_; }

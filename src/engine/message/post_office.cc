@@ -238,9 +238,9 @@ bool PostOffice::advance_unless_attended() {
   return take_steps(false);
 }
 
-bool PostOffice::is_behind_default_stream(Transfer& transfer) {
+bool PostOffice::is_behind_program_stream(Transfer& transfer) {
   const std::lock_guard lock(mutex_);
-  return transfer.is_behind_default_stream();
+  return transfer.is_behind_program_stream();
 }
 
 void PostOffice::give_up(Transfer& transfer, const std::string& cause) {

@@ -49,7 +49,7 @@ class PostOffice final : public Watched, public std::enable_shared_from_this<Pos
 
   bool advance();
   bool advance_unless_attended() override;
-  bool is_behind_default_stream(Transfer& transfer);
+  bool is_behind_program_stream(Transfer& transfer);
   void give_up(Transfer& transfer, const std::string& cause);
   void give_up(const std::string& cause) override;
   // For the requests that the program has freed.

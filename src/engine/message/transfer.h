@@ -37,7 +37,7 @@ class Transfer {
     tell_peer_of_failure();
     done_ = true;
   }
-  bool is_behind_default_stream() { return !entry_.passed(); }
+  bool is_behind_program_stream() { return !entry_.passed(); }
   int peer() const { return peer_; }
 
  protected:

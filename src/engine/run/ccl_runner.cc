@@ -128,7 +128,7 @@ class CclRunner::Run {
                           check_peers_();
                           return false;
                         },
-                        [&] { return queue_.is_behind_default_stream(); });
+                        [&] { return queue_.is_behind_program_stream(); });
   }
 
  private:

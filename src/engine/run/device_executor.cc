@@ -81,16 +81,16 @@ bool DeviceExecutor::advance() {
   return false;
 }
 
-bool DeviceExecutor::is_behind_default_stream() {
-  return phase_ == Phase::running && (gpu_->mailbox().kernel().is_behind_default_stream() ||
-                                      gpu_->queue().is_behind_default_stream());
+bool DeviceExecutor::is_behind_program_stream() {
+  return phase_ == Phase::running && (gpu_->mailbox().kernel().is_behind_program_stream() ||
+                                      gpu_->queue().is_behind_program_stream());
 }
 
 void DeviceExecutor::abandon(Waiter& waiter) {
   try {
     if (phase_ == Phase::running) {
       waiter.wait_until([&] { return gpu_->mailbox().kernel().poll() != KernelState::running; },
-                        [&] { return is_behind_default_stream(); });
+                        [&] { return is_behind_program_stream(); });
     }
   } catch (const Error&) {
     gpu_->mailbox().kernel().abandon();

@@ -15,7 +15,7 @@ class DeviceExecutor final : public Executor {
   void start(const Task& task, const Terms& terms) override;
   bool advance() override;
   bool done() const override { return phase_ == Phase::done; }
-  bool is_behind_default_stream() override;
+  bool is_behind_program_stream() override;
   void abandon(Waiter& waiter) override;
 
  private:

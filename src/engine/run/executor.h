@@ -14,7 +14,7 @@ class Executor {
   // Does what can be done now, and returns whether that was anything.
   virtual bool advance() = 0;
   virtual bool done() const = 0;
-  virtual bool is_behind_default_stream() = 0;
+  virtual bool is_behind_program_stream() = 0;
   // After a failure. The program is free to reuse its buffers once it has the error.
   virtual void abandon(Waiter& waiter) = 0;
 };

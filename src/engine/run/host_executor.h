@@ -18,7 +18,7 @@ class HostExecutor final : public Executor {
   void start(const Task& task, const Terms& terms) override;
   bool advance() override;
   bool done() const override { return done_; }
-  bool is_behind_default_stream() override { return queue_->is_behind_default_stream(); }
+  bool is_behind_program_stream() override { return queue_->is_behind_program_stream(); }
   void abandon(Waiter& waiter) override;
 
  private:

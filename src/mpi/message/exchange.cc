@@ -85,10 +85,10 @@ class NeighbourExchange final : public Request {
   }
 
   bool working() const override { return is_working_; }
-  bool is_behind_default_stream() override {
-    return edges_->small.is_behind_default_stream() ||
+  bool is_behind_program_stream() override {
+    return edges_->small.is_behind_program_stream() ||
            std::any_of(edges_->messages.begin(), edges_->messages.end(), [](const auto& message) {
-             return message && message->is_behind_default_stream();
+             return message && message->is_behind_program_stream();
            });
   }
 
@@ -232,7 +232,7 @@ int exchange_with_neighbours(const Site& site, const Record& record, const Call&
     if (site.form != Form::persistent) exchange->begin();
     if (site.form == Form::blocking) {
       waiter.drive_until([&] { return !exchange->working(); }, [&] { return exchange->work(); },
-                         [&] { return exchange->is_behind_default_stream(); });
+                         [&] { return exchange->is_behind_program_stream(); });
       exchange->finish();
       return MPI_SUCCESS;
     }

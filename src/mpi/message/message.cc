@@ -261,11 +261,11 @@ bool Message::advance() {
   return moved || was_busy != is_busy_;
 }
 
-bool Message::is_behind_default_stream() {
+bool Message::is_behind_program_stream() {
   const auto is_behind = [](const auto& transfer) {
-    return transfer && World::post_office()->is_behind_default_stream(*transfer);
+    return transfer && World::post_office()->is_behind_program_stream(*transfer);
   };
-  return staging_.is_behind_default_stream() || is_behind(sending_) || is_behind(receiving_);
+  return staging_.is_behind_program_stream() || is_behind(sending_) || is_behind(receiving_);
 }
 
 void Message::give_up(const std::string& cause) {
@@ -277,7 +277,7 @@ void Message::give_up(const std::string& cause) {
 void Message::finish(Waiter& waiter) {
   try {
     waiter.drive_until([&] { return !is_busy_; }, [&] { return advance(); },
-                       [&] { return is_behind_default_stream(); });
+                       [&] { return is_behind_program_stream(); });
   } catch (const std::exception& error) {
     give_up(error.what());
     throw;

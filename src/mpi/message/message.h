@@ -33,7 +33,7 @@ class Message {
   // Never waits. Returns whether anything happened.
   bool advance();
   bool is_busy() const { return is_busy_; }
-  bool is_behind_default_stream();
+  bool is_behind_program_stream();
   void give_up(const std::string& cause);
   // Nothing then waits for the receiver.
   void leave_send_to_post_office() {

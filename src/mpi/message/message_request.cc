@@ -27,7 +27,7 @@ class MessageRequest final : public Request {
 
   bool writes_back() const override { return message_->has_work_after_mpi(); }
   std::optional<Envelope> envelope() const override { return message_->envelope(); }
-  bool is_behind_default_stream() override { return message_->is_behind_default_stream(); }
+  bool is_behind_program_stream() override { return message_->is_behind_program_stream(); }
   void disown() override { message_->leave_send_to_post_office(); }
   // MPI lets a cancellation fail.
   int cancel() override { return message_->has_sent_marker() ? MPI_SUCCESS : Request::cancel(); }

@@ -70,7 +70,7 @@ void Orphans::deliver_receives(bool may_block) {
   for (const int line : lines) take_arrivals(line);
   for (; !arrived_.empty(); arrived_.pop_front(), --receives_) {
     Request& orphan = *arrived_.front();
-    if (!may_block && orphan.is_behind_default_stream()) return;
+    if (!may_block && orphan.is_behind_program_stream()) return;
     see_out(orphan);
   }
 }

@@ -17,7 +17,7 @@ class StagedRequest final : public Request {
 
   bool writes_back() const override { return call_.staging.writes_back(); }
 
-  bool is_behind_default_stream() override { return call_.staging.is_behind_default_stream(); }
+  bool is_behind_program_stream() override { return call_.staging.is_behind_program_stream(); }
 
  private:
   void begin() override {
@@ -58,7 +58,7 @@ class EngineRequest final : public Request {
   }
 
   const void* line() const override { return call_queue_.get(); }
-  bool is_behind_default_stream() override { return call_queue_->is_behind_default_stream(); }
+  bool is_behind_program_stream() override { return call_queue_->is_behind_program_stream(); }
   bool working() const override { return !job_->done; }
   bool work() override { return call_queue_->advance(); }
   void stop_working(const std::string& cause) override { call_queue_->give_up(cause); }

@@ -68,7 +68,7 @@ class Request {
   // Never waits. Requests in the same line advance together.
   bool advance();
   virtual const void* line() const { return this; }
-  virtual bool is_behind_default_stream() { return false; }
+  virtual bool is_behind_program_stream() { return false; }
   WaitingCall waiting_call() const {
     return waiting_call_ ? *waiting_call_ : WaitingCall(function_, nullptr);
   }

@@ -22,7 +22,7 @@ class RequestArray::ArrayWaiter final : public MpiWaiter {
       if (first == nullptr) group.timer.reset();
       try {
         if (first != nullptr) {
-          group.timer->look({stall.seconds, [&] { return first->is_behind_default_stream(); }});
+          group.timer->look({stall.seconds, [&] { return first->is_behind_program_stream(); }});
         }
       } catch (const Error& error) {
         while (Request* member = array_.next_running(group.indices)) member->give_up(error.what());

@@ -80,7 +80,7 @@ bool Staging::is_written_back() {
 }
 
 void Staging::await_write_back(Waiter& waiter) {
-  waiter.wait_until([&] { return is_written_back(); }, [&] { return is_behind_default_stream(); });
+  waiter.wait_until([&] { return is_written_back(); }, [&] { return is_behind_program_stream(); });
 }
 
 }  // namespace convoy::mpi

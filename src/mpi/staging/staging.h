@@ -47,7 +47,7 @@ class Staging {
   void start_write_back(uint64_t most = UINT64_MAX);
   bool is_written_back();
   void await_write_back(Waiter& waiter);
-  bool is_behind_default_stream() { return !entry_.passed(); }
+  bool is_behind_program_stream() { return !entry_.passed(); }
 
  private:
   struct Copy {
