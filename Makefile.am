@@ -10,7 +10,8 @@ AM_DEFAULT_SOURCE_EXT = .cc
 include_HEADERS = include/convoy.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = convoy.pc
-EXTRA_DIST = README README.md autogen.sh docs examples/reduce.py scripts src/mpi/entry/core.map \
+EXTRA_DIST = README README.md autogen.sh docs examples/cg_kernels.cu examples/enqueue.py \
+	examples/reduce.py scripts src/mpi/entry/core.map \
 	src/base/settings.def src/component/glue.h
 CLEANFILES =
 dist_man_MANS =
@@ -41,10 +42,11 @@ engine_sources = \
 	coll/algorithms/hierarchical_tree.cc coll/algorithms/onestep.cc coll/algorithms/pairwise.cc \
 	coll/algorithms/push.cc coll/algorithms/rails.h coll/algorithms/ring.cc coll/algorithms/scan.cc \
 	coll/algorithms/spread.cc coll/algorithms/table.cc coll/algorithms/tree.cc gpu/context.h \
+	gpu/batcher.cc gpu/batcher.h gpu/enqueued_kernel.cc gpu/enqueued_kernel.h \
 	gpu/device.cc gpu/device.h gpu/gpu_queue.cc gpu/gpu_queue.h gpu/host_buffer.cc \
 	gpu/host_buffer.h gpu/kernel.cc gpu/kernel.h gpu/layout.cc gpu/layout.h gpu/layout_tables.cc \
 	gpu/layout_tables.h gpu/mailbox.cc gpu/mailbox.h gpu/parking_kernel.cc gpu/parking_kernel.h \
-	gpu/profiler.h gpu/queue.h gpu/same_abi.h gpu/slab_pool.cc \
+	gpu/profiler.h gpu/program_stream.cc gpu/program_stream.h gpu/queue.h gpu/same_abi.h gpu/slab_pool.cc \
 	gpu/slab_pool.h gpu/vendor.h gpu/vendor_runtime.cc gpu/vendor_runtime.h gpu/wiring.h \
 	gpu/ccl/communicator.cc gpu/ccl/communicator.h gpu/ccl/library.cc gpu/ccl/library.h \
 	gpu/copy/copier.cc gpu/copy/copier.h gpu/copy/entry_order.cc gpu/copy/entry_order.h \
@@ -71,6 +73,9 @@ engine_sources = \
 	src/engine/agree/peer_buffers.h src/engine/agree/vote_exchange.cc \
 	src/engine/agree/vote_exchange.h src/engine/call/options.cc src/engine/call/options.h \
 	src/engine/call/outcome.cc src/engine/call/outcome.h src/engine/call/task.h \
+	src/engine/enqueue/bounce.cc src/engine/enqueue/bounce.h src/engine/enqueue/enqueuer.cc \
+	src/engine/enqueue/enqueuer.h src/engine/enqueue/own_scratch.cc src/engine/enqueue/own_scratch.h \
+	src/engine/enqueue/watchdog.cc src/engine/enqueue/watchdog.h \
 	src/engine/message/board.h src/engine/message/outboxes.cc src/engine/message/outboxes.h \
 	src/engine/message/post_office.cc src/engine/message/post_office.h \
 	src/engine/message/transfer.cc src/engine/message/transfer.h \
@@ -105,7 +110,8 @@ nodist_lib_libengine_la_SOURCES = $(engine_sources) $(optional_sources)
 endif
 lib_libengine_la_SOURCES = gpu/images.cc gpu/images.h gpu/ccl/nccl_abi.cc $(kernel_headers)
 lib_libengine_la_LIBADD = lib/libbaseline.la $(HWLOC_LIBS) -ldl
-kernel_headers = gpu/kernels/amd.h gpu/kernels/combine.h gpu/kernels/halves.h gpu/kernels/move.h \
+kernel_headers = gpu/kernels/amd.h gpu/kernels/combine.h gpu/kernels/enqueued.h \
+	gpu/kernels/halves.h gpu/kernels/move.h \
 	gpu/kernels/nvidia.h gpu/kernels/ops.h gpu/kernels/packets.h gpu/kernels/parameters.h \
 	gpu/kernels/parking.h gpu/kernels/program.h gpu/kernels/run.h gpu/kernels/stage.h \
 	gpu/kernels/team.h gpu/kernels/wide.h
@@ -168,7 +174,8 @@ core_sources = \
 	src/mpi/bootstrap/world.h src/mpi/comm/arming_schedule.h src/mpi/comm/call_waiter.cc \
 	src/mpi/comm/call_waiter.h src/mpi/comm/ccl_comm.cc src/mpi/comm/ccl_comm.h \
 	src/mpi/comm/communicator.cc src/mpi/comm/communicator.h src/mpi/comm/hints.cc \
-	src/mpi/comm/hints.h src/mpi/comm/record.cc src/mpi/comm/record.h \
+	src/mpi/comm/hints.h src/mpi/comm/queueing.cc src/mpi/comm/queueing.h \
+	src/mpi/comm/record.cc src/mpi/comm/record.h \
 	src/mpi/datatype/datatype.cc src/mpi/datatype/datatype.h src/mpi/datatype/extensions.cc \
 	src/mpi/datatype/extensions.h src/mpi/datatype/faulty_ops.cc src/mpi/datatype/faulty_ops.h \
 	src/mpi/datatype/flatten.cc src/mpi/datatype/flatten.h src/mpi/datatype/reduction.cc \
@@ -193,6 +200,7 @@ core_sources = \
 	src/mpi/bootstrap/board.cc src/mpi/bootstrap/board.h src/mpi/entry/probes.cc \
 	src/mpi/message/exchange.cc src/mpi/message/exchange.h src/mpi/message/message.cc \
 	src/mpi/message/message.h src/mpi/message/message_request.cc src/mpi/message/message_request.h \
+	src/mpi/message/matched_messages.cc src/mpi/message/matched_messages.h \
 	src/mpi/request/orphans.cc src/mpi/request/orphans.h \
 	src/mpi/request/request.cc src/mpi/request/request.h src/mpi/request/request_array.cc \
 	src/mpi/request/request_array.h src/mpi/request/request_table.cc \
@@ -300,6 +308,19 @@ bin_train_CPPFLAGS += $(CUDA_CPPFLAGS) -DWITH_CUDA
 bin_train_LDADD += tests/lib/.libs/libcuda.so
 bin_train_DEPENDENCIES = tests/lib/libcuda.la
 bin_stencil_DEPENDENCIES = tests/lib/libcuda.la
+noinst_PROGRAMS += bin/cg bin/enqueue
+bin_cg_SOURCES = examples/cg.cc examples/cg.h examples/example.h
+bin_cg_CPPFLAGS = $(bin_train_CPPFLAGS)
+bin_cg_LDADD = $(bin_train_LDADD)
+bin_cg_DEPENDENCIES = tests/lib/libcuda.la
+CLEANFILES += examples/cg_kernels.fatbin
+examples/bin_cg-cg.$(OBJEXT): examples/cg_kernels.fatbin
+examples/cg_kernels.fatbin: examples/cg_kernels.cu examples/cg.h
+	$(call compile_kernels,$(NVCC) $(NVCC_FLAGS))
+bin_enqueue_SOURCES = examples/enqueue.c
+bin_enqueue_CPPFLAGS = $(bin_train_CPPFLAGS)
+bin_enqueue_LDADD = $(bin_train_LDADD)
+bin_enqueue_DEPENDENCIES = tests/lib/libcuda.la
 endif
 bin_stencil_SOURCES = examples/stencil.cc examples/example.h
 bin_stencil_CPPFLAGS = $(bin_train_CPPFLAGS)

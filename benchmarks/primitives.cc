@@ -60,7 +60,7 @@ void time_gpu(gpu::Device& device) {
   const gpu::Work small = copy_by_kernel(on_gpu + 256, on_gpu, 16);
   and_finish("a launch, seen through an event", [&] { queue->run(small); });
   and_finish("the same, after following the default stream", [&] {
-    queue->follow_default_stream();
+    queue->follow(gpu::ProgramStream::default_stream());
     queue->run(small);
   });
 

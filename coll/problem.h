@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <tuple>
@@ -67,5 +68,14 @@ struct Problem {
     return fields(*this) == fields(other) && pipeline.tie() == other.pipeline.tie();
   }
 };
+
+// Of this rank's.
+inline uint64_t largest_block_of(const Problem& problem) {
+  uint64_t largest = 0;
+  for (const auto* blocks : {&problem.input, &problem.output}) {
+    for (const uint64_t bytes : *blocks) largest = std::max(largest, bytes);
+  }
+  return largest;
+}
 
 }  // namespace convoy::coll

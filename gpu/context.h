@@ -14,6 +14,8 @@ namespace convoy::gpu {
 using Uuid = std::array<unsigned char, 16>;
 // A stream, event, module or function of the driver's.
 using Handle = void*;
+// In CUDA and HIP, 0 and 1 stand for the default stream, and 2 for the calling thread's.
+constexpr uintptr_t kLastSpecialStream = 2;
 
 // What lets another process open an allocation. Only its vendor knows what the bytes mean.
 struct IpcHandle {
@@ -52,6 +54,7 @@ class Context {
     // Whether a kernel's last fence and flag show all its work, as an event after it would.
     bool flags_show_completion;
     bool runs_processes_at_once;
+    int multiprocessors;
   };
 
   virtual ~Context() = default;
@@ -61,8 +64,11 @@ class Context {
   virtual bool is_sticky(const Status& status) const = 0;
   // Never used twice in a process; 0 for an unknown address. Safe after a reset.
   virtual Status buffer_id(const void* address, uint64_t& id) const = 0;
+  // Leaves the thread as it was. The next two calls are made inside this.
+  virtual void as_current(FunctionRef<void()> action) const = 0;
   virtual Status launch(const Launch& launch, Handle stream) const = 0;
-  // Leaves the thread as it was. All calls below are made inside this.
+  virtual Status is_capturing(Handle stream, bool& capturing) const = 0;
+  // Likewise, and lifts the limits of graph captures. All calls below are made inside this.
   virtual void within(FunctionRef<void()> action) const = 0;
 
   virtual Status find_facts(Facts& facts) const = 0;
@@ -84,6 +90,12 @@ class Context {
   virtual Status destroy_stream(Handle stream) const = 0;
   virtual Handle default_stream() const = 0;
   virtual Status query_stream(Handle stream, bool& idle) const = 0;
+  // Waits for all streams, the program's too.
+  virtual Status synchronize() const = 0;
+  // For benchmarks: makes a graph of what `work` queues in the stream.
+  virtual Status capture(Handle& graph, Handle stream, FunctionRef<void()> work) const = 0;
+  virtual Status replay(Handle graph, Handle stream) const = 0;
+  virtual Status destroy_graph(Handle graph) const = 0;
   // Once it has happened, what came before it is visible to every processor.
   virtual Status create_event(Handle& event) const = 0;
   virtual Status destroy_event(Handle event) const = 0;

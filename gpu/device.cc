@@ -18,7 +18,12 @@ Fence::~Fence() {
 
 void Fence::record(Handle stream) { device_.require(&Context::record, event_, stream); }
 
-void Fence::hold_up(Handle stream) { device_.require(&Context::wait, stream, event_); }
+void Fence::hold_up(Handle stream, Device& owner) {
+  if (owner.vendor() != device_.vendor())
+    fail("a buffer on a ", name(owner.vendor()), " GPU cannot follow a ", name(device_.vendor()),
+         " stream");
+  owner.require(&Context::wait, stream, event_);
+}
 
 bool Fence::reached() {
   bool happened = false;
@@ -153,8 +158,7 @@ const std::string& Device::kernel_trouble() {
 }
 
 void Device::launch(const Launch& launch, Handle stream) const {
-  const Status status = context_->launch(launch, stream);
-  if (status.code != 0) fail(context_->describe(status));
+  context_->as_current([&] { require_success(context_->launch(launch, stream)); });
 }
 
 bool Device::has_faulted(Waiter& waiter) {

@@ -50,8 +50,9 @@ class Fence {
 
   void record(Handle stream);
   bool reached();
-  // Later work in this other stream waits for it.
-  void hold_up(Handle stream);
+  // Later work in this other stream waits for it. That may be another GPU's.
+  void hold_up(Handle stream) { hold_up(stream, device_); }
+  void hold_up(Handle stream, Device& owner);
 
  private:
   Device& device_;
@@ -135,7 +136,9 @@ class Device {
   }
   template <class... Arguments>
   void require(Arguments&&... arguments) const {
-    const Status status = attempt(arguments...);
+    require_success(attempt(arguments...));
+  }
+  void require_success(const Status& status) const {
     if (status.code != 0) fail(context_->describe(status));
   }
   // Returns why the call was refused, or nothing. Throws if the GPU has faulted.

@@ -2,15 +2,15 @@
 
 #include <array>
 
-#include "gpu/context.h"
+#include "gpu/batcher.h"
+#include "gpu/program_stream.h"
 #include "gpu/queue.h"
 
 namespace convoy::gpu {
 
 class Device;
 
-// A stream of one GPU, which packs work into few launches. Reductions need Device::kernel_trouble()
-// to be empty; copies work regardless.
+// A stream of one GPU.
 class GpuQueue final : public Queue {
  public:
   explicit GpuQueue(Device& device);
@@ -22,9 +22,8 @@ class GpuQueue final : public Queue {
   Ticket mark() override;
   bool reached(Ticket ticket) override;
 
-  // Later work waits for what the program has queued on the default stream so far, unless
-  // CONVOY_STREAM is none.
-  void follow_default_stream();
+  // Later work waits for what the program has queued there so far.
+  void follow(const ProgramStream& stream);
   bool is_behind_program_stream() override;
   // Either end may be pageable host memory, which run() cannot reach.
   void copy(void* to, const void* from, uint64_t bytes);
@@ -40,27 +39,18 @@ class GpuQueue final : public Queue {
 
  private:
   Handle event_of(Ticket ticket) const { return events_[1 + ticket % (events_.size() - 1)]; }
-  void add_piece(const Work& work, const Piece& piece);
-  bool add_move(const Operand& to, const Operand& from, uint64_t bytes);
-  void flush_pieces();
-  void flush_moves();
-  template <class Batch>
-  void launch(Entry entry, Batch& batch, uint64_t accesses);
 
   Device& device_;
 
   Handle stream_ = nullptr;
-  // The first is for the default stream, and the rest are a ring for marks. A mark whose event has
-  // been used again is merely seen to be reached a little later.
+  // The first is for the program's stream, and the rest are a ring for marks. A mark whose event
+  // has been used again is merely seen to be reached a little later.
   std::array<Handle, 9> events_{};
   Ticket marked_ = kAlreadyDone;
   Ticket reached_ = kAlreadyDone;
   bool unmarked_work_ = false;
 
-  CombineBatch combine_{};
-
-  unsigned operands_ = 0;
-  MoveBatch move_{};
+  Batcher batcher_;
 };
 
 }  // namespace convoy::gpu

@@ -20,6 +20,13 @@ struct TableSlab final : Slab {
 uint64_t node_bytes(const Layout& layout) { return layout.table().size() * sizeof(LayoutNode); }
 uint64_t list_bytes(const Layout& layout) { return layout.lists().size() * sizeof(uint32_t); }
 
+template <class Copy>
+void write_table(const Layout& layout, char* to, const Copy& copy) {
+  copy(to, layout.table().data(), node_bytes(layout));
+  if (!layout.lists().empty())
+    copy(to + node_bytes(layout), layout.lists().data(), list_bytes(layout));
+}
+
 }  // namespace
 
 struct LayoutTables::Copy {
@@ -79,25 +86,20 @@ std::unique_ptr<LayoutTables::Copy> LayoutTables::make_copy(const Layout& layout
   auto copy = std::make_unique<Copy>();
   copy->layout = layout.weak_from_this();
   const uint64_t bytes = node_bytes(layout) + list_bytes(layout);
-  const auto write = [&](char* to, const auto& how) {
-    how(to, layout.table().data(), node_bytes(layout));
-    if (!layout.lists().empty())
-      how(to + node_bytes(layout), layout.lists().data(), list_bytes(layout));
-  };
   copy->on_device = take_device_memory(bytes);
   if (!copy->on_device) {
     char* host = copy->on_host.emplace(device_, bytes).address();
     copy->address = address_for_kernels(device_, host);
     if (copy->address == nullptr) return nullptr;
-    write(host, std::memcpy);
+    write_table(layout, host, std::memcpy);
     return copy;
   }
   copy->address = copy->on_device.slab<TableSlab>().memory->address() + copy->on_device.offset();
   copy->source = layout.shared_from_this();
   // Not in the caller's stream, which may be behind work that the table's next user is not.
   QueueLease queue = device_.lease_queue();
-  write(copy->address,
-        [&](void* to, const void* from, uint64_t size) { queue->copy(to, from, size); });
+  write_table(layout, copy->address,
+              [&](void* to, const void* from, uint64_t size) { queue->copy(to, from, size); });
   copy->upload = queue.hand_over();
   return copy;
 }
@@ -113,9 +115,26 @@ std::optional<MoveEnd> LayoutTables::end_for(const Operand& operand, Handle stre
   }
   Copy& copy = *found->second;
   if (!copy.has_arrived()) copy.upload->hold_up(stream);
-  return MoveEnd{operand.address, reinterpret_cast<const LayoutNode*>(copy.address),
-                 reinterpret_cast<const uint32_t*>(copy.address + node_bytes(*operand.layout)),
-                 operand.packed};
+  return end_with(operand, copy.address);
+}
+
+std::optional<MoveEnd> LayoutTables::resident_end_for(const Operand& operand) {
+  if (operand.layout == nullptr) return end_for(operand, nullptr);
+  const std::lock_guard lock(mutex_);
+  const auto found = copies_.find(operand.layout);
+  if (found == copies_.end() || !found->second->has_arrived()) return std::nullopt;
+  return end_with(operand, found->second->address);
+}
+
+std::vector<char> LayoutTables::bytes_of(const Layout& layout) {
+  std::vector<char> bytes(node_bytes(layout) + list_bytes(layout));
+  write_table(layout, bytes.data(), std::memcpy);
+  return bytes;
+}
+
+MoveEnd LayoutTables::end_with(const Operand& operand, const char* copy) {
+  return {operand.address, reinterpret_cast<const LayoutNode*>(copy),
+          reinterpret_cast<const uint32_t*>(copy + node_bytes(*operand.layout)), operand.packed};
 }
 
 }  // namespace convoy::gpu

@@ -25,6 +25,11 @@ class LayoutTables {
 
   // For a kernel that goes into the stream next. Nothing if there is no room.
   std::optional<MoveEnd> end_for(const Operand& operand, Handle stream);
+  // Likewise, without any work. Nothing unless the device has the layout already.
+  std::optional<MoveEnd> resident_end_for(const Operand& operand);
+  // For a copy that the caller keeps.
+  static std::vector<char> bytes_of(const Layout& layout);
+  static MoveEnd end_with(const Operand& operand, const char* copy);
   void clear();
 
  private:

@@ -18,11 +18,22 @@ Mailbox::Mailbox(Device& device, char* memory, HostBuffer pinned, char* for_kern
       pinned_for_kernels_(for_kernels),
       kernel_(device, pinned_.address(), for_kernels) {}
 
-void Mailbox::clear(GpuQueue& queue, uint32_t epoch) {
+void Mailbox::zero(GpuQueue& queue, uint64_t bytes) const {
   const Operand all{memory_};
   // Anything xor itself is 0.
-  queue.run({Kernel::bxor_u8, {{kFlagBytes + kInboxBytes, 0, 2, 1}}, {all, all, all}});
+  queue.run({Kernel::bxor_u8, {{bytes, 0, 2, 1}}, {all, all, all}});
+}
+
+void Mailbox::clear(GpuQueue& queue, uint32_t epoch) {
+  zero(queue, kFlagBytes + kInboxBytes);
   epoch_ = epoch;
+}
+
+void Mailbox::hand_over(GpuQueue& queue) {
+  static_assert(Enqueued::kProgramsAt + Enqueued::kPrograms * Program::kMaxBytes <= kBytes);
+  zero(queue, Enqueued::kProgramsAt);
+  epoch_ = kNew;
+  programs_ = {};
 }
 
 // A new program takes no copy: the kernel reads it from the host, and keeps it for the next time.

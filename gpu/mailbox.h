@@ -11,7 +11,7 @@ namespace convoy::gpu {
 class Mailbox {
  public:
   static constexpr uint64_t kBytes = 2 * kMiB;
-  static constexpr uint64_t kFlagBytes = sizeof(uint64_t) * kMaxBlocks * Program::kMaxMembers;
+  static constexpr uint64_t kFlagBytes = Program::kFlagBytes;
   static constexpr uint64_t kInboxBytes = kMiB;
 
   // A mailbox that has come this far must be cleared, and so must a new one.
@@ -29,6 +29,8 @@ class Mailbox {
   uint32_t epoch() const { return epoch_; }
   // Peers may write to it once the queue has done that.
   void clear(GpuQueue& queue, uint32_t epoch);
+  // For queued calls, which lay the memory out in their own way. This is as new afterwards.
+  void hand_over(GpuQueue& queue);
 
   // It sets the parameters that say where the program is.
   void launch(const std::vector<char>& program, const RunParameters& parameters, unsigned blocks,
@@ -41,6 +43,7 @@ class Mailbox {
   static_assert(kFlagBytes + kInboxBytes + kPrograms * Program::kMaxBytes <= kBytes);
 
   Mailbox(Device& device, char* memory, HostBuffer pinned, char* for_kernels);
+  void zero(GpuQueue& queue, uint64_t bytes) const;
   char* place_of(size_t program) const {
     return memory_ + kFlagBytes + kInboxBytes + program * Program::kMaxBytes;
   }

@@ -50,9 +50,8 @@ ParkingKernel::State ParkingKernel::poll() {
   return state_ = finished ? State::finished : State::parked;
 }
 
-// Any other kernel would have parked long before anybody asks.
-bool ParkingKernel::is_behind_program_stream() const {
-  return state_ == State::running && stream_ == device_.context().default_stream();
+bool ParkingKernel::is_in_first_launch() const {
+  return state_ == State::running && !static_cast<Parking*>(launch_.parameter)->resumes;
 }
 
 void ParkingKernel::abandon() {

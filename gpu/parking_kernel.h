@@ -39,7 +39,8 @@ class ParkingKernel {
   State poll();
   // Once it has parked: whether any block has come further in this launch.
   bool has_moved() const { return !std::equal(reports_, reports_ + launch_.blocks, places()); }
-  bool is_behind_program_stream() const;
+  // If so when anybody asks, it is behind other work, or it would have parked long before.
+  bool is_in_first_launch() const;
   // Leaves it to the device, if it is running.
   void abandon();
 

@@ -6,6 +6,15 @@
 #include "base/log.h"
 
 namespace convoy::gpu {
+namespace {
+std::atomic<bool> a_communicator_has_no_stream = false;
+}
+
+void let_calls_follow_no_stream() { a_communicator_has_no_stream = true; }
+
+bool some_calls_follow_no_stream() {
+  return a_communicator_has_no_stream || ProgramStream().is_none();
+}
 
 Connection Connection::too_old(const char* library, const char* lacking, const char* needed) {
   std::string refusal =

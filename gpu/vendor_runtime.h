@@ -26,6 +26,9 @@ class VendorRuntime {
 
   // Never initialises the driver.
   virtual Location locate(const void* address) = 0;
+  // Null if the driver is not running, or refuses the handle. A null handle gives the thread's
+  // current device.
+  virtual Device* owner_of_stream(Handle stream) = 0;
   virtual void notice_new_libraries() {}
   // Of the GPUs that this process sees, and of `others` that may be hidden from it. Empty while the
   // driver is not running.
@@ -57,6 +60,10 @@ struct Connection {
   // Also tells the user.
   static Connection too_old(const char* library, const char* lacking, const char* needed);
 };
+
+// From now on, as if CONVOY_STREAM were none.
+void let_calls_follow_no_stream();
+bool some_calls_follow_no_stream();
 
 // For back ends. It lets the kernel try the address, which cannot crash.
 bool host_can_read(const void* address);

@@ -6,6 +6,8 @@ noinst_LTLIBRARIES += tests/lib/libemulator.la
 tests_lib_libemulator_la_SOURCES = tests/emulator/kernels.cc tests/emulator/kernels.h
 nodist_tests_lib_libemulator_la_SOURCES = $(emulator_units)
 emulator_sources = \
+	tests/emulator/capture.cc tests/emulator/capture.h tests/emulator/result.h \
+	tests/emulator/example_kernels.cc \
 	tests/emulator/control.h tests/emulator/driver.cc tests/emulator/driver.h \
 	tests/emulator/grid.cc tests/emulator/grid.h tests/emulator/thread_view.cc \
 	tests/emulator/thread_view.h tests/emulator/weak_memory.cc tests/emulator/weak_memory.h \
@@ -112,7 +114,8 @@ job_tests = \
 	tests/jobs/bench_test.cc tests/jobs/calls_test.cc tests/jobs/component_test.cc \
 	tests/jobs/diagnosis_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
 	tests/jobs/preload_test.cc tests/jobs/vendors_test.cc tests/jobs/edges_test.cc \
-	tests/jobs/formats_test.cc tests/jobs/flags_test.cc tests/jobs/messages_test.cc
+	tests/jobs/formats_test.cc tests/jobs/flags_test.cc tests/jobs/messages_test.cc \
+	tests/jobs/streams_test.cc
 rank_tests = \
 	tests/mpi/applications_test.cc tests/mpi/collectives_test.cc tests/mpi/counts_test.cc \
 	tests/mpi/device_test.cc tests/mpi/diagnosis_test.cc tests/mpi/direct_test.cc \
@@ -124,7 +127,7 @@ rank_tests = \
 	tests/mpi/isolation_test.cc tests/mpi/offload_test.cc tests/mpi/pools_test.cc \
 	tests/mpi/same_answer_test.cc tests/mpi/streams_test.cc tests/mpi/flags_test.cc \
 	tests/mpi/files_test.cc tests/mpi/one_sided_test.cc tests/mpi/pulled_test.cc \
-	tests/mpi/random_messages_test.cc
+	tests/mpi/random_messages_test.cc tests/mpi/enqueue_test.cc tests/mpi/own_stream_test.cc
 if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
 endif
@@ -149,7 +152,7 @@ tests_bin_jobs_LDADD = $(GTEST_LIBS) -ldl
 ranks_sources = \
 	tests/mpi/api.h tests/mpi/buffer.cc tests/mpi/buffer.h tests/mpi/forms.cc tests/mpi/forms.h tests/mpi/gpu.cc \
 	tests/mpi/gpu.h tests/mpi/harness.cc tests/mpi/harness.h tests/mpi/message.h \
-	tests/mpi/shape.cc tests/mpi/shape.h \
+	tests/mpi/own_stream.h tests/mpi/shape.cc tests/mpi/shape.h \
 	tests/mpi/trial.cc tests/mpi/trial.h
 
 if HAVE_CUDA

@@ -23,7 +23,7 @@ GpuQueue& Copier::queue_of(Device& device) {
     if (stream.device == &device && !stream.end) return *stream.queue;
   }
   streams_.push_back({&device, device.lease_queue(), {}});
-  if (follows_default_stream_) streams_.back().queue->follow_default_stream();
+  streams_.back().queue->follow(followed_);
   return *streams_.back().queue;
 }
 
@@ -99,8 +99,8 @@ bool Copier::have_arrived() {
   for (Stream& stream : streams_) {
     if (stream.end) continue;
     // Thousands of requests may have copies under way, and must not each hold a stream.
-    stream.end = follows_default_stream_ ? stream.device->lease_fence(stream.queue->stream())
-                                         : stream.queue.hand_over();
+    stream.end = followed_.is_none() ? stream.queue.hand_over()
+                                     : stream.device->lease_fence(stream.queue->stream());
   }
   for (; !streams_.empty(); streams_.pop_back()) {
     if (!streams_.back().end->reached()) return false;

@@ -11,8 +11,8 @@ namespace convoy::gpu {
 // Copies between host memory and a program's memory of any kind and layout.
 class Copier {
  public:
-  // If it is to follow the default stream, its first copy on each GPU waits for that GPU's.
-  explicit Copier(bool follows_default_stream) : follows_default_stream_(follows_default_stream) {}
+  // Its first copy on each GPU waits for that stream.
+  explicit Copier(const ProgramStream& followed = ProgramStream::none()) : followed_(followed) {}
   // Abandons the copies that a failure has left. It must go before their buffers do.
   ~Copier();
   Copier(Copier&&) = default;
@@ -55,7 +55,7 @@ class Copier {
   void move(Device& device, const Operand& to, const Operand& from, uint64_t bytes);
   GpuQueue& queue_of(Device& device);
 
-  bool follows_default_stream_;
+  ProgramStream followed_;
   std::vector<Stream> streams_;
   std::vector<Bounce> bounces_;
   uint64_t bounce_bytes_ = 0;

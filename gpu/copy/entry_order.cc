@@ -1,17 +1,16 @@
 #include "gpu/copy/entry_order.h"
 
-#include "base/settings.h"
-
 namespace convoy::gpu {
 
-void EntryOrder::capture(const Place& place) {
+void EntryOrder::capture(const Place& place, const ProgramStream& stream) {
   fences_.clear();
   reached_ = 0;
-  if (place.device == nullptr || settings().stream == StreamChoice::none) return;
+  if (place.device == nullptr || stream.is_none()) return;
   const auto add = [&](Device& device) {
-    fences_.push_back(device.lease_fence(device.context().default_stream()));
+    fences_.push_back(device.lease_fence(stream.handle_for(device)));
   };
-  if (!place.on_several_devices) return add(*place.device);
+  if (!place.on_several_devices || stream.owner() != nullptr)
+    return add(stream.owner_for(*place.device));
   for (VendorRuntime* vendor_runtime : loaded_runtimes()) {
     for (Device* device : vendor_runtime->devices()) add(*device);
   }

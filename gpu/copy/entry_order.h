@@ -6,12 +6,12 @@
 
 namespace convoy::gpu {
 
-// Remembers how far the program had filled the default stream when a call began. To follow that
+// Remembers how far the program had filled its stream when a call began. To follow that
 // stream later instead would also wait for the work that the call is meant to overlap.
 class EntryOrder {
  public:
-  // For data on several GPUs, it takes the stream of every GPU that Convoy has met.
-  void capture(const Place& place);
+  // For data on several GPUs, the default stream is that of every GPU that Convoy has met.
+  void capture(const Place& place, const ProgramStream& stream);
   // Never waits.
   bool passed();
   void wait(Waiter& waiter);

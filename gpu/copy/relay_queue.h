@@ -13,8 +13,8 @@ namespace convoy::gpu {
 // moves on whenever reached() is asked.
 class RelayQueue : public Queue {
  public:
-  // It waits for the default streams of that place first.
-  explicit RelayQueue(const Place& unordered) { entry_.capture(unordered); }
+  // It waits for the program's stream first.
+  RelayQueue(const Place& place, const ProgramStream& stream) { entry_.capture(place, stream); }
 
   void run(const Work& work) override;
   Ticket mark() override { return finished_ + waiting_.size(); }
@@ -38,7 +38,7 @@ class RelayQueue : public Queue {
   Ticket finished_ = kAlreadyDone;
   Phase phase_ = Phase::waiting;
   std::vector<Relayed> relayed_;
-  Copier copier_{false};
+  Copier copier_;
   HostQueue host_;
 };
 

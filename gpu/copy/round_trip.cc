@@ -1,7 +1,5 @@
 #include "gpu/copy/round_trip.h"
 
-#include "base/settings.h"
-
 namespace convoy::gpu {
 namespace {
 
@@ -22,8 +20,9 @@ thread_local Patience patience;
 
 }  // namespace
 
-RoundTrip::RoundTrip(Device& device)
+RoundTrip::RoundTrip(Device& device, const ProgramStream& stream)
     : device_(device),
+      stream_(stream),
       pinned_(device, sizeof(Words), HostBuffer::Use::bounce),
       pinned_for_kernels_(address_for_kernels(device, pinned_.address())),
       kernel_(device, pinned_.address(), pinned_for_kernels_) {
@@ -68,14 +67,23 @@ Handle RoundTrip::own_stream() {
   return queue_->stream();
 }
 
+Handle RoundTrip::launch_stream() {
+  if (stream_.takes_kernels_of(device_)) return stream_.handle_for(device_);
+  Handle own = own_stream();
+  queue_->follow(stream_);
+  return own;
+}
+
+bool RoundTrip::is_behind_program_stream() const {
+  return !stream_.is_none() && kernel_.is_in_first_launch();
+}
+
 void RoundTrip::launch(uint32_t patience) {
   auto* for_kernels = reinterpret_cast<Words*>(pinned_for_kernels_);
   parameters_.parking.patience = patience;
   parameters_.downloaded = &for_kernels->downloaded;
   parameters_.answer = &for_kernels->answer;
-  const bool follows = settings().stream != StreamChoice::none;
-  kernel_.launch(Entry::stage, parameters_, 1,
-                 follows ? device_.context().default_stream() : own_stream());
+  kernel_.launch(Entry::stage, parameters_, 1, launch_stream());
 }
 
 void RoundTrip::download(Waiter& waiter) {
@@ -86,7 +94,7 @@ void RoundTrip::download(Waiter& waiter) {
         return __atomic_load_n(&words().downloaded, __ATOMIC_ACQUIRE) != 0 ||
                kernel_.poll() != State::running;
       },
-      [&] { return kernel_.is_behind_program_stream(); });
+      [&] { return is_behind_program_stream(); });
 }
 
 void RoundTrip::upload(Waiter& waiter) {
@@ -103,7 +111,7 @@ void RoundTrip::upload(Waiter& waiter) {
         }
         return state == State::finished;
       },
-      [&] { return kernel_.is_behind_program_stream(); });
+      [&] { return is_behind_program_stream(); });
   if (parameters_.downloads > 0) patience.note(has_parked);
 }
 

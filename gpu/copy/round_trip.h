@@ -13,7 +13,7 @@ class RoundTrip {
   // One block does it all.
   static constexpr uint64_t kMaxBytes = 64 * kKiB;
 
-  explicit RoundTrip(Device& device);
+  RoundTrip(Device& device, const ProgramStream& stream);
   // The kernel uploads nothing if it has yet to begin. This must go before the buffers do.
   ~RoundTrip();
   RoundTrip(const RoundTrip&) = delete;
@@ -24,7 +24,7 @@ class RoundTrip {
   bool add_download(const Operand& host, const Operand& user, uint64_t bytes);
   bool add_upload(const Operand& user, const Operand& host, uint64_t bytes);
 
-  // Whichever of these launches the kernel has it follow the default stream.
+  // Whichever of these launches the kernel has it follow the program's stream.
   void download(Waiter& waiter);
   void upload(Waiter& waiter);
 
@@ -39,8 +39,11 @@ class RoundTrip {
   bool add(char* from, char* to, uint64_t bytes);
   void launch(uint32_t patience);
   Handle own_stream();
+  Handle launch_stream();
+  bool is_behind_program_stream() const;
 
   Device& device_;
+  ProgramStream stream_;
   HostBuffer pinned_;
   char* pinned_for_kernels_;
   StageParameters parameters_{};

@@ -95,6 +95,10 @@ class CudaContext final : public Context {
     return CONVOY_CU(cuPointerGetAttributes, 1, &attribute, &answer, device_pointer(address));
   }
 
+  void as_current(FunctionRef<void()> action) const override {
+    const Scope scope(driver_, context_);
+    action();
+  }
   void within(FunctionRef<void()> action) const override {
     const Scope scope(driver_, context_);
     const RelaxedCapture relaxed(driver_);
@@ -107,11 +111,10 @@ class CudaContext final : public Context {
     Status status = CONVOY_CU(cuDeviceGet, &gpu, ordinal_);
     if (status.code == 0) status = {"cuDeviceGetUuid", driver_.get_uuid(&uuid, gpu)};
     if (status.code != 0) return status;
-    const auto has = [&](int attribute) {
+    const auto value_of = [&](int attribute) {
       int value = 0;
-      return driver_.cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(attribute),
-                                          gpu) == CUDA_SUCCESS &&
-             value != 0;
+      driver_.cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(attribute), gpu);
+      return value;
     };
     constexpr int kMpsEnabled = 133;  // from CUDA 12.3
     // Without concurrent access, the host may not touch managed memory until the driver has seen
@@ -120,8 +123,9 @@ class CudaContext final : public Context {
              driver_.name_of(gpu),
              {},
              driver_.bus_of(gpu),
-             has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS),
-             has(kMpsEnabled)};
+             value_of(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) != 0,
+             value_of(kMpsEnabled) != 0,
+             value_of(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)};
     std::memcpy(facts.uuid.data(), uuid.bytes, facts.uuid.size());
     return status;
   }
@@ -181,6 +185,35 @@ class CudaContext final : public Context {
   Status query_stream(Handle stream, bool& idle) const override {
     return readiness(CONVOY_CU(cuStreamQuery, In(stream)), idle);
   }
+  Status is_capturing(Handle stream, bool& capturing) const override {
+    CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
+    const Status status = CONVOY_CU(cuStreamIsCapturing, In(stream), &state);
+    capturing = state != CU_STREAM_CAPTURE_STATUS_NONE;
+    return status;
+  }
+  Status synchronize() const override { return {"cuCtxSynchronize", driver_.cuCtxSynchronize()}; }
+  Status capture(Handle& graph, Handle stream, FunctionRef<void()> work) const override {
+    if (driver_.instantiate == nullptr)
+      return {"cuGraphInstantiateWithFlags", CUDA_ERROR_NOT_FOUND};
+    Status status =
+        CONVOY_CU(cuStreamBeginCapture_v2, In(stream), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    if (status.code != 0) return status;
+    work();
+    CUgraph captured = nullptr;
+    status = CONVOY_CU(cuStreamEndCapture, In(stream), &captured);
+    if (status.code != 0) return status;
+    status = {"cuGraphInstantiateWithFlags",
+              driver_.instantiate(Out<CUgraphExec>(graph), captured, 0)};
+    driver_.cuGraphDestroy(captured);
+    return status;
+  }
+  Status replay(Handle graph, Handle stream) const override {
+    return CONVOY_CU(cuGraphLaunch, In(graph), In(stream));
+  }
+  Status destroy_graph(Handle graph) const override {
+    return CONVOY_CU(cuGraphExecDestroy, In(graph));
+  }
+
   Status create_event(Handle& event) const override {
     return CONVOY_CU(cuEventCreate, Out<CUevent>(event), CU_EVENT_DISABLE_TIMING);
   }
@@ -213,7 +246,6 @@ class CudaContext final : public Context {
     return CONVOY_CU(cuModuleGetFunction, Out<CUfunction>(function), In(module), name);
   }
   Status launch(const Launch& launch, Handle stream) const override {
-    const Scope scope(driver_, context_);
     void* parameter = launch.parameter;
     return CONVOY_CU(cuLaunchKernel, In(launch.function), launch.blocks, 1, 1, kThreadsPerBlock, 1,
                      1, 0, In(stream), &parameter, nullptr);

@@ -12,6 +12,7 @@ const char* Driver::bind(void* library) {
   CONVOY_CUDA_CALLS(CONVOY_BIND)
 #undef CONVOY_BIND
   find_symbol(library, "cuCtxSetFlags", set_context_flags);
+  find_symbol(library, "cuGraphInstantiateWithFlags", instantiate);
   const bool has_uuid = find_symbol(library, "cuDeviceGetUuid_v2", get_uuid) ||
                         find_symbol(library, "cuDeviceGetUuid", get_uuid);
   return has_uuid ? nullptr : "cuDeviceGetUuid";

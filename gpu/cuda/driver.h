@@ -20,7 +20,9 @@
   X(cuMemHostAlloc) X(cuMemFreeHost) \
   X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle_v2) X(cuIpcCloseMemHandle) \
   X(cuCtxGetStreamPriorityRange) X(cuStreamCreateWithPriority) \
-  X(cuStreamDestroy_v2) X(cuStreamWaitEvent) X(cuStreamQuery) \
+  X(cuStreamDestroy_v2) X(cuStreamWaitEvent) X(cuStreamQuery) X(cuStreamGetCtx) \
+  X(cuCtxGetDevice) X(cuCtxSynchronize) X(cuStreamIsCapturing) X(cuStreamBeginCapture_v2) \
+  X(cuStreamEndCapture) X(cuGraphDestroy) X(cuGraphLaunch) X(cuGraphExecDestroy) \
   X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventRecord) X(cuEventQuery) \
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)
 // clang-format on
@@ -34,7 +36,9 @@ struct Driver {
 #undef CONVOY_MEMBER
   // The form that tells MIG instances apart, where the driver has it.
   CUresult (*get_uuid)(CUuuid*, CUdevice) = nullptr;
-  CUresult (*set_context_flags)(unsigned) = nullptr;  // null in older drivers
+  // These two are null in older drivers.
+  CUresult (*set_context_flags)(unsigned) = nullptr;
+  CUresult (*instantiate)(CUgraphExec*, CUgraph, uint64_t) = nullptr;
 
   // Returns the name of an entry point that the library lacks, or null.
   const char* bind(void* library);

@@ -1,9 +1,9 @@
 #include "gpu/cuda/vendor_runtime.h"
 
 #include <map>
+#include <unordered_map>
 
 #include "base/library.h"
-#include "base/settings.h"
 #include "gpu/cuda/cuda_context.h"
 #include "gpu/cuda/nvml.h"
 
@@ -19,7 +19,7 @@ class CudaVendorRuntime final : public VendorRuntime {
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
         CU_POINTER_ATTRIBUTE_CONTEXT,          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
         CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
-        CU_POINTER_ATTRIBUTE_SYNC_MEMOPS};
+        CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,      CU_POINTER_ATTRIBUTE_BUFFER_ID};
     unsigned type = 0;
     unsigned managed = 0;
     CUcontext context = nullptr;
@@ -27,8 +27,9 @@ class CudaVendorRuntime final : public VendorRuntime {
     CUdeviceptr start = 0;
     size_t size = 0;
     unsigned synchronous = 0;
-    std::array<void*, 7> answers = {&type,  &managed, &context,    &ordinal,
-                                    &start, &size,    &synchronous};
+    uint64_t id = 0;
+    std::array<void*, 8> answers = {&type,  &managed, &context,     &ordinal,
+                                    &start, &size,    &synchronous, &id};
     const CUresult result = driver_.cuPointerGetAttributes(attributes.size(), attributes.data(),
                                                            answers.data(), device_pointer(address));
     // After a fault, a program may well make host calls to report it.
@@ -40,10 +41,28 @@ class CudaVendorRuntime final : public VendorRuntime {
 
     const std::lock_guard lock(mutex_);
     // Pool and VMM memory belongs to no context.
-    Device& device = context == nullptr ? primary(ordinal) : device_of(context, ordinal);
-    if (settings().stream == StreamChoice::none && synchronous == 0)
-      make_copies_synchronous(device, address);
+    Device& device = context == nullptr ? primary(ordinal) : owner_of(id, context, ordinal);
+    if (synchronous == 0 && some_calls_follow_no_stream()) make_copies_synchronous(device, address);
     return {&device, start, start + size, managed != 0};
+  }
+
+  Device* owner_of_stream(Handle stream) override {
+    CUcontext context = nullptr;
+    if (driver_.cuStreamGetCtx(stream != nullptr ? static_cast<CUstream>(stream) : CU_STREAM_LEGACY,
+                               &context) != CUDA_SUCCESS ||
+        driver_.cuCtxPushCurrent_v2(context) != CUDA_SUCCESS) {
+      return nullptr;
+    }
+    CUdevice gpu = 0;
+    const CUresult result = driver_.cuCtxGetDevice(&gpu);
+    driver_.cuCtxPopCurrent_v2(&context);
+    for (int ordinal = 0; result == CUDA_SUCCESS && ordinal < gpu_count(); ++ordinal) {
+      CUdevice each = 0;
+      if (driver_.cuDeviceGet(&each, ordinal) != CUDA_SUCCESS || each != gpu) continue;
+      const std::lock_guard lock(mutex_);
+      return &device_of(context, ordinal);
+    }
+    return nullptr;
   }
 
   Wiring wiring(const std::vector<BusId>& others) override {
@@ -83,6 +102,7 @@ class CudaVendorRuntime final : public VendorRuntime {
   void release_devices() override {
     const std::lock_guard lock(mutex_);
     current_.clear();
+    owners_.clear();
     primaries_.clear();
     devices_.clear();
     for (const CUdevice gpu : retained_) driver_.cuDevicePrimaryCtxRelease_v2(gpu);
@@ -97,6 +117,17 @@ class CudaVendorRuntime final : public VendorRuntime {
  private:
   Device& device_of(CUcontext context, int ordinal) {
     return renew(current_[context], [&] { return make_context(driver_, context, ordinal); });
+  }
+
+  // An allocation that has been seen before shows that its context has not been reset since, which
+  // saves asking the driver.
+  Device& owner_of(uint64_t id, CUcontext context, int ordinal) {
+    constexpr size_t kMostOwners = 4096;
+    if (const auto known = owners_.find(id); known != owners_.end()) return *known->second;
+    Device& device = device_of(context, ordinal);
+    if (owners_.size() == kMostOwners) owners_.clear();
+    if (id != 0) owners_[id] = &device;
+    return device;
   }
 
   // A program that has called cudaMemcpy or cudaMemset takes it for done, which only this makes so.
@@ -132,6 +163,7 @@ class CudaVendorRuntime final : public VendorRuntime {
 
   const Driver driver_;
   std::map<CUcontext, Device*> current_;
+  std::unordered_map<uint64_t, Device*> owners_;  // by buffer id
   std::map<int, Device*> primaries_;
   std::vector<CUdevice> retained_;
 };

@@ -60,6 +60,16 @@ std::vector<VendorRuntime*> loaded_runtimes() {
   return all;
 }
 
+Device* owner_of_stream(Handle stream) {
+  // A driver would follow the pointer.
+  if (reinterpret_cast<uintptr_t>(stream) > kLastSpecialStream && !host_can_read(stream))
+    return nullptr;
+  for (VendorRuntime* vendor_runtime : loaded_runtimes()) {
+    if (Device* owner = vendor_runtime->owner_of_stream(stream)) return owner;
+  }
+  return nullptr;
+}
+
 Location ask_drivers(const void* address) {
   const Vendors loaded = loaded_vendors();
   for (const Vendor vendor : kVendors) {

@@ -43,6 +43,9 @@ Attempt<Device*> start_gpu(int choice);
 // Likewise, but makes no context. Returns why there is no GPU, or nothing.
 std::string start_driver(Vendor vendor);
 
+// Null if no running driver knows the stream. A null handle gives the thread's current device.
+Device* owner_of_stream(Handle stream);
+
 Location ask_drivers(const void* address);
 inline Location locate(const void* address) {
   return !any_runtime() || HostRanges::hold(address) ? Location{} : ask_drivers(address);

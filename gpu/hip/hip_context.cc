@@ -17,11 +17,8 @@ class Scope {
   Scope(const Runtime& hip, int ordinal) : hip_(hip), ordinal_(ordinal), before_(ordinal) {
     CONVOY_HIP(hip, hipGetDevice, &before_);
     if (before_ != ordinal) CONVOY_HIP(hip, hipSetDevice, ordinal);
-    // Else a graph capture on another thread would forbid allocations and queries on this one.
-    CONVOY_HIP(hip, hipThreadExchangeStreamCaptureMode, &capture_mode_);
   }
   ~Scope() {
-    CONVOY_HIP(hip_, hipThreadExchangeStreamCaptureMode, &capture_mode_);
     if (before_ != ordinal_) CONVOY_HIP(hip_, hipSetDevice, before_);
   }
   Scope(const Scope&) = delete;
@@ -31,7 +28,21 @@ class Scope {
   const Runtime& hip_;
   int ordinal_;
   int before_;
-  int capture_mode_ = kRelaxedCapture;
+};
+
+// Else a graph capture on another thread would forbid allocations and queries on this one.
+class RelaxedCapture {
+ public:
+  explicit RelaxedCapture(const Runtime& hip) : hip_(hip) { exchange(); }
+  ~RelaxedCapture() { exchange(); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  void exchange() { CONVOY_HIP(hip_, hipThreadExchangeStreamCaptureMode, &mode_); }
+
+  const Runtime& hip_;
+  int mode_ = kRelaxedCapture;
 };
 
 Status readiness(const Status& status, bool& ready) {
@@ -51,14 +62,20 @@ class HipContext final : public Context {
     return CONVOY_HIP(hip_, hipPointerGetAttribute, &id, kBufferId, const_cast<void*>(address));
   }
 
+  void as_current(FunctionRef<void()> action) const override {
+    const Scope scope(hip_, ordinal_);
+    action();
+  }
   void within(FunctionRef<void()> action) const override {
     const Scope scope(hip_, ordinal_);
+    const RelaxedCapture relaxed(hip_);
     action();
   }
 
   Status find_facts(Facts& facts) const override {
     // The program's memory is coarse-grained, and so is current only after an event.
-    facts = {Vendor::rocm, hip_.name_of(ordinal_), {}, hip_.bus_of(ordinal_), false, false};
+    facts = {Vendor::rocm, hip_.name_of(ordinal_), {}, hip_.bus_of(ordinal_), false, false, 0};
+    CONVOY_HIP(hip_, hipDeviceGetAttribute, &facts.multiprocessors, kMultiprocessors, ordinal_);
     return CONVOY_HIP(hip_, hipDeviceGetUuid, &facts.uuid, ordinal_);
   }
 
@@ -119,6 +136,33 @@ class HipContext final : public Context {
   Status query_stream(Handle stream, bool& idle) const override {
     return readiness(CONVOY_HIP(hip_, hipStreamQuery, stream), idle);
   }
+  Status is_capturing(Handle stream, bool& capturing) const override {
+    int state = 0;
+    const Status status = CONVOY_HIP(hip_, hipStreamIsCapturing, stream, &state);
+    capturing = state != 0;
+    return status;
+  }
+  Status synchronize() const override {
+    return hip_.call("hipDeviceSynchronize", hip_.hipDeviceSynchronize);
+  }
+  Status capture(Handle& graph, Handle stream, FunctionRef<void()> work) const override {
+    Status status = CONVOY_HIP(hip_, hipStreamBeginCapture, stream, kThreadLocalCapture);
+    if (status.code != 0) return status;
+    work();
+    Handle captured = nullptr;
+    status = CONVOY_HIP(hip_, hipStreamEndCapture, stream, &captured);
+    if (status.code != 0) return status;
+    status = CONVOY_HIP(hip_, hipGraphInstantiate, &graph, captured, nullptr, nullptr, 0);
+    CONVOY_HIP(hip_, hipGraphDestroy, captured);
+    return status;
+  }
+  Status replay(Handle graph, Handle stream) const override {
+    return CONVOY_HIP(hip_, hipGraphLaunch, graph, stream);
+  }
+  Status destroy_graph(Handle graph) const override {
+    return CONVOY_HIP(hip_, hipGraphExecDestroy, graph);
+  }
+
   Status create_event(Handle& event) const override {
     return CONVOY_HIP(hip_, hipEventCreateWithFlags, &event, kUntimedAndReleasedToSystem);
   }
@@ -157,7 +201,6 @@ class HipContext final : public Context {
   }
   // ROCm 5 takes parameters only as one buffer.
   Status launch(const Launch& launch, Handle stream) const override {
-    const Scope scope(hip_, ordinal_);
     size_t bytes = launch.parameter_bytes;
     const auto key = [](uintptr_t number) { return reinterpret_cast<void*>(number); };
     std::array<void*, 5> extra = {key(1), launch.parameter, key(2), &bytes, key(3)};

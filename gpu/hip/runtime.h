@@ -24,6 +24,8 @@ constexpr int kInvalidValue = 1;
 constexpr int kOutOfMemory = 2;
 constexpr int kBufferId = 7;
 constexpr int kCopyByAddress = 4;
+constexpr int kMultiprocessors = 63;
+constexpr int kThreadLocalCapture = 1;
 constexpr int kRelaxedCapture = 2;
 constexpr unsigned kAttachGlobal = 1;
 constexpr unsigned kNonBlocking = 1;
@@ -47,7 +49,11 @@ using IpcBytes = decltype(IpcHandle::bytes);
   X(hipDeviceGetName, char*, int, int) X(hipDeviceGetUuid, Uuid*, int) \
   X(hipDeviceGetPCIBusId, char*, int, int) X(hipStreamQuery, Handle) \
   X(hipExtGetLinkTypeAndHopCount, int, int, uint32_t*, uint32_t*) \
-  X(hipThreadExchangeStreamCaptureMode, int*) \
+  X(hipThreadExchangeStreamCaptureMode, int*) X(hipDeviceGetAttribute, int*, int, int) \
+  X(hipDeviceSynchronize) X(hipGetStreamDeviceId, Handle) X(hipStreamIsCapturing, Handle, int*) \
+  X(hipStreamBeginCapture, Handle, int) X(hipStreamEndCapture, Handle, Handle*) \
+  X(hipGraphInstantiate, Handle*, Handle, Handle*, char*, size_t) X(hipGraphDestroy, Handle) \
+  X(hipGraphLaunch, Handle, Handle) X(hipGraphExecDestroy, Handle) \
   X(hipPointerGetAttributes, PointerAttributes*, const void*) \
   X(hipPointerGetAttribute, void*, int, void*) X(hipMemGetAddressRange, void**, size_t*, void*) \
   X(hipExtMallocWithFlags, void**, size_t, unsigned) X(hipMallocManaged, void**, size_t, unsigned) \

@@ -65,6 +65,17 @@ class HipVendorRuntime final : public VendorRuntime {
     return location;
   }
 
+  Device* owner_of_stream(Handle stream) override {
+    if (!is_running()) return nullptr;
+    int ordinal = -1;
+    if (reinterpret_cast<uintptr_t>(stream) <= kLastSpecialStream) {
+      CONVOY_HIP(hip_, hipGetDevice, &ordinal);
+    } else {
+      ordinal = hip_.hipGetStreamDeviceId(stream);
+    }
+    return ordinal < 0 ? nullptr : &start(ordinal);
+  }
+
   Wiring wiring(const std::vector<BusId>& others) override {
     Wiring found{Vendor::rocm};
     const int count = is_running() ? hip_.gpu_count() : 0;

@@ -26,6 +26,7 @@ struct Program {
   static constexpr unsigned kMaxMembers = 32;
   static constexpr unsigned kMaxOperandsInStep = 128;
   static constexpr unsigned kMaxBytes = 12 * 1024;
+  static constexpr uint64_t kFlagBytes = sizeof(uint64_t) * kMaxBlocks * kMaxMembers;
   static constexpr uint32_t kMaxRounds = (1U << 24U) - 1;
   // Stands for the last step of a round, whose id the peers need not know.
   static constexpr uint8_t kWholeRound = 255;
@@ -59,9 +60,9 @@ struct Program {
     bool sends_packets;
   };
 
-  enum class Base : uint8_t { input, output, scratch };
+  enum class Base : uint8_t { input, output, scratch, inbox };
   struct Operand {
-    uint64_t offset;  // in scratch, the whole address
+    uint64_t offset;  // in scratch or an inbox, the whole address
     Base base;
     Format format;
     uint8_t unused[6];
@@ -77,11 +78,49 @@ struct Program {
   uint16_t lanes;
   uint16_t steps;
   uint16_t pieces;
-  uint16_t listeners;
+  uint16_t peers;
+  uint32_t peer_set;    // a bit for each
+  uint32_t by_packets;  // or else by flags
   // kMaxBlocks flags for each member, in this rank's memory.
   const uint64_t* flags;
   // This rank's flags in the memory of the others.
   uint64_t* flags_at[kMaxMembers];
+};
+
+// What a launch has in place of a vote and of parking, if it is queued in the program's stream. It
+// may be replayed, so all that changes from call to call is in device memory.
+// gpu/kernels/enqueued.h has the protocol.
+struct Enqueued {
+  static constexpr unsigned kPrograms = 64;
+
+  // In host memory.
+  struct Watch {
+    uint64_t abort;
+    uint64_t stalls[kMaxBlocks];            // 0, or a mark of where the block stands still
+    uint64_t absent[Program::kMaxMembers];  // then 1 for each peer that has not begun the call
+  };
+  // The same for every block, which each keeps for itself.
+  struct Ledger {
+    uint64_t calls;               // that are over
+    uint64_t serials[kPrograms];  // of the programs that the mailbox holds
+  };
+  // The mailbox has two halves of flags and inbox, then a word from each peer, then the ledgers,
+  // and then the programs.
+  static constexpr uint64_t kInboxBytes = 512 * 1024;
+  static constexpr uint64_t kHalfBytes = Program::kFlagBytes + kInboxBytes;
+  static constexpr uint64_t kEnteredAt = 2 * kHalfBytes;
+  static constexpr uint64_t kLedgersAt = kEnteredAt + Program::kFlagBytes;
+  static constexpr uint64_t kProgramsAt = kLedgersAt + kMaxBlocks * sizeof(Ledger);
+
+  char* mailbox;  // null unless the launch is queued
+  Watch* watch;
+  uint64_t serial;  // of the program
+  uint64_t ticket;  // for each block to report at its end, or 0
+  uint32_t half_scratch;
+  // A call may take several launches.
+  uint32_t first_round;
+  uint32_t end_round;
+  bool is_last;
 };
 
 struct RunParameters {
@@ -89,10 +128,11 @@ struct RunParameters {
   const char* program;
   char* keep;  // null, or where to copy the program, which then comes from host memory
   uint32_t program_bytes;
-  uint32_t epoch;  // higher than any that the flags and packets hold
+  uint32_t epoch;  // higher than any that the flags and packets hold, unless it is queued
   char* input;
   char* output;
   Scaling scaling;
+  Enqueued enqueued;
 };
 
 // For convoy_stage: copies to host memory, waits for the host, and copies back.

@@ -3,8 +3,8 @@
 // tests/model/flags.pml is a model of it.
 #pragma once
 
+#include "gpu/kernels/enqueued.h"
 #include "gpu/kernels/packets.h"
-#include "gpu/kernels/parking.h"
 
 namespace convoy::gpu {
 
@@ -18,39 +18,55 @@ class Run {
     char rest[Program::kMaxBytes - sizeof(Program)];
     char* operands[Program::kMaxOperandsInStep];  // of the current step and round
     Format formats[Program::kMaxOperandsInStep];
+    uint64_t calls;  // before this one, if it is queued
+    uint32_t epoch;
   };
 
   CONVOY_KERNEL_PART Run(const Parameters& parameters, Shared& shared)
       : p_(parameters), shared_(shared) {
     const uint64_t place = first_place<Gpu>(p_.parking);
     // Once it has finished, that is past the last round.
-    place_ = static_cast<uint32_t>(place - Parking::kStart);
+    place_ =
+        static_cast<uint32_t>(place - Parking::kStart) + p_.enqueued.first_round * (kStepMask + 1);
+    const uint64_t calls = is_enqueued() ? enqueued().calls_before() : 0;
+    const bool is_kept = is_enqueued() && enqueued().has_program();
     each_unit<Gpu, sizeof(Words), 1>(block(), 0, p_.program_bytes, [&](uint64_t at) {
-      const auto words = Gpu::template load<Words>(p_.program + at);
+      const auto words = Gpu::template load<Words>((is_kept ? p_.keep : p_.program) + at);
       Gpu::share(reinterpret_cast<Words*>(&shared_) + at / sizeof(Words), words);
-      if (p_.keep != nullptr && Gpu::block() == 0) Gpu::store(p_.keep + at, words);
+      if (p_.keep != nullptr && !is_kept && Gpu::block() == 0) Gpu::store(p_.keep + at, words);
+    });
+    Gpu::each_thread(1, [&](unsigned) {
+      Gpu::share(&shared_.calls, calls);
+      Gpu::share(&shared_.epoch, is_enqueued() ? EnqueuedCall<Gpu>::epoch_after(calls) : p_.epoch);
     });
     Gpu::barrier();
+    if (is_enqueued()) enqueued().enter(program(), calls);
   }
 
   CONVOY_KERNEL_PART bool turn() {
-    if (round() >= program().rounds) return report<Gpu>(p_.parking, Parking::kFinished);
-    if (!waiting_) {
+    if (round() >= (is_enqueued() ? p_.enqueued.end_round : program().rounds)) return leave();
+    if (wait_ == Wait::none) {
       find_operands();
       Gpu::barrier();
       since_ = Gpu::nanoseconds();
+      wait_ = Wait::brief;
     }
-    waiting_ = Gpu::any(lacks_something());
-    if (waiting_) return wait_or_park<Gpu>(p_.parking, since_, Parking::kStart + place_);
+    if (Gpu::any(lacks_something())) {
+      return is_enqueued() ? wait_or_abort()
+                           : wait_or_park<Gpu>(p_.parking, since_, Parking::kStart + place_);
+    }
+    if (wait_ == Wait::reported) enqueued().report_progress();
     work();
     Gpu::barrier();
     signal();
     if ((++place_ & kStepMask) == program().steps) place_ = (place_ | kStepMask) + 1;
     since_ = 0;  // which frees its register during the work
+    wait_ = Wait::none;
     return true;
   }
 
  private:
+  enum class Wait : uint8_t { none, brief, reported };
   static constexpr uint32_t kStepMask = 0xff;
 
   static CONVOY_KERNEL_PART Team block() { return {kThreadsPerBlock, 0}; }
@@ -65,6 +81,24 @@ class Run {
   }
   CONVOY_KERNEL_PART const Program::Step& step() const { return steps()[place_ & kStepMask]; }
   CONVOY_KERNEL_PART uint32_t round() const { return place_ / (kStepMask + 1); }
+
+  CONVOY_KERNEL_PART bool is_enqueued() const { return p_.enqueued.mailbox != nullptr; }
+  CONVOY_KERNEL_PART EnqueuedCall<Gpu> enqueued() const { return EnqueuedCall<Gpu>(p_.enqueued); }
+  CONVOY_KERNEL_PART uint64_t half() const { return shared_.calls & 1U; }
+  CONVOY_KERNEL_PART uint64_t own_flag() const {
+    return half() * (Enqueued::kHalfBytes / sizeof(uint64_t)) + Gpu::block();
+  }
+
+  CONVOY_KERNEL_PART bool leave() const {
+    return is_enqueued() ? enqueued().leave(p_.parking, shared_.calls)
+                         : report<Gpu>(p_.parking, Parking::kFinished);
+  }
+  CONVOY_KERNEL_PART bool wait_or_abort() {
+    if (!Gpu::any(Gpu::nanoseconds() - since_ >= p_.parking.patience)) return true;
+    since_ = Gpu::nanoseconds();
+    wait_ = Wait::reported;
+    return !enqueued().report_stall(program(), shared_.calls, place_) || leave();
+  }
 
   // These two as coll::Schedule has them.
   CONVOY_KERNEL_PART uint64_t passed() const {
@@ -86,9 +120,12 @@ class Run {
     Gpu::each_thread(step().operands, [&](unsigned i) {
       const Program::Operand& operand = all[step().first_operand + i];
       const char* buffer = operand.base == Program::Base::input ? p_.input : p_.output;
-      const uint64_t start = operand.base == Program::Base::scratch
-                                 ? (round() & (program().lanes - 1U)) * program().lane_bytes
-                                 : reinterpret_cast<uint64_t>(buffer) + passed();
+      uint64_t start = reinterpret_cast<uint64_t>(buffer) + passed();
+      if (operand.base == Program::Base::inbox) start = half() * Enqueued::kHalfBytes;
+      if (operand.base == Program::Base::scratch) {
+        start = half() * p_.enqueued.half_scratch +
+                (round() & (program().lanes - 1U)) * program().lane_bytes;
+      }
       Gpu::share(shared_.operands + i, reinterpret_cast<char*>(start + operand.offset));
       Gpu::share(shared_.formats + i, operand.format);
     });
@@ -123,14 +160,17 @@ class Run {
   CONVOY_KERNEL_PART bool lacks_something() const {
     bool missing = false;
     Gpu::each_thread(Program::kMaxMembers, [&](unsigned member) {
+      if (place_ == 0 && is_enqueued())
+        missing |= !enqueued().has_entered(program(), member, shared_.calls);
       const uint8_t signal = step().awaits[member];
       const uint32_t before = signal == Program::kWholeRound ? program().lanes : 0;
       if (signal == 0 || round() < before) return;
-      const uint64_t flag = Gpu::acquire(program().flags + (member * kMaxBlocks + Gpu::block()));
-      missing |= flag < Program::flag(p_.epoch, round() - before, signal);
+      const uint64_t flag = Gpu::acquire(program().flags + (member * kMaxBlocks + own_flag()));
+      missing |= flag >> 32U != shared_.epoch ||
+                 flag < Program::flag(shared_.epoch, round() - before, signal);
     });
     each_stripe<true>([&](const Program::Piece&, const Team& team, const Stretch& s) {
-      unpack_packets<Gpu>(team, s, p_.epoch, missing);
+      unpack_packets<Gpu>(team, s, shared_.epoch, missing);
     });
     return missing;
   }
@@ -138,19 +178,20 @@ class Run {
   CONVOY_KERNEL_PART void work() const {
     each_stripe<false>([&](const Program::Piece& piece, const Team& team, const Stretch& s)
                            __attribute__((always_inline)) {
-                             if (piece.sends_packets) return send_packets<Gpu>(team, s, p_.epoch);
+                             if (piece.sends_packets)
+                               return send_packets<Gpu>(team, s, shared_.epoch);
                              combine<Gpu>(piece.kernel, team, s, p_.scaling);
                            });
   }
 
   CONVOY_KERNEL_PART void signal() const {
     const bool unheard = step().only_frees_lane && round() + program().lanes >= program().rounds;
-    if (unheard || program().listeners == 0) return;
+    if (unheard || program().by_packets != 0 || program().peers == 0) return;
     Gpu::each_thread(1, [&](unsigned) {
       Gpu::release();
-      for (unsigned i = 0; i < program().listeners; ++i) {
-        Gpu::poke(program().flags_at[i] + Gpu::block(),
-                  Program::flag(p_.epoch, round(), step().signal));
+      for (unsigned i = 0; i < program().peers; ++i) {
+        Gpu::poke(program().flags_at[i] + own_flag(),
+                  Program::flag(shared_.epoch, round(), step().signal));
       }
     });
   }
@@ -159,7 +200,7 @@ class Run {
   Shared& shared_;
   uint32_t place_;  // the round, and the step in its low bits
   uint32_t since_ = 0;
-  bool waiting_ = false;
+  Wait wait_ = Wait::none;
 };
 
 }  // namespace convoy::gpu

@@ -63,13 +63,13 @@ std::string show(uint64_t bytes) {
 std::string show(Seconds value) { return text(value.count, " s"); }
 std::string show(const FileName& value) { return value.name; }
 std::string show(NetworkChoice value) { return kNetworkNames[static_cast<size_t>(value)]; }
-std::string show(StreamChoice value) { return kStreamNames[static_cast<size_t>(value)]; }
 std::string show(Override value) { return kOverrideNames[static_cast<size_t>(value)]; }
 
 }  // namespace
 
 void parse(Words words, BackendChoice& value) { parse_one_of(kBackendNames, words, value); }
 std::string show(BackendChoice value) { return kBackendNames[static_cast<size_t>(value)]; }
+std::string show(StreamChoice value) { return kStreamNames[static_cast<size_t>(value)]; }
 
 const std::vector<Setting>& setting_table() {
   static const auto* const table = new std::vector<Setting>{

@@ -84,5 +84,6 @@ std::vector<std::string> misspelt_settings(const char* const* environment);
 // Communicators have this choice too.
 void parse(const std::string& words, BackendChoice& value);
 std::string show(BackendChoice value);
+std::string show(StreamChoice value);
 
 }  // namespace convoy

@@ -18,7 +18,8 @@ void relax() {
 const char* Stall::local_cause() const {
   return is_behind_program_stream()
              ? "; the call is waiting for the program's own work on the GPU's default stream or a"
-               " blocking one (if the program finishes what a call needs before it makes the call,"
+               " blocking one, or on that of convoy_stream (if the program finishes what a call "
+               "needs before it makes the call,"
                " set CONVOY_STREAM=none)"
              : "";
 }

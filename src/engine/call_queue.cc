@@ -9,8 +9,7 @@ CallQueue::CallQueue(std::unique_ptr<Engine> engine, ProgressThread& progress_th
 
 void CallQueue::submit(std::shared_ptr<Job> job) {
   job->task.obligatory = true;
-  job->task.ordered = true;
-  job->entry.capture(job->task.place);
+  job->entry.capture(job->task.place, std::exchange(job->task.stream, gpu::ProgramStream::none()));
   const std::lock_guard lock(queueing_);
   if (jobs_.empty()) progress_thread_.watch(shared_from_this());
   attended_ = false;
@@ -23,11 +22,10 @@ Outcome CallQueue::run(Task& task, Waiter& waiter) {
   try {
     waiter.drive_until([&] { return pending_ == 0; }, [&] { return advance(); },
                        [&] { return is_behind_program_stream(); });
-    // A kernel behind the default stream would write to the program's buffer after the time-out.
-    task.ordered = task.options->timeout > 0;
-    if (task.ordered) {
+    // A kernel behind the program's stream would write to its buffer after the time-out.
+    if (task.options->timeout > 0) {
       gpu::EntryOrder entry;
-      entry.capture(task.place);
+      entry.capture(task.place, std::exchange(task.stream, gpu::ProgramStream::none()));
       entry.wait(waiter);
     }
   } catch (const Error& error) {

@@ -5,20 +5,11 @@
 
 namespace convoy::engine {
 
-// What arming has set up for one rank.
-struct EngineSetup {
-  std::shared_ptr<const coll::Cluster> cluster;
-  int rank;
-  std::unique_ptr<transport::SharedSegment> segment;  // of its node
-  Budget::Grant shared_scratch;
-  std::unique_ptr<transport::Channel> channel;  // null if there is one node
-};
-
 // Takes the calls of one armed communicator or persistent request, one at a time: the ranks agree
 // on a plan, and an executor runs it. Once it has thrown an Error on one rank, it does so on all.
 class Engine {
  public:
-  Engine(Resources& resources, EngineSetup setup);
+  Engine(Resources& resources, TeamSetup setup);
 
   // The task must last until the call is done.
   void start(Task& task);

@@ -29,6 +29,11 @@ void Team::check_peers() {
   if (culprit_) fail("rank ", *culprit_, " of this communicator failed in this or an earlier call");
 }
 
+void Team::check_peers_closely() {
+  if (!culprit_) look_for_the_dead();
+  check_peers();
+}
+
 void Team::abandon() {
   node_.abandon(culprit_.value_or(rank_));
   if (!channel_) return;

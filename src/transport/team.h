@@ -26,6 +26,8 @@ class Team {
 
   // Throws if another rank has failed.
   void check_peers();
+  // Likewise, for a caller that comes only now and then.
+  void check_peers_closely();
   // Tells the others that this rank will never do its part.
   void abandon();
 

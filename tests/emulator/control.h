@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 namespace emulator {
 
@@ -32,6 +33,9 @@ struct Counts {
   uint64_t open_handles;   // likewise
 };
 
+// Gives what holds a stream up until it returns true.
+using StartWork = std::function<std::function<bool()>()>;
+
 }  // namespace emulator
 
 #pragma GCC visibility push(default)
@@ -40,15 +44,15 @@ emulator::Counts emulator_counts();
 // In the launch after this many more, the GPU faults, or else the process is killed.
 void emulator_fault_after(int launches, bool kills);
 
-// Work in the current default stream, which goes on until the flag is set.
-void emulator_run_until(const std::atomic<bool>* flag);
+// Work that goes on until the flag is set. A null stream is the current default one.
+void emulator_run_until(const std::atomic<bool>* flag, void* stream);
 
 // These four are for the stand-in of a vendor's library.
 // The machine's number for it, or -1.
 int emulator_current_gpu();
 bool emulator_is_on_current_gpu(const void* address, size_t bytes);
-// The stream stands still until `step` returns true.
-void emulator_enqueue(void* stream, bool (*step)(void*), void* state);
+// It starts now, or in each replay.
+void emulator_enqueue(void* stream, const emulator::StartWork& start);
 // At once.
 void emulator_copy(void* to, const void* from, size_t bytes);
 }

@@ -1,5 +1,6 @@
 #include "tests/emulator/driver.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,14 +20,40 @@ Result queue_copy_keeping(void* to, const void* from, size_t bytes, Stream& stre
   if (!is_valid_range(number(to), bytes) || !is_valid_range(number(from), bytes)) {
     return kInvalidValue;
   }
-  ++machine().counts.copies;
-  stream.enqueue([to, from, bytes, kept] { copy_memory(number(to), number(from), bytes); });
-  return kSuccess;
+  return submit(stream, [=](Stream& target) {
+    ++machine().counts.copies;
+    target.enqueue([to, from, bytes, kept] { copy_memory(number(to), number(from), bytes); });
+  });
+}
+
+void start_launch(const Function& function, unsigned blocks, const void* parameter,
+                  Stream& stream) {
+  const Kernel& kernel = *function.kernel;
+  Counts& counts = machine().counts;
+  ++counts.launches;
+  if (stream.urgent) ++counts.urgent_launches;
+  if (&kernel == find_kernel("convoy_run")) ++counts.run_launches;
+  counts.parameter_bytes += kernel.parameter_bytes;
+  const bool doomed = machine().launches_until_fault == 0;
+  if (machine().launches_until_fault >= 0) --machine().launches_until_fault;
+  if (doomed && machine().fault_kills) raise(SIGKILL);
+  const auto grid = std::make_shared<Grid>(kernel, *function.context, blocks, parameter);
+  const Mark launch = stream.enqueue([grid] { grid->retire(); });
+  stream.waiting.back().until = [grid, doomed] {
+    if (doomed) machine().fault = Fault::illegal_address;
+    return grid->advance();
+  };
+  if (kernel.waits) run_unasked(launch);
 }
 
 }  // namespace
 
 Driver& driver() { return convoy::immortal<Driver>(); }
+
+uintptr_t next_handle() {
+  static uintptr_t last = number(map_memory(uint64_t{1} << 28U, PROT_READ));
+  return ++last;
+}
 
 Result start_driver(const char* visible) {
   if (driver().initialised) return kSuccess;
@@ -60,11 +87,13 @@ void reset(Context& context) {
   driver().events.remove_all(context);
   driver().modules.remove_all(context);
   driver().functions.remove_all(context);
+  driver().graphs.remove_all(context);
   forget_unasked(context);
   context.reset();
 }
 
 Result allocate_into(void** pointer, Kind kind, size_t bytes, Context& context) {
+  if (const Result result = before_unsafe_call(); result != kSuccess) return result;
   if (bytes == 0) return kInvalidValue;
   // A program's own buffers are rarely whole sharing units, and Convoy's scratch always is.
   if (kind == Kind::device && machine().profile.refuses("alloc") && bytes % kSharingUnit == 0) {
@@ -79,6 +108,7 @@ Result allocate_into(void** pointer, Kind kind, size_t bytes, Context& context) 
 
 // A driver may or may not wait for queued work.
 Result release_at(const void* pointer, std::initializer_list<Kind> kinds) {
+  if (const Result result = before_unsafe_call(); result != kSuccess) return result;
   if (machine().profile.has_mode("free-waits")) current_context()->synchronize();
   Allocation* allocation = find_allocation(number(pointer));
   if (allocation == nullptr || allocation->address != number(pointer) ||
@@ -97,6 +127,7 @@ Result release_at(const void* pointer, std::initializer_list<Kind> kinds) {
 
 Result register_at(void* pointer, size_t bytes, Context& context) {
   if ((number(pointer) | bytes) % 4096 != 0) violation("registering part of a page");
+  if (const Result result = before_unsafe_call(); result != kSuccess) return result;
   if (machine().profile.refuses("pin")) return kNotSupported;
   if (machine().counts.pinned_memory + bytes > machine().profile.pinnable) return kOutOfMemory;
   return register_host_memory(pointer, bytes, context) == nullptr ? kAlreadyRegistered : kSuccess;
@@ -132,6 +163,7 @@ Result export_at(void* handle, const void* pointer) {
 Result import_into(void** pointer, const void* handle, Context& context) {
   const auto exported = read_at<ExportedHandle>(static_cast<const char*>(handle), 0);
   const Profile& profile = machine().profile;
+  if (const Result result = before_unsafe_call(); result != kSuccess) return result;
   if (exported.pid == getpid()) return kInvalidContext;
   if (profile.refuses("ipc")) return kInvalidValue;
   if (profile.refuses("peer") && exported.gpu != context.gpu) return kNoPeerAccess;
@@ -173,6 +205,19 @@ void wait_for(const Mark& mark) {
   mark.complete();
 }
 
+Result synchronize(Stream& stream) {
+  const Result result = before_asking_after(stream);
+  if (result == kSuccess) wait_for(stream.enqueue({}));
+  return result;
+}
+
+Result synchronize(Context& context) {
+  if (const Result result = before_synchronizing(context); result != kSuccess) return result;
+  ++machine().counts.waits;
+  context.synchronize();
+  return kSuccess;
+}
+
 void* create_event(Context& context) {
   ++machine().counts.allocations;
   return driver().events.add(context, {&context, {}});
@@ -182,8 +227,30 @@ Result record_event(void* handle, Stream& stream) {
   Event& event = driver().events.get(handle);
   if (event.context != &stream.context) return kInvalidHandle;
   ++machine().counts.events;
-  event = {event.context, stream.enqueue({})};
-  return kSuccess;
+  return record(event, stream);
+}
+
+Result query_event(void* handle) {
+  Event& event = driver().events.get(handle);
+  if (const Result result = before_asking_after(event); result != kSuccess) return result;
+  return event.poll() ? kSuccess : kNotReady;
+}
+
+Result end_capture_into(void** graph, Stream& stream) {
+  Graph nodes;
+  const Result result = end_capture(stream, nodes);
+  *graph = result == kSuccess ? driver().graphs.add(stream.context, std::move(nodes)) : nullptr;
+  return result;
+}
+
+void* instantiate(void* graph, Context& context) {
+  return driver().graphs.add(context, driver().graphs.get(graph));
+}
+
+Result launch_graph(void* graph, Stream& stream) {
+  Result result = kSuccess;
+  for (const Node& node : driver().graphs.get(graph)) result = submit(stream, node);
+  return result;
 }
 
 Result queue_copy(void* to, const void* from, size_t bytes, Stream& stream) {
@@ -234,26 +301,15 @@ Result queue_launch(void* handle, unsigned blocks, unsigned threads, const void*
       (!kernel.waits && (blocks & (blocks - 1)) != 0)) {
     violation("a grid does not have the shape that its kernel needs");
   }
-  Counts& counts = machine().counts;
-  ++counts.launches;
-  if (stream.urgent) ++counts.urgent_launches;
-  if (&kernel == find_kernel("convoy_run")) ++counts.run_launches;
-  counts.parameter_bytes += kernel.parameter_bytes;
-  const bool doomed = machine().launches_until_fault == 0;
-  if (machine().launches_until_fault >= 0) --machine().launches_until_fault;
-  if (doomed && machine().fault_kills) raise(SIGKILL);
-  const auto grid = std::make_shared<Grid>(kernel, *function.context, blocks, parameter);
-  const Mark launch = stream.enqueue([grid] { grid->retire(); });
-  stream.waiting.back().until = [grid, doomed] {
-    if (doomed) machine().fault = Fault::illegal_address;
-    return grid->advance();
-  };
-  if (kernel.waits) run_unasked(launch);
-  return kSuccess;
+  const auto* bytes = static_cast<const char*>(parameter);
+  return submit(stream,
+                [function, blocks, copy = std::vector(bytes, bytes + kernel.parameter_bytes)](
+                    Stream& target) { start_launch(function, blocks, copy.data(), target); });
 }
 
 Result query_stream(Stream& stream) {
   ++machine().counts.stream_queries;
+  if (const Result result = before_asking_after(stream); result != kSuccess) return result;
   return stream.mark().advance() ? kSuccess : kNotReady;
 }
 
@@ -267,16 +323,18 @@ int emulator_current_gpu() {
   return context == nullptr ? -1 : context->gpu;
 }
 
-void emulator_enqueue(void* stream, bool (*step)(void*), void* state) {
+void emulator_enqueue(void* stream, const emulator::StartWork& start) {
   const std::lock_guard lock(machine().mutex);
-  emulator::Stream& queue = emulator::stream_of(stream);
-  queue.enqueue({});
-  queue.waiting.back().until = [=] { return step(state); };
+  emulator::submit(emulator::stream_of(stream), [start](emulator::Stream& target) {
+    target.enqueue({});
+    target.waiting.back().until = start();
+  });
 }
 
-void emulator_run_until(const std::atomic<bool>* flag) {
+void emulator_run_until(const std::atomic<bool>* flag, void* handle) {
   const std::lock_guard lock(machine().mutex);
-  emulator::Stream& stream = *emulator::current_context()->default_stream;
+  emulator::Stream& stream = handle != nullptr ? emulator::stream_of(handle)
+                                               : *emulator::current_context()->default_stream;
   stream.enqueue({});
   stream.waiting.back().until = [flag] { return flag->load(); };
 }

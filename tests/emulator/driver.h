@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 
+#include "tests/emulator/capture.h"
 #include "tests/emulator/grid.h"
 #include "tests/emulator/machine.h"
 #include "tests/emulator/memory.h"
@@ -13,34 +14,19 @@
 
 namespace emulator {
 
-// Both vendors use these numbers.
-enum Result : int {
-  kSuccess = 0,
-  kInvalidValue = 1,
-  kOutOfMemory = 2,
-  kNoDevice = 100,
-  kInvalidDevice = 101,
-  kInvalidContext = 201,
-  kAlreadyMapped = 208,
-  kNoBinaryForGpu = 209,
-  kNoPeerAccess = 217,
-  kInvalidHandle = 400,
-  kNotFound = 500,
-  kNotReady = 600,
-  kIllegalAddress = 700,
-  kAlreadyRegistered = 712,
-  kMisalignedAddress = 716,
-  kNotSupported = 801,
-};
+// An address that the host can read, as a driver's handles are.
+uintptr_t next_handle();
 
 // Handles are never used twice, so that a stale one is always noticed.
 template <class Object>
 class Handles {
  public:
   void* add(Context& owner, Object object) {
-    objects_.emplace(++last_, Owned{&owner, std::move(object)});
-    return reinterpret_cast<void*>(last_);
+    const uintptr_t handle = next_handle();
+    objects_.emplace(handle, Owned{&owner, std::move(object)});
+    return reinterpret_cast<void*>(handle);
   }
+
   Object& get(const void* handle) {
     const auto found = objects_.find(reinterpret_cast<uintptr_t>(handle));
     if (found == objects_.end()) violation("a handle is used after it was destroyed or reset");
@@ -63,7 +49,6 @@ class Handles {
   };
 
   std::map<uintptr_t, Owned> objects_;
-  uintptr_t last_ = 0x1000;
 };
 
 // The bytes of parameters that each kernel takes, by its name.
@@ -81,6 +66,7 @@ struct Driver {
   Handles<Event> events;
   Handles<Signatures> modules;
   Handles<Function> functions;
+  Handles<Graph> graphs;  // instantiated or not
 };
 
 Driver& driver();
@@ -111,8 +97,14 @@ void* create_stream(Context& context, bool blocking, int priority);
 Stream& created_stream(void* handle);
 void destroy_stream(void* handle);
 void wait_for(const Mark& mark);
+Result synchronize(Stream& stream);
+Result synchronize(Context& context);
 void* create_event(Context& context);
 Result record_event(void* handle, Stream& stream);
+Result query_event(void* handle);
+Result end_capture_into(void** graph, Stream& stream);
+void* instantiate(void* graph, Context& context);
+Result launch_graph(void* graph, Stream& stream);
 // Pageable memory is read and written late too: nothing promises otherwise.
 Result queue_copy(void* to, const void* from, size_t bytes, Stream& stream);
 // As a copy without "Async" does, which returns before the data has arrived.

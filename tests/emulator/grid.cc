@@ -100,6 +100,8 @@ void Grid::retire() {
 void run_unasked(const Mark& launch) {
   auto& unasked = convoy::immortal<Unasked>();
   if (!std::exchange(unasked.has_started, true)) std::thread([&] { unasked.work(); }).detach();
+  // A stream's last launch brings the others along.
+  unasked.launches.remove_if([&](const Mark& earlier) { return earlier.stream == launch.stream; });
   unasked.launches.push_back(launch);
   unasked.added.notify_one();
 }

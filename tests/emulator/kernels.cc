@@ -1,7 +1,5 @@
 #include "tests/emulator/kernels.h"
 
-#include <map>
-
 #include "gpu/kernels/move.h"
 #include "gpu/kernels/run.h"
 #include "gpu/kernels/stage.h"
@@ -39,11 +37,14 @@ Kernel waiting() {
 }  // namespace
 
 const Kernel* find_kernel(const std::string& name) {
-  static const auto* const all = new std::map<std::string, Kernel>{
-      {"convoy_combine", plain<gpu::CombineBatch, gpu::combine<ThreadView>>()},
-      {"convoy_move", plain<gpu::MoveBatch, gpu::move<ThreadView>>()},
-      {"convoy_run", waiting<gpu::Run<ThreadView>>()},
-      {"convoy_stage", waiting<gpu::Stage<ThreadView>>()}};
+  static const auto* const all = [] {
+    auto* kernels = new std::map(example_kernels());
+    kernels->insert({{"convoy_combine", plain<gpu::CombineBatch, gpu::combine<ThreadView>>()},
+                     {"convoy_move", plain<gpu::MoveBatch, gpu::move<ThreadView>>()},
+                     {"convoy_run", waiting<gpu::Run<ThreadView>>()},
+                     {"convoy_stage", waiting<gpu::Stage<ThreadView>>()}});
+    return kernels;
+  }();
   const auto found = all->find(name);
   return found == all->end() ? nullptr : &found->second;
 }

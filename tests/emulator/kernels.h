@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -22,5 +23,6 @@ struct Kernel {
 
 // Null if there is none of this name.
 const Kernel* find_kernel(const std::string& name);
+std::map<std::string, Kernel> example_kernels();
 
 }  // namespace emulator

@@ -10,6 +10,7 @@
 
 namespace emulator {
 
+struct Capture;
 struct Context;
 struct Stream;
 
@@ -42,11 +43,15 @@ struct Stream : std::enable_shared_from_this<Stream> {
   bool urgent = false;
   std::deque<Operation> waiting;
   uint64_t done = 0;
+  std::shared_ptr<Capture> capture;
+  uint64_t captured = 0;  // nodes
+  uint64_t joined = 0;    // those of them that another stream has waited for
 };
 
 struct Event {
   Context* context;
   Mark mark;
+  std::shared_ptr<Capture> capture{};  // in which it was recorded
   int polls = 0;
 
   // Says no a few times first, as a real GPU would.

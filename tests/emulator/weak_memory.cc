@@ -36,6 +36,16 @@ void BlockMemory::Buffer::land(size_t count) {
   before_barrier = 0;
 }
 
+void BlockMemory::poke(uint64_t* to, uint64_t word) {
+  // No turn pokes an address twice.
+  for (size_t i = 0; i < left_over_; ++i) {
+    if (pokes_[i].first != to) continue;
+    pokes_[i].second = word;
+    return;
+  }
+  pokes_.emplace_back(to, word);
+}
+
 void BlockMemory::barrier() {
   for (Buffer& buffer : buffers_) buffer.before_barrier = buffer.stores.size();
   Buffer& shared = buffers_[static_cast<size_t>(Reach::shared)];
@@ -51,6 +61,7 @@ void BlockMemory::release() {
 void BlockMemory::land_pokes() {
   for (const auto& [to, word] : pokes_) __atomic_store_n(to, word, __ATOMIC_RELEASE);
   pokes_.clear();
+  left_over_ = 0;
 }
 
 void BlockMemory::land_some_pokes(std::minstd_rand& random) {
@@ -60,6 +71,7 @@ void BlockMemory::land_some_pokes(std::minstd_rand& random) {
     return true;
   };
   pokes_.erase(std::remove_if(pokes_.begin(), pokes_.end(), lands), pokes_.end());
+  left_over_ = pokes_.size();
 }
 
 void BlockMemory::land_all() {

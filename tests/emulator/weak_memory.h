@@ -65,12 +65,12 @@ class BlockMemory {
   void before_load() {
     if (buffers_[0].before_barrier > 0) buffers_[0].land(buffers_[0].before_barrier);
   }
-  void poke(uint64_t* to, uint64_t word) { pokes_.emplace_back(to, word); }
+  void poke(uint64_t* to, uint64_t word);
 
   void acquire() { has_acquired_ = true; }
   void barrier();
   void release();
-  // Pokes arrive by themselves sooner or later, in any order.
+  // Pokes arrive by themselves sooner or later, in any order but at one address.
   void land_some_pokes(std::minstd_rand& random);
   void land_pokes();
   // When the driver has seen the kernel end.
@@ -95,6 +95,7 @@ class BlockMemory {
 
   std::array<Buffer, 3> buffers_;
   std::vector<std::pair<uint64_t*, uint64_t>> pokes_;
+  size_t left_over_ = 0;  // of those, from earlier turns
   uint64_t acquired_ = Cache::next_moment();
   bool has_acquired_ = false;
 };

@@ -113,8 +113,8 @@ TEST_F(Bench, TakesEveryFormTypeAndMemory) {
   NEEDS_EMULATOR();
   const Finished finished =
       bench(Job(2),
-            "--memory all --types all --forms all --collectives allreduce,alltoall --sizes 16K "
-            "--rounds 1 --progress --csv @r.csv");
+            "--memory all --types all --forms blocking,nonblocking,persistent --sizes 16K "
+            "--collectives allreduce,alltoall --rounds 1 --progress --csv @r.csv");
   EXPECT_EQ(finished.status, 0) << finished.output;
   EXPECT_THAT(finished.output, HasSubstr("[192/192] alltoall, 16 KiB, persistent, int64, managed"));
   EXPECT_THAT(finished.output, HasSubstr("with mpi: the MPI underneath is not GPU-aware"));
@@ -135,6 +135,27 @@ TEST_F(Bench, TakesEveryFormTypeAndMemory) {
                                                {"copy on a GPU", 84},
                                                {"nccl on a GPU", 84}};
   EXPECT_EQ(cases, expected);
+}
+
+TEST_F(Bench, TimesCallsInStreamsAndGraphs) {
+  NEEDS_EMULATOR();
+  const auto routes_of = [&](const Job& job) {
+    const Finished finished = bench(
+        job, "--memory host,device --forms all --collectives bcast --sizes 1K --rounds 1 --csv @r");
+    EXPECT_EQ(finished.status, 0) << finished.output;
+    EXPECT_THAT(finished.output, HasSubstr("queued and graph need memory on a GPU"));
+    std::vector<std::string> routes;
+    for (const Row& row : csv_rows("r")) {
+      if (row.at("form") == "queued" || row.at("form") == "graph")
+        routes.push_back(text(row.at("form"), " ", row.at("contender"), " ", row.at("route")));
+    }
+    return routes;
+  };
+  EXPECT_THAT(routes_of(Job(2)),
+              testing::ElementsAre("queued convoy engine push over gpu: queued", "queued nccl ",
+                                   "graph convoy engine push over gpu: queued", "graph nccl "));
+  EXPECT_THAT(routes_of(Job(2).set("CUDA_VISIBLE_DEVICES=0")),
+              testing::ElementsAre(testing::EndsWith("not queued: ranks share a GPU")));
 }
 
 TEST_F(Bench, KeepsTextAsTextInEveryFormat) {

@@ -145,6 +145,13 @@ TEST_F(OnNodes, ReplaceACommunicatorThatHasFailed) {
   }
 }
 
+TEST_F(OnNodes, QueueNoCall) {
+  NEEDS_GPU();
+  placed("001")
+      .set("TEST_WHY=several nodes")
+      .passes_saying("NotQueued.Calls*", {"cannot be queued: several nodes"});
+}
+
 TEST_F(OnNodes, SumInOneOrderWhateverScratchIsFree) {
   NEEDS_EMULATOR();
   expect_same_sums_with_less_scratch(placed("00112"));

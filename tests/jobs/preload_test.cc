@@ -176,6 +176,13 @@ TEST(Example, ReducesFromPython) {
       Job(3).set("CONVOY_REPORT=1").run_program({python, source("examples/reduce.py")});
   EXPECT_EQ(finished.status, 0) << finished.output;
   EXPECT_THAT(finished.output, ContainsRegex("\niallreduce +3 +1 [^\n]* engine +bcube +gpu"));
+  if (on_real_gpu()) return;
+  const Finished replayed = Job(3)
+                                .set("CONVOY_REPORT=1")
+                                .set("PYTHONDONTWRITEBYTECODE=1")
+                                .run_program({python, source("examples/enqueue.py")});
+  EXPECT_EQ(replayed.status, 0) << replayed.output;
+  EXPECT_THAT(replayed.output, ContainsRegex("\nallreduce +3 +1 [^\n]* gpu +queued"));
 }
 
 }  // namespace

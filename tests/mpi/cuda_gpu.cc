@@ -9,6 +9,8 @@ namespace {
 
 CUdeviceptr number(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }
 
+CUstream typed(void* stream) { return static_cast<CUstream>(stream); }
+
 class CudaGpu final : public Gpu {
  public:
   const char* library() const override { return "libcuda.so.1"; }
@@ -78,15 +80,31 @@ class CudaGpu final : public Gpu {
   void read(void* to, const void* from, size_t bytes) const override {
     CU(cuMemcpyDtoH, to, number(from), bytes);
   }
-  void read_at_once(void* to, const void* from, size_t bytes) const override {
-    CUstream stream = nullptr;
-    CU(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
-    CU(cuMemcpyAsync, number(to), number(from), bytes, stream);
-    CU(cuStreamSynchronize, stream);
-    CU(cuStreamDestroy, stream);
-  }
   void finish_default_stream() const override { CU(cuStreamSynchronize, CU_STREAM_LEGACY); }
   void finish_all() const override { CU(cuCtxSynchronize); }
+
+  void* create_stream() const override {
+    CUstream stream = nullptr;
+    CU(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    return stream;
+  }
+  void destroy_stream(void* stream) const override { CU(cuStreamDestroy, typed(stream)); }
+  void copy_in(void* stream, void* to, const void* from, size_t bytes) const override {
+    CU(cuMemcpyAsync, number(to), number(from), bytes, typed(stream));
+  }
+  void finish(void* stream) const override { CU(cuStreamSynchronize, typed(stream)); }
+  void* capture(void* stream, const std::function<void()>& work) const override {
+    CUgraph graph = nullptr;
+    CUgraphExec made = nullptr;
+    CU(cuStreamBeginCapture, typed(stream), CU_STREAM_CAPTURE_MODE_GLOBAL);
+    work();
+    CU(cuStreamEndCapture, typed(stream), &graph);
+    CU(cuGraphInstantiateWithFlags, &made, graph, 0);
+    return made;
+  }
+  void replay(void* graph, void* stream) const override {
+    CU(cuGraphLaunch, static_cast<CUgraphExec>(graph), typed(stream));
+  }
 
  private:
   static CUdevice device(int ordinal) {

@@ -36,10 +36,24 @@ class Gpu {
   virtual void write(void* to, const void* from, size_t bytes) const = 0;
   virtual void queue_copy(void* to, const void* from, size_t bytes) const = 0;
   virtual void read(void* to, const void* from, size_t bytes) const = 0;
-  // On a stream of its own, which waits for no other.
-  virtual void read_at_once(void* to, const void* from, size_t bytes) const = 0;
+  // On a stream of its own.
+  void read_at_once(void* to, const void* from, size_t bytes) const {
+    void* stream = create_stream();
+    copy_in(stream, to, from, bytes);
+    finish(stream);
+    destroy_stream(stream);
+  }
   virtual void finish_default_stream() const = 0;
   virtual void finish_all() const = 0;
+
+  // It waits for no other.
+  virtual void* create_stream() const = 0;
+  virtual void destroy_stream(void* stream) const = 0;
+  virtual void copy_in(void* stream, void* to, const void* from, size_t bytes) const = 0;
+  virtual void finish(void* stream) const = 0;
+  // In the strictest mode. The graph lasts until the process ends.
+  virtual void* capture(void* stream, const std::function<void()>& work) const = 0;
+  virtual void replay(void* graph, void* stream) const = 0;
 };
 
 const Gpu& gpu();
@@ -69,13 +83,15 @@ emulator::Counts counts();
 // In the next call on the engine, once peers depend on this rank, its GPU faults or it is killed.
 void fail_in_mid_call(bool kills);
 
-// Runs in the emulator's default stream until it is told to end.
+// Runs in a stream of the emulator's, or its default one, until it is told to end.
 class LongKernel {
  public:
-  LongKernel() { DRIVER_FUNCTION(decltype(&emulator_run_until), emulator_run_until)(&over_); }
+  explicit LongKernel(void* stream = nullptr) : stream_(stream) {
+    DRIVER_FUNCTION(decltype(&emulator_run_until), emulator_run_until)(&over_, stream);
+  }
   ~LongKernel() {
     end();
-    gpu().finish_default_stream();
+    stream_ != nullptr ? gpu().finish(stream_) : gpu().finish_default_stream();
   }
   LongKernel(const LongKernel&) = delete;
   LongKernel& operator=(const LongKernel&) = delete;
@@ -83,6 +99,7 @@ class LongKernel {
   void end() { over_ = true; }
 
  private:
+  void* stream_;
   std::atomic<bool> over_ = false;
 };
 

@@ -8,6 +8,8 @@
 namespace test {
 namespace {
 
+hipStream_t as_hip(void* stream) { return static_cast<hipStream_t>(stream); }
+
 class HipGpu final : public Gpu {
  public:
   const char* library() const override { return "libamdhip64.so"; }
@@ -82,15 +84,31 @@ class HipGpu final : public Gpu {
   void read(void* to, const void* from, size_t bytes) const override {
     HIP(hipMemcpy, to, from, bytes, hipMemcpyDeviceToHost);
   }
-  void read_at_once(void* to, const void* from, size_t bytes) const override {
-    hipStream_t stream = nullptr;
-    HIP(hipStreamCreateWithPriority, &stream, hipStreamNonBlocking, 0);
-    HIP(hipMemcpyAsync, to, from, bytes, hipMemcpyDefault, stream);
-    HIP(hipStreamSynchronize, stream);
-    HIP(hipStreamDestroy, stream);
-  }
   void finish_default_stream() const override { HIP(hipStreamSynchronize, nullptr); }
   void finish_all() const override { HIP(hipDeviceSynchronize); }
+
+  void* create_stream() const override {
+    hipStream_t stream = nullptr;
+    HIP(hipStreamCreateWithPriority, &stream, hipStreamNonBlocking, 0);
+    return stream;
+  }
+  void destroy_stream(void* stream) const override { HIP(hipStreamDestroy, as_hip(stream)); }
+  void copy_in(void* stream, void* to, const void* from, size_t bytes) const override {
+    HIP(hipMemcpyAsync, to, from, bytes, hipMemcpyDefault, as_hip(stream));
+  }
+  void finish(void* stream) const override { HIP(hipStreamSynchronize, as_hip(stream)); }
+  void* capture(void* stream, const std::function<void()>& work) const override {
+    hipGraph_t graph = nullptr;
+    hipGraphExec_t made = nullptr;
+    HIP(hipStreamBeginCapture, as_hip(stream), hipStreamCaptureModeGlobal);
+    work();
+    HIP(hipStreamEndCapture, as_hip(stream), &graph);
+    HIP(hipGraphInstantiate, &made, graph, nullptr, nullptr, 0);
+    return made;
+  }
+  void replay(void* graph, void* stream) const override {
+    HIP(hipGraphLaunch, static_cast<hipGraphExec_t>(graph), as_hip(stream));
+  }
 };
 
 }  // namespace

@@ -13,6 +13,7 @@ class IdleContext : public gpu::Context {
   std::string describe(const Status&) const override { return {}; }
   bool is_sticky(const Status&) const override { return false; }
   Status buffer_id(const void*, uint64_t& id) const override { return give(id, 1); }
+  void as_current(FunctionRef<void()> action) const override { action(); }
   void within(FunctionRef<void()> action) const override { action(); }
   Status find_facts(Facts& facts) const override {
     facts.flags_show_completion = true;
@@ -33,6 +34,11 @@ class IdleContext : public gpu::Context {
   Status destroy_stream(Handle) const override { return {}; }
   Handle default_stream() const override { return nullptr; }
   Status query_stream(Handle, bool& idle) const override { return give(idle, true); }
+  Status is_capturing(Handle, bool& capturing) const override { return give(capturing, false); }
+  Status synchronize() const override { return {}; }
+  Status capture(Handle&, Handle, FunctionRef<void()>) const override { return {}; }
+  Status replay(Handle, Handle) const override { return {}; }
+  Status destroy_graph(Handle) const override { return {}; }
   Status create_event(Handle& event) const override { return give(event, nowhere()); }
   Status destroy_event(Handle) const override { return {}; }
   Status record(Handle, Handle) const override { return {}; }

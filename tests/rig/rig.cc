@@ -110,7 +110,7 @@ Rig::Rig(const std::vector<int>& nodes, const MakeContext& make_context) {
                                                            : SharedSegment::attach(address, bytes);
     if (!segment) fail("no shared memory: ", refusal);
     address = segment->address();
-    own.setup.emplace(engine::EngineSetup{
+    own.setup.emplace(engine::TeamSetup{
         cluster, rank, std::move(segment),
         *own.resources.shared_scratch.grant(engine::least_scratch_for(*cluster)), nullptr});
     if (nodes.size() == 1) continue;

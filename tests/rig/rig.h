@@ -15,14 +15,14 @@ struct Rank {
   Rank(int number, std::unique_ptr<gpu::Context> context);
 
   // Either of these, once.
-  engine::EngineSetup take_setup() { return std::move(*setup); }
+  engine::TeamSetup take_setup() { return std::move(*setup); }
   transport::Team take_team();
 
   const int rank;
   gpu::Device device;
   engine::Resources resources;
   std::unique_ptr<transport::Network> network;
-  std::optional<engine::EngineSetup> setup;
+  std::optional<engine::TeamSetup> setup;
 };
 
 class Rig {

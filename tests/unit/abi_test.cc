@@ -14,8 +14,8 @@ namespace convoy::gpu::hip {
 namespace {
 
 // Where the header adds templates of the same name, this picks the plain function.
-template <class... Arguments>
-constexpr auto plain(hipError_t (*function)(Arguments...)) {
+template <class Result, class... Arguments>
+constexpr auto plain(Result (*function)(Arguments...)) {
   return function;
 }
 
@@ -41,6 +41,10 @@ TEST(HipHeader, HasTheNumbersThatConvoyDeclares) {
   EXPECT_EQ(kBufferId, HIP_POINTER_ATTRIBUTE_BUFFER_ID);
 
   EXPECT_EQ(kCopyByAddress, hipMemcpyDefault);
+  EXPECT_EQ(kMultiprocessors, hipDeviceAttributeMultiprocessorCount);
+  EXPECT_EQ(kLastSpecialStream, reinterpret_cast<uintptr_t>(hipStreamPerThread));
+  EXPECT_EQ(hipStreamCaptureStatusNone, 0);
+  EXPECT_EQ(kThreadLocalCapture, hipStreamCaptureModeThreadLocal);
   EXPECT_EQ(kRelaxedCapture, hipStreamCaptureModeRelaxed);
   EXPECT_EQ(kAttachGlobal, hipMemAttachGlobal);
   EXPECT_EQ(kNonBlocking, hipStreamNonBlocking);

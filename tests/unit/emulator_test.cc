@@ -155,4 +155,56 @@ TEST(CudaErrors, AreFaultsIfTheyEndTheContext) {
   }
 }
 
+TEST_F(EmulatorDeathTest, ReplaysWhatItHasCaptured) {
+  const double one = 1;
+  ASSERT_EQ(cuMemcpyHtoD(memory, &one, sizeof one), CUDA_SUCCESS);
+  CUgraph graph = nullptr;
+  CUgraphExec replay = nullptr;
+  ASSERT_EQ(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL), CUDA_SUCCESS);
+  ASSERT_EQ(run_kernel(0, 0), CUDA_SUCCESS);
+  ASSERT_EQ(cuStreamEndCapture(stream, &graph), CUDA_SUCCESS);
+  ASSERT_EQ(cuCtxSynchronize(), CUDA_SUCCESS);
+  EXPECT_EQ(read(0), 1);
+  ASSERT_EQ(cuGraphInstantiateWithFlags(&replay, graph, 0), CUDA_SUCCESS);
+  for (int i = 0; i < 3; ++i) ASSERT_EQ(cuGraphLaunch(replay, stream), CUDA_SUCCESS);
+  ASSERT_EQ(cuStreamSynchronize(stream), CUDA_SUCCESS);
+  EXPECT_EQ(read(0), 8);
+}
+
+TEST_F(EmulatorDeathTest, RefusesWhatACaptureForbids) {
+  CUstream blocking = nullptr;
+  CUevent earlier = nullptr;
+  CUevent captured = nullptr;
+  ASSERT_EQ(cuStreamCreate(&blocking, 0), CUDA_SUCCESS);
+  for (CUevent* event : {&earlier, &captured}) ASSERT_EQ(cuEventCreate(event, 0), CUDA_SUCCESS);
+  ASSERT_EQ(cuEventRecord(earlier, stream), CUDA_SUCCESS);
+  const auto expect = [&](CUresult result, CUresult at_end, const std::function<CUresult()>& call) {
+    CUgraph graph = nullptr;
+    ASSERT_EQ(cuStreamBeginCapture(blocking, CU_STREAM_CAPTURE_MODE_GLOBAL), CUDA_SUCCESS);
+    ASSERT_EQ(cuEventRecord(captured, blocking), CUDA_SUCCESS);
+    EXPECT_EQ(call(), result);
+    EXPECT_EQ(cuStreamEndCapture(blocking, &graph), at_end);
+  };
+  const CUresult unsupported = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  const CUresult invalid = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  expect(unsupported, invalid, [&] { return cuMemAlloc(&memory, 8); });
+  expect(unsupported, invalid, [&] { return cuStreamSynchronize(blocking); });
+  expect(unsupported, invalid, [&] { return cuStreamQuery(blocking); });
+  expect(unsupported, invalid, cuCtxSynchronize);
+  expect(CUDA_ERROR_CAPTURED_EVENT, invalid, [&] { return cuEventQuery(captured); });
+  expect(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, invalid,
+         [&] { return cuStreamWaitEvent(blocking, earlier, 0); });
+  expect(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, invalid,
+         [&] { return cuEventRecord(earlier, CU_STREAM_LEGACY); });
+  expect(CUDA_SUCCESS, CUDA_ERROR_STREAM_CAPTURE_UNJOINED,
+         [&] { return cuStreamWaitEvent(stream, captured, 0); });
+  expect(CUDA_SUCCESS, CUDA_SUCCESS, [&] {
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    cuThreadExchangeStreamCaptureMode(&mode);
+    const CUresult result = cuMemAlloc(&memory, 8);
+    cuThreadExchangeStreamCaptureMode(&mode);
+    return result;
+  });
+}
+
 }  // namespace

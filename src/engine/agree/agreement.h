@@ -21,6 +21,15 @@ struct Resources {
   int world_rank;
 };
 
+// What arming has set up for one rank.
+struct TeamSetup {
+  std::shared_ptr<const coll::Cluster> cluster;
+  int rank;
+  std::unique_ptr<transport::SharedSegment> segment;  // of its node
+  Budget::Grant shared_scratch;
+  std::unique_ptr<transport::Channel> channel;  // null if there is one node
+};
+
 // What the ranks have agreed on for one call, and this rank's means of running it.
 struct Terms {
   Outcome outcome;

@@ -31,10 +31,7 @@ Ballot ballot_for(const Task& task) {
   const coll::Problem& problem = task.problem;
   Ballot ballot;
   ballot.bytes = task.bytes;
-  for (const auto* blocks : {&problem.input, &problem.output}) {
-    for (const uint64_t bytes : *blocks)
-      ballot.largest_block = std::max(ballot.largest_block, bytes);
-  }
+  ballot.largest_block = largest_block_of(problem);
   ballot.argument_hash = mix(mix(static_cast<uint64_t>(problem.collective), problem.root),
                              static_cast<uint64_t>(task.kernel) * 2 + (task.strided ? 1 : 0));
   ballot.ccl_obstacle = task.ccl_obstacle;

@@ -126,9 +126,9 @@ void PeerBuffers::map_peers(const Task& task, const coll::Schedule& schedule, co
     if (works_[static_cast<size_t>(link)]) return;
     complaint_ = try_host_copies();
   }
-  if (binding == nullptr || task.ordered) return post_verdict();
+  if (binding == nullptr || task.stream.is_none()) return post_verdict();
   queue_ = &binding->queue();
-  queue_->follow_default_stream();
+  queue_->follow(task.stream);
   entry_ = queue_->mark();
   phase_ = Phase::entering;
 }

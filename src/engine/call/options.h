@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "coll/selection.h"
 #include "gpu/ccl/library.h"
+#include "gpu/program_stream.h"
 
 namespace convoy::engine {
 
@@ -19,6 +20,9 @@ struct Options {
   bool has_own_timeout = false;
   bool urgent = false;
   bool device_flags = false;
+  gpu::ProgramStream stream;  // which may differ between ranks
+  std::string stream_name;    // empty unless the communicator has its own
+  bool enqueues = false;
 
   bool gives_all_to_ccl() const { return backend >= BackendChoice::nccl; }
   // The back end, or else the library that a rule names.

@@ -49,6 +49,13 @@ constexpr std::pair<Reason, const char*> kReasonWords[] = {
     {Reason::like_another_message, "a probe could mistake it for another"},
     {Reason::receiver_absent, "the receiver was elsewhere"},
     {Reason::staged_by_sender, "it was sent from host memory"},
+    {Reason::queued, "queued"},
+    {Reason::queue_uneven, "not all ranks know its sizes"},
+    {Reason::queue_other_backend, "another back end is chosen"},
+    {Reason::queue_several_nodes, "several nodes"},
+    {Reason::queue_shared_gpu, "ranks share a GPU"},
+    {Reason::queue_no_gpu, "a rank has no GPU"},
+    {Reason::queue_no_stream, "a rank follows no stream"},
     {Reason::flags_no_mailbox, "host-driven, for lack of memory for flags"},
     {Reason::flags_overlap, "host-driven, for uneven blocks in place"},
     {Reason::flags_gaps, "host-driven, for data with gaps"},
@@ -80,12 +87,18 @@ const char* Outcome::algorithm_name() const {
   return ccl ? name(*ccl) : pulled ? "pull" : planned ? name(algorithm) : "";
 }
 
+std::string Outcome::reason_in_words() const {
+  if (queueing == Reason::none) return describe(reason);
+  return text(describe(reason), reason == Reason::none ? "" : "; ",
+              queueing == Reason::queued ? "" : "not queued: ", describe(queueing));
+}
+
 std::string describe(const Outcome& outcome) {
   std::string words = name(outcome.route);
   if (*outcome.algorithm_name() != '\0') words += text(" ", outcome.algorithm_name());
   if (*outcome.link_name() != '\0') words += text(" over ", outcome.link_name());
-  if (outcome.reason != Reason::none) words += text(": ", describe(outcome.reason));
-  return words;
+  const std::string reason = outcome.reason_in_words();
+  return reason.empty() ? words : text(words, ": ", reason);
 }
 
 }  // namespace convoy::engine

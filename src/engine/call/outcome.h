@@ -56,6 +56,14 @@ enum class Reason : uint8_t {
   like_another_message,
   receiver_absent,
   staged_by_sender,
+  // Of a blocking call with convoy_enqueue.
+  queued,
+  queue_uneven,
+  queue_other_backend,
+  queue_several_nodes,
+  queue_shared_gpu,
+  queue_no_gpu,
+  queue_no_stream,
   // Why the hosts drove a call between the GPUs of one node. Of several, the last is given.
   flags_no_mailbox,
   flags_overlap,
@@ -91,6 +99,7 @@ struct Outcome {
   bool planned = false;                 // those two are known
   std::optional<gpu::ccl::Kind> ccl{};  // that runs it instead
   bool pulled = false;  // of messages: the receiver has fetched them from the sender's GPU
+  Reason queueing = Reason::none;  // with convoy_enqueue: `queued`, or why not
 
   static Outcome of_messages(Reason detour) {
     if (detour != Reason::none) return {Route::stage, detour};
@@ -98,6 +107,7 @@ struct Outcome {
   }
   // Empty where there is none.
   const char* algorithm_name() const;
+  std::string reason_in_words() const;
   const char* link_name() const { return planned || pulled ? name(link) : ""; }
 };
 

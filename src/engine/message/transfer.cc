@@ -95,8 +95,8 @@ bool Sending::advance(bool is_awaited) {
   if (!spills || !note_->leave(state, NoteState::spilling)) return moved;
   if (state == NoteState::posted) note_->why_spilled = Reason::receiver_absent;
   detour_ = note_->why_spilled;
-  copier_.emplace(false).download({outboxes_.spill_room_of(board_.own()) + note_->spill},
-                                  buffer_.data, buffer_.bytes);
+  copier_.emplace().download({outboxes_.spill_room_of(board_.own()) + note_->spill}, buffer_.data,
+                             buffer_.bytes);
   return true;
 }
 
@@ -165,8 +165,7 @@ bool Receiving::take_spill() {
   // MPI may still be writing the marker's end there.
   if (!entry_.passed() || (buffer_.place.device == nullptr && !has_arrived)) return false;
   detour_ = note_->why_spilled;
-  copier_.emplace(false).upload(buffer_.data, {outboxes_.spill_room_of(peer_) + note_->spill},
-                                wanted());
+  copier_.emplace().upload(buffer_.data, {outboxes_.spill_room_of(peer_) + note_->spill}, wanted());
   return true;
 }
 

@@ -16,6 +16,7 @@ struct MessageBuffer {
   uint64_t bytes = 0;
   gpu::Place place;
   std::shared_ptr<const gpu::Layout> layout;  // the program may free its datatype
+  gpu::ProgramStream stream{};
 };
 
 class Transfer {
@@ -43,7 +44,7 @@ class Transfer {
  protected:
   Transfer(const Board& board, Outboxes& outboxes, MessageBuffer buffer)
       : board_(board), outboxes_(outboxes), buffer_(std::move(buffer)) {
-    entry_.capture(buffer_.place);
+    entry_.capture(buffer_.place, buffer_.stream);
   }
 
   virtual void tell_peer_of_failure() = 0;

@@ -41,7 +41,10 @@ uint64_t Planner::plan(Task& task, const coll::Choice& choice, coll::Link link) 
 }
 
 std::shared_ptr<const Plan> Planner::fit(Task& task, uint64_t scratch) {
-  if (scratch >= needed_) return full_;
+  return scratch >= needed_ ? full_ : squeeze(task, scratch);
+}
+
+std::shared_ptr<const Plan> Planner::squeeze(Task& task, uint64_t scratch) {
   coll::Pipeline& pipeline = task.problem.pipeline = full_->problem.pipeline;
   pipeline.full_lane_bytes = pipeline.lane_bytes;
   pipeline.lane_bytes = scratch / scratch_per_lane_byte(task, full_->encoding) / pipeline.lanes;

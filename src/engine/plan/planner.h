@@ -15,6 +15,8 @@ class Planner {
   // For the call that was planned last, if each rank has only so much. Its sums have the same bits
   // either way.
   std::shared_ptr<const Plan> fit(Task& task, uint64_t scratch);
+  // Likewise, with rounds no larger than that allows, even if they use no scratch.
+  std::shared_ptr<const Plan> squeeze(Task& task, uint64_t scratch);
 
  private:
   std::shared_ptr<Plan> full_;

@@ -1,7 +1,6 @@
 #include "engine/plan/program_writer.h"
 
 #include "coll/builder.h"
-#include "gpu/mailbox.h"
 
 namespace convoy::engine {
 namespace {
@@ -53,8 +52,7 @@ void ProgramWriter::write(const Plan& plan, const Task& task,
   const coll::Schedule& schedule = plan.schedule;
   // Packets would read the padding of the last element, which may lie beyond the allocation.
   uses_packets_ = plan.choice.algorithm == coll::Algorithm::push && schedule.rounds == 1 &&
-                  2 * schedule.lane_bytes <= gpu::Mailbox::kInboxBytes &&
-                  !traits(task.kernel).padded;
+                  2 * schedule.lane_bytes <= inbox_bytes_ && !traits(task.kernel).padded;
   parameters_ = {};
   // A peer may well be a round behind, and a slow link carries 32 bytes in a nanosecond.
   parameters_.parking.patience = gpu::kPatience + schedule.lane_bytes / 32;
@@ -80,9 +78,8 @@ void ProgramWriter::write_header() {
   // What a warp moves with all its loads in flight.
   constexpr uint64_t kLeastStripe = 2 * kKiB;
   const coll::Schedule& schedule = plan_->schedule;
-  const uint64_t stripe =
-      std::max(round_up(divide_up(schedule.pass_bytes, gpu::kMaxBlocks), coll::kWindowAlignment),
-               kLeastStripe);
+  const uint64_t stripe = std::max(
+      round_up(divide_up(schedule.pass_bytes, most_blocks_), coll::kWindowAlignment), kLeastStripe);
   blocks_ = divide_up(schedule.pass_bytes, stripe);
   const int rank = plan_->problem.rank;
   header_ = {schedule.stride,
@@ -96,12 +93,15 @@ void ProgramWriter::write_header() {
              static_cast<uint16_t>(steps_.size()),
              static_cast<uint16_t>(pieces_.size()),
              0,
+             0,
+             uses_packets_ ? 1U : 0U,
              reinterpret_cast<uint64_t*>((*members_)[rank].mailbox),
              {}};
-  for (int other = 0; other < plan_->problem.ranks && !uses_packets_; ++other) {
+  for (int other = 0; other < plan_->problem.ranks; ++other) {
     auto* flags = reinterpret_cast<uint64_t*>((*members_)[other].mailbox);
     if (other == rank || flags == nullptr) continue;
-    header_.flags_at[header_.listeners++] = flags + size_t{gpu::kMaxBlocks} * rank;
+    header_.peer_set |= 1U << other;
+    header_.flags_at[header_.peers++] = flags + size_t{gpu::kMaxBlocks} * rank;
   }
 }
 
@@ -186,7 +186,7 @@ void ProgramWriter::add_operand(const coll::Operand& operand, gpu::Format format
 
 void ProgramWriter::add_inbox(const coll::Operand& slot) {
   Program::Operand& added = operands_.emplace_back();
-  added.base = Program::Base::scratch;
+  added.base = Program::Base::inbox;
   added.offset =
       as_number((*members_)[slot.index].mailbox) + gpu::Mailbox::kFlagBytes + 2 * slot.offset;
 }

@@ -2,7 +2,7 @@
 
 #include "engine/call/task.h"
 #include "engine/plan/plan.h"
-#include "gpu/kernels/program.h"
+#include "gpu/mailbox.h"
 
 namespace convoy::engine {
 
@@ -21,6 +21,11 @@ struct MemberMemory {
 // that the GPU has kept serves other buffers too.
 class ProgramWriter {
  public:
+  // All ranks must have the same limits.
+  explicit ProgramWriter(unsigned most_blocks = gpu::kMaxBlocks,
+                         uint64_t inbox_bytes = gpu::Mailbox::kInboxBytes)
+      : most_blocks_(most_blocks), inbox_bytes_(inbox_bytes) {}
+
   void write(const Plan& plan, const Task& task, const std::vector<MemberMemory>& members);
 
   const std::vector<char>& program() const { return program_; }
@@ -39,6 +44,8 @@ class ProgramWriter {
   void add_operand(const coll::Operand& operand, gpu::Format format);
   void add_inbox(const coll::Operand& slot);
 
+  unsigned most_blocks_;
+  uint64_t inbox_bytes_;
   const Plan* plan_ = nullptr;
   const Task* task_ = nullptr;
   const std::vector<MemberMemory>* members_ = nullptr;

@@ -110,7 +110,7 @@ class CclRunner::Run {
         stream_(owner.queue_ ? owner.queue_->stream() : nullptr) {}
 
   void run() {
-    if (owner_.queue_) owner_.queue_->follow_default_stream();
+    if (owner_.queue_) owner_.queue_->follow(task_.stream);
     if (traits(problem_.collective).reduces) {
       traits(task_.kernel).wide_size > 0 ? reduce_widely() : reduce_directly();
     } else if (problem_.collective == Collective::bcast) {

@@ -30,13 +30,12 @@ void DeviceExecutor::start(const Task& task, const Terms& terms) {
   gpu::RunParameters parameters = writer_.parameters();
   parameters.epoch = terms.epoch;
 
-  // In the default stream itself, it follows the program's work without an event.
-  const bool follows = !task.ordered && settings().stream != StreamChoice::none;
-  const bool urgent = task.options->urgent;
-  if (follows && urgent) gpu_->queue().follow_default_stream();
-  gpu_->mailbox().launch(
-      writer_.program(), parameters, writer_.blocks(),
-      follows && !urgent ? gpu_->device().context().default_stream() : gpu_->queue().stream());
+  // In the program's stream itself, it follows that work without an event.
+  follows_ = !task.stream.is_none();
+  const bool joins = task.stream.takes_kernels_of(gpu_->device()) && !task.options->urgent;
+  if (!joins) gpu_->queue().follow(task.stream);
+  gpu_->mailbox().launch(writer_.program(), parameters, writer_.blocks(),
+                         joins ? task.stream.handle_for(gpu_->device()) : gpu_->queue().stream());
   phase_ = Phase::running;
 }
 
@@ -75,15 +74,14 @@ bool DeviceExecutor::advance() {
     return done();
   }
   if (Clock::now() < resume_at_) return false;
-  // Not in the default stream, where other threads may since have queued work.
+  // Not in the program's stream, where other threads may since have queued work.
   gpu_->mailbox().resume(gpu_->queue().stream());
   phase_ = Phase::running;
   return false;
 }
 
 bool DeviceExecutor::is_behind_program_stream() {
-  return phase_ == Phase::running && (gpu_->mailbox().kernel().is_behind_program_stream() ||
-                                      gpu_->queue().is_behind_program_stream());
+  return phase_ == Phase::running && follows_ && gpu_->mailbox().kernel().is_in_first_launch();
 }
 
 void DeviceExecutor::abandon(Waiter& waiter) {

@@ -32,6 +32,7 @@ class DeviceExecutor final : public Executor {
   GpuBinding* gpu_ = nullptr;
   uint32_t members_ = 0;
   uint64_t calls_ = 0;
+  bool follows_ = false;  // a stream of the program's
   Phase phase_ = Phase::done;
   std::chrono::microseconds back_off_{};
   Clock::time_point resume_at_;

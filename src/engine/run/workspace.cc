@@ -9,11 +9,11 @@ gpu::Queue& Workspace::prepare(const Task& task, const Terms& terms) {
     bases_ = {&terms.gpu->links().addresses(), terms.gpu->net(), terms.their_blocks, true};
   } else if (!use_shared_scratch(terms)) {
     if (terms.processor < Processor::gpu) return host_queue_;
-    return relay_queue_.emplace(task.ordered ? gpu::Place{} : task.place);
+    return relay_queue_.emplace(task.place, task.stream);
   }
   gpu_queue_ = &terms.gpu->queue();
   // For `direct`, the ranks have waited already.
-  if (!task.ordered && !direct) gpu_queue_->follow_default_stream();
+  if (!direct) gpu_queue_->follow(task.stream);
   return *gpu_queue_;
 }
 

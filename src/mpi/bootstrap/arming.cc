@@ -35,14 +35,14 @@ std::unique_ptr<SharedSegment> share_memory(const OutOfBand& ranks, const coll::
 
 }  // namespace
 
-Arming arm(const OutOfBand& ranks, gpu::BusId gpu) {
+std::variant<engine::TeamSetup, Reason> form_team(const OutOfBand& ranks, gpu::BusId gpu) {
   const int rank = ranks.rank();
   World& world = *World::get();
   transport::Port port = world.networks().take_port();
   const std::vector<PeerInfo> peers =
       ranks.gather(PeerInfo{world.world_rank(), world.node(), port.number(), gpu});
   auto cluster = std::make_shared<const coll::Cluster>(agree_on_cluster(ranks, peers));
-  if (cluster->widest() > engine::kMaxRanks) return {nullptr, Reason::too_many_ranks};
+  if (cluster->widest() > engine::kMaxRanks) return Reason::too_many_ranks;
 
   const uint64_t least = engine::least_scratch_for(*cluster);
   const uint64_t scratch = engine::most_shared_scratch(*cluster);
@@ -54,10 +54,10 @@ Arming arm(const OutOfBand& ranks, gpu::BusId gpu) {
           "a communicator or persistent request gets no scratch, so its calls are staged. "
           "Free others, or raise CONVOY_SCRATCH.");
     }
-    return {nullptr, Reason::scratch_cap};
+    return Reason::scratch_cap;
   }
   std::unique_ptr<SharedSegment> segment = share_memory(ranks, *cluster, scratch);
-  if (!segment) return {nullptr, Reason::no_shared_memory};
+  if (!segment) return Reason::no_shared_memory;
   const topology::Machine machine =
       gpu == gpu::kNoBus ? topology::Machine{} : topology::own_machine();
   const topology::Gpu* own = machine.gpu_at(gpu);
@@ -69,10 +69,17 @@ Arming arm(const OutOfBand& ranks, gpu::BusId gpu) {
   if (cluster->nodes() > 1) {
     channel = world.networks().connect(ranks, *cluster, peers, std::move(port));
   }
-  const bool blocking_only = channel && !channel->network().works_without_mpi();
-  auto engine = std::make_unique<engine::Engine>(
-      world.resources(), engine::EngineSetup{std::move(cluster), rank, std::move(segment),
-                                             std::move(*grant), std::move(channel)});
+  return engine::TeamSetup{std::move(cluster), rank, std::move(segment), std::move(*grant),
+                           std::move(channel)};
+}
+
+Arming arm(const OutOfBand& ranks, gpu::BusId gpu) {
+  auto formed = form_team(ranks, gpu);
+  if (const Reason* obstacle = std::get_if<Reason>(&formed)) return {nullptr, *obstacle};
+  auto& setup = std::get<engine::TeamSetup>(formed);
+  World& world = *World::get();
+  const bool blocking_only = setup.channel && !setup.channel->network().works_without_mpi();
+  auto engine = std::make_unique<engine::Engine>(world.resources(), std::move(setup));
   return {std::make_shared<engine::CallQueue>(std::move(engine), world.progress_thread()),
           Reason::none, blocking_only};
 }

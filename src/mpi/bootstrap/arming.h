@@ -1,6 +1,8 @@
 // Sets up an engine among the ranks of a communicator.
 #pragma once
 
+#include <variant>
+
 #include "engine/call_queue.h"
 #include "mpi/pmpi/out_of_band.h"
 
@@ -15,5 +17,7 @@ struct Arming {
 // Collective, and all ranks get the same answer. `gpu` is the one that this rank's data is on, if
 // that is known.
 Arming arm(const OutOfBand& ranks, gpu::BusId gpu);
+// Likewise, without the engine.
+std::variant<engine::TeamSetup, engine::Reason> form_team(const OutOfBand& ranks, gpu::BusId gpu);
 
 }  // namespace convoy::mpi

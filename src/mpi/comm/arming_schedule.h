@@ -14,41 +14,47 @@ namespace convoy::mpi {
 // leaves its question to the next blocking one, eligible or not. Persistent requests arm apart.
 class ArmingSchedule {
  public:
-  explicit ArmingSchedule(bool at_once) : next_question_(at_once ? 0 : 1) {}
+  explicit ArmingSchedule(bool at_once)
+      : next_question_(at_once ? 0 : 1), next_turn_(next_question_) {}
 
   // Counts a call, and returns whether it must ask.
   bool take_turn(Form form, bool eligible) {
     calls_ += eligible ? 1 : 0;
-    return asks(form, false);
+    return form == Form::blocking && calls_ >= next_question_;
   }
   // In its place, for a call that needs no engine. Returns false, and does nothing, if the call has
-  // to ask or vote.
+  // to ask, vote or be queued.
   bool take_turn_alone(Form form, bool eligible) {
-    if (asks(form, eligible) || (eligible && (form == Form::persistent || votes(form))))
-      return false;
+    const bool is_due = form == Form::blocking && calls_ + (eligible ? 1 : 0) >= next_turn_;
+    if (is_due || (eligible && (form == Form::persistent || votes(form)))) return false;
     calls_ += eligible ? 1 : 0;
     return true;
   }
 
-  void note_question() { next_question_ = calls_ + std::clamp<uint64_t>(calls_, 1, kRarest); }
+  void note_question() { ask_at(calls_ + std::clamp<uint64_t>(calls_, 1, kRarest)); }
   void note_armed(bool blocking_only) {
     stop_asking();
     voters_ = blocking_only ? Voters::blocking : Voters::all;
   }
   void note_disarmed() { voters_ = Voters::none; }
-  void stop_asking() { next_question_ = UINT64_MAX; }
+  void stop_asking() { ask_at(UINT64_MAX); }
   // At the next eligible call, unless it is armed.
   void ask_soon() {
-    if (voters_ == Voters::none) next_question_ = std::min(next_question_, calls_ + 1);
+    if (voters_ == Voters::none) ask_at(std::min(next_question_, calls_ + 1));
   }
-  void ask_at_once() { next_question_ = 0; }
+  void ask_at_once() { ask_at(0); }
+  void note_queueing(bool enqueues) {
+    enqueues_ = enqueues;
+    ask_at(next_question_);
+  }
 
  private:
   static constexpr uint64_t kRarest = 1024;
   enum class Voters : uint8_t { none, blocking, all };
 
-  bool asks(Form form, bool eligible) const {
-    return form == Form::blocking && calls_ + (eligible ? 1 : 0) >= next_question_;
+  void ask_at(uint64_t call) {
+    next_question_ = call;
+    next_turn_ = enqueues_ ? 0 : call;
   }
   bool votes(Form form) const {
     return voters_ >= (form == Form::blocking ? Voters::blocking : Voters::all);
@@ -56,7 +62,9 @@ class ArmingSchedule {
 
   uint64_t calls_ = 0;  // eligible ones
   uint64_t next_question_;
+  uint64_t next_turn_;  // from which no blocking call goes alone
   Voters voters_ = Voters::none;
+  bool enqueues_ = false;
 };
 
 }  // namespace convoy::mpi

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/immortal.h"
+#include "base/log.h"
 #include "base/settings.h"
 #include "mpi/comm/call_waiter.h"
 #include "mpi/comm/hints.h"
@@ -27,6 +28,13 @@ struct Registry {
   std::mutex mutex;  // apart, since MPI may hold a lock of its own while it calls forget()
   std::unordered_map<MPI_Comm, std::unique_ptr<Communicator>> all;
 
+  std::vector<Communicator*> list() {
+    const std::lock_guard lock(mutex);
+    std::vector<Communicator*> states;
+    states.reserve(all.size());
+    for (const auto& [handle, state] : all) states.push_back(state.get());
+    return states;
+  }
   Communicator* find(MPI_Comm handle) {
     const std::lock_guard lock(mutex);
     const auto found = all.find(handle);
@@ -48,6 +56,7 @@ std::optional<int> Addressing::member_of(int rank) const {
 }
 
 HandleCache<MPI_Comm, Communicator> Communicator::cache_;
+std::atomic<bool> Communicator::any_has_own_stream_ = false;
 
 Communicator::Communicator(MPI_Comm handle)
     : handle_(std::make_shared<std::atomic<MPI_Comm>>(handle)),
@@ -98,9 +107,18 @@ void Communicator::outlive_attributes() { outlives_its_attribute = true; }
 int Communicator::free(MPI_Comm handle, FunctionRef<int()> real_call) {
   // Before the program's destructors, on every rank, whatever the order of the attributes.
   auto& registry = immortal<Registry>();
-  if (registry.find(handle) != nullptr) PMPI_Comm_delete_attr(handle, registry.key);
+  int queued = MPI_SUCCESS;
+  if (Communicator* state = registry.find(handle)) {
+    queued = guarded(shim::kComm_free, handle, [&] {
+      CallWaiter waiter(shim::kComm_free, state);
+      state->queueing_.close(waiter);
+      return MPI_SUCCESS;
+    });
+    PMPI_Comm_delete_attr(handle, registry.key);
+  }
   const DoomedComm scope(doomed_comms, handle);
-  return real_call();
+  const int result = real_call();
+  return result != MPI_SUCCESS ? result : queued;
 }
 
 int Communicator::forget(MPI_Comm /*handle*/, int /*key*/, void* attribute, void* /*extra*/) {
@@ -121,15 +139,24 @@ void Communicator::destroy(MPI_Comm handle) {
   if (entry) cache_.forget(handle, entry.mapped().get());
 }
 
-void Communicator::disarm_all(Waiter& waiter) {
-  auto& registry = immortal<Registry>();
-  std::multimap<uint64_t, Communicator*> in_order;
-  {
-    const std::lock_guard lock(registry.mutex);
-    for (const auto& [handle, state] : registry.all) {
-      in_order.emplace(state->ccl_comm_ ? state->ccl_comm_->serial() : 0, state.get());
+bool Communicator::drain_all() {
+  bool succeeded = true;
+  for (Communicator* state : immortal<Registry>().list()) {
+    try {
+      MpiWaiter waiter(state->options_->timeout);
+      state->queueing_.drain(waiter);
+    } catch (const Error& error) {
+      say(text("MPI_Finalize: ", error.what()));
+      succeeded = false;
     }
   }
+  return succeeded;
+}
+
+void Communicator::disarm_all(Waiter& waiter) {
+  std::multimap<uint64_t, Communicator*> in_order;
+  for (Communicator* state : immortal<Registry>().list())
+    in_order.emplace(state->ccl_comm_ ? state->ccl_comm_->serial() : 0, state);
   for (const auto& [serial, state] : in_order) {
     state->close_ccl(waiter);
     state->disarm();
@@ -205,11 +232,41 @@ void Communicator::apply_hints(MPI_Info info, Waiter& waiter) {
   require_agreement({*handle_, waiter}, *options, complaint);
   if (options->ccl() != options_->ccl()) close_ccl(waiter);
   set_options(std::move(options));
+  if (options_->enqueues) queueing(waiter);
 }
 
 void Communicator::set_options(std::shared_ptr<const engine::Options> options) {
   if (options->backend != options_->backend) schedule_.ask_soon();
   options_ = std::move(options);
+  schedule_.note_queueing(options_->enqueues);
+  queueing_is_current_ = false;
+  const std::lock_guard lock(changing_stream_);
+  stream_ = options_->stream;
+  has_own_stream_ = !options_->stream_name.empty();
+  if (has_own_stream_) any_has_own_stream_ = true;
+}
+
+gpu::ProgramStream Communicator::stream() {
+  const std::lock_guard lock(changing_stream_);
+  return stream_;
+}
+
+gpu::ProgramStream stream_to_wait_for(Communicator* comm) {
+  if (comm == nullptr || !comm->has_own_stream()) return {};
+  const gpu::ProgramStream stream = comm->stream();
+  if (stream.is_capturing())
+    throw engine::CannotCapture("only blocking collectives can, with convoy_enqueue");
+  return stream;
+}
+
+Queueing& Communicator::queueing(Waiter& waiter) {
+  if (std::exchange(queueing_is_current_, true)) return queueing_;
+  if (obstacle() != Reason::none) {
+    queueing_.rule_out(obstacle(), *options_);
+  } else {
+    queueing_.configure({*handle_, waiter}, *options_, identity()->describe());
+  }
+  return queueing_;
 }
 
 CclComm* Communicator::ccl_comm() {
@@ -257,7 +314,9 @@ bool Communicator::anyone_wants(const OutOfBand& ranks, bool wanted) {
   if (serial_ == 0) serial_ = most.serial;
   if (serials < most.serial) serials = most.serial;
   if (most.options.differs()) {
-    require_agreement(ranks, *std::exchange(options_, engine::default_options()), "");
+    const std::shared_ptr<const engine::Options> given = options_;
+    set_options(engine::default_options());
+    require_agreement(ranks, *given, "");
   }
   return most.wanted != 0;
 }

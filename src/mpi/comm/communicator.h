@@ -7,6 +7,7 @@
 #include "mpi/bootstrap/arming.h"
 #include "mpi/comm/arming_schedule.h"
 #include "mpi/comm/ccl_comm.h"
+#include "mpi/comm/queueing.h"
 #include "mpi/decode/call.h"
 #include "mpi/pmpi/function.h"
 #include "mpi/pmpi/handle_cache.h"
@@ -46,6 +47,8 @@ class Communicator {
     return known != nullptr ? known : look_up(handle);
   }
   static Communicator* cached(MPI_Comm handle) { return cache_.find(handle); }
+  // Waits for all queued calls, and returns whether they have succeeded, or else says why not.
+  static bool drain_all();
   static void disarm_all(Waiter& waiter);
   // Round MPI_Comm_free or MPI_Comm_disconnect.
   static int free(MPI_Comm handle, FunctionRef<int()> real_call);
@@ -81,6 +84,13 @@ class Communicator {
   // Collective. After an error, the options are as they were.
   void apply_hints(MPI_Info info, Waiter& waiter);
   void set_options(std::shared_ptr<const engine::Options> options);
+  // These three are for any thread.
+  static bool any_has_own_stream() { return any_has_own_stream_.load(std::memory_order_relaxed); }
+  bool has_own_stream() const { return has_own_stream_; }
+  gpu::ProgramStream stream();
+  // For a blocking collective, if the options have convoy_enqueue.
+  Queueing& queueing(Waiter& waiter);
+  void check_queued_calls() const { queueing_.check(); }
   // Null unless the options name a library.
   CclComm* ccl_comm();
   // It is a library's own, and never takes the engine.
@@ -124,6 +134,7 @@ class Communicator {
   bool anyone_wants(const OutOfBand& ranks, bool wanted);
 
   static HandleCache<MPI_Comm, Communicator> cache_;
+  static std::atomic<bool> any_has_own_stream_;
 
   std::shared_ptr<std::atomic<MPI_Comm>> handle_;
   Membership membership_;
@@ -134,6 +145,11 @@ class Communicator {
   Arming arming_;
   engine::Reason barred_ = engine::Reason::none;  // from the engine
   std::shared_ptr<const engine::Options> options_;
+  std::atomic<bool> has_own_stream_ = false;
+  std::mutex changing_stream_;
+  gpu::ProgramStream stream_;
+  Queueing queueing_;
+  bool queueing_is_current_ = false;
   std::optional<CclComm> ccl_comm_;
   std::mutex identifying_;  // threads may send at the same time
   std::shared_ptr<const Identity> identity_;
@@ -149,5 +165,9 @@ class Communicator {
   Addressing addressing_{};
   std::shared_ptr<EdgeComm> edge_comm_;
 };
+
+// For a call with data on a GPU. The communicator may be null. Throws if the stream is being
+// captured.
+gpu::ProgramStream stream_to_wait_for(Communicator* comm);
 
 }  // namespace convoy::mpi

@@ -1,8 +1,11 @@
 #include "mpi/comm/hints.h"
 
+#include <charconv>
+
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/words.h"
+#include "gpu/discovery/runtimes.h"
 #include "mpi/pmpi/errors.h"
 
 namespace convoy::mpi {
@@ -16,7 +19,38 @@ struct Hint {
   std::string (*show)(const Options& options);
 };
 
-constexpr std::array<Hint, 4> kHints = {{
+// As C's %p and Python's hex() write it.
+std::optional<uintptr_t> parse_handle(const std::string& words) {
+  uintptr_t handle = 0;
+  if (words == "(nil)") return handle;
+  if (words.rfind("0x", 0) != 0) return std::nullopt;
+  const char* end = words.data() + words.size();
+  const auto [stop, error] = std::from_chars(words.data() + 2, end, handle, 16);
+  return error == std::errc{} && stop == end ? std::optional(handle) : std::nullopt;
+}
+
+void parse_stream(const std::string& given, Options& o) {
+  o.stream_name = tidy(given);
+  o.stream = gpu::ProgramStream::default_stream();
+  if (o.stream_name == "default") return;
+  if (o.stream_name == "none") {
+    o.stream = gpu::ProgramStream::none();
+    return gpu::let_calls_follow_no_stream();
+  }
+  const std::optional<uintptr_t> number = parse_handle(o.stream_name);
+  if (!number)
+    fail("'", given, "' is not default, none, or a stream's handle such as 0x55d0c8a3e2b0");
+  o.stream_name = text("0x", std::hex, *number);
+  if (*number < gpu::kLastSpecialStream) return;
+  auto* handle = reinterpret_cast<gpu::Handle>(*number);
+  gpu::Device* owner = gpu::owner_of_stream(handle);
+  if (owner == nullptr) fail("no GPU driver of this process knows the stream ", o.stream_name);
+  o.stream = gpu::ProgramStream::named(handle, *owner);
+}
+
+std::string show_switch(bool on) { return on ? "true" : "false"; }
+
+constexpr std::array<Hint, 6> kHints = {{
     {"convoy_backend", [](const std::string& words, Options& o) { parse(words, o.backend); },
      [](const Options& o) { return show(o.backend); }},
     // An info cannot hold an empty value.
@@ -32,7 +66,14 @@ constexpr std::array<Hint, 4> kHints = {{
      [](const Options& o) { return text(o.timeout); }},
     {"convoy_high_priority",
      [](const std::string& words, Options& o) { o.urgent = parse_switch(words); },
-     [](const Options& o) { return std::string(o.urgent ? "true" : "false"); }},
+     [](const Options& o) { return show_switch(o.urgent); }},
+    {"convoy_stream", parse_stream,
+     [](const Options& o) {
+       return o.stream_name.empty() ? show(settings().stream) : o.stream_name;
+     }},
+    {"convoy_enqueue",
+     [](const std::string& words, Options& o) { o.enqueues = parse_switch(words); },
+     [](const Options& o) { return show_switch(o.enqueues); }},
 }};
 
 const Hint* hint_named(const std::string& key) {
@@ -48,10 +89,10 @@ const Hint* hint_named(const std::string& key) {
   return nullptr;
 }
 
-// The time-out of one rank's environment may differ from another's.
+// The time-out of one rank's environment may differ from another's, and so may any stream.
 uint64_t fingerprint_of(const Hint& hint, const Options& options) {
   if (&hint == &kHints[1]) return options.selection.fingerprint();
-  if (&hint == &kHints[2] && !options.has_own_timeout) return 0;
+  if ((&hint == &kHints[2] && !options.has_own_timeout) || &hint == &kHints[4]) return 0;
   return fingerprint(hint.show(options));
 }
 

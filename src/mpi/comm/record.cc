@@ -56,7 +56,8 @@ void Record::restart() {
   if (profiler.begin != nullptr) range_ = std::make_shared<Range>(name_of(function_));
 }
 
-void Record::close(const engine::Outcome& outcome, uint64_t bytes) const {
+void Record::close(engine::Outcome outcome, uint64_t bytes) const {
+  if (not_queued_ != engine::Reason::none) outcome.queueing = not_queued_;
   LastRoute::set(outcome);
   if (!observed) return;
   if (range_) range_->end();

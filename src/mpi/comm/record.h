@@ -19,12 +19,14 @@ class Record {
   explicit Record(const Site& site);
   // For each start of a persistent request.
   void restart();
-  void close(const engine::Outcome& outcome, uint64_t bytes) const;
+  void note_not_queued(engine::Reason why) { not_queued_ = why; }
+  void close(engine::Outcome outcome, uint64_t bytes) const;
 
  private:
   class Range;
 
   Function function_;
+  engine::Reason not_queued_ = engine::Reason::none;
   std::shared_ptr<const Identity> identity_;  // null without a communicator
   std::chrono::steady_clock::time_point start_;
   std::shared_ptr<Range> range_;  // ends with its last copy, if an error keeps it from closing

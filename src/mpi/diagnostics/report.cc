@@ -38,7 +38,7 @@ struct Row {
   auto place() const { return std::tuple(-size, members, name); }
   auto key() const {
     return std::tuple(place(), function, outcome.route, outcome.ccl, outcome.algorithm,
-                      outcome.link, outcome.reason);
+                      outcome.link, outcome.reason, outcome.queueing);
   }
 };
 
@@ -92,7 +92,7 @@ std::string as_table(const Rows& table, int size) {
     report +=
         line(call.substr(call.find('_') + 1), row.ranks, row.calls, format_bytes(row.bytes),
              text(std::fixed, std::setprecision(6), row.seconds), name(row.outcome.route),
-             row.outcome.algorithm_name(), row.outcome.link_name(), describe(row.outcome.reason));
+             row.outcome.algorithm_name(), row.outcome.link_name(), row.outcome.reason_in_words());
   }
   return report;
 }
@@ -107,9 +107,9 @@ std::string as_json(const Rows& table, int size) {
              R"(, "world_ranks": )", words(row.members.data()), R"(, "route": )",
              words(name(row.outcome.route)), R"(, "algorithm": )",
              words(row.outcome.algorithm_name()), R"(, "link": )", words(row.outcome.link_name()),
-             R"(, "reason": )", words(describe(row.outcome.reason)), R"(, "ranks": )", row.ranks,
-             R"(, "calls": )", row.calls, R"(, "bytes": )", row.bytes, R"(, "seconds": )",
-             std::fixed, std::setprecision(9), row.seconds, "}");
+             R"(, "reason": )", words(row.outcome.reason_in_words().c_str()), R"(, "ranks": )",
+             row.ranks, R"(, "calls": )", row.calls, R"(, "bytes": )", row.bytes,
+             R"(, "seconds": )", std::fixed, std::setprecision(9), row.seconds, "}");
   }
   return text(R"({"format": "convoy-report", "version": )", kReportVersion,
               R"(, "convoy": ")" PACKAGE_VERSION R"(", "ranks": )", size, R"(, "rows": [)", rows,

@@ -248,9 +248,10 @@ class Signatures {
 };
 
 int barrier(MPI_Comm comm) {
-  const int result = HostFastPath::passes_barrier(comm) ? MPI_SUCCESS : before_barrier(comm);
-  if (result != MPI_SUCCESS) return result;
-  return requests::after_orphans(real<shim::kBarrier>(comm), shim::kBarrier);
+  const auto call = [=] {
+    return requests::after_orphans(real<shim::kBarrier>(comm), shim::kBarrier);
+  };
+  return HostFastPath::passes_barrier(comm) ? call() : route_barrier(comm, call);
 }
 
 template <class... Tail>

@@ -48,6 +48,7 @@ void close_all(World& world) {
 }
 
 int finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/) try {
+  const bool has_drained = Communicator::drain_all();
   close_all(*World::get());
   World::get()->stall_probe().drain();
   [[maybe_unused]] const bool spans_nodes = World::get()->spans_nodes();
@@ -58,7 +59,7 @@ int finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/)
   if (spans_nodes) std::this_thread::sleep_for(std::chrono::milliseconds(50));
 #endif
   for (gpu::VendorRuntime* runtime : gpu::loaded_runtimes()) runtime->release_devices();
-  return MPI_SUCCESS;
+  return has_drained ? MPI_SUCCESS : MPI_ERR_OTHER;
 } catch (const std::exception& error) {
   say(text("MPI_Finalize: ", error.what()));
   return MPI_ERR_OTHER;

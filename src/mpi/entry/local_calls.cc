@@ -1,6 +1,7 @@
 // MPI_Reduce_local, MPI_Pack and MPI_Unpack.
 #include "base/settings.h"
 #include "gpu/copy/relay_queue.h"
+#include "mpi/comm/communicator.h"
 #include "mpi/comm/refusals.h"
 #include "mpi/datatype/faulty_ops.h"
 #include "mpi/decode/make_task.h"
@@ -16,15 +17,16 @@ namespace {
 
 using engine::Reason;
 
-void run_on(gpu::Device& device, const gpu::Work& work, Waiter& waiter) {
+void run_on(gpu::Device& device, const gpu::Work& work, Waiter& waiter,
+            const gpu::ProgramStream& stream = {}) {
   const auto queue = device.lease_queue();
-  queue->follow_default_stream();
+  queue->follow(stream);
   queue->run(work);
   queue->drain(waiter);
 }
 
 void relay(const gpu::Place& place, const gpu::Work& work, Waiter& waiter) {
-  gpu::RelayQueue queue(place);
+  gpu::RelayQueue queue(place, {});
   queue.run(work);
   queue.drain(waiter);
 }
@@ -109,13 +111,15 @@ int pack_or_unpack(GenericCall& words) {
   gpu::Operand from = side.type()->operand(side.address(), count);
   gpu::Operand to{displace(words.at<void*>(packed_at), start)};
   if (!packing) std::swap(from, to);
+  const gpu::ProgramStream stream = stream_to_wait_for(Communicator::of(words.site().comm));
   if (place.on_one_device()) {
     gpu::Work work;
     work.add_copy(to, from, bytes);
-    run_on(*place.device, work, waiter);
+    run_on(*place.device, work, waiter, stream);
     record.close({engine::Route::engine}, bytes);
   } else {
     Staging staging;
+    staging.follow(stream);
     const gpu::Operand host{staging.lease(*place.device, bytes)};
     staging.add_download(host, from, bytes, place);
     staging.add_upload(host, to, bytes, place);

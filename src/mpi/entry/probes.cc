@@ -2,6 +2,7 @@
 #include "mpi/comm/call_waiter.h"
 #include "mpi/comm/communicator.h"
 #include "mpi/entry/serve.h"
+#include "mpi/message/matched_messages.h"
 #include "mpi/pmpi/errors.h"
 
 namespace convoy::mpi {
@@ -44,6 +45,16 @@ int probe(int source, int tag, MPI_Comm comm, const int* flag, MPI_Status* given
   return correct_length(function, comm, *status);
 }
 
+int note_match(int result, const int* flag, const MPI_Message* message, MPI_Comm comm) {
+  if (!Communicator::any_has_own_stream() || result != MPI_SUCCESS ||
+      (flag != nullptr && *flag == 0))
+    return result;
+  return guarded(flag == nullptr ? shim::kMprobe : shim::kImprobe, comm, [&] {
+    MatchedMessages::note(*message, comm);
+    return MPI_SUCCESS;
+  });
+}
+
 }  // namespace
 
 void serve_probes() {
@@ -55,11 +66,13 @@ void serve_probes() {
   });
   serve<shim::kMprobe>(
       +[](int source, int tag, MPI_Comm comm, MPI_Message* message, MPI_Status* status) {
-        return probe<shim::kMprobe>(source, tag, comm, nullptr, status, message);
+        return note_match(probe<shim::kMprobe>(source, tag, comm, nullptr, status, message),
+                          nullptr, message, comm);
       });
   serve<shim::kImprobe>(
       +[](int source, int tag, MPI_Comm comm, int* flag, MPI_Message* message, MPI_Status* status) {
-        return probe<shim::kImprobe>(source, tag, comm, flag, status, flag, message);
+        return note_match(probe<shim::kImprobe>(source, tag, comm, flag, status, flag, message),
+                          flag, message, comm);
       });
 }
 

@@ -69,6 +69,10 @@ class NeighbourExchange final : public Request {
 
   void begin() override {
     if (unarrived_ > 0) fail("an earlier start of this request has failed");
+    if (!edges_->small.empty()) edges_->small.follow(stream_to_wait_for(communicator()));
+    for (const std::unique_ptr<Message>& message : edges_->messages) {
+      if (message) message->follow_stream_of(communicator());
+    }
     if (persistent()) record_.restart();
     CallWaiter waiter(function());
     if (!edges_->small.empty()) edges_->small.download(waiter);

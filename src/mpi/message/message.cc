@@ -157,6 +157,14 @@ GenericCall Message::with_marker() const {
   return call;
 }
 
+void Message::follow_stream_of(Communicator* comm) {
+  if (!sent_ && (!received_ || received_->buffer.place.device == nullptr)) return;
+  const gpu::ProgramStream stream = stream_to_wait_for(comm);
+  staging_.follow(stream);
+  if (sent_) sent_->buffer.stream = stream;
+  if (received_) received_->buffer.stream = stream;
+}
+
 void Message::expect() {
   receiving_ = World::post_office()->expect(received_->buffer, landing_, received_->peer);
 }

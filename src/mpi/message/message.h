@@ -21,6 +21,9 @@ class Message {
   // MPI can have the call as it is, and nothing is left to do afterwards.
   bool is_plain() const { return !sent_ && !received_; }
 
+  // For the next start. The communicator may be null.
+  void follow_stream_of(Communicator* comm);
+
   // The call, in its blocking form. If MPI has made it already, that is its `result`.
   int run(Waiter& waiter, std::optional<int> result = std::nullopt);
   // Or else has MPI make a request, which must stay where it is.

@@ -1,6 +1,7 @@
 #include "mpi/message/message_request.h"
 
 #include "mpi/diagnostics/last_route.h"
+#include "mpi/message/matched_messages.h"
 #include "mpi/message/message.h"
 #include "mpi/request/request_table.h"
 
@@ -35,6 +36,7 @@ class MessageRequest final : public Request {
  private:
   void begin() override {
     CallWaiter waiter(function());
+    message_->follow_stream_of(communicator());
     record_.restart();
     message_->restart(inner, waiter);
   }
@@ -74,6 +76,8 @@ int serve_message(const GenericCall& call, std::optional<int> result) {
                  ? serve_message(call, made)
                  : made;
     }
+    if (site.form != Form::persistent)
+      message->follow_stream_of(call.has('c') ? state : MatchedMessages::communicator_of(call));
     Record record(site);
     CallWaiter waiter(site.function);
     if (site.form == Form::blocking) {

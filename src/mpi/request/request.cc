@@ -22,6 +22,7 @@ class StagedRequest final : public Request {
  private:
   void begin() override {
     CallWaiter waiter(function());
+    call_.staging.follow(stream_to_wait_for(communicator()));
     call_.record.restart();
     call_.staging.download(waiter);
   }
@@ -64,7 +65,11 @@ class EngineRequest final : public Request {
   void stop_working(const std::string& cause) override { call_queue_->give_up(cause); }
 
   void begin() override {
-    if (persistent()) record_.restart();
+    if (persistent()) {
+      if (job_->task.place.device != nullptr)
+        job_->task.stream = stream_to_wait_for(communicator());
+      record_.restart();
+    }
     try {
       call_queue_->submit(job_);
     } catch (const std::exception& error) {
@@ -112,6 +117,8 @@ Request::Request(const Site& site)
       serial_(next_serial()) {
   if (const Communicator* state = Communicator::of(site.comm)) comm_ = state->handle_while_alive();
 }
+
+Communicator* Request::communicator() const { return Communicator::of(comm()); }
 
 void Request::watch(MPI_Comm comm) { waiting_call_.emplace(function_, Communicator::of(comm)); }
 

@@ -88,6 +88,8 @@ class Request {
 
  protected:
   void watch(MPI_Comm comm);
+  // Null once it has been freed.
+  Communicator* communicator() const;
   // Before and after MPI starts the inner request again.
   virtual void begin() {}
   virtual void follow_start() {}

@@ -36,6 +36,7 @@ class Routing {
       return pass(Reason::invalid_arguments);
     }
     waiter_.emplace(site_.function, comm_);
+    comm_->check_queued_calls();
     const bool valid = !a_.among_neighbours && decode(a_, comm_->membership(), call_);
     if (!comm_->is_checked()) return run_decoded(valid);
 
@@ -63,6 +64,10 @@ class Routing {
       survey();
       return leave_to_mpi(Reason::none);
     }
+    if (site_.form == Form::blocking && comm_->options()->enqueues && enqueue()) return MPI_SUCCESS;
+    // Before the call is counted, since it may be refused.
+    if (comm_->has_own_stream()) survey();
+
     // Up to the vote, only facts that all ranks share may decide the way.
     const bool large = call_.bytes >= settings().threshold && call_.bytes > 0;
     replace_faulty_op(large);
@@ -89,7 +94,27 @@ class Routing {
   }
 
   void survey() {
-    if (gpu::any_runtime()) places_ = Places::survey(call_);
+    if (!gpu::any_runtime() || std::exchange(is_surveyed_, true)) return;
+    places_ = Places::survey(call_);
+    if (places_.together().device != nullptr) stream_ = stream_to_wait_for(comm_);
+  }
+
+  // Returns false if the call is to run as usual. Only facts that all ranks share may decide that.
+  bool enqueue() {
+    Queueing& queueing = comm_->queueing(*waiter_);
+    Reason obstacle = queueing.obstacle();
+    if (obstacle == Reason::none)
+      obstacle = traits(a_.collective).shared_size ? reduction_.obstacle : Reason::queue_uneven;
+    if (obstacle != Reason::none) {
+      queueing.await_stream(obstacle, *waiter_);
+      record_.note_not_queued(obstacle);
+      return false;
+    }
+    places_ = Places::survey(call_);
+    refuse_as_mpi_would();
+    describe_in(comm_->task);
+    record_.close(queueing.enqueuer().run(comm_->task, *waiter_), call_.bytes);
+    return true;
   }
 
   void refuse_as_mpi_would() const {
@@ -112,6 +137,7 @@ class Routing {
   int leave_to_mpi(Reason reason) {
     if (!gpu::any_runtime() && !reduction_.beyond_mpi) return pass(reason);
     StagedCall staged{{}, record_, reason, call_.bytes};
+    staged.staging.follow(stream_);
     mirror(call_, places_, !traits(a_.collective).reduces, a_.send, a_.receive, staged.staging);
     if (reduction_.beyond_mpi) convert(call_, reduction_, a_, staged.staging);
     if (staged.staging.empty()) return pass(reason);
@@ -184,8 +210,13 @@ class Routing {
   }
 
   void fill(CallQueue& call_queue, engine::Task& task) {
-    before_vote(&call_queue, [&] { make_task(a_, call_, comm_->membership(), reduction_, task); });
+    before_vote(&call_queue, [&] { describe_in(task); });
+  }
+
+  void describe_in(engine::Task& task) {
+    make_task(a_, call_, comm_->membership(), reduction_, task);
     task.place = places_.together();
+    task.stream = stream_;
     if (task.options != comm_->options()) task.options = comm_->options();
     task.ccl_obstacle = task.options->ccl() ? Reason::ccl_nonblocking : Reason::none;
   }
@@ -221,6 +252,8 @@ class Routing {
   std::optional<CallWaiter> waiter_;
   Call call_;
   Places places_;
+  bool is_surveyed_ = false;
+  gpu::ProgramStream stream_;
   ReductionPlan reduction_;
 };
 
@@ -232,16 +265,33 @@ int route(const Site& site, const Arguments& arguments, RealCall real_call) {
 }
 
 // For some programs, the only blocking collective in which the ranks can ask about arming.
-int before_barrier(MPI_Comm comm) {
-  if (World::get() == nullptr || gpu::ccl::inside_ccl()) return MPI_SUCCESS;
-  return guarded(shim::kBarrier, comm, [&] {
+int route_barrier(MPI_Comm comm, FunctionRef<int()> real_call) {
+  if (World::get() == nullptr || gpu::ccl::inside_ccl()) return real_call();
+  const Site site{shim::kBarrier, comm};
+  return guarded(site.function, comm, [&] {
     Communicator* state = Communicator::of(comm);
-    if (state == nullptr) return MPI_SUCCESS;
-    CallWaiter waiter(shim::kBarrier, state);
+    if (state == nullptr) return real_call();
+    CallWaiter waiter(site.function, state);
+    state->check_queued_calls();
     if (state->is_checked())
-      ArgumentCheck({shim::kBarrier, comm}, state->membership(), nullptr, nullptr).finish(waiter);
+      ArgumentCheck(site, state->membership(), nullptr, nullptr).finish(waiter);
+    if (!state->options()->enqueues) {
+      state->ask_if_due(waiter);
+      return real_call();
+    }
+    Record record(site);
+    Queueing& queueing = state->queueing(waiter);
+    if (queueing.obstacle() == Reason::none) {
+      state->task.options = state->options();
+      record.close(queueing.enqueuer().barrier(state->task, waiter), 0);
+      return MPI_SUCCESS;
+    }
+    queueing.await_stream(queueing.obstacle(), waiter);
+    record.note_not_queued(queueing.obstacle());
     state->ask_if_due(waiter);
-    return MPI_SUCCESS;
+    const int result = real_call();
+    record.close({Route::pass}, 0);
+    return result;
   });
 }
 

@@ -29,7 +29,7 @@ std::optional<int> Staging::make_round_trip(FunctionRef<int()> call, Waiter& wai
   gpu::Place place = downloads_.place;
   place.include(uploads_.place);
   if (!settings().device_flags || !place.on_one_device()) return std::nullopt;
-  gpu::RoundTrip trip(*place.device);
+  gpu::RoundTrip trip(*place.device, stream_);
   for (const Copy& copy : downloads_.copies) {
     if (!trip.add_download(copy.host, copy.user, copy.bytes)) return std::nullopt;
   }
@@ -50,14 +50,14 @@ void Staging::download(Waiter& waiter) {
   // A persistent request's last round may have timed out.
   uploader_.reset();
   to_upload_.reset();
-  gpu::Copier copier(true);
+  gpu::Copier copier(stream_);
   for (const Copy& copy : downloads_.copies) copier.download(copy.host, copy.user, copy.bytes);
   copier.finish(waiter);
   if (filter_) filter_->before();
   const gpu::Place& target = uploads_.place;
   const bool has_followed = downloads_.place.on_one_device() &&
                             downloads_.place.device == target.device && !target.on_several_devices;
-  entry_.capture(has_followed ? gpu::Place{} : target);
+  entry_.capture(has_followed ? gpu::Place{} : target, stream_);
 }
 
 void Staging::start_write_back(uint64_t most) {
@@ -65,13 +65,13 @@ void Staging::start_write_back(uint64_t most) {
   to_upload_ = most;
 }
 
-// Nothing is queued before the default stream has come far enough, so nothing lands after a
+// Nothing is queued before the program's stream has come far enough, so nothing lands after a
 // time-out there, and a copy from pageable memory cannot block on it.
 bool Staging::is_written_back() {
   if (to_upload_) {
     if (!entry_.passed()) return false;
     const uint64_t most = *std::exchange(to_upload_, std::nullopt);
-    uploader_.emplace(false);
+    uploader_.emplace();
     for (const Copy& copy : uploads_.copies) {
       uploader_->upload(copy.user, copy.host, std::min(copy.bytes, most));
     }

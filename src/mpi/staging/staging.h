@@ -23,6 +23,7 @@ class Staging {
   };
   void set_filter(std::unique_ptr<Filter> filter) { filter_ = std::move(filter); }
 
+  void follow(const gpu::ProgramStream& stream) { stream_ = stream; }
   bool empty() const { return buffers_.empty() && !filter_; }
 
   bool writes_back() const { return !uploads_.copies.empty() || filter_; }
@@ -67,8 +68,9 @@ class Staging {
   std::unique_ptr<Filter> filter_;
   Direction downloads_;
   Direction uploads_;
+  gpu::ProgramStream stream_;
   gpu::EntryOrder entry_;
-  std::optional<uint64_t> to_upload_;  // of each copy, once the default stream allows
+  std::optional<uint64_t> to_upload_;  // of each copy, once the program's stream allows
   std::optional<gpu::Copier> uploader_;
 };
 

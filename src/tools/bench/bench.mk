@@ -1,6 +1,7 @@
 bench_sources = \
 	src/tools/bench/main.cc src/tools/bench/contenders/contender.cc \
-	src/tools/bench/contenders/contender.h src/tools/bench/contenders/mpi_call.cc \
+	src/tools/bench/contenders/contender.h \
+	src/tools/bench/contenders/in_stream.cc src/tools/bench/contenders/in_stream.h src/tools/bench/contenders/mpi_call.cc \
 	src/tools/bench/contenders/mpi_call.h src/tools/bench/contenders/through_ccl.cc \
 	src/tools/bench/contenders/through_ccl.h src/tools/bench/contenders/through_mpi.cc \
 	src/tools/bench/contenders/through_mpi.h src/tools/bench/measure/measure.cc \

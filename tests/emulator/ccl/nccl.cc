@@ -158,15 +158,21 @@ Result launch(std::unique_ptr<Exchange> exchange) {
   const char* last = std::getenv("EMULATOR_CCL_CALLS");
   const bool fails = last != nullptr && ++comm.calls > std::atoi(last);
   comm.state = kInProgress;
-  comm.pending = [work = exchange.release(), fails, asked = false]() mutable {
+  // The communicator must not own itself.
+  const std::weak_ptr<Comm> owner = std::exchange(exchange->comm, nullptr);
+  comm.pending = [work = *exchange, owner, fails, asked = false]() mutable {
     if (!std::exchange(asked, true)) return kInProgress;
-    const auto step = [](void* state) {
-      if (!static_cast<Exchange*>(state)->step()) return false;
-      delete static_cast<Exchange*>(state);
-      --exchanges_in_flight;
-      return true;
-    };
-    emulator_enqueue(work->stream, step, work);
+    Exchange queued = work;
+    queued.comm = owner.lock();
+    emulator_enqueue(work.stream, [queued] {
+      ++exchanges_in_flight;
+      return [own = queued]() mutable {
+        if (!own.step()) return false;
+        --exchanges_in_flight;
+        return true;
+      };
+    });
+    --exchanges_in_flight;
     return fails ? kSystemError : kOk;
   };
   return kInProgress;

@@ -58,6 +58,8 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
     EMULATOR_NAME(UNSUPPORTED_PTX_VERSION);
     EMULATOR_NAME(PEER_ACCESS_UNSUPPORTED);
     EMULATOR_NAME(NOT_SUPPORTED);
+    EMULATOR_NAME(STREAM_CAPTURE_UNSUPPORTED);
+    EMULATOR_NAME(STREAM_CAPTURE_IMPLICIT);
     EMULATOR_NAME(ILLEGAL_ADDRESS);
     EMULATOR_NAME(MISALIGNED_ADDRESS);
 #undef EMULATOR_NAME
@@ -194,16 +196,11 @@ CUresult cuCtxSetFlags(unsigned flags) {
 }
 
 CUresult cuCtxSynchronize() {
-  return with_context([](Context& context) {
-    ++machine().counts.waits;
-    context.synchronize();
-    return CUDA_SUCCESS;
-  });
+  return with_context([](Context& context) { return synchronize(context); });
 }
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
-  thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
   with_driver([] {});
-  std::swap(*mode, current);
+  *mode = static_cast<CUstreamCaptureMode>(exchange_capture_mode(*mode));
   return CUDA_SUCCESS;
 }

@@ -32,7 +32,7 @@ CUresult cuStreamDestroy_v2(CUstream handle) {
 }
 
 CUresult cuStreamSynchronize(CUstream handle) {
-  return with_context([&](Context&) { wait_for(stream_of(handle).enqueue({})); });
+  return with_context([&](Context&) { return synchronize(stream_of(handle)); });
 }
 
 CUresult cuStreamQuery(CUstream handle) {
@@ -42,9 +42,15 @@ CUresult cuStreamQuery(CUstream handle) {
   });
 }
 
+CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
+  if (handle == CU_STREAM_LEGACY)
+    return with_context([&](Context& current) { *context = handle_of(&current); });
+  return with_driver([&] { *context = handle_of(&driver().streams.get(handle)->context); });
+}
+
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
   return with_context(
-      [&](Context&) { stream_of(stream).enqueue({}, {driver().events.get(event).mark}); });
+      [&](Context&) { return wait_in(stream_of(stream), driver().events.get(event)); });
 }
 
 CUresult cuEventCreate(CUevent* handle, unsigned /*flags*/) {
@@ -60,8 +66,7 @@ CUresult cuEventRecord(CUevent handle, CUstream stream) {
 }
 
 CUresult cuEventQuery(CUevent handle) {
-  return with_context(
-      [&](Context&) { return driver().events.get(handle).poll() ? kSuccess : kNotReady; });
+  return with_context([&](Context&) { return query_event(handle); });
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
@@ -113,4 +118,39 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
   return with_context([&](Context&) {
     return queue_launch(handle, grid_x, block_x, parameters[0], stream_of(stream));
   });
+}
+
+CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
+  return with_context([&](Context&) { return begin_capture(stream_of(stream), mode); });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return with_context(
+      [&](Context&) { return end_capture_into(untyped(graph), stream_of(stream)); });
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  int number = 0;
+  const CUresult result =
+      with_context([&](Context&) { return capture_status(stream_of(stream), number); });
+  *status = static_cast<CUstreamCaptureStatus>(number);
+  return result;
+}
+
+// NOLINTNEXTLINE(google-runtime-int): as the header has it
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* made, CUgraph graph,
+                                     unsigned long long /*flags*/) {
+  return with_context([&](Context& context) { *untyped(made) = instantiate(graph, context); });
+}
+
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
+  return with_context([&](Context&) { return launch_graph(graph, stream_of(stream)); });
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  return with_driver([&] { driver().graphs.remove(graph); });
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec graph) {
+  return with_driver([&] { driver().graphs.remove(graph); });
 }

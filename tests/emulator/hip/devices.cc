@@ -131,11 +131,13 @@ hipError_t hipExtGetLinkTypeAndHopCount(int from, int to, uint32_t* type, uint32
   });
 }
 
+hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int ordinal) {
+  if (attribute != hipDeviceAttributeMultiprocessorCount) violation("an attribute is not emulated");
+  return with_device(ordinal, [&](Context&) { *value = 110; });
+}
+
 hipError_t hipDeviceSynchronize() {
-  return with_context([](Context& context) {
-    ++machine().counts.waits;
-    context.synchronize();
-  });
+  return with_context([](Context& context) { return synchronize(context); });
 }
 
 hipError_t hipDeviceReset() {
@@ -143,7 +145,6 @@ hipError_t hipDeviceReset() {
 }
 
 hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
-  thread_local hipStreamCaptureMode current = hipStreamCaptureModeGlobal;
-  if (*mode > hipStreamCaptureModeRelaxed) violation("there is no such capture mode");
-  return with_runtime([&] { std::swap(*mode, current); });
+  return with_runtime(
+      [&] { *mode = static_cast<hipStreamCaptureMode>(exchange_capture_mode(*mode)); });
 }

@@ -27,7 +27,7 @@ hipError_t hipStreamDestroy(hipStream_t handle) {
 }
 
 hipError_t hipStreamSynchronize(hipStream_t handle) {
-  return with_context([&](Context&) { wait_for(stream_of(handle).enqueue({})); });
+  return with_context([&](Context&) { return synchronize(stream_of(handle)); });
 }
 
 hipError_t hipStreamQuery(hipStream_t handle) {
@@ -36,7 +36,7 @@ hipError_t hipStreamQuery(hipStream_t handle) {
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*flags*/) {
   return with_context(
-      [&](Context&) { stream_of(stream).enqueue({}, {driver().events.get(event).mark}); });
+      [&](Context&) { return wait_in(stream_of(stream), driver().events.get(event)); });
 }
 
 hipError_t hipEventCreateWithFlags(hipEvent_t* handle, unsigned flags) {
@@ -55,8 +55,7 @@ hipError_t hipEventRecord(hipEvent_t handle, hipStream_t stream) {
 }
 
 hipError_t hipEventQuery(hipEvent_t handle) {
-  return with_context(
-      [&](Context&) { return driver().events.get(handle).poll() ? kSuccess : kNotReady; });
+  return with_context([&](Context&) { return query_event(handle); });
 }
 
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
@@ -112,4 +111,43 @@ hipError_t hipModuleLaunchKernel(hipFunction_t handle, unsigned grid_x, unsigned
     }
     return queue_launch(handle, grid_x, block_x, extra[1], stream_of(stream));
   });
+}
+
+int hipGetStreamDeviceId(hipStream_t stream) {
+  const std::lock_guard lock(machine().mutex);
+  return ordinal_of(driver().streams.get(stream)->context.gpu);
+}
+
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) {
+  return with_context([&](Context&) { return begin_capture(stream_of(stream), mode); });
+}
+
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
+  return with_context(
+      [&](Context&) { return end_capture_into(untyped(graph), stream_of(stream)); });
+}
+
+hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status) {
+  int number = 0;
+  const hipError_t result =
+      with_context([&](Context&) { return capture_status(stream_of(stream), number); });
+  *status = static_cast<hipStreamCaptureStatus>(number);
+  return result;
+}
+
+hipError_t hipGraphInstantiate(hipGraphExec_t* made, hipGraph_t graph, hipGraphNode_t* /*culprit*/,
+                               char* /*log*/, size_t /*log_bytes*/) {
+  return with_context([&](Context& context) { *untyped(made) = instantiate(graph, context); });
+}
+
+hipError_t hipGraphLaunch(hipGraphExec_t graph, hipStream_t stream) {
+  return with_context([&](Context&) { return launch_graph(graph, stream_of(stream)); });
+}
+
+hipError_t hipGraphDestroy(hipGraph_t graph) {
+  return with_runtime([&] { driver().graphs.remove(graph); });
+}
+
+hipError_t hipGraphExecDestroy(hipGraphExec_t graph) {
+  return with_runtime([&] { driver().graphs.remove(graph); });
 }

@@ -15,6 +15,7 @@ struct Call {
   std::function<void()> start;           // empty if the contender has no such call
   std::function<void()> finish = [] {};  // after which the result is complete
   std::function<std::string()> route = [] { return ""; };
+  int repeats = 1;  // of the collective, in one start
 };
 
 // One way to make collectives. Making, preparing and destroying are collective.

@@ -43,7 +43,7 @@ struct Binder {
   template <class... Arguments>
   Call operator()(Arguments... arguments) const {
     Call call;
-    if (form == Form::blocking) {
+    if (!has_request(form)) {
       const auto run = reinterpret_cast<int (*)(Arguments..., MPI_Comm)>(function);
       call.start = [=, *this] { run(arguments..., comm); };
       return call;

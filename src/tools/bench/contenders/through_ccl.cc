@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "base/waiter.h"
 #include "gpu/ccl/communicator.h"
+#include "tools/bench/contenders/in_stream.h"
 
 namespace convoy::bench {
 namespace {
@@ -57,7 +58,12 @@ class ThroughCcl : public Contender {
       // A failure of the network would stop the stream, and throws only from the communicator.
       waiter_.wait_until([&] { return comm_->is_settled() && queue_->reached(end); });
     };
-    return {start, finish};
+    const Form form = workload.what().form;
+    if (!is_in_stream(form)) return {start, finish};
+    // The library connects at its first call.
+    start();
+    finish();
+    return in_stream(form, *queue_, start, finish);
   }
 
  private:

@@ -1,10 +1,13 @@
 #include "tools/bench/contenders/through_mpi.h"
 
 #include <algorithm>
+#include <cstring>
+#include <map>
 
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "convoy.h"
+#include "tools/bench/contenders/in_stream.h"
 #include "tools/bench/contenders/mpi_call.h"
 #include "tools/bench/setup/underneath.h"
 
@@ -13,15 +16,15 @@ namespace {
 
 class ThroughConvoy : public Contender {
  public:
-  explicit ThroughConvoy(const std::string& algorithm)
-      : Contender(algorithm.empty() ? "convoy" : algorithm) {
-    MPI_Info info = MPI_INFO_NULL;
-    MPI_Info_create(&info);
-    if (!algorithm.empty()) MPI_Info_set(info, "convoy_algorithm", algorithm.c_str());
-    MPI_Comm_dup_with_info(MPI_COMM_WORLD, info, &comm_);
-    MPI_Info_free(&info);
+  ThroughConvoy(const std::string& algorithm, gpu::Device* device)
+      : Contender(algorithm.empty() ? "convoy" : algorithm), device_(device) {
+    if (!algorithm.empty()) hints_["convoy_algorithm"] = algorithm;
+    comm_ = duplicate();
   }
-  ~ThroughConvoy() override { MPI_Comm_free(&comm_); }
+  ~ThroughConvoy() override {
+    MPI_Comm_free(&comm_);
+    if (queue_) MPI_Comm_free(&queueing_);
+  }
 
   // Ranks agree to use the engine in a large blocking call, which a run may not have, or only late.
   void arm(const Site& site, Memory memory) {
@@ -31,15 +34,49 @@ class ThroughConvoy : public Contender {
   }
 
   Call prepare(const Workload& workload, Buffers& buffers) override {
-    Call call = mpi_call(
-        Through::convoy, workload,
-        {buffers.input.address(), buffers.output.address(), workload.element().handle, comm_});
+    const Form form = workload.what().form;
+    Call call = mpi_call(Through::convoy, workload,
+                         {buffers.input.address(), buffers.output.address(),
+                          workload.element().handle, is_in_stream(form) ? queueing() : comm_});
+    if (is_in_stream(form)) {
+      const auto wait = [this] {
+        Waiter waiter;
+        queue_->drain(waiter);
+      };
+      call.start();
+      wait();
+      // The reasons are those that all ranks share.
+      if (form == Form::graph && std::strstr(convoy_last_route(), ": queued") == nullptr) return {};
+      call = in_stream(form, *queue_, call.start, wait);
+    }
     call.route = convoy_last_route;
+    if (form == Form::graph) call.route = [route = call.route()] { return route; };
     return call;
   }
 
  private:
+  MPI_Comm duplicate() const {
+    MPI_Info info = MPI_INFO_NULL;
+    MPI_Comm made = MPI_COMM_NULL;
+    MPI_Info_create(&info);
+    for (const auto& [key, value] : hints_) MPI_Info_set(info, key.c_str(), value.c_str());
+    MPI_Comm_dup_with_info(MPI_COMM_WORLD, info, &made);
+    MPI_Info_free(&info);
+    return made;
+  }
+  MPI_Comm queueing() {
+    if (queue_) return queueing_;
+    queue_ = device_->lease_queue();
+    hints_["convoy_stream"] = text(queue_->stream());
+    hints_["convoy_enqueue"] = "true";
+    return queueing_ = duplicate();
+  }
+
+  gpu::Device* device_;
+  std::map<std::string, std::string> hints_;
   MPI_Comm comm_ = MPI_COMM_NULL;
+  gpu::QueueLease queue_;
+  MPI_Comm queueing_ = MPI_COMM_NULL;
 };
 
 // On a communicator of its own, like Convoy, which the barriers between the calls do not keep warm.
@@ -53,7 +90,8 @@ class Underneath : public Contender {
  protected:
   Call call_on(const Workload& workload, char* input, char* output) const {
     const Case& what = workload.what();
-    if (is_half(what.type) && traits(what.collective).reduces) return {};
+    if (is_in_stream(what.form) || (is_half(what.type) && traits(what.collective).reduces))
+      return {};
     MPI_Datatype type = is_half(what.type) ? MPI_UINT16_T : workload.element().handle;
     return mpi_call(Through::underneath, workload, {input, output, type, comm_});
   }
@@ -119,7 +157,7 @@ bool mpi_knows(gpu::Vendor vendor) {
 
 std::unique_ptr<Contender> make_convoy(const Site& site, Memory memory,
                                        const std::string& algorithm) {
-  auto convoy = std::make_unique<ThroughConvoy>(algorithm);
+  auto convoy = std::make_unique<ThroughConvoy>(algorithm, site.device);
   convoy->arm(site, memory);
   return convoy;
 }

@@ -82,7 +82,7 @@ class Runner {
       call_.start();
       compute(steps);
       call_.finish();
-      const double taken = seconds_since(start);
+      const double taken = seconds_since(start) / call_.repeats;
       route_ = call_.route();
       // A rank that checks at once would compete with one that is still being timed.
       team_.barrier();
@@ -168,7 +168,7 @@ std::vector<Result> measure(const Team& team, const Case& asked, const Contender
 
   for (Runner& runner : runners) runner.time_calls(1);  // pays for planning and page faults
   const int calls = effort.only_checks ? 1 : calls_per_turn(runners);
-  const bool overlaps = !effort.only_checks && asked.form != Form::blocking;
+  const bool overlaps = !effort.only_checks && has_request(asked.form);
   for (int round = 0; round < effort.rounds; ++round) {
     for (size_t i = 0; i < runners.size(); ++i) {
       runners[(round + i) % runners.size()].take_turn(calls, overlaps);

@@ -17,7 +17,8 @@ What to measure (a LIST has commas; one of names may be 'all'):
   --collectives LIST  such as allreduce,bcast (default: all)
   --sizes LIST        bytes of a rank's larger buffer, up to 1G; 1K..1M doubles from one to the
                       other (default: 8,1K,64K,1M,16M)
-  --forms LIST        blocking, nonblocking, persistent (default: blocking)
+  --forms LIST        blocking, nonblocking, persistent; and on a GPU, queued (in a stream) and
+                      graph (default: blocking)
   --types LIST        float32, float64, float16, bfloat16, int8, uint8, int32, int64
                       (default: float32)
   --memory LIST       host, pinned, device, managed; or auto: device if there is a GPU, else host
@@ -179,7 +180,8 @@ void add_defaults(Options& o) {
                           : tests ? "1K,4M"
                                   : "8,1K,64K,1M,16M");
   }
-  if (o.forms.empty()) o.forms = parse_names<Form>(tests ? "all" : "blocking", kFormNames);
+  if (o.forms.empty())
+    o.forms = parse_names<Form>(tests ? "blocking,nonblocking,persistent" : "blocking", kFormNames);
   if (o.types.empty()) o.types = {Type::float32};
   if (o.against.empty()) o.against = parse_peers("all");
 }
@@ -192,10 +194,17 @@ std::vector<std::string> Options::files() const {
   return named;
 }
 
+size_t Options::count_cases() const {
+  size_t count = 0;
+  for (const Memory memory : memories) count += cases(memory).size();
+  return count;
+}
+
 std::vector<Case> Options::cases(Memory memory) const {
   std::vector<Case> all;
   for (const Type type : types) {
     for (const Form form : forms) {
+      if (is_in_stream(form) && !on_gpu(memory)) continue;
       for (const coll::Collective collective : collectives) {
         for (const uint64_t bytes : sizes) all.push_back({collective, form, type, memory, bytes});
       }

@@ -28,7 +28,7 @@ struct Options {
   std::vector<std::string> files() const;
   // In the order of a table: sizes vary fastest, then collectives, forms and types.
   std::vector<Case> cases(Memory memory) const;
-  size_t count_cases() const { return memories.size() * cases(Memory::host).size(); }
+  size_t count_cases() const;
 };
 
 // Throws an Error that names a bad argument.

@@ -25,6 +25,8 @@ std::vector<Result> compare_with_peers(const Site& site, const Options& options)
     if (!on_gpu(memory) && !settings().host) {
       note("host memory takes the engine only with CONVOY_HOST=1");
     }
+    if (!on_gpu(memory) && std::any_of(options.forms.begin(), options.forms.end(), is_in_stream))
+      note("the forms queued and graph need memory on a GPU");
     const auto buffers = site.allocate(memory, options.sizes.back());
     Contenders contenders;
     contenders.push_back(make_convoy(site, memory));

@@ -9,8 +9,8 @@
 
 namespace convoy::bench {
 
-enum class Form : uint8_t { blocking, nonblocking, persistent };
-constexpr std::array kFormNames = {"blocking", "nonblocking", "persistent"};
+enum class Form : uint8_t { blocking, nonblocking, persistent, queued, graph };
+constexpr std::array kFormNames = {"blocking", "nonblocking", "persistent", "queued", "graph"};
 
 enum class Type : uint8_t { float32, float64, float16, bfloat16, int8, uint8, int32, int64 };
 constexpr std::array kTypeNames = {"float32", "float64", "float16", "bfloat16",
@@ -23,6 +23,10 @@ constexpr const char* name(Form form) { return kFormNames[static_cast<size_t>(fo
 constexpr const char* name(Type type) { return kTypeNames[static_cast<size_t>(type)]; }
 constexpr const char* name(Memory memory) { return kMemoryNames[static_cast<size_t>(memory)]; }
 
+constexpr bool has_request(Form form) {
+  return form == Form::nonblocking || form == Form::persistent;
+}
+constexpr bool is_in_stream(Form form) { return form >= Form::queued; }
 constexpr bool is_half(Type type) { return type == Type::float16 || type == Type::bfloat16; }
 constexpr bool on_gpu(Memory memory) { return memory >= Memory::device; }
 

@@ -1,0 +1,32 @@
+#include "cg.h"
+
+extern "C" __global__ void apply(Solver s) {
+  const int i = static_cast<int>(threadIdx.x);
+  const int row = s.first + i;
+  s.q[i] = 2.5 * s.p[row] - (row > 0 ? s.p[row - 1] : 0) - (row + 1 < s.rows ? s.p[row + 1] : 0);
+  s.terms[i] = s.p[row] * s.q[i];
+}
+
+// Floats of like size add up exactly as doubles. So the ranks' sum is the same in any order, and a
+// blocking call gives the same bits even where it is small enough to be left to the MPI underneath.
+extern "C" __global__ void add_terms(Solver s) {
+  if (threadIdx.x != 0) return;
+  double sum = 0;
+  for (int i = 0; i < kRowsOfRank; ++i) sum += s.terms[i];
+  *s.sum = static_cast<float>(sum);
+}
+
+// The sum is p . q.
+extern "C" __global__ void descend(Solver s) {
+  const int i = static_cast<int>(threadIdx.x);
+  const double alpha = *s.rr / *s.sum;
+  s.x[i] += alpha * s.p[s.first + i];
+  s.r[i] -= alpha * s.q[i];
+  s.terms[i] = s.r[i] * s.r[i];
+}
+
+// The sum is the new r . r.
+extern "C" __global__ void turn(Solver s) {
+  const int i = static_cast<int>(threadIdx.x);
+  s.p[s.first + i] = s.r[i] + *s.sum / *s.rr * s.p[s.first + i];
+}
