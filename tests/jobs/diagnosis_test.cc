@@ -69,7 +69,12 @@ TEST(Log, HasALineForEachCall) {
 TEST(Report, IsWrittenAsJson) {
   const ScratchFolder folder;
   const std::string file = folder / "a report.json";
-  Job(2).on_host().set("CONVOY_REPORT_FILE=" + file).passes("Plain.*");
+  // Left to itself, the host engine tries several ways, and each gets a row.
+  Job(2)
+      .on_host()
+      .set("CONVOY_ALGORITHM=bcube")
+      .set("CONVOY_REPORT_FILE=" + file)
+      .passes("Plain.*");
   const Finished read = run({"python3", "-c", R"(
 import json, sys
 report = json.load(open(sys.argv[1], encoding="utf-8"))

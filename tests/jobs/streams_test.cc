@@ -42,7 +42,7 @@ TEST(Enqueue, WorksOnRocm) {
 
 TEST(Enqueue, SharesAGpuUnderMps) {
   NEEDS_EMULATED_CUDA();
-  Job(2).set("TEST_GPUS=1").set("EMULATOR_MODE=mps").passes("Enqueue.Replays*");
+  Job(2).set("CUDA_VISIBLE_DEVICES=0").set("EMULATOR_MODE=mps").passes("Enqueue.Replays*");
 }
 
 TEST(Enqueue, SaysWhyItCannot) {
@@ -52,7 +52,8 @@ TEST(Enqueue, SaysWhyItCannot) {
         .passes_saying("NotQueued.Calls*", {"this call cannot be queued: " + why});
   };
   expect_reason(Job(2), "user-defined op");
-  expect_reason(Job(2).set("TEST_GPUS=1"), "ranks share a GPU");
+  expect_reason(Job(2).set("CUDA_VISIBLE_DEVICES=0").set("HIP_VISIBLE_DEVICES=0"),
+                "ranks share a GPU");
   expect_reason(Job(2).set_on(1, "EMULATOR_REFUSE=ipc"), "IPC refused");
   expect_reason(Job(2).set_on(1, "EMULATOR_LOSE=flags"),
                 "host-driven, as flags failed their trial");
