@@ -38,7 +38,10 @@ engine_sources = \
 	coll/algorithm.h coll/builder.cc coll/builder.h coll/cluster.cc coll/cluster.h \
 	coll/collective.h coll/problem.h coll/schedule.h coll/selection.cc coll/selection.h \
 	coll/tuning_file.cc coll/tuning_file.h coll/algorithms/algorithms.h coll/algorithms/bcube.cc \
+	coll/cost_model.cc coll/cost_model.h coll/pipeline.h coll/algorithms/butterfly.cc \
 	coll/algorithms/direct.cc coll/algorithms/hierarchical.cc \
+	coll/algorithms/hierarchical_alltoall.cc coll/algorithms/hierarchical_gather.cc \
+	coll/algorithms/hierarchical_scan.cc \
 	coll/algorithms/hierarchical_tree.cc coll/algorithms/onestep.cc coll/algorithms/pairwise.cc \
 	coll/algorithms/push.cc coll/algorithms/rails.h coll/algorithms/ring.cc coll/algorithms/scan.cc \
 	coll/algorithms/spread.cc coll/algorithms/table.cc coll/algorithms/tree.cc gpu/context.h \
@@ -79,7 +82,7 @@ engine_sources = \
 	src/engine/message/board.h src/engine/message/outboxes.cc src/engine/message/outboxes.h \
 	src/engine/message/post_office.cc src/engine/message/post_office.h \
 	src/engine/message/transfer.cc src/engine/message/transfer.h \
-	src/engine/plan/pipeline.h src/engine/plan/plan.h src/engine/plan/planner.cc \
+	src/engine/plan/chooser.h src/engine/plan/plan.h src/engine/plan/planner.cc \
 	src/engine/plan/planner.h src/engine/plan/program_writer.cc src/engine/plan/program_writer.h \
 	src/engine/run/device_executor.cc src/engine/run/device_executor.h \
 	src/engine/run/ccl_runner.cc src/engine/run/ccl_runner.h \
@@ -87,7 +90,8 @@ engine_sources = \
 	src/engine/run/net_transfers.cc src/engine/run/net_transfers.h src/engine/run/translator.cc \
 	src/engine/run/translator.h src/engine/run/workspace.cc src/engine/run/workspace.h \
 	src/topology/arrangement.cc src/topology/arrangement.h src/topology/discovery.cc \
-	src/topology/discovery.h src/topology/machine.cc src/topology/machine.h \
+	src/topology/discovery.h src/topology/cards.cc src/topology/cards.h \
+	src/topology/machine.cc src/topology/machine.h \
 	src/transport/channel.cc src/transport/channel.h src/transport/network.h \
 	src/transport/process_mark.cc src/transport/process_mark.h \
 	src/transport/node.cc src/transport/node.h src/transport/shared_segment.cc \
@@ -171,7 +175,8 @@ core_sources = \
 	src/mpi/bootstrap/handshake.h src/mpi/bootstrap/mpi_network.cc \
 	src/mpi/bootstrap/mpi_network.h src/mpi/bootstrap/networks.cc src/mpi/bootstrap/networks.h \
 	src/mpi/bootstrap/placement.cc src/mpi/bootstrap/placement.h src/mpi/bootstrap/world.cc \
-	src/mpi/bootstrap/world.h src/mpi/comm/arming_schedule.h src/mpi/comm/call_waiter.cc \
+	src/mpi/bootstrap/world.h src/mpi/bootstrap/network_trial.cc \
+	src/mpi/bootstrap/network_trial.h src/mpi/comm/arming_schedule.h src/mpi/comm/call_waiter.cc \
 	src/mpi/comm/call_waiter.h src/mpi/comm/ccl_comm.cc src/mpi/comm/ccl_comm.h \
 	src/mpi/comm/communicator.cc src/mpi/comm/communicator.h src/mpi/comm/hints.cc \
 	src/mpi/comm/hints.h src/mpi/comm/queueing.cc src/mpi/comm/queueing.h \

@@ -20,12 +20,13 @@ enum class Algorithm : uint8_t {
   hierarchical,
   direct,
   push,
+  butterfly,
   // These have no schedule, and leave the call to the MPI underneath or to a vendor's library.
   mpi,
   nccl,
   rccl,
 };
-constexpr int kAlgorithms = 13;
+constexpr int kAlgorithms = 14;
 
 constexpr bool is_library(Algorithm algorithm) { return algorithm > Algorithm::mpi; }
 
@@ -48,6 +49,7 @@ struct Choice {
 
 // Reads a choice as written above, or throws an Error.
 Choice parse_choice(const std::string& words);
+std::string describe(const Choice& choice);
 
 bool serves(Algorithm algorithm, Collective collective);
 bool serves(const Choice& choice, Collective collective, int ranks, Shape shape);
@@ -58,8 +60,13 @@ bool can_work_directly(const Problem& problem);
 // Whether each piece that combines anything combines all that its result needs.
 bool combines_at_once(const Choice& choice, const Cluster& cluster);
 
-// What lets every algorithm that serves several nodes run on these.
+// Whether ranks that have no data of their own take part.
+bool relays(const Choice& choice);
+
+// What lets every algorithm that serves several nodes run on these, but for the all-to-alls that
+// relay. The second says whether a lane suits those.
 uint64_t least_lane_bytes(const Cluster& cluster);
+bool fits(const Choice& choice, Collective collective, const Cluster& cluster, uint64_t lane_bytes);
 
 // Writes this rank's schedule. The choice must serve the problem.
 void plan(const Problem& problem, const Choice& choice, Schedule& schedule);

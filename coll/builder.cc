@@ -16,6 +16,21 @@ Range empty_range_at_end(const std::vector<T>& all) {
 
 }  // namespace
 
+uint64_t window_for(const Pipeline& pipeline, uint64_t lane_bytes, uint64_t block_bytes,
+                    uint64_t slots, uint64_t depth) {
+  uint64_t most = std::min(lane_bytes / slots, pipeline.largest_window);
+  if (depth > 1) {
+    // Enough rounds that filling the pipeline is a small share of the time.
+    most = std::min(most, std::max(pipeline.smallest_window, block_bytes / (4 * depth)));
+  }
+  const uint64_t alignment = most < kWindowAlignment ? kSmallestWindow : kWindowAlignment;
+  most = round_down(most, alignment);
+  if (most == 0) return 0;
+  // Rounds of equal size keep all ranks busy in the last one too.
+  block_bytes = std::max<uint64_t>(block_bytes, 1);
+  return round_up(divide_up(block_bytes, divide_up(block_bytes, most)), alignment);
+}
+
 Builder::Builder(const Problem& problem, Schedule& schedule)
     : problem_(problem), schedule_(schedule) {
   schedule.steps.clear();
@@ -28,20 +43,11 @@ Builder::Builder(const Problem& problem, Schedule& schedule)
   schedule.borrowers.clear();
 }
 
-uint64_t Builder::window_for(uint64_t lane_bytes, uint64_t block_bytes, int slots,
-                             int depth) const {
-  const Pipeline& pipeline = problem_.pipeline;
-  uint64_t most = std::min(lane_bytes / slots, pipeline.largest_window);
-  if (depth > 1) {
-    // Enough rounds that filling the pipeline is a small share of the time.
-    most = std::min(most, std::max(pipeline.smallest_window, block_bytes / (uint64_t{4} * depth)));
-  }
-  const uint64_t alignment = most < kWindowAlignment ? kSmallestWindow : kWindowAlignment;
-  most = round_down(most, alignment);
-  if (most == 0) fail("a scratch lane of ", lane_bytes, " bytes lacks ", slots, " slots");
-  // Rounds of equal size keep all ranks busy in the last one too.
-  block_bytes = std::max<uint64_t>(block_bytes, 1);
-  return round_up(divide_up(block_bytes, divide_up(block_bytes, most)), alignment);
+uint64_t Builder::require_window(uint64_t lane_bytes, uint64_t block_bytes, int slots,
+                                 int depth) const {
+  const uint64_t window = window_for(problem_.pipeline, lane_bytes, block_bytes, slots, depth);
+  if (window == 0) fail("a scratch lane of ", lane_bytes, " bytes lacks ", slots, " slots");
+  return window;
 }
 
 void Builder::cut_blocks(int slots, int depth) { cut_vector(1, slots, depth); }
@@ -56,17 +62,61 @@ void Builder::cut(int parts, int slots, uint64_t part_bytes, uint64_t window) {
 }
 
 void Builder::cut_vector(int parts, int slots, int depth) {
-  const uint64_t window = window_for(problem_.pipeline.lane_bytes,
-                                     divide_up(problem_.largest_block, parts), slots, depth);
+  const uint64_t window = require_window(problem_.pipeline.lane_bytes,
+                                         divide_up(problem_.largest_block, parts), slots, depth);
   cut(parts, slots, window, window);
 }
 
 void Builder::cut_vector_alike(int parts, int slots, int depth) {
   const Pipeline& pipeline = problem_.pipeline;
-  const uint64_t part = window_for(std::max(pipeline.full_lane_bytes, pipeline.lane_bytes),
-                                   divide_up(problem_.largest_block, parts), slots, depth);
+  const uint64_t part = require_window(std::max(pipeline.full_lane_bytes, pipeline.lane_bytes),
+                                       divide_up(problem_.largest_block, parts), slots, depth);
   const bool fits = part * slots <= pipeline.lane_bytes;
-  cut(parts, slots, part, fits ? part : window_for(pipeline.lane_bytes, part, slots, 1));
+  cut(parts, slots, part, fits ? part : require_window(pipeline.lane_bytes, part, slots, 1));
+}
+
+void Builder::cut_bundles(int slots, int depth) {
+  uint64_t window =
+      require_window(problem_.pipeline.lane_bytes, problem_.largest_block, slots, depth);
+  // Padding crosses the network too.
+  if (window < 16 * kWindowAlignment && problem_.largest_block > 0) {
+    const uint64_t rounds = divide_up(problem_.largest_block, window);
+    window = round_up(divide_up(problem_.largest_block, rounds), kSmallestWindow);
+  }
+  cut(1, slots, window, window);
+}
+
+// Slots count in units of the alignment here, and each block may waste one.
+void Builder::cut_in_proportion(int blocks, uint64_t bytes, int depth) {
+  const uint64_t lane_bytes = problem_.pipeline.lane_bytes;
+  const uint64_t largest = problem_.largest_block;
+  window_ = 4 * kWindowAlignment * blocks <= lane_bytes ? kWindowAlignment : kSmallestWindow;
+  const uint64_t waste = window_ * blocks;
+  if (waste >= lane_bytes)
+    fail("a scratch lane of ", lane_bytes, " bytes lacks ", blocks, " slots");
+  const uint64_t rounds =
+      std::max(divide_up(bytes, lane_bytes - waste),
+               divide_up(largest, require_window(lane_bytes, largest, 1, depth)));
+  schedule_.rounds = rounds;
+  schedule_.stride = 0;
+  schedule_.passes = 1;
+  schedule_.part_bytes = schedule_.pass_bytes = std::max(block(0, largest).window, window_);
+  schedule_.lane_bytes = window_ * slot_after(blocks, bytes);
+}
+
+int Builder::slot_after(int blocks, uint64_t bytes) const {
+  if (schedule_.stride != 0 || bytes == 0) return blocks;
+  return blocks + static_cast<int>(bytes / schedule_.rounds / window_);
+}
+
+Part Builder::block(int index, uint64_t bytes) const {
+  if (schedule_.stride != 0 || bytes == 0) return {index, 0, bytes, window_};
+  return {index, 0, bytes, round_up(divide_up(bytes, schedule_.rounds), window_)};
+}
+
+Part Builder::bundle(int slots) const {
+  if (slots == 0 || schedule_.rounds == 0) return {};
+  return {0, 0, (schedule_.rounds - 1) * schedule_.stride + slots * window_, slots * window_};
 }
 
 void Builder::take_whole(int parts) {

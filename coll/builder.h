@@ -20,13 +20,17 @@ struct Part {
   uint64_t window;
 };
 
+// The window for blocks of so many bytes, in a lane with so many slots. 0 if it lacks them.
+uint64_t window_for(const Pipeline& pipeline, uint64_t lane_bytes, uint64_t block_bytes,
+                    uint64_t slots, uint64_t depth);
+
 // The words in which algorithms write their schedules. Scratch is counted in slots of one window.
 // The builder reuses the schedule's storage, so that a warm call allocates nothing.
 class Builder {
  public:
   Builder(const Problem& problem, Schedule& schedule);
 
-  // An algorithm begins with one of these four. `slots` is the most scratch that any rank needs,
+  // An algorithm begins with one of these six. `slots` is the most scratch that any rank needs,
   // and `depth` the number of ranks that data passes through one after another.
   // Each round takes one window of every block.
   void cut_blocks(int slots, int depth = 1);
@@ -35,13 +39,22 @@ class Builder {
   // Likewise, for a sum whose order differs from part to part. Which part an element falls in then
   // does not depend on the scratch that is at hand.
   void cut_vector_alike(int parts, int slots, int depth = 1);
-  // False if that has left each part to be taken by itself.
-  bool parts_adjoin() const { return schedule_.passes == 1; }
-
+  // As cut_blocks(), for an algorithm that passes bundles on.
+  void cut_bundles(int slots, int depth = 1);
+  // Each round takes the same share of every block, so that large ones have large windows. A rank
+  // keeps at most so many blocks in scratch, with so many bytes together.
+  void cut_in_proportion(int blocks, uint64_t bytes, int depth = 1);
   // One round takes everything, in `parts` windows, and there is no scratch.
   void take_whole(int parts);
 
-  Part block(int index, uint64_t bytes) const { return {index, 0, bytes, window_}; }
+  // False if each part of a segment has to be taken by itself.
+  bool parts_adjoin() const { return schedule_.passes == 1; }
+  // For a block that lies behind so many others, with so many bytes together.
+  int slot_after(int blocks, uint64_t bytes) const;
+
+  Part block(int index, uint64_t bytes) const;
+  // So many whole slots in every round, whatever they hold: who passes them on need not know that.
+  Part bundle(int slots) const;
   Part segment_parts(int first, int count = 1) const;
   // The part that `rank` owns in an allreduce, a reduce-scatter or an allgather.
   Part part_of(int rank) const;
@@ -83,7 +96,7 @@ class Builder {
   Operand save_own_part(const Part& part, int spare_slot);
 
  private:
-  uint64_t window_for(uint64_t lane_bytes, uint64_t block_bytes, int slots, int depth) const;
+  uint64_t require_window(uint64_t lane_bytes, uint64_t block_bytes, int slots, int depth) const;
   void cut(int parts, int slots, uint64_t part_bytes, uint64_t window);
   void share(int rank);
   void transfer(std::vector<Transfer>& all, Range& range, int rank, const Part& part, int slot);

@@ -2,20 +2,25 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 namespace convoy::coll {
 
-Cluster::Cluster(const std::vector<std::vector<int>>& nodes, Shape shape, std::vector<int> radices)
-    : shape_(nodes.size() > 1 ? Shape::nodes : shape), radices_(std::move(radices)) {
+Cluster::Cluster(const std::vector<std::vector<int>>& nodes, Shape shape, std::vector<int> radices,
+                 const Cards& cards)
+    : shape_(nodes.size() > 1 ? Shape::nodes : shape), radices_(std::move(radices)), cards_(cards) {
+  std::set<int> sizes;
   for (const std::vector<int>& members : nodes) {
     order_.insert(order_.end(), members.begin(), members.end());
     starts_.push_back(ranks());
-    widest_ = std::max(widest_, static_cast<int>(members.size()));
+    sizes.insert(static_cast<int>(members.size()));
   }
+  sizes_.assign(sizes.begin(), sizes.end());
   places_.resize(order_.size());
   for (int position = 0, node = 0; position < ranks(); ++position) {
     if (position == starts_[node + 1]) ++node;
     places_[order_[position]] = {position, node};
+    is_in_blocks_ &= order_[position] < starts_[node + 1];
   }
 }
 

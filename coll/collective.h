@@ -58,4 +58,10 @@ constexpr const CollectiveTraits& traits(Collective collective) {
 
 constexpr Collective family(Collective collective) { return traits(collective).family; }
 
+// Rather than a block for each rank.
+constexpr bool has_one_vector(Collective collective) {
+  return collective <= Collective::allreduce || collective == Collective::scan ||
+         collective == Collective::exscan;
+}
+
 }  // namespace convoy::coll

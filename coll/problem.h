@@ -39,6 +39,10 @@ struct Problem {
   std::vector<uint64_t> input;
   std::vector<uint64_t> output;
   uint64_t largest_block = 0;  // of any rank
+  // These two only where no rank knows all sizes: the most that any has on one side, and for each
+  // member of its node, this rank's entry in what find_inboxes() gives there.
+  uint64_t largest_total = 0;
+  std::vector<uint64_t> inboxes;
   Pipeline pipeline;
   std::shared_ptr<const Cluster> cluster;
 
@@ -63,7 +67,7 @@ struct Problem {
   bool operator==(const Problem& other) const {
     const auto fields = [](const Problem& p) {
       return std::tie(p.collective, p.ranks, p.rank, p.root, p.in_place, p.input, p.output,
-                      p.largest_block, p.cluster);
+                      p.largest_block, p.largest_total, p.inboxes, p.cluster);
     };
     return fields(*this) == fields(other) && pipeline.tie() == other.pipeline.tie();
   }
@@ -76,6 +80,24 @@ inline uint64_t largest_block_of(const Problem& problem) {
     for (const uint64_t bytes : *blocks) largest = std::max(largest, bytes);
   }
   return largest;
+}
+
+inline bool has_inboxes(Collective collective) {
+  return family(collective) == Collective::alltoall && !traits(collective).shared_size;
+}
+
+// For an all-to-all whose blocks differ. Those from the other members of the node lie one after
+// another, from the next member's on. This gives the bytes before each, by member, and their total.
+inline uint64_t find_inboxes(const Problem& problem, uint64_t* bytes_before) {
+  const Cluster& cluster = *problem.cluster;
+  const int node = cluster.node_of(problem.rank);
+  uint64_t total = 0;
+  for (int turn = 1; turn < cluster.size_of(node); ++turn) {
+    const int member = (cluster.index_of(problem.rank) + turn) % cluster.size_of(node);
+    bytes_before[member] = total;
+    total += problem.output[cluster.member(node, member)];
+  }
+  return total;
 }
 
 }  // namespace convoy::coll

@@ -1,6 +1,7 @@
 #include "coll/scenario.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace convoy::coll {
 namespace {
@@ -49,6 +50,22 @@ void fill_blocks(const Scenario& scenario, Problem& problem) {
   }
 }
 
+void fill_inboxes(const Scenario& scenario, Problem& problem) {
+  const Cluster& cluster = *scenario.cluster;
+  const int node = cluster.node_of(problem.rank);
+  Problem theirs = problem;
+  std::vector<uint64_t> inboxes(cluster.size_of(node));
+  for (int member = 0; member < cluster.size_of(node); ++member) {
+    theirs.rank = cluster.member(node, member);
+    for (int sender = 0; sender < cluster.size_of(node); ++sender) {
+      const int rank = cluster.member(node, sender);
+      theirs.output[rank] = scenario.bytes(rank, theirs.rank);
+    }
+    find_inboxes(theirs, inboxes.data());
+    problem.inboxes.push_back(inboxes[cluster.index_of(problem.rank)]);
+  }
+}
+
 }  // namespace
 
 Problem problem_of(const Scenario& scenario, int rank) {
@@ -62,10 +79,13 @@ Problem problem_of(const Scenario& scenario, int rank) {
   problem.pipeline = scenario.pipeline;
   problem.cluster = scenario.cluster;
   fill_blocks(scenario, problem);
+  problem.largest_block = largest_block_of(problem);
+  if (traits(scenario.collective).shared_size) return problem;
   for (const auto* blocks : {&problem.input, &problem.output}) {
-    for (const uint64_t bytes : *blocks)
-      problem.largest_block = std::max(problem.largest_block, bytes);
+    problem.largest_total = std::max(problem.largest_total,
+                                     std::accumulate(blocks->begin(), blocks->end(), uint64_t{0}));
   }
+  if (has_inboxes(scenario.collective)) fill_inboxes(scenario, problem);
   return problem;
 }
 
@@ -75,11 +95,16 @@ std::vector<Problem> problems_of(Scenario scenario) {
   }
   std::vector<Problem> problems(scenario.ranks);
   uint64_t largest = 0;
+  uint64_t total = 0;
   for (int rank = 0; rank < scenario.ranks; ++rank) {
     problems[rank] = problem_of(scenario, rank);
     largest = std::max(largest, problems[rank].largest_block);
+    total = std::max(total, problems[rank].largest_total);
   }
-  for (Problem& problem : problems) problem.largest_block = largest;
+  for (Problem& problem : problems) {
+    problem.largest_block = largest;
+    problem.largest_total = total;
+  }
   return problems;
 }
 

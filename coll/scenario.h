@@ -20,7 +20,7 @@ struct Scenario {
   std::shared_ptr<const Cluster> cluster;  // one node, if null
 };
 
-// One rank's view of a scenario that has a cluster, with the largest of its own blocks.
+// One rank's view of a scenario that has a cluster, with the largest of its own blocks and sides.
 Problem problem_of(const Scenario& scenario, int rank);
 // Each rank's view.
 std::vector<Problem> problems_of(Scenario scenario);

@@ -90,6 +90,7 @@ struct Schedule {
   uint64_t lane_bytes = 0;  // the scratch that a round uses; the same on all ranks
   // A block is taken in segments, this far apart, and usually each in one round. Where scratch is
   // short, each part of a segment may be taken in several passes, one window at a time.
+  // If it is 0, each piece moves on by its own window instead.
   uint64_t stride = 0;
   uint64_t passes = 1;
   uint64_t part_bytes = 0;  // these two only if there are several
@@ -107,11 +108,22 @@ struct Schedule {
     return passes == 1 ? round * stride : round / passes * stride + round % passes * pass_bytes;
   }
   template <class PieceOrTransfer>
+  uint64_t offset_of(const PieceOrTransfer& piece, uint64_t round) const {
+    return stride == 0 ? round * piece.window : offset_of(round);
+  }
+  template <class PieceOrTransfer>
   uint64_t bytes_in_round(const PieceOrTransfer& piece, uint64_t round) const {
-    const uint64_t passed = offset_of(round);
+    const uint64_t passed = offset_of(piece, round);
     const uint64_t most =
         passes == 1 ? piece.window : std::min(pass_bytes, part_bytes - round % passes * pass_bytes);
     return passed < piece.bytes ? std::min(most, piece.bytes - passed) : 0;
+  }
+  // If there is one pass.
+  template <class PieceOrTransfer>
+  uint64_t bytes_in_all_rounds(const PieceOrTransfer& piece) const {
+    if (stride == 0 || piece.bytes < piece.window) return piece.bytes;
+    const uint64_t whole = std::min(rounds, (piece.bytes - piece.window) / stride + 1);
+    return whole * piece.window + (whole < rounds ? bytes_in_round(piece, whole) : 0);
   }
   // No rank waits for a last step of which this holds.
   bool only_writes_output(const Step& step) const {

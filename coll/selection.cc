@@ -7,28 +7,6 @@
 namespace convoy::coll {
 namespace {
 
-// The limits for link=gpu are estimates from the vendors' figures, not measurements: onestep saves
-// one exchange, which is worth about 2 MB on NVLink and far less on PCIe.
-constexpr std::string_view kBuiltInRules = R"(
-  hierarchical
-  link=gpu, topology=mesh, bcast, reduce, bytes>4M, ranks>2: spread
-  link=gpu, topology=mesh: direct
-  link=gpu, alltoall, gather, scatter: direct
-  link=gpu, bytes<=64K, ranks<=8: push
-  link=gpu, bytes<=256K, ranks<=8: onestep
-  link=gpu, topology=ring, bytes>1M: ring
-  link=gpu, topology=ring, topology=tree, bytes>1M: tree(1)
-  link=gpu, topology=tree: bcube
-  link=gpu, bytes>256K, ranks>2: spread
-  reduce, ranks>2: spread
-  tree(256)
-  bcube(16)
-  pairwise
-  scan
-)";
-
-constexpr std::array kLinkNames = {"gpu", "pinned", "host"};
-
 template <class Member>
 uint32_t bit(Member member) {
   return 1U << static_cast<unsigned>(member);
@@ -46,8 +24,6 @@ uint32_t member_named(const Names& names, const std::string& fact, const std::st
 }
 
 }  // namespace
-
-const char* name(Link link) { return kLinkNames[static_cast<size_t>(link)]; }
 
 void Selection::Interval::narrow(std::string_view comparison, uint64_t value) {
   const bool below = comparison == "<" || comparison == "<=";
@@ -99,13 +75,8 @@ bool Selection::Rule::matches(const Facts& facts) const {
   if (choice.algorithm == Algorithm::direct && !facts.exposed) return false;
   return (collectives == 0 || (collectives & bit(facts.collective)) != 0) &&
          (links == 0 || (links & bit(facts.link)) != 0) &&
-         (shapes == 0 || (shapes & bit(facts.shape)) != 0) && bytes.holds(facts.bytes) &&
-         ranks.holds(facts.ranks) && serves(choice, facts.collective, facts.ranks, facts.shape);
-}
-
-Selection::Selection(std::string_view rules) : rules_(parse(kBuiltInRules)) {
-  for (Rule& rule : rules_) rule.choice.is_built_in = true;
-  put_first(parse(rules));
+         (shapes == 0 || (shapes & bit(facts.cluster->shape())) != 0) && bytes.holds(facts.bytes) &&
+         ranks.holds(facts.cluster->ranks()) && can_run(facts, choice);
 }
 
 void Selection::put_first(const Rules& rules) {
@@ -148,13 +119,13 @@ uint64_t Selection::fingerprint() const {
   return print;
 }
 
-const Choice& Selection::choose(const Facts& facts) const {
+Choice Selection::choose(const Facts& facts) const {
   for (const Rule& rule : rules_) {
     const Algorithm algorithm = rule.choice.algorithm;
     if (is_library(algorithm) && (!facts.may_hand_over || algorithm != library_)) continue;
     if (rule.matches(facts)) return rule.choice;
   }
-  fail("no rule covers ", traits(facts.collective).name);
+  return fastest_candidate(facts);
 }
 
 }  // namespace convoy::coll

@@ -7,29 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "coll/algorithm.h"
+#include "coll/cost_model.h"
 
 namespace convoy::coll {
-
-// What carries the data between the ranks of a node.
-enum class Link : uint8_t {
-  gpu,     // each other's device memory
-  pinned,  // shared host memory, which at least one rank reaches from a GPU
-  host,    // shared host memory, between CPUs
-};
-
-const char* name(Link link);
-
-struct Facts {
-  Collective collective;
-  uint64_t bytes;
-  int ranks;
-  Link link;
-  Shape shape = Shape::mesh;
-  bool may_decline = false;    // MPI could still have the call
-  bool exposed = false;        // the ranks can reach each other's own buffers
-  bool may_hand_over = false;  // to the selection's library
-};
 
 class Selection {
  public:
@@ -59,14 +39,13 @@ class Selection {
   // Throws an Error that quotes a bad rule.
   static Rules parse(std::string_view rules);
 
-  // `rules` come before the built-in ones.
-  explicit Selection(std::string_view rules);
+  explicit Selection(std::string_view rules) { put_first(parse(rules)); }
   void put_first(const Rules& rules);
   // The first that any rule names. A communicator has only one, so rules for the other never match.
   std::optional<Algorithm> library() const { return library_; }
 
-  // From the first rule that matches and whose algorithm can do the job.
-  const Choice& choose(const Facts& facts) const;
+  // From the first rule that matches and whose algorithm can do the job, or else the cost model.
+  Choice choose(const Facts& facts) const;
   // The same for the same rules, however they were written.
   uint64_t fingerprint() const;
 

@@ -55,6 +55,8 @@ class Context {
     bool flags_show_completion;
     bool runs_processes_at_once;
     int multiprocessors;
+    // Whether the drivers show that a network card can reach its memory.
+    bool has_gpudirect = false;
   };
 
   virtual ~Context() = default;

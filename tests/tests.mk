@@ -95,6 +95,7 @@ TESTS = tests/bin/unit tests/bin/jobs
 check_PROGRAMS = $(TESTS) tests/bin/plugin-host
 check_LTLIBRARIES += tests/lib/libccl.la tests/lib/profiler.la \
 	tests/lib/counting_tool.la tests/lib/plugin.la tests/lib/aware_mpi.la \
+	tests/lib/gpu_aware_messages.la \
 	lib/libchecker.la
 
 lib_libchecker_la_SOURCES = \
@@ -192,6 +193,10 @@ tests_lib_plugin_la_SOURCES = tests/programs/plugin.cc
 tests_lib_plugin_la_CPPFLAGS = $(MPI_CPPFLAGS)
 tests_lib_plugin_la_LIBADD = $(MPI_LIBS)
 tests_lib_plugin_la_LDFLAGS = $(test_module_ldflags)
+tests_lib_gpu_aware_messages_la_SOURCES = tests/programs/gpu_aware_messages.cc
+tests_lib_gpu_aware_messages_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+tests_lib_gpu_aware_messages_la_LIBADD = $(MPI_LIBS)
+tests_lib_gpu_aware_messages_la_LDFLAGS = $(test_module_ldflags) -Wl,--no-as-needed
 tests_lib_counting_tool_la_SOURCES = tests/programs/counting_tool.cc
 tests_lib_counting_tool_la_CPPFLAGS = $(MPI_CPPFLAGS)
 tests_lib_counting_tool_la_LIBADD = $(MPI_LIBS)

@@ -19,5 +19,19 @@ void plan_direct(const Problem& problem, const Choice& choice, Builder& b);
 // For two nodes or more. N is their number.
 void plan_hierarchical(const Problem& problem, const Choice& choice, Builder& b);
 void plan_hierarchical_tree(const Problem& problem, const Choice& choice, Builder& b);
+void plan_hierarchical_gather(const Problem& problem, const Choice& choice, Builder& b);
+void plan_hierarchical_alltoall(const Problem& problem, const Choice& choice, Builder& b);
+void plan_hierarchical_scan(const Problem& problem, Builder& b);
+void plan_butterfly(const Problem& problem, const Choice& choice, Builder& b);
+
+// What follows is for the cost model too.
+
+inline int network_radix(const Choice& choice, int fallback = 8) {
+  return std::max(choice.number_or(fallback), 2);
+}
+// The slots that a rank needs for a hierarchical all-to-all.
+uint64_t slots_for_bundles(const Choice& choice, const Cluster& cluster);
+// Whether a hierarchical scan treats a node as one, rather than each rank by itself.
+bool scans_by_node(const Cluster& cluster);
 
 }  // namespace convoy::coll

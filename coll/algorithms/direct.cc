@@ -61,7 +61,7 @@ void plan_gather_or_scatter(const Problem& problem, Builder& b) {
 
 void plan_direct(const Problem& problem, const Choice& /*choice*/, Builder& b) {
   const Collective kind = family(problem.collective);
-  const bool one_vector = kind <= Collective::allreduce;
+  const bool one_vector = has_one_vector(kind);
   const bool only_at_root = traits(kind).rooted && !one_vector;
   b.take_whole(one_vector ? problem.ranks : 1);
   b.step(0);

@@ -34,7 +34,7 @@ class Hierarchical {
         kind_(family(problem.collective)),
         reduces_(kind_ != Collective::allgather),
         gathers_(kind_ != Collective::reduce_scatter) {
-    const int radix = std::max(choice.number_or(8), 2);
+    const int radix = network_radix(choice);
     for (held_[0] = rails_.nodes; held_[stages_] > 1; ++stages_) {
       held_[stages_ + 1] = (held_[stages_] + radix - 1) / radix;
     }
@@ -223,8 +223,21 @@ class Hierarchical {
 }  // namespace
 
 void plan_hierarchical(const Problem& problem, const Choice& choice, Builder& b) {
-  if (traits(problem.collective).rooted) return plan_hierarchical_tree(problem, choice, b);
-  Hierarchical(problem, choice, b).plan();
+  switch (family(problem.collective)) {
+    case Collective::bcast:
+    case Collective::reduce:
+      return plan_hierarchical_tree(problem, choice, b);
+    case Collective::gather:
+    case Collective::scatter:
+      return plan_hierarchical_gather(problem, choice, b);
+    case Collective::alltoall:
+      return plan_hierarchical_alltoall(problem, choice, b);
+    case Collective::scan:
+    case Collective::exscan:
+      return plan_hierarchical_scan(problem, b);
+    default:
+      Hierarchical(problem, choice, b).plan();
+  }
 }
 
 }  // namespace convoy::coll

@@ -101,10 +101,7 @@ class Trees {
   }
 
   void fetch_other_rails() {
-    rails_.each_other([&](int rail) {
-      const Part part = b_.segment_parts(rail);
-      b_.piece(part).from(display(rail)).to(b_.output(part));
-    });
+    rails_.fetch_other_rails(b_, [&](int rail) { return display(rail); });
   }
 
   // A rail's slots are its result, the other members' copies, and the children's.
@@ -113,10 +110,7 @@ class Trees {
       return b_.slot(rails_.keeper(rail), first_slot(rail) + 1 + rails_.inbox(rail, member));
     };
     b_.step(0);
-    rails_.each_other([&](int rail) {
-      const Part part = b_.segment_parts(rail);
-      b_.piece(part).from(b_.input(part)).to(inbox(rail, rails_.index));
-    });
+    rails_.deliver_other_rails(b_, [&](int rail) { return inbox(rail, rails_.index); });
     b_.step(1);
     rails_.wait_for_members(b_, 0);
     if (beside_root_) b_.lend(problem_.root);

@@ -45,8 +45,7 @@ class Rails {
   template <class Slots>
   int most_slots(const Slots& slots_per_rail) const {
     int most = 0;
-    for (int other = 0; other < nodes; ++other) {
-      const int size = cluster.size_of(other);
+    for (const int size : cluster.sizes()) {
       most = std::max(most, (count + size - 1) / size * slots_per_rail(size));
     }
     return most;
@@ -57,6 +56,23 @@ class Rails {
   }
   void lend_to_members(Builder& b) const {
     for (int other = 0; other < members; ++other) b.lend(member(other));
+  }
+
+  // These two are for a vector that has a part for each rail. where(rail) is in its keeper's
+  // scratch.
+  template <class Where>
+  void deliver_other_rails(Builder& b, const Where& where) const {
+    each_other([&](int rail) {
+      const Part part = b.segment_parts(rail);
+      b.piece(part).from(b.input(part)).to(where(rail));
+    });
+  }
+  template <class Where>
+  void fetch_other_rails(Builder& b, const Where& where) const {
+    each_other([&](int rail) {
+      const Part part = b.segment_parts(rail);
+      b.piece(part).from(where(rail)).to(b.output(part));
+    });
   }
 
   const Cluster& cluster;

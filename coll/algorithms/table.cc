@@ -35,10 +35,10 @@ constexpr std::array<Entry, kAlgorithms> kEntries = {{
     {"spread", plan_spread, set_of({C::bcast, C::reduce}), 0, 0},
     {"pairwise", plan_pairwise, set_of({C::alltoall, C::gather, C::scatter}), 1, 1, true, true},
     {"scan", plan_scan, set_of({C::scan, C::exscan}), 0, 0, true, true},
-    {"hierarchical", plan_hierarchical, kSymmetric | set_of({C::bcast, C::reduce}), 1, 1, false,
-     true},
+    {"hierarchical", plan_hierarchical, ~0U, 1, 1, false, true},
     {"direct", plan_direct, ~set_of({C::scan, C::exscan}), 0, 0},
     {"push", plan_push, ~0U, 0, 0},
+    {"butterfly", plan_butterfly, set_of({C::allreduce}), 1, 2, false, true},
     {"mpi", nullptr, ~0U, 0, 0, true, true},
     {"nccl", nullptr, ~set_of({C::scan, C::exscan}), 0, 0, true, true},
     {"rccl", nullptr, ~set_of({C::scan, C::exscan}), 0, 0, true, true},
@@ -92,6 +92,12 @@ Choice parse_choice(const std::string& words) {
   return choice;
 }
 
+std::string describe(const Choice& choice) {
+  std::string words = name(choice.algorithm);
+  for (int i = 0; i < choice.count; ++i) words += text(i == 0 ? "(" : "x", choice.numbers[i]);
+  return choice.count == 0 ? words : words + ")";
+}
+
 bool serves(Algorithm algorithm, Collective collective) {
   return (entry(algorithm).families & set_of({family(collective)})) != 0;
 }
@@ -131,9 +137,18 @@ bool combines_at_once(const Choice& choice, const Cluster& cluster) {
   }
 }
 
+bool relays(const Choice& choice) { return choice.algorithm == Algorithm::hierarchical; }
+
+bool fits(const Choice& choice, Collective collective, const Cluster& cluster,
+          uint64_t lane_bytes) {
+  return !relays(choice) || family(collective) != C::alltoall ||
+         slots_for_bundles(choice, cluster) * kSmallestWindow <= lane_bytes;
+}
+
 uint64_t least_lane_bytes(const Cluster& cluster) {
   // A ring takes 4 slots for each rank, and a rank that has a node to itself takes 3 for each part.
-  return 4 * kSmallestWindow * cluster.nodes() * cluster.widest();
+  // A scan takes a few more on very few nodes.
+  return 4 * kSmallestWindow * std::max(cluster.nodes(), 4) * cluster.widest();
 }
 
 void plan(const Problem& problem, const Choice& choice, Schedule& schedule) {

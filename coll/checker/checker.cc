@@ -269,7 +269,7 @@ class Simulation {
 
   // Finds the operand's memory, and its address there.
   SymbolicMemory& resolve(int r, uint64_t round, const Operand& operand, uint64_t bytes,
-                          Access& access) {
+                          Access& access, uint64_t passed = 0) {
     const Problem& problem = problems_[r];
     if (operand.space == Space::scratch || operand.space == Space::net) {
       const uint64_t lane_bytes = schedules_[r].lane_bytes;
@@ -284,7 +284,7 @@ class Simulation {
     const int owner = is_anothers(operand.space) ? operand.index : r;
     const std::vector<uint64_t>& blocks = input ? problems_[owner].input : problems_[owner].output;
     const size_t block = owner == r ? operand.index : blocks.size() > 1 ? r : 0;
-    const uint64_t offset = operand.offset + schedules_[r].offset_of(round);
+    const uint64_t offset = operand.offset + passed;
     if (block >= blocks.size() || offset + bytes > blocks[block]) fail("access outside a block");
     const Placement& placement = ranks_[owner].placement;
     access.start = (input ? placement.input : placement.output)[block] + offset;
@@ -306,7 +306,8 @@ class Simulation {
     std::vector<Run> value;
     uint32_t seen = 0;
     for (const Operand& operand : schedules_[r].operands_of(piece)) {
-      SymbolicMemory& memory = resolve(r, round, operand, bytes, access);
+      SymbolicMemory& memory =
+          resolve(r, round, operand, bytes, access, schedules_[r].offset_of(piece, round));
       const int owner = is_anothers(operand.space) ? operand.index : r;
       if (seen++ < piece.sources) {
         std::vector<Run> runs = disguised(operand.space, memory.read(access, bytes, clock));

@@ -1,5 +1,7 @@
 #include "gpu/cuda/cuda_context.h"
 
+#include <unistd.h>
+
 #include <cstring>
 
 #include "gpu/images.h"
@@ -126,6 +128,11 @@ class CudaContext final : public Context {
              value_of(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) != 0,
              value_of(kMpsEnabled) != 0,
              value_of(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)};
+    constexpr int kDmaBufSupported = 124;  // from CUDA 11.7
+    facts.has_gpudirect = value_of(kDmaBufSupported) != 0;
+    for (const char* module : {"/sys/module/nvidia_peermem", "/sys/module/nv_peer_mem",
+                               "/sys/kernel/mm/memory_peers/nv_mem"})
+      facts.has_gpudirect |= access(module, F_OK) == 0;
     std::memcpy(facts.uuid.data(), uuid.bytes, facts.uuid.size());
     return status;
   }

@@ -13,6 +13,10 @@ namespace {
 
 constexpr int kEnabled = 1;
 constexpr unsigned kMaxLinks = 18;
+// What a link leads to.
+constexpr int kGpu = 0;
+constexpr int kSwitch = 2;
+constexpr int kUnknown = 0xff;
 
 struct PciInfo {
   std::array<char, 16> short_name;
@@ -41,7 +45,7 @@ struct Nvml {
   void* library;
 };
 
-void add_links_of(const Nvml& nvml, Wiring::Gpu& gpu, std::vector<Wiring::Link>& links) {
+void add_links_of(const Nvml& nvml, Wiring::Gpu& gpu, Wiring& wiring) {
   void* device = nvml.find(gpu.bus);
   std::map<BusId, int> widths;
   for (unsigned link = 0; device != nullptr && link < kMaxLinks; ++link) {
@@ -50,10 +54,15 @@ void add_links_of(const Nvml& nvml, Wiring::Gpu& gpu, std::vector<Wiring::Link>&
     PciInfo far{};
     const bool named = nvml.call("nvmlDeviceGetNvLinkRemotePciInfo_v2", device, link, &far);
     const BusId bus = bus_id(far.domain, far.bus, far.device);
-    // A switch may have no bus id, and is not among NVML's devices.
-    ++(named && nvml.find(bus) != nullptr ? widths[bus] : gpu.switch_links);
+    // A GPU that a cgroup hides is not among NVML's devices, and neither is a switch.
+    int far_end = kUnknown;
+    nvml.call("nvmlDeviceGetNvLinkRemoteDeviceType", device, link, &far_end);
+    if (far_end == kUnknown)
+      far_end = named && (wiring.has_gpu(bus) || nvml.find(bus) != nullptr) ? kGpu : kSwitch;
+    if (far_end == kSwitch) ++gpu.switch_links;
+    if (far_end == kGpu && named) ++widths[bus];
   }
-  for (const auto& [bus, width] : widths) links.push_back({gpu.bus, bus, width});
+  for (const auto& [bus, width] : widths) wiring.links.push_back({gpu.bus, bus, width});
 }
 
 }  // namespace
@@ -62,7 +71,7 @@ void add_nvlinks(Wiring& wiring) {
   std::string refusal;
   const Nvml nvml{load_library({"libnvidia-ml.so.1"}, refusal)};
   if (nvml.library != nullptr && nvml.call("nvmlInit_v2")) {
-    for (Wiring::Gpu& gpu : wiring.gpus) add_links_of(nvml, gpu, wiring.links);
+    for (Wiring::Gpu& gpu : wiring.gpus) add_links_of(nvml, gpu, wiring);
     nvml.call("nvmlShutdown");
   }
 }

@@ -1,5 +1,7 @@
 #include "gpu/hip/hip_context.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -76,6 +78,10 @@ class HipContext final : public Context {
     // The program's memory is coarse-grained, and so is current only after an event.
     facts = {Vendor::rocm, hip_.name_of(ordinal_), {}, hip_.bus_of(ordinal_), false, false, 0};
     CONVOY_HIP(hip_, hipDeviceGetAttribute, &facts.multiprocessors, kMultiprocessors, ordinal_);
+    // Its place depends on the kernel.
+    for (const char* client :
+         {"/sys/kernel/mm/memory_peers/amdkfd", "/sys/kernel/memory_peers/amdkfd"})
+      facts.has_gpudirect |= access(client, F_OK) == 0;
     return CONVOY_HIP(hip_, hipDeviceGetUuid, &facts.uuid, ordinal_);
   }
 

@@ -63,9 +63,10 @@ struct Program {
   enum class Base : uint8_t { input, output, scratch, inbox };
   struct Operand {
     uint64_t offset;  // in scratch or an inbox, the whole address
+    uint32_t window;  // of its piece
     Base base;
     Format format;
-    uint8_t unused[6];
+    uint8_t unused[2];
   };
 
   uint64_t stride;  // these four as in a schedule

@@ -101,9 +101,9 @@ class Run {
   }
 
   // These two as coll::Schedule has them.
-  CONVOY_KERNEL_PART uint64_t passed() const {
+  CONVOY_KERNEL_PART uint64_t passed(uint64_t window) const {
     const Program& all = program();
-    if (all.passes == 1) return round() * all.stride;
+    if (all.passes == 1) return round() * (all.stride == 0 ? window : all.stride);
     return round() / all.passes * all.stride + round() % all.passes * all.pass_bytes;
   }
   CONVOY_KERNEL_PART uint64_t bytes_in_round(const Program::Piece& piece) const {
@@ -112,7 +112,8 @@ class Run {
         all.passes == 1
             ? piece.window
             : lesser(all.pass_bytes, all.part_bytes - round() % all.passes * all.pass_bytes);
-    return passed() < piece.bytes ? lesser(most, piece.bytes - passed()) : 0;
+    const uint64_t before = passed(piece.window);
+    return before < piece.bytes ? lesser(most, piece.bytes - before) : 0;
   }
 
   CONVOY_KERNEL_PART void find_operands() {
@@ -120,7 +121,7 @@ class Run {
     Gpu::each_thread(step().operands, [&](unsigned i) {
       const Program::Operand& operand = all[step().first_operand + i];
       const char* buffer = operand.base == Program::Base::input ? p_.input : p_.output;
-      uint64_t start = reinterpret_cast<uint64_t>(buffer) + passed();
+      uint64_t start = reinterpret_cast<uint64_t>(buffer) + passed(operand.window);
       if (operand.base == Program::Base::inbox) start = half() * Enqueued::kHalfBytes;
       if (operand.base == Program::Base::scratch) {
         start = half() * p_.enqueued.half_scratch +

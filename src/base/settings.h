@@ -36,6 +36,7 @@ struct Settings {
   uint64_t threshold = 0;
   uint64_t scratch = 0;
   bool zero_copy = false;
+  bool narrow_sums = false;
   bool device_flags = false;
   bool messages = false;
   StreamChoice stream = StreamChoice::default_stream;
@@ -43,6 +44,7 @@ struct Settings {
   Override peer_access = Override::automatic;
   int mappings = 0;
   NetworkChoice network = NetworkChoice::automatic;
+  Override gpudirect = Override::automatic;
   FileName topology;
   bool advertise = false;
   bool report = false;

@@ -2,11 +2,11 @@
 
 namespace convoy::engine {
 
-static_assert(kMaxRanks + 2 <= gpu::CombineBatch::kOperands);
+static_assert(coll::kMaxRanks + 2 <= gpu::CombineBatch::kOperands);
 
 Engine::Engine(Resources& resources, TeamSetup setup)
     : team_(setup.cluster, setup.rank, std::move(setup.segment),
-            most_shared_scratch(*setup.cluster), std::move(setup.channel)),
+            coll::most_shared_scratch(*setup.cluster), std::move(setup.channel)),
       agreement_(resources, team_, std::move(setup.shared_scratch)),
       host_executor_(team_),
       device_executor_(team_) {}

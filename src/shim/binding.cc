@@ -111,8 +111,10 @@ void bind_all() {
   }
 
   targets.api = connection.api;
-  const void* mpi_base = object_of(dlsym(mpi, kLandmark)).dli_fbase;
   for (int i = 0; i < kFunctions; ++i) {
+    // An MPI may be made of several libraries.
+    void* own = dlsym(mpi, kProfilingNames[i]);
+    const void* mpi_base = object_of(own != nullptr ? own : dlsym(mpi, kLandmark)).dli_fbase;
     // A profiling tool that comes after the shim gets the call first, and hands it back through
     // PMPI_. So in either order, a tool sees the program's calls once and none of Convoy's.
     void* next = dlsym(RTLD_NEXT, kProfilingNames[i] + 1);

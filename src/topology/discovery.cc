@@ -11,6 +11,7 @@
 #include "base/settings.h"
 #include "config.h"
 #include "gpu/discovery/runtimes.h"
+#include "topology/cards.h"
 
 #if CONVOY_HAVE_HWLOC
 #include <hwloc.h>
@@ -52,6 +53,16 @@ BusId bus_of_gpu(const hwloc_obj* object) {
                                                  : gpu::kNoBus;
 }
 
+int active_port_of(hwloc_obj_t card) {
+  constexpr std::string_view kActive = "4";
+  for (int port = 1;; ++port) {
+    const char* state = hwloc_obj_get_info_by_name(card, text("Port", port, "State").c_str());
+    // A file may leave the states out.
+    if (state == nullptr) return port == 1 ? 1 : 0;
+    if (state == kActive) return port;
+  }
+}
+
 void add_devices(hwloc_topology_t topology, Machine& machine) {
   for (hwloc_obj_t cpu = nullptr;
        (cpu = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, cpu)) != nullptr;) {
@@ -68,11 +79,14 @@ void add_devices(hwloc_topology_t topology, Machine& machine) {
     const bool verbs = os->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS;
     if ((!verbs && os->attr->osdev.type != HWLOC_OBJ_OSDEV_NETWORK) || os->name == nullptr)
       continue;
-    const char* state = hwloc_obj_get_info_by_name(os, "Port1State");
-    constexpr std::string_view kActive = "4";
-    if (verbs && state != nullptr && state != kActive) continue;
-    const bool slingshot = std::strncmp(os->name, "hsn", 3) == 0;
-    machine.nics.push_back({os->name, spot_of(topology, os), verbs || slingshot});
+    NetworkDevice device{os->name, verbs, 0, 0, active_port_of(os)};
+    if (os->parent->type == HWLOC_OBJ_PCI_DEVICE) {
+      device.pci_vendor = os->parent->attr->pcidev.vendor_id;
+      device.pci_class = os->parent->attr->pcidev.class_id;
+    }
+    std::optional<Nic> nic =
+        identify(device, hwloc_topology_is_thissystem(topology) != 0 ? "/sys" : "");
+    if (nic) machine.nics.emplace_back(*nic).spot = spot_of(topology, os);
   }
 }
 

@@ -9,13 +9,14 @@
 namespace convoy::topology {
 namespace {
 
-std::vector<const Nic*> nearest_nics(const Machine& machine, const Gpu& gpu) {
+std::vector<const Nic*> nearest_nics(const Machine& machine, const Gpu& gpu, Fabric fabric) {
   const auto distance = [&](const Nic& nic) {
     const bool other_numa = nic.spot.numa != gpu.spot.numa;
-    return std::tuple(!nic.fabric, path_between(gpu.spot, nic.spot), other_numa);
+    return std::tuple(-nic.gigabits, path_between(gpu.spot, nic.spot), other_numa);
   };
   std::vector<const Nic*> nearest;
   for (const Nic& nic : machine.nics) {
+    if (nic.fabric != fabric) continue;
     if (!nearest.empty() && distance(nic) < distance(*nearest[0])) nearest.clear();
     if (nearest.empty() || distance(nic) == distance(*nearest[0])) nearest.push_back(&nic);
   }
@@ -100,16 +101,35 @@ bool Machine::trusts_peer_access(BusId one, BusId other) const {
   return is_reached(other);
 }
 
-bool Machine::has_fabric() const {
-  return std::any_of(nics.begin(), nics.end(), [](const Nic& nic) { return nic.fabric; });
+Fabric Fabrics::fastest() const {
+  const auto rate = [](const Cards& some) { return some.count * some.gigabits; };
+  const auto best = std::max_element(
+      cards.rbegin(), cards.rend() - 1,
+      [&](const Cards& one, const Cards& other) { return rate(one) < rate(other); });
+  return best->count == 0 ? Fabric::tcp : static_cast<Fabric>(&*best - cards.data());
 }
 
-const Nic* Machine::nic_for(BusId bus) const {
+coll::Cards Fabrics::describe_fastest() const {
+  if (fastest() == Fabric::tcp) return {};
+  return {true, static_cast<int>(of(fastest()).count), static_cast<int>(of(fastest()).gigabits)};
+}
+
+Fabrics Machine::fabrics() const {
+  Fabrics all;
+  for (const Nic& nic : nics) {
+    Fabrics::Cards& cards = all.cards[static_cast<size_t>(nic.fabric)];
+    if (nic.gigabits > cards.gigabits) cards = {0, nic.gigabits};
+    if (nic.gigabits == cards.gigabits) ++cards.count;
+  }
+  return all;
+}
+
+const Nic* Machine::nic_for(BusId bus, Fabric fabric) const {
   const Gpu* gpu = gpu_at(bus);
-  if (gpu == nullptr || nics.empty()) return nullptr;
-  const std::vector<const Nic*> nearest = nearest_nics(*this, *gpu);
+  if (gpu == nullptr || fabrics().of(fabric).count == 0) return nullptr;
+  const std::vector<const Nic*> nearest = nearest_nics(*this, *gpu, fabric);
   const auto turn = std::count_if(gpus.data(), gpu, [&](const Gpu& earlier) {
-    return nearest_nics(*this, earlier) == nearest;
+    return nearest_nics(*this, earlier, fabric) == nearest;
   });
   return nearest[turn % nearest.size()];
 }

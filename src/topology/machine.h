@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "coll/cluster.h"
 #include "gpu/wiring.h"
 
 namespace convoy::topology {
@@ -26,10 +27,34 @@ struct Gpu {
   int switch_links = 0;
 };
 
+// A card reaches only those of its own fabric. Of two that are as fast, the later is preferred.
+enum class Fabric : uint8_t { tcp, roce, omni_path, efa, slingshot, infiniband };
+inline constexpr std::array kFabricNames = {"TCP", "RoCE",      "Omni-Path",
+                                            "EFA", "Slingshot", "InfiniBand"};
+constexpr bool is_driven_by_ucx(Fabric fabric) {
+  return fabric == Fabric::roce || fabric == Fabric::infiniband;
+}
+
 struct Nic {
   std::string name;
   Spot spot;
-  bool fabric;  // faster than TCP: InfiniBand, RoCE, EFA, Slingshot, Omni-Path
+  Fabric fabric = Fabric::tcp;
+  int gigabits = 100;  // where the system does not say
+  int port = 1;
+};
+
+// The fastest cards of each fabric, in words that MPI_MIN can combine over nodes.
+struct Fabrics {
+  struct Cards {
+    int64_t count = 0;
+    int64_t gigabits = 0;
+  };
+  std::array<Cards, kFabricNames.size()> cards;
+
+  const Cards& of(Fabric fabric) const { return cards[static_cast<size_t>(fabric)]; }
+  Fabric fastest() const;
+  // For the cost model.
+  coll::Cards describe_fastest() const;
 };
 
 // From near to far.
@@ -73,9 +98,9 @@ struct Machine {
   // False if the two are known to meet only beyond a PCIe switch. Links count through other GPUs
   // too.
   bool trusts_peer_access(BusId one, BusId other) const;
-  bool has_fabric() const;
-  // The nearest, and one of the fabric if there is any. GPUs take turns among equally near ones.
-  const Nic* nic_for(BusId bus) const;
+  Fabrics fabrics() const;
+  // The nearest of that fabric's fastest. GPUs take turns among equally near ones.
+  const Nic* nic_for(BusId bus, Fabric fabric) const;
 };
 
 // Such as 0000:3b:00.

@@ -43,7 +43,7 @@ Channel::Channel(Network& network, Port port, std::vector<Address> ranks,
 
 bool Channel::has_stale_messages(Network& network, int port) {
   network.progress();
-  for (int topic = 0; tag(port, topic) <= greeting_tag(port); ++topic) {
+  for (int topic = 0; tag(port, topic) <= trial_tag(port, true); ++topic) {
     if (network.probe(tag(port, topic))) return true;
   }
   return false;

@@ -44,7 +44,9 @@ class Channel {
   Channel(Network& network, Port port, std::vector<Address> ranks, gpu::Vendors device_memory);
 
   // For trying a network out before there is a channel.
-  static int greeting_tag(int port) { return tag(port, kFailureTopic + 1); }
+  static int trial_tag(int port, bool on_gpus) {
+    return tag(port, kFailureTopic + (on_gpus ? 2 : 1));
+  }
 
   // Whether a channel that once had the port has left messages, as after another rank's failure.
   static bool has_stale_messages(Network& network, int port);

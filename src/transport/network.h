@@ -18,7 +18,7 @@ struct Registration {
 struct Message {
   uintptr_t request = 0;  // 0 once it is complete
   int peer = 0;
-  bool on_device = false;
+  gpu::Device* device = nullptr;  // if its buffer is on one
 };
 
 // Tagged messages between the processes of a job, which are numbered as in MPI_COMM_WORLD. Those

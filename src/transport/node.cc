@@ -3,8 +3,8 @@
 namespace convoy::transport {
 
 uint64_t Node::segment_bytes(int ranks, uint64_t scratch_bytes) {
-  return ranks * (scratch_bytes + sizeof(RankControl) + table_bytes(ranks)) + kApart +
-         kMailboxBytes;
+  return ranks * (scratch_bytes + sizeof(RankControl) + table_bytes(ranks) + inboxes_bytes(ranks)) +
+         kApart + kMailboxBytes;
 }
 
 Node::Node(std::unique_ptr<SharedSegment> segment, int rank, int ranks, uint64_t scratch_bytes)

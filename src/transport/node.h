@@ -82,6 +82,11 @@ class Node {
     return &mailbox<char>() + kMailboxBytes + rank * table_bytes(ranks_);
   }
 
+  // And where it has the blocks of each in an all-to-all.
+  uint64_t* inboxes(int rank) const {
+    return reinterpret_cast<uint64_t*>(table(ranks_) + rank * inboxes_bytes(ranks_));
+  }
+
   // For good, because a network may yet write there.
   void keep_mapped() { segment_->keep_mapped(); }
 
@@ -93,6 +98,10 @@ class Node {
   // CPUs fetch cache lines in pairs.
   static constexpr size_t kApart = 2 * kCacheLine;
   static constexpr size_t kMailboxBytes = 1024;
+
+  static constexpr uint64_t inboxes_bytes(int ranks) {
+    return round_up(ranks * sizeof(uint64_t), kApart);
+  }
 
   struct alignas(kApart) Post {
     std::atomic<uint64_t> exchange;

@@ -34,17 +34,28 @@ gpu::Vendors vendors_among(uint64_t memory_types) {
   return vendors;
 }
 
+bool user_has_set(const char* option) {
+  return std::getenv(text("UCX_", option).c_str()) != nullptr ||
+         std::getenv(text("CONVOY_UCX_", option).c_str()) != nullptr;
+}
+
 class UcxWorker final : public Ucx {
  public:
   explicit UcxWorker(int world_rank) : world_rank_(world_rank) {}
 
   // Apart from the constructor, so that the destructor clears up after a failure.
-  void create(const std::string& nic) {
-    context_ = ucx_.make_context(nic);
+  void create(const Job& job, const std::string& nic) {
+    context_ = ucx_.make_context(nic, job.ranks, job.ranks_on_node, false);
+    const bool beyond_tcp = ucx_.reaches_beyond_tcp(context_);
+    // Over TCP a rendezvous spares no copy, and its handshakes queue behind the data.
+    if (!beyond_tcp && !user_has_set("RNDV_THRESH")) {
+      ucx_.ucp_cleanup(std::exchange(context_, nullptr));
+      context_ = ucx_.make_context(nic, job.ranks, job.ranks_on_node, true);
+    }
     ucp_context_attr_t attributes{};
     attributes.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES;
     ucx_.check("ucp_context_query", ucx_.ucp_context_query(context_, &attributes));
-    const bool beyond_tcp = ucx_.reaches_beyond_tcp(context_);
+
     // Else the first message to a node that is cut off blocks for minutes, with the worker locked.
     // Only the environment reaches a transport's settings in every version.
     if (!beyond_tcp) setenv("UCX_TCP_CONN_NB", "y", 0);
@@ -89,6 +100,11 @@ class UcxWorker final : public Ucx {
 
   const Facts& facts() const override { return facts_; }
   bool works_without_mpi() const override { return true; }
+
+  bool knows(int peer) override {
+    const std::lock_guard lock(mutex_);
+    return peers_.count(peer) > 0;
+  }
 
   void introduce(int peer, std::string address) override {
     const std::lock_guard lock(mutex_);
@@ -221,13 +237,13 @@ class UcxWorker final : public Ucx {
     if (UCS_PTR_IS_ERR(request)) check_peer(peer, UCS_PTR_STATUS(request));
     const bool on_device = memory != nullptr && request != nullptr;
     device_messages_ += on_device ? 1 : 0;
-    return {reinterpret_cast<uintptr_t>(request), peer, on_device};
+    return {reinterpret_cast<uintptr_t>(request), peer, on_device ? memory->device : nullptr};
   }
 
   void release(Message& message) {
     ucx_.ucp_request_free(request_of(message));
     message.request = 0;
-    device_messages_ -= message.on_device ? 1 : 0;
+    device_messages_ -= message.device != nullptr ? 1 : 0;
   }
 
   // Before 1.19, UCX needs a current context whenever it may touch device memory.
@@ -279,11 +295,10 @@ class UcxWorker final : public Ucx {
   std::thread sweeper_;
 };
 
-std::unique_ptr<Ucx> make_worker(int world_rank, const std::string& nic) {
-  auto worker = std::make_unique<UcxWorker>(world_rank);
-  const bool user_chose =
-      std::getenv("UCX_NET_DEVICES") != nullptr || std::getenv("CONVOY_UCX_NET_DEVICES") != nullptr;
-  worker->create(user_chose || nic.empty() ? "" : nic + ":1");
+std::unique_ptr<Ucx> make_worker(const Ucx::Job& job, const std::string& nic) {
+  auto worker = std::make_unique<UcxWorker>(job.rank);
+  const bool user_chose = user_has_set("NET_DEVICES");
+  worker->create(job, user_chose ? "" : nic);
   // UCX may be unable to drive that NIC.
   if (user_chose || nic.empty() || worker->facts().beyond_tcp) return worker;
   fail("UCX does not use ", nic);
@@ -291,11 +306,11 @@ std::unique_ptr<Ucx> make_worker(int world_rank, const std::string& nic) {
 
 }  // namespace
 
-Attempt<std::unique_ptr<Ucx>> Ucx::start(int world_rank, const std::string& nic) {
+Attempt<std::unique_ptr<Ucx>> Ucx::start(const Job& job, const std::string& nic) {
   try {
-    return {make_worker(world_rank, nic), {}};
+    return {make_worker(job, nic), {}};
   } catch (const std::runtime_error& error) {
-    if (!nic.empty()) return start(world_rank, "");
+    if (!nic.empty()) return start(job, "");
     return {nullptr, error.what()};
   }
 }
@@ -305,7 +320,7 @@ Attempt<std::unique_ptr<Ucx>> Ucx::start(int world_rank, const std::string& nic)
 #else
 
 convoy::Attempt<std::unique_ptr<convoy::transport::Ucx>> convoy::transport::Ucx::start(
-    int /*world_rank*/, const std::string& /*nic*/) {
+    const Job& /*job*/, const std::string& /*nic*/) {
   return {nullptr, "Convoy was built without UCX's headers"};
 }
 

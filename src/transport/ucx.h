@@ -17,10 +17,19 @@ class Ucx : public Network {
     bool beyond_tcp;  // it has some other transport between nodes
   };
 
-  // Loads the library. It keeps to `nic`, if that is named and the user has named none.
-  static Attempt<std::unique_ptr<Ucx>> start(int world_rank, const std::string& nic);
+  // UCX chooses its transports by the size of the job.
+  struct Job {
+    int rank = 0;
+    int ranks = 1;
+    int ranks_on_node = 1;
+  };
+
+  // Loads the library. It keeps to `nic`, such as mlx5_0:1, if that is named and the user has named
+  // none.
+  static Attempt<std::unique_ptr<Ucx>> start(const Job& job, const std::string& nic);
 
   virtual const Facts& facts() const = 0;
+  virtual bool knows(int peer) = 0;
   virtual void introduce(int peer, std::string address) = 0;
 };
 

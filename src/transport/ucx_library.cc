@@ -35,12 +35,17 @@ UcxLibrary::UcxLibrary() {
 #undef CONVOY_BIND
 }
 
-ucp_context_h UcxLibrary::make_context(const std::string& nic) const {
+ucp_context_h UcxLibrary::make_context(const std::string& nic, size_t ranks, size_t ranks_on_node,
+                                       bool eager) const {
   ucp_config_t* config = nullptr;
   check("ucp_config_read", ucp_config_read("CONVOY", nullptr, &config));
   if (!nic.empty()) ucp_config_modify(config, "NET_DEVICES", nic.c_str());
+  if (eager) ucp_config_modify(config, "RNDV_THRESH", "inf");
   ucp_params_t parameters{};
-  parameters.field_mask = UCP_PARAM_FIELD_FEATURES;
+  parameters.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS |
+                          UCP_PARAM_FIELD_ESTIMATED_NUM_PPN;
+  parameters.estimated_num_eps = ranks;
+  parameters.estimated_num_ppn = ranks_on_node;
   parameters.features = UCP_FEATURE_TAG;
   // Nothing later than this is used, and an older library warns about a newer number.
   constexpr unsigned kMinorVersion = 13;

@@ -31,8 +31,9 @@ struct UcxLibrary {
   void check(const char* call, ucs_status_t status) const {
     if (status != UCS_OK) fail(call, ": ", ucs_status_string(status));
   }
-  // Over that NIC alone, unless the name is empty.
-  ucp_context_h make_context(const std::string& nic) const;
+  // Over that NIC alone, unless the name is empty. If it is `eager`, no send waits for its receive.
+  ucp_context_h make_context(const std::string& nic, size_t ranks, size_t ranks_on_node,
+                             bool eager) const;
   bool reaches_beyond_tcp(ucp_context_h context) const;
 };
 

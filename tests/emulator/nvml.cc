@@ -1,5 +1,6 @@
 // A stand-in for libnvidia-ml.so.1. EMULATOR_NVLINK is `switch`, for 12 links from each GPU to
-// switches, or `pairs`, for 4 links between GPUs 0 and 1, 2 and 3, and so on.
+// switches, or `pairs`, for 4 links between GPUs 0 and 1, 2 and 3, and so on. `cgroup` is as
+// `pairs`, and hides the odd GPUs.
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -19,6 +20,7 @@ struct PciInfo {
 
 int users = 0;
 bool switched = false;
+bool confined = false;
 
 int gpu_of(void* handle) { return static_cast<int>(reinterpret_cast<uintptr_t>(handle)) - 1; }
 unsigned links() { return switched ? 12 : 4; }
@@ -32,6 +34,7 @@ Result nvmlInit_v2() {
   const char* wiring = std::getenv("EMULATOR_NVLINK");
   if (wiring == nullptr) return kNoDriver;
   switched = std::strcmp(wiring, "switch") == 0;
+  confined = std::strcmp(wiring, "cgroup") == 0;
   ++users;
   return kOk;
 }
@@ -42,7 +45,7 @@ Result nvmlShutdown() { return --users < 0 ? kUninitialised : kOk; }
 
 Result nvmlDeviceGetHandleByPciBusId_v2(const char* name, void** handle) {
   if (users <= 0) return kUninitialised;
-  for (int gpu = 0; gpu < 8; ++gpu) {
+  for (int gpu = 0; gpu < 8; gpu += confined ? 2 : 1) {
     char own[32];
     std::snprintf(own, sizeof own, "00000000:%02x:00.0", emulator::bus_of(gpu));
     *handle = reinterpret_cast<void*>(uintptr_t{1} + gpu);
@@ -54,6 +57,12 @@ Result nvmlDeviceGetHandleByPciBusId_v2(const char* name, void** handle) {
 Result nvmlDeviceGetNvLinkState(void* /*handle*/, unsigned link, int* active) {
   if (link >= 14) return kInvalid;
   *active = link < links() ? 1 : 0;
+  return kOk;
+}
+
+Result nvmlDeviceGetNvLinkRemoteDeviceType(void* /*handle*/, unsigned link, int* type) {
+  if (link >= links()) return kInvalid;
+  *type = switched ? 2 : 0;
   return kOk;
 }
 

@@ -141,6 +141,7 @@ TEST(Counts, MeetTheirBounds) {
   EXPECT_EQ(finished.status, 0);
   std::cout << finished.output;
   Job(4).host_driven().passes("Cost.*");
+  Job(32).host_driven().passes("Cost.OfASparse*");
 }
 
 TEST(Counts, AreTheSameAt1GiB) {

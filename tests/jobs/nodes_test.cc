@@ -8,6 +8,8 @@
 namespace test {
 namespace {
 
+std::string fixture(const std::string& name) { return source("tests/topologies/" + name + ".xml"); }
+
 class OnNodes : public testing::Test {
  protected:
   void SetUp() override {
@@ -49,6 +51,25 @@ TEST_F(OnNodes, PipelineThroughLittleScratch) {
 
 TEST_F(OnNodes, KeepPartialSumsOfHalvesAsFloats) {
   placed("0012").passes("Learning.ReducesHalvesOnTheEngine:Learning.Scatters*");
+}
+
+TEST_F(OnNodes, SendHalvesAsHalvesIfAsked) {
+  placed("0011").passes("Nodes.SendHalves*");
+  placed("0011").set("CONVOY_NARROW_SUMS=1").passes("Nodes.SendHalves*");
+}
+
+TEST_F(OnNodes, RunTheSchedulesForManyNodes) {
+  placed("001122")
+      .set("CONVOY_ALGORITHM=butterfly(2)")
+      .set("TEST_FORCED=allreduce")
+      .passes("ForcedAlgorithm.*");
+  for (const char* nodes : {"00112", "01202"}) {
+    placed(nodes)
+        .set("CONVOY_ALGORITHM=hierarchical(2)")
+        .set("TEST_LINK=(gpu|pinned: a rank without data relays)")
+        .set("TEST_FORCED=alltoall alltoallv gather gatherv scatter scatterv scan exscan")
+        .passes("ForcedAlgorithm.*:Nodes.RelayThrough*");
+  }
 }
 
 TEST_F(OnNodes, TakeAnyMemory) {
@@ -163,26 +184,63 @@ TEST_F(OnNodes, GetAnErrorWhenAPeerIsKilled) {
       {"the connection to rank 2", "rank 0 got its error", "rank 1 got its error"});
 }
 
-// CONVOY_TEST_CUDA_UCX names the folder of a UCX that was built with CUDA.
 TEST_F(OnNodes, PinMemoryForAUcxThatTakesNoDeviceMemory) {
   NEEDS_EMULATED_CUDA();
-  placed("0011").passes("Nodes.PinMemory*");
+  placed("0011").set("CONVOY_GPUDIRECT=yes").passes("Nodes.PinMemory*");
 }
 
-TEST_F(OnNodes, GiveDeviceMemoryToAUcxThatTakesIt) {
+// CONVOY_TEST_CUDA_UCX names the folder of a UCX that was built with CUDA.
+TEST_F(OnNodes, GiveDeviceMemoryToAUcxOverTcpOnlyIfTold) {
   NEEDS_EMULATED_CUDA();
   const char* folder = std::getenv("CONVOY_TEST_CUDA_UCX");
   if (folder == nullptr) GTEST_SKIP() << "needs CONVOY_TEST_CUDA_UCX";
-  placed("0011")
-      .set(text("LD_LIBRARY_PATH=", built("tests/lib/.libs"), ":", folder))
+  Job job = placed("0011");
+  job.set(text("LD_LIBRARY_PATH=", built("tests/lib/.libs"), ":", folder))
       .set("OMPI_MCA_osc=^ucx")
-      .set("TEST_DIRECT=1")
       // These nodes are one machine, whose GPUs UCX would otherwise link by IPC.
-      .set("CONVOY_UCX_TLS=tcp,cuda_copy")
+      .set("CONVOY_UCX_TLS=tcp,cuda_copy");
+  const Finished finished = job.run_tests("Nodes.PinMemory*:Nodes.WaitFor*");
+  EXPECT_EQ(finished.status, 0);
+  std::cout << finished.output;
+  job.set("CONVOY_GPUDIRECT=yes")
+      .set("TEST_DIRECT=1")
       .passes("Nodes.PinMemory*:Collectives.RunOnTheEngine:Forms.RunOnTheEngine");
 }
 
-std::string fixture(const std::string& name) { return source("tests/topologies/" + name + ".xml"); }
+class OverAnAwareMpi : public OnNodes {
+ protected:
+  void SetUp() override {
+    OnNodes::SetUp();
+    NEEDS_EMULATED_CUDA();
+    if (!CONVOY_HAVE_HWLOC) GTEST_SKIP() << "built without hwloc";
+  }
+
+  static Job aware() {
+    return placed("0011").preload(built("tests/lib/.libs/gpu_aware_messages.so"));
+  }
+  static Job on_slingshot() {
+    return aware().set("CONVOY_TOPOLOGY=" + fixture("xgmi8")).set("CONVOY_PEER_ACCESS=yes");
+  }
+};
+
+TEST_F(OverAnAwareMpi, DeviceMemoryGoesToAFabricThatUcxDoesNotDrive) {
+  on_slingshot().set("TEST_DIRECT=1").passes("Nodes.PinMemory*:Collectives.RunOnTheEngine");
+  on_slingshot().set("CONVOY_GPUDIRECT=no").passes("Nodes.PinMemory*");
+}
+
+TEST_F(OverAnAwareMpi, MemoryIsPinnedWithoutEvidenceOfGpudirect) {
+  aware().set("CONVOY_NETWORK=mpi").passes("Nodes.PinMemory*");
+  Job on_infiniband = aware().set("CONVOY_TOPOLOGY=" + fixture("nvlink4"));
+  on_infiniband.passes("Nodes.PinMemory*");
+  on_infiniband.set("EMULATOR_MODE=dmabuf").set("TEST_DIRECT=1").passes("Nodes.PinMemory*");
+}
+
+TEST_F(OverAnAwareMpi, AllStepDownIfOneCardFailsItsTrial) {
+  on_slingshot()
+      .set_on(3, "TEST_SPOIL=1")
+      .passes_with_notice("Nodes.PinMemory*:Collectives.RunOnTheEngine",
+                          "rank 3.: the network cannot move device memory .*spoilt");
+}
 
 TEST(Topology, DecidesHowAJobRuns) {
   NEEDS_EMULATOR();
@@ -226,6 +284,8 @@ TEST(Info, ShowsBackEndsSettingsAndLinks) {
   EXPECT_THAT(info({}, "EMULATOR_NVLINK=switch").output, ContainsRegex("GPU0 +- +NVSwitch x12 "));
   EXPECT_THAT(info({}, "EMULATOR_NVLINK=pairs").output,
               ContainsRegex("GPU0 +- +NVLink x4 +NVLink x1 "));
+  EXPECT_THAT(info({}, "EMULATOR_NVLINK=cgroup").output,
+              ContainsRegex("GPU0 +- +NVLink x4 +NVLink x1 "));
   EXPECT_THAT(info({}, "CUDA_VISIBLE_DEVICES=").output, ContainsRegex("CUDA +no: "));
 }
 
@@ -247,7 +307,8 @@ TEST(Info, DrawsAndExplainsAnotherMachine) {
   EXPECT_THAT(info({"--topology", fixture("pcie8"), "--explain", "Allreduce"}).output,
               ContainsRegex("bcube.2x2x2.\n.*steps per round +7\n.*sockets +32 MiB\n"));
   EXPECT_THAT(info({"--topology", fixture("nvlink4"), "--cluster=2x4", "--size", "16M"}).output,
-              ContainsRegex("hierarchical\n.*NVLink +96 MiB\n.*network, out +16 MiB\n"));
+              ContainsRegex("hierarchical\n.*NVLink +96 MiB\n.*network, out +16 MiB\n"
+                            "Predicted.*not measured\n +hierarchical +[0-9.]+ us\n +butterfly"));
 }
 
 TEST(Info, NamesABadArgument) {

@@ -48,6 +48,24 @@ class Cost : public MpiTest {
   }
 };
 
+TEST_F(Cost, OfASparseAlltoallvFollowsItsData) {
+  constexpr int kInts = 4 << 20;
+  const Buffer<int> input(Memory::device, std::vector(kInts, rank));
+  const Buffer<int> output(Memory::device, kInts);
+  const int previous = (rank + size - 1) % size;
+  const std::vector<int> places(size);
+  std::vector<int> to(size);
+  std::vector<int> from(size);
+  to[(rank + 1) % size] = from[previous] = kInts;
+  const Counts cost = of_warm([&] {
+    MPI_Alltoallv(input.data(), to.data(), places.data(), MPI_INT, output.data(), from.data(),
+                  places.data(), MPI_INT, comm);
+  });
+  EXPECT_ENGINE();
+  EXPECT_LE(cost.launches + cost.copies, 4);
+  EXPECT_TRUE(same(output.get(), std::vector(kInts, previous)));
+}
+
 TEST_F(Cost, Of16MiBIsTheLowerBound) {
   constexpr uint64_t kBytes = 16 * kMiB;
   const RawBuffer input(Memory::device, kBytes * size);

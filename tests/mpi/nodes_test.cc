@@ -7,6 +7,7 @@
 #include <fstream>
 #include <thread>
 
+#include "tests/mpi/api.h"
 #include "tests/mpi/trial.h"
 
 namespace test {
@@ -32,7 +33,8 @@ TEST_F(Nodes, SendNoMoreThanTheyMust) {
   const uint64_t before = bytes_sent_by_this_node();
   MPI_Barrier(comm);
   expect_sum(comm, usual_memory(), kBytes / sizeof(int));
-  EXPECT_THAT(last_route(), testing::MatchesRegex("engine hierarchical " + usual_link()));
+  EXPECT_THAT(last_route(),
+              testing::MatchesRegex("engine (hierarchical|butterfly) " + usual_link()));
   MPI_Barrier(comm);
   const double share = static_cast<double>(bytes_sent_by_this_node() - before) / kBytes;
   EXPECT_GE(share, 1);
@@ -51,13 +53,63 @@ TEST_F(Nodes, ThatAreLinkedThroughMpiStageNonblockingCalls) {
   arm();
 }
 
-// The launcher says in TEST_DIRECT whether UCX should have been given device memory.
-TEST_F(Nodes, PinMemoryOnlyIfUcxNeedsIt) {
-  arm();
+// The launcher says in TEST_DIRECT whether the network should have been given device memory.
+TEST_F(Nodes, PinMemoryOnlyIfTheNetworkNeedsIt) {
   expect_sum(comm, Memory::device, 1 << 22);
   EXPECT_ENGINE();
   // 2 MiB are the pool's first slab.
   EXPECT_EQ(counts().pinned_memory <= 2 * kMiB, env_number("TEST_DIRECT", 0) != 0);
+}
+
+TEST_F(Nodes, WaitForTheirGpuSeldom) {
+  const Buffer<float> values(Memory::device, std::vector(4 << 20, 1.0F));
+  const auto sum = [&] {
+    MPI_Allreduce(MPI_IN_PLACE, values.data(), values.count(), MPI_FLOAT, MPI_SUM, comm);
+  };
+  sum();
+  const emulator::Counts before = counts();
+  sum();
+  const uint64_t waits = counts().waits - before.waits;
+  EXPECT_ENGINE();
+  EXPECT_LT(waits, 50);
+  EXPECT_TRUE(same(values.get(), std::vector(4 << 20, static_cast<float>(size * size))));
+  if (rank == 0) std::cout << waits << " waits\n";
+}
+
+// On nodes of two ranks each. The launcher says in CONVOY_NARROW_SUMS what to expect.
+TEST_F(Nodes, SendHalvesAsWideAsTheyAreTold) {
+  constexpr uint16_t kOne = 0x3c00;
+  constexpr uint16_t kFour = 0x4400;
+  constexpr int kCount = 4 << 20;
+  const Buffer<uint16_t> values(usual_memory(), std::vector(kCount, kOne));
+  arm();
+  MPI_Barrier(comm);
+  const uint64_t before = bytes_sent_by_this_node();
+  MPI_Barrier(comm);
+  MPI_Allreduce(MPI_IN_PLACE, values.data(), kCount, CONVOY_API(convoy_float16)(), MPI_SUM, comm);
+  EXPECT_ENGINE();
+  MPI_Barrier(comm);
+  const double each = static_cast<double>(bytes_sent_by_this_node() - before) / kCount;
+  EXPECT_NEAR(each, env_number("CONVOY_NARROW_SUMS", 0) != 0 ? 2.1 : 4.2, 0.2);
+  EXPECT_TRUE(same(values.get(), std::vector(kCount, kFour)));
+}
+
+// Ranks without data may have no GPU, and still carry that of others.
+TEST_F(Nodes, RelayThroughRanksWithoutData) {
+  ASSERT_EQ(set_hint(comm, "convoy_algorithm", "hierarchical"), MPI_SUCCESS);
+  arm();
+  std::vector<int> counts(size);
+  counts[0] = counts[size - 1] = kLarge;
+  std::vector<int> places(size);
+  places[size - 1] = kLarge;
+  const Buffer<int> input(usual_memory(), std::vector(kLarge, rank));
+  const Buffer<int> output(usual_memory(), 2 * size_t{kLarge});
+  MPI_Gatherv(counts[rank] > 0 ? input.data() : nullptr, counts[rank], MPI_INT, output.data(),
+              counts.data(), places.data(), MPI_INT, 0, comm);
+  EXPECT_THAT(last_route(), StartsWith("engine hierarchical"));
+  std::vector<int> expected(kLarge, 0);
+  expected.resize(2 * size_t{kLarge}, size - 1);
+  EXPECT_TRUE(rank != 0 || same(output.get(), expected));
 }
 
 TEST_F(Nodes, LeaveTheProgramsSignalHandlers) {

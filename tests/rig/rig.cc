@@ -90,7 +90,7 @@ Rank::Rank(int number, std::unique_ptr<gpu::Context> context)
 
 transport::Team Rank::take_team() {
   return {setup->cluster, rank, std::move(setup->segment),
-          engine::most_shared_scratch(*setup->cluster), std::move(setup->channel)};
+          coll::most_shared_scratch(*setup->cluster), std::move(setup->channel)};
 }
 
 Rig::Rig(const std::vector<int>& nodes, const MakeContext& make_context) {
@@ -105,14 +105,14 @@ Rig::Rig(const std::vector<int>& nodes, const MakeContext& make_context) {
   for (int rank = 0; rank < cluster->ranks(); ++rank) {
     Rank& own = ranks.emplace_back(rank, make_context(rank));
     const uint64_t bytes = transport::Node::segment_bytes(nodes[cluster->node_of(rank)],
-                                                          engine::most_shared_scratch(*cluster));
+                                                          coll::most_shared_scratch(*cluster));
     auto [segment, refusal] = cluster->index_of(rank) == 0 ? SharedSegment::create(bytes)
                                                            : SharedSegment::attach(address, bytes);
     if (!segment) fail("no shared memory: ", refusal);
     address = segment->address();
     own.setup.emplace(engine::TeamSetup{
         cluster, rank, std::move(segment),
-        *own.resources.shared_scratch.grant(engine::least_scratch_for(*cluster)), nullptr});
+        *own.resources.shared_scratch.grant(coll::least_scratch_for(*cluster)), nullptr});
     if (nodes.size() == 1) continue;
     for (auto& other : addresses) other.remote = !cluster->share_a_node(rank, other.world_rank);
     own.network = std::make_unique<MemoryNetwork>(letters, rank);

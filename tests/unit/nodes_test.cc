@@ -5,7 +5,8 @@
 #include <set>
 #include <utility>
 
-#include "engine/plan/pipeline.h"
+#include "base/settings.h"
+#include "coll/selection.h"
 #include "tests/unit/proving.h"
 
 namespace convoy::coll {
@@ -52,7 +53,9 @@ TEST_P(AcrossNodes, IsRightOnEvenAndUnevenNodes) {
 
 INSTANTIATE_TEST_SUITE_P(Proof, AcrossNodes,
                          testing::Values("hierarchical", "hierarchical(1)", "hierarchical(3)",
-                                         "ring", "pairwise", "pairwise(2)", "scan"));
+                                         "hierarchical(2)", "butterfly", "butterfly(2)",
+                                         "butterfly(3)", "ring", "pairwise", "pairwise(2)",
+                                         "scan"));
 
 TEST(Proof, HoldsForHierarchiesOf4096Ranks) {
   const auto many = dealt_over(std::vector(512, 8));
@@ -97,7 +100,7 @@ TEST(Cost, InPeersGrowsWithTheLogarithmOfTheNodes) {
   for (const auto& [nodes, stages] : {std::pair(8, 1), {64, 2}, {512, 3}, {8191, 5}, {8192, 5}}) {
     const auto cluster = std::make_shared<const Cluster>(Cluster::in_blocks(std::vector(nodes, 8)));
     Scenario scenario = small_scenario(Collective::allreduce, cluster, 64 * kMiB);
-    scenario.pipeline = engine::pipeline_for(Link::gpu, engine::kMaxScratch, *cluster);
+    scenario.pipeline = coll::pipeline_for(Link::gpu, coll::kAmpleScratch, *cluster);
     Schedule schedule;
     plan(problem_of(scenario, 29), parse_choice("hierarchical"), schedule);
     std::set<int> peers;
@@ -106,6 +109,67 @@ TEST(Cost, InPeersGrowsWithTheLogarithmOfTheNodes) {
     EXPECT_LE(peers.size(), 2 * 7 * stages);
     EXPECT_EQ(schedule.steps.size(), 2 * stages + 3);
     EXPECT_LE(schedule.pieces.size(), 40 + 4 * stages);
+  }
+}
+
+struct Planned {
+  Choice choice;
+  uint64_t hops;
+  Schedule schedule;
+  std::set<int> peers;
+};
+
+// As the engine would plan it, with the least scratch that it takes.
+Planned plan_by_default(const std::shared_ptr<const Cluster>& cluster, Collective collective,
+                        uint64_t block, int rank) {
+  Scenario scenario = small_scenario(collective, cluster, block);
+  scenario.pipeline = full_pipeline_for(Link::gpu, *cluster);
+  const Facts facts{collective, block * (has_one_vector(collective) ? 1 : cluster->ranks()),
+                    cluster.get(), Link::gpu};
+  Planned planned{Selection("").choose(facts), 0, {}, {}};
+  planned.hops = predict(facts, planned.choice).hops;
+  plan(problem_of(scenario, rank), planned.choice, planned.schedule);
+  for (const auto* transfers : {&planned.schedule.sends, &planned.schedule.receives}) {
+    for (const Transfer& transfer : *transfers) planned.peers.insert(transfer.rank);
+  }
+  return planned;
+}
+
+TEST(Cost, On512NodesOf8IsWithinTheStatedPeersAndSteps) {
+  for (const auto& cluster :
+       {std::make_shared<const Cluster>(Cluster::in_blocks(std::vector(512, 8))),
+        dealt_over(std::vector(512, 8))}) {
+    for (const uint64_t block : {uint64_t{8}, 4 * kKiB, kMiB, 64 * kMiB}) {
+      for (const int rank : {0, 1, 7, 512, 2049, 4095}) {
+        SCOPED_TRACE(text(block, " bytes, rank ", rank));
+        EXPECT_LE(plan_by_default(cluster, Collective::alltoall, block, rank).peers.size(), 511);
+        for (const Collective rooted : {Collective::gather, Collective::scatter})
+          EXPECT_LE(plan_by_default(cluster, rooted, block, rank).peers.size(), 64);
+        EXPECT_LE(plan_by_default(cluster, Collective::scan, block, rank).hops, 20);
+      }
+    }
+    EXPECT_LE(plan_by_default(cluster, Collective::alltoall, 8, 0).hops, 3);
+  }
+}
+
+TEST(Cost, OfAScanInDepthIsWhatTheModelSays) {
+  const auto cluster = std::make_shared<const Cluster>(Cluster::in_blocks(std::vector(512, 8)));
+  const Planned planned = plan_by_default(cluster, Collective::scan, 8, 4095);
+  const Proof proof = prove(small_scenario(Collective::scan, cluster, 8), planned.choice);
+  EXPECT_EQ(proof.flaw, "");
+  EXPECT_EQ(planned.hops, 9);
+  EXPECT_LE(proof.depth, planned.hops + 4);
+}
+
+TEST(Scratch, SuitsEveryCollectiveOn131072Ranks) {
+  const auto cluster = std::make_shared<const Cluster>(Cluster::in_blocks(std::vector(16384, 8)));
+  EXPECT_LE(least_scratch_for(*cluster), most_shared_scratch(*cluster));
+  EXPECT_LE(least_scratch_for(*cluster), settings().scratch);
+  for (size_t c = 0; c < kCollectives.size(); ++c) {
+    const Planned planned = plan_by_default(cluster, static_cast<Collective>(c), 4 * kKiB, 0);
+    EXPECT_GT(planned.schedule.rounds, 0) << kCollectives[c].name;
+    EXPECT_LE(4 * planned.schedule.lane_bytes, most_shared_scratch(*cluster))
+        << kCollectives[c].name;
   }
 }
 

@@ -1,6 +1,8 @@
 // What the device executor needs of every schedule, beyond what the checker proves.
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "engine/plan/program_writer.h"
 #include "tests/unit/proving.h"
 
@@ -18,6 +20,8 @@ void each_plan_for_flags(const std::function<void(const std::vector<engine::Plan
       for (const int ranks : {2, 3, 6, 8, 27, 31, int{gpu::Program::kMaxMembers}}) {
         SCOPED_TRACE(text(words, " ", kCollectives[c].name, " on ", ranks));
         Scenario scenario = small_scenario(static_cast<Collective>(c), ranks, 20001);
+        if (!traits(scenario.collective).shared_size)
+          scenario.bytes = [](int from, int to) { return 20001 >> (from + to) % 4; };
         scenario.root = ranks / 2;
         scenario.in_place = [&](int) { return ranks % 2 == 1; };
         std::vector<engine::Plan> plans;
@@ -51,11 +55,22 @@ TEST(Program, FitsAKernel) {
 // Or else a block would need what another block has written.
 TEST(Program, KeepsEachByteOfScratchInOneStripe) {
   each_plan_for_flags([](const std::vector<engine::Plan>& plans) {
+    const uint64_t window = plans[0].schedule.pass_bytes;
+    std::set<std::tuple<int, uint64_t, uint64_t>> ranges;
     for (const engine::Plan& plan : plans) {
-      for (const Operand& operand : plan.schedule.operands) {
-        if (operand.space != Space::scratch) continue;
-        ASSERT_EQ(operand.offset % plan.schedule.pass_bytes, 0);
+      ASSERT_EQ(plan.schedule.pass_bytes, window);
+      for (const Piece& piece : plan.schedule.pieces) {
+        for (const Operand& operand : plan.schedule.operands_of(piece)) {
+          if (operand.space == Space::scratch)
+            ranges.emplace(operand.index, operand.offset, operand.offset + piece.window);
+        }
       }
+    }
+    // Stripes are counted from the start of a piece.
+    for (auto one = ranges.begin(); one != ranges.end(); ++one) {
+      const auto [owner, start, end] = *one;
+      for (auto other = one; other != ranges.lower_bound({owner, end, 0}); ++other)
+        ASSERT_EQ((std::get<1>(*other) - start) % window, 0);
     }
   });
 }

@@ -43,11 +43,11 @@ Scenario small_scenario(Collective collective, std::shared_ptr<const Cluster> cl
 void prove_sizes(const Choice& choice, C collective,
                  const std::shared_ptr<const Cluster>& cluster) {
   const int ranks = cluster->ranks();
-  const bool one_vector = collective <= C::allreduce || collective == C::scan ||  //
-                          collective == C::exscan;
+  const bool one_vector = has_one_vector(collective);
   const bool splits_vector =
       choice.algorithm == Algorithm::bcube || choice.algorithm == Algorithm::ring ||
-      choice.algorithm == Algorithm::spread || choice.algorithm == Algorithm::hierarchical;
+      choice.algorithm == Algorithm::spread || choice.algorithm == Algorithm::butterfly ||
+      choice.algorithm == Algorithm::hierarchical;
   // With windows of 128 bytes and two lanes, the last size uses a lane again and ends unevenly.
   const uint64_t several_rounds =
       (one_vector && splits_vector ? 256 * cluster->nodes() * cluster->widest() : 256) + 45;
@@ -66,6 +66,8 @@ void prove_sizes(const Choice& choice, C collective,
           return draw % 4 == 0 ? 0 : size - (draw >> 8U) % (size + 1) * (draw % 4 / 2);
         };
       }
+      while (!fits(choice, collective, *cluster, scenario.pipeline.lane_bytes))
+        scenario.pipeline.lane_bytes *= 2;
       const std::vector<Problem> problems = problems_of(scenario);
       if (choice.algorithm == Algorithm::direct &&
           !std::all_of(problems.begin(), problems.end(), can_work_directly))

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <map>
+
 #include "base/error.h"
 #include "base/numbers.h"
 
@@ -10,14 +12,20 @@ namespace {
 
 using C = Collective;
 
+Facts on_one_node(C collective, uint64_t bytes, int ranks, Link link) {
+  static std::map<int, Cluster> clusters;
+  return {collective, bytes,
+          &clusters.try_emplace(ranks, Cluster::in_blocks({ranks})).first->second, link};
+}
+
 TEST(Selection, HasAnAnswerForEveryCall) {
   const Selection selection("");
   for (size_t c = 0; c < kCollectives.size(); ++c) {
     for (const int ranks : {1, 2, 3, 8, 17, 256}) {
       for (const uint64_t bytes : {uint64_t{0}, 64 * kKiB, 5 * kGiB}) {
         for (const Link link : {Link::gpu, Link::pinned, Link::host}) {
-          const Facts facts{static_cast<C>(c), bytes, ranks, link};
-          EXPECT_TRUE(serves(selection.choose(facts), facts.collective, ranks, facts.shape));
+          const Facts facts = on_one_node(static_cast<C>(c), bytes, ranks, link);
+          EXPECT_TRUE(serves(selection.choose(facts), facts.collective, ranks, Shape::mesh));
         }
       }
     }
@@ -29,14 +37,14 @@ TEST(Selection, TakesTheFirstRuleThatMatchesAndCanServe) {
       " MPI_Allreduce , Bytes >= 1 MiB, bytes<4m : RING ;; allgather, link=host: bcube(2 x 3)\r\n"
       "ranks=5: tree(3)");
   const auto chosen = [&](C collective, uint64_t bytes, int ranks, Link link = Link::host) {
-    return selection.choose({collective, bytes, ranks, link});
+    return selection.choose(on_one_node(collective, bytes, ranks, link));
   };
   EXPECT_EQ(chosen(C::allreduce, kMiB, 4), parse_choice("ring"));
-  EXPECT_EQ(chosen(C::allreduce, kMiB - 1, 4), parse_choice("bcube(16)"));
-  EXPECT_EQ(chosen(C::allreduce, 4 * kMiB, 4), parse_choice("bcube(16)"));
+  EXPECT_EQ(chosen(C::allreduce, kMiB - 1, 4), parse_choice("bcube(4)"));
+  EXPECT_EQ(chosen(C::allreduce, 4 * kMiB, 4), parse_choice("bcube(4)"));
   EXPECT_EQ(chosen(C::allgatherv, kMiB, 6), parse_choice("bcube(2x3)"));
-  EXPECT_EQ(chosen(C::allgather, kMiB, 6, Link::gpu), parse_choice("bcube(16)"));
-  EXPECT_EQ(chosen(C::allgather, kMiB, 12), parse_choice("bcube(16)"));
+  EXPECT_EQ(chosen(C::allgather, kMiB, 6, Link::gpu), parse_choice("bcube(6)"));
+  EXPECT_EQ(chosen(C::allgather, kMiB, 12), parse_choice("bcube(12)"));
   EXPECT_EQ(chosen(C::bcast, kMiB, 5), parse_choice("tree(3)"));
   EXPECT_EQ(chosen(C::alltoall, kMiB, 5), parse_choice("pairwise"));
 }
@@ -45,7 +53,7 @@ TEST(Selection, HandsOverOnlyToTheFirstLibraryNamedAndOnlyIfItMay) {
   EXPECT_EQ(Selection("ring").library(), std::nullopt);
   Selection selection("bytes>=1M: nccl; rccl; ring");
   const auto chosen = [&](C collective, uint64_t bytes, bool may_hand_over) {
-    Facts facts{collective, bytes, 4, Link::gpu};
+    Facts facts = on_one_node(collective, bytes, 4, Link::gpu);
     facts.may_hand_over = may_hand_over;
     return selection.choose(facts).algorithm;
   };

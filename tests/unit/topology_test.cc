@@ -1,6 +1,8 @@
 // The nodes of tests/topologies, and the schedules that they get.
 #include <gmock/gmock.h>
 
+#include <filesystem>
+#include <fstream>
 #include <numeric>
 #include <random>
 
@@ -9,6 +11,7 @@
 #include "config.h"
 #include "tests/unit/proving.h"
 #include "topology/arrangement.h"
+#include "topology/cards.h"
 #include "topology/discovery.h"
 
 namespace convoy::topology {
@@ -33,7 +36,8 @@ class Topology : public testing::Test {
   std::vector<std::string> nics() const {
     std::vector<std::string> names;
     names.reserve(machine.gpus.size());
-    for (const Gpu& gpu : machine.gpus) names.push_back(machine.nic_for(gpu.bus)->name);
+    for (const Gpu& gpu : machine.gpus)
+      names.push_back(machine.nic_for(gpu.bus, machine.fabrics().fastest())->name);
     return names;
   }
 
@@ -50,8 +54,8 @@ class Topology : public testing::Test {
     const auto cluster = std::make_shared<coll::Cluster>(std::vector<std::vector<int>>{found.order},
                                                          found.shape, found.radices);
     const coll::Selection selection("");
-    const coll::Choice& choice =
-        selection.choose({collective, kBytes, cluster->ranks(), coll::Link::gpu, found.shape});
+    const coll::Choice choice =
+        selection.choose({collective, kBytes, cluster.get(), coll::Link::gpu});
     coll::Scenario scenario = small_scenario(collective, cluster, kBytes);
     scenario.root = found.order[0];
     scenario.pipeline = {2, 16 * kMiB, 16 * kMiB, 16 * kMiB};
@@ -105,11 +109,43 @@ TEST_F(Topology, WithAnNvLinkMeshTakesOneStage) {
   EXPECT_EQ(plan_for().tie(), (Plan{"bcube", 3, {{Path::nvlink, 6 * kBytes}}}).tie());
 }
 
+TEST_F(Topology, WithTwoFabricsGivesEveryGpuACardOfOne) {
+  load("two_fabrics");
+  EXPECT_THAT(nics(), testing::Each("mlx5_1"));
+  EXPECT_EQ(machine.nic_for(machine.gpus[0].bus, Fabric::infiniband)->port, 2);
+  EXPECT_EQ(machine.nic_for(machine.gpus[3].bus, Fabric::roce)->name, "roce0");
+  machine.nics[0].gigabits = 400;
+  EXPECT_THAT(nics(), testing::Each("roce0"));
+  // A slow card for storage is passed over, however near it is.
+  machine.nics.push_back({"slow", machine.gpus[3].spot, Fabric::roce, 25});
+  EXPECT_THAT(nics(), testing::Each("roce0"));
+}
+
+TEST(Cards, AreKnownByWhatTheSystemSays) {
+  const std::filesystem::path sysfs = text(testing::TempDir(), "convoy-sysfs-", getpid());
+  const std::filesystem::path port = sysfs / "class/infiniband/mlx5_0/ports/2";
+  std::filesystem::create_directories(port);
+  std::ofstream(port / "link_layer") << "Ethernet\n";
+  std::ofstream(port / "rate") << "400 Gb/sec (4X NDR)\n";
+  const Nic nic = identify({"mlx5_0", true, 0x15b3, 0x0207, 2}, sysfs).value();
+  std::filesystem::remove_all(sysfs);
+  EXPECT_EQ(nic.fabric, Fabric::roce);
+  EXPECT_EQ(nic.gigabits, 400);
+  for (const auto& [device, fabric] :
+       {std::pair(NetworkDevice{"rdmap16s27", true, 0x1d0f, 0x0200, 1}, Fabric::efa),
+        {{"hfi1_0", true, 0x8086, 0x0208, 1}, Fabric::omni_path},
+        {{"hsn0", false, 0x17db, 0x0200, 1}, Fabric::slingshot},
+        {{"hsn0", false, 0x15b3, 0x0200, 1}, Fabric::tcp},
+        {{"ib0", false, 0x15b3, 0x0207, 1}, Fabric::tcp}}) {
+    EXPECT_EQ(identify(device, "").value().fabric, fabric) << device.name;
+  }
+}
+
 TEST_F(Topology, WithPcieAloneCrossesTheSocketsLeast) {
   load("pcie8");
   EXPECT_EQ(machine.packages, 2);
   EXPECT_EQ(machine.gpus[5].spot.numa, 1);
-  EXPECT_FALSE(machine.has_fabric());
+  EXPECT_EQ(machine.fabrics().fastest(), Fabric::tcp);
   // One stage would send four times as much between the sockets.
   const Bytes bytes = {
       {Path::pcie_switch, 8 * kBytes}, {Path::package, 4 * kBytes}, {Path::sockets, 2 * kBytes}};

@@ -19,7 +19,8 @@ Selection selection_from(const std::string& contents) {
 
 TEST(TuningFile, ReadsTheSameHoweverItWasSaved) {
   const Selection plain = selection_from("version 1\nallreduce, bytes>=1M: ring\nbcast: tree(3)\n");
-  EXPECT_EQ(plain.choose({Collective::allreduce, 1 << 20, 4, Link::gpu}).algorithm,
+  const Cluster cluster = Cluster::in_blocks({4});
+  EXPECT_EQ(plain.choose({Collective::allreduce, 1 << 20, &cluster, Link::gpu}).algorithm,
             Algorithm::ring);
   EXPECT_NE(plain.fingerprint(), Selection("").fingerprint());
   for (const char* contents :

@@ -17,13 +17,20 @@ Agreement::Agreement(Resources& resources, transport::Team& team, Budget::Grant 
 
 void Agreement::start(Task& task) {
   task_ = &task;
+  coll::Problem& problem = task.problem;
+  if (problem.cluster != team_.shared_cluster()) problem.cluster = team_.shared_cluster();
+  // Only those read it who send here, and they have done so by the time this call ends.
+  if (coll::has_inboxes(problem.collective))
+    find_inboxes(problem, team_.node().inboxes(team_.node().rank()));
   cast_ballot();
 }
 
 void Agreement::cast_ballot() {
   Ballot ballot = ballot_for(*task_);
+  task_->problem.largest_block = ballot.largest_block;
   shared_scratch_.grow_towards(shared_scratch_wanted_);
-  ballot.shared_scratch = shared_scratch_.bytes();
+  ballot.shared_scratch =
+      std::min(shared_scratch_.bytes(), std::max(shared_scratch_wanted_, coll::kMinScratch));
   if (task_->place.on_one_device()) {
     bind_gpu(ballot);
   } else if (task_->place.device != nullptr) {
@@ -109,6 +116,7 @@ bool Agreement::advance() {
     const std::optional<Tally> all = votes_.collect();
     if (!all) return false;
     tally_ = *all;
+    task_->problem.largest_block = tally_.largest_block;
     if (timing_) copy_tuner_.record(timing_->call, timing_->way, tally_.last_time);
     timing_.reset();
     decide();
@@ -159,7 +167,7 @@ void Agreement::decide() {
   settle();
 }
 
-bool Agreement::is_meant_for_ccl() const {
+bool Agreement::is_meant_for_ccl() {
   const Options& options = *task_->options;
   if (options.gives_all_to_ccl()) return true;
   // The library needs none of Convoy's scratch.
@@ -168,20 +176,18 @@ bool Agreement::is_meant_for_ccl() const {
          is_library(choose(link, tally_.bytes, tally_.all_exposed, true).algorithm);
 }
 
-const coll::Choice& Agreement::choose(coll::Link link, uint64_t bytes, bool exposed,
-                                      bool may_hand_over) const {
-  const coll::Problem& problem = task_->problem;
-  return task_->options->selection.choose({problem.collective, bytes, problem.ranks, link,
-                                           team_.cluster().shape(), !task_->obligatory, exposed,
-                                           may_hand_over});
+coll::Choice Agreement::choose(coll::Link link, uint64_t bytes, bool exposed, bool may_hand_over) {
+  return chooser_.choose(
+      task_->options, {task_->problem.collective, bytes, &team_.cluster(), link,
+                       task_->problem.largest_block, !task_->obligatory, exposed, may_hand_over});
 }
 
 // A sum must not change with the memory that happens to be free, so this keeps the order that the
 // GPUs would have used. `direct` cannot run without them, and adds in the order of the ranks.
-coll::Choice Agreement::choose_despite_shortage() const {
+coll::Choice Agreement::choose_despite_shortage() {
   const coll::Problem& problem = task_->problem;
-  const coll::Choice& usual = choose(coll::Link::gpu, tally_.bytes,
-                                     tally_.all_exposed && traits(problem.collective).reduces);
+  const coll::Choice usual = choose(coll::Link::gpu, tally_.bytes,
+                                    tally_.all_exposed && traits(problem.collective).reduces);
   if (usual.algorithm != coll::Algorithm::direct) return usual;
   if (family(problem.collective) != coll::Collective::reduce_scatter) {
     return {coll::Algorithm::onestep};
@@ -215,7 +221,7 @@ void Agreement::tune_copies(coll::Choice& choice) {
 // Returns whether the ranks have not asked for that much before.
 bool Agreement::want_more_scratch(uint64_t needed) {
   if (team_.cluster().ranks() == 1) return false;
-  needed = std::max(power_of_two_from(needed), least_scratch_for(team_.cluster()));
+  needed = std::max(power_of_two_from(needed), coll::kMinScratch);
   const auto raise = [](uint64_t& wanted, uint64_t bytes) {
     return bytes > std::exchange(wanted, std::max(wanted, bytes));
   };
@@ -228,29 +234,50 @@ bool Agreement::want_more_scratch(uint64_t needed) {
   return more_on_gpus || (more_shared && needed > tally_.shared_scratch);
 }
 
-// Goes as far towards the terms as this rank can without hearing from the others again.
-void Agreement::settle() {
+// The link may turn out plainer than the vote has made it.
+coll::Choice Agreement::choose_and_step_down() {
   const bool is_short = is_shortage(decision_.reason);
   const Reason link_failure = linker_.failure(tally_.generation);
   if (decision_.link == coll::Link::gpu && link_failure != Reason::none) {
     decision_ = {true, coll::Link::pinned, link_failure};
   }
-  const bool on_gpus = decision_.link == coll::Link::gpu;
   coll::Choice choice = is_short
                             ? choose_despite_shortage()
                             : choose(decision_.link, tally_.bytes,
                                      tally_.all_exposed && decision_.link != coll::Link::pinned);
   tune_copies(choice);
-  const bool declines = choice.algorithm == coll::Algorithm::mpi;
+  // Such a rank has no GPU.
+  if (decision_.link == coll::Link::gpu && tally_.any_idle && relays(choice))
+    decision_ = {true, coll::Link::pinned, Reason::idle_relay};
+  return choice;
+}
+
+void Agreement::complete_problem() {
   coll::Problem& problem = task_->problem;
-  problem.largest_block = tally_.largest_block;
-  if (problem.cluster != team_.shared_cluster()) problem.cluster = team_.shared_cluster();
-  const uint64_t needed =
-      declines ? 0 : planner_.plan(*task_, choice, is_short ? coll::Link::gpu : decision_.link);
-  const uint64_t least =
-      least_scratch_for(team_.cluster()) * (task_->strided && team_.channel() != nullptr ? 2 : 1);
+  problem.largest_total = traits(problem.collective).shared_size ? 0 : tally_.bytes;
+  problem.inboxes.clear();
+  if (!coll::has_inboxes(problem.collective)) return;
+  const transport::Node& node = team_.node();
+  const int own_node = team_.cluster().node_of(problem.rank);
+  for (int member = 0; member < node.ranks(); ++member) {
+    const bool sends = problem.input[team_.cluster().member(own_node, member)] > 0;
+    problem.inboxes.push_back(sends && member != node.rank() ? node.inboxes(member)[node.rank()]
+                                                             : 0);
+  }
+}
+
+// Goes as far towards the terms as this rank can without hearing from the others again.
+void Agreement::settle() {
+  const coll::Cluster& cluster = team_.cluster();
+  const bool is_short = is_shortage(decision_.reason);
+  coll::Choice choice = choose_and_step_down();
+  const bool on_gpus = decision_.link == coll::Link::gpu;
+  const coll::Link planned_link = is_short ? coll::Link::gpu : decision_.link;
+  const bool declines = choice.algorithm == coll::Algorithm::mpi;
+  if (!declines) complete_problem();
+  const uint64_t needed = declines ? 0 : planner_.plan(*task_, choice, planned_link);
   // The vote tells all ranks what they have got.
-  if (want_more_scratch(std::max(needed, least))) {
+  if (want_more_scratch(needed)) {
     timing_.reset();
     return cast_ballot();
   }
@@ -263,7 +290,12 @@ void Agreement::settle() {
 
   uint64_t scratch = on_gpus ? tally_.device_scratch : tally_.shared_scratch;
   if (team_.channel() != nullptr) scratch = std::min<uint64_t>(scratch, tally_.shared_scratch);
-  if (scratch < least) return finish({Route::pass, Reason::scratch_cap});
+  const uint64_t least =
+      least_scratch_for(cluster) * (task_->strided && team_.channel() != nullptr ? 2 : 1);
+  if (scratch < std::min(needed, least)) return finish({Route::pass, Reason::scratch_cap});
+  const uint64_t lane_bytes = scratch / task_->problem.pipeline.lanes;
+  if (scratch < needed && !fits(choice, task_->problem.collective, cluster, lane_bytes))
+    planner_.plan(*task_, choice = {coll::Algorithm::pairwise}, planned_link);
   const bool direct = choice.algorithm == coll::Algorithm::direct;
   std::shared_ptr<const Plan> plan = planner_.fit(*task_, scratch);
   const bool suits_flags = on_gpus && !direct && could_use_flags();

@@ -5,6 +5,7 @@
 #include "engine/agree/linker.h"
 #include "engine/agree/mailbox_linker.h"
 #include "engine/agree/peer_buffers.h"
+#include "engine/plan/chooser.h"
 #include "engine/plan/planner.h"
 
 namespace convoy::engine {
@@ -13,7 +14,8 @@ namespace convoy::engine {
 struct Resources {
   Resources(int rank, uint64_t scratch_cap)
       : shared_scratch(scratch_cap),
-        peer_memory{{rank, scratch_cap, kMaxScratch}, transport::BufferCache(settings().mappings)},
+        peer_memory{{rank, scratch_cap, coll::kAmpleScratch},
+                    transport::BufferCache(settings().mappings)},
         world_rank(rank) {}
 
   Budget shared_scratch;
@@ -76,10 +78,11 @@ class Agreement {
   Reason flags_obstacle(const coll::Schedule& schedule) const;
   bool offer_buffers();
   void decide();
-  bool is_meant_for_ccl() const;
-  const coll::Choice& choose(coll::Link link, uint64_t bytes, bool exposed,
-                             bool may_hand_over = false) const;
-  coll::Choice choose_despite_shortage() const;
+  bool is_meant_for_ccl();
+  coll::Choice choose(coll::Link link, uint64_t bytes, bool exposed, bool may_hand_over = false);
+  coll::Choice choose_despite_shortage();
+  coll::Choice choose_and_step_down();
+  void complete_problem();
   void tune_copies(coll::Choice& choice);
   bool want_more_scratch(uint64_t needed);
   void settle();
@@ -93,6 +96,7 @@ class Agreement {
   Linker linker_;
   MailboxLinker mailbox_linker_;
   std::optional<PeerBuffers> peer_buffers_;  // only for several ranks on one node
+  Chooser chooser_;
   Planner planner_;
   CopyTuner copy_tuner_;
   // The latest call, if the tuner is to hear of it. The next vote gives the ranks its time.

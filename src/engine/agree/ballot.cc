@@ -57,7 +57,8 @@ Ballot ballot_for(const Task& task) {
 }
 
 Tally::Tally(const Ballot& ballot, int rank, int member)
-    : argument_hash(ballot.argument_hash),
+    : shared_scratch(ballot.shared_scratch),
+      argument_hash(ballot.argument_hash),
       balance(ballot.balance),
       generation(ballot.generation),
       epoch(ballot.epoch),
@@ -68,6 +69,7 @@ Tally::Tally(const Ballot& ballot, int rank, int member)
       needs_linking(ballot.needs_linking),
       mailbox_needs_linking(ballot.mailbox_needs_linking),
       all_exposed(ballot.exposed),
+      any_idle(ballot.processor == Processor::idle),
       any_host(ballot.processor == Processor::host),
       any_device(ballot.processor > Processor::host) {
   if (ballot.processor == Processor::idle) return;
@@ -75,7 +77,6 @@ Tally::Tally(const Ballot& ballot, int rank, int member)
   bytes = ballot.bytes;
   largest_block = ballot.largest_block;
   device_scratch = ballot.device_scratch;
-  shared_scratch = ballot.shared_scratch;
   trouble = ballot.trouble;
   if (trouble != Reason::none) troubled_rank = rank;
 }
@@ -111,6 +112,7 @@ void Tally::include(const Tally& other) {
   }
   ccl_obstacle = std::max(ccl_obstacle, other.ccl_obstacle);
   all_exposed &= other.all_exposed;
+  any_idle |= other.any_idle;
   any_host |= other.any_host;
   any_device |= other.any_device;
 }

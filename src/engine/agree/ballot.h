@@ -51,7 +51,7 @@ struct Tally {
   uint64_t bytes = 0;
   uint64_t largest_block = 0;
   uint32_t device_scratch = UINT32_MAX;  // the least of any rank that has data
-  uint32_t shared_scratch = UINT32_MAX;
+  uint32_t shared_scratch;               // and of any at all
   uint32_t argument_hash;
   uint32_t balance;
   uint32_t generation;
@@ -66,6 +66,7 @@ struct Tally {
   bool needs_linking : 1;
   bool mailbox_needs_linking : 1;
   bool all_exposed : 1;
+  bool any_idle : 1;
   bool any_host : 1;
   bool any_device : 1;
 };

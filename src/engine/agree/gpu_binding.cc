@@ -38,16 +38,12 @@ void GpuBinding::borrow_scratch(uint64_t wanted, uint64_t least, uint64_t shared
 }
 
 void GpuBinding::prepare_net(uint64_t shared_bytes) {
-  auto& slab = chunk_.slab<transport::ScratchSlab>();
-  const bool direct = channel_->moves_memory_of(device_.vendor());
-  if (direct) {
-    std::call_once(slab.offered_to_network, [&] {
-      slab.registration =
-          channel_->network().register_memory(device_, slab.memory->address(), slab.bytes);
-    });
-  }
-  if (direct && slab.registration) {
-    net_ = {transport::address_of(chunk_), transport::address_of(chunk_), slab.registration.get()};
+  const transport::Registration* registration =
+      channel_->moves_memory_of(device_.vendor())
+          ? chunk_.slab<transport::ScratchSlab>().registration_with(channel_->network())
+          : nullptr;
+  if (registration != nullptr) {
+    net_ = {transport::address_of(chunk_), transport::address_of(chunk_), registration};
   } else if (char* pinned = pinned_scratch(node_.rank(), shared_bytes)) {
     net_ = {pinned, node_.scratch(node_.rank())};
   } else {

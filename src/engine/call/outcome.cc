@@ -29,6 +29,7 @@ constexpr std::pair<Reason, const char*> kReasonWords[] = {
     {Reason::no_peer_access, "no peer access"},
     {Reason::failed_trial, "peer access failed its trial"},
     {Reason::no_pinning, "pinning refused"},
+    {Reason::idle_relay, "a rank without data relays"},
     {Reason::unaware_mpi, "the MPI is not GPU-aware"},
     {Reason::aware_mpi, "the MPI is GPU-aware"},
     {Reason::chosen, "left to MPI by choice"},

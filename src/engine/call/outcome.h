@@ -35,6 +35,7 @@ enum class Reason : uint8_t {
   no_peer_access,
   failed_trial,
   no_pinning,
+  idle_relay,
   unaware_mpi,
   aware_mpi,
   chosen,

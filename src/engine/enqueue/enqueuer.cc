@@ -8,7 +8,7 @@ Enqueuer::Enqueuer(Resources& resources, TeamSetup setup, gpu::Device& device)
     : device_(device),
       shared_scratch_(std::move(setup.shared_scratch)),
       team_(setup.cluster, setup.rank, std::move(setup.segment),
-            most_shared_scratch(*setup.cluster), nullptr),
+            coll::most_shared_scratch(*setup.cluster), nullptr),
       scratch_(resources, team_, device),
       batcher_(device) {}
 
@@ -69,8 +69,8 @@ std::shared_ptr<const Plan> Enqueuer::plan_for(Task& task) {
   if (problem.cluster != team_.shared_cluster()) problem.cluster = team_.shared_cluster();
   task.strided = false;
   planner_.plan(task,
-                task.options->selection.choose({problem.collective, task.bytes, problem.ranks,
-                                                coll::Link::gpu, team_.cluster().shape()}),
+                chooser_.choose(task.options, {problem.collective, task.bytes, &team_.cluster(),
+                                               coll::Link::gpu, problem.largest_block}),
                 coll::Link::gpu);
   uint64_t scratch = scratch_.quarter();
   std::shared_ptr<const Plan> plan = planner_.fit(task, scratch);

@@ -74,6 +74,7 @@ class Enqueuer {
   };
   std::unique_ptr<Held> held_;
   std::optional<Watchdog> watchdog_;
+  Chooser chooser_;
   Planner planner_;
   ProgramWriter writer_;
   Bounce bounce_;

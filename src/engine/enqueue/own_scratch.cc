@@ -30,7 +30,7 @@ Tally OwnScratch::vote(const Tally& own, Waiter& waiter, FunctionRef<void()> che
 
 Ballot OwnScratch::borrow() {
   constexpr uint64_t kLeast = 2 * kMiB;
-  binding_.borrow_scratch(2 * kMaxScratch, kLeast, 0);
+  binding_.borrow_scratch(2 * coll::kAmpleScratch, kLeast, 0);
   Ballot ballot;
   ballot.processor = Processor::gpu;
   ballot.device_scratch = binding_.scratch().bytes();

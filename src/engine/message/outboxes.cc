@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "base/settings.h"
-#include "engine/plan/pipeline.h"
+#include "coll/pipeline.h"
 
 namespace convoy::engine {
 namespace {
@@ -106,7 +106,7 @@ Outboxes::Ring Outboxes::take_ring(gpu::Device& device, uint64_t bytes) {
   uint64_t left = settings().scratch / 4;
   for (const auto& outbox : own_) left -= outbox->chunk.bytes();
   if (left >= kLeastPiece) {
-    const uint64_t wanted = std::min(kMaxScratch, power_of_two_from(left + 1) / 2);
+    const uint64_t wanted = std::min(coll::kAmpleScratch, power_of_two_from(left + 1) / 2);
     if (gpu::Chunk chunk = memory_.scratch.take(device, wanted, kLeastPiece).value)
       own_.push_back(std::make_shared<Outbox>(std::move(chunk), *queues_of(device)->packing));
   }

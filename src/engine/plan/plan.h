@@ -8,8 +8,8 @@ namespace convoy::engine {
 
 // How a reduction's numbers lie in scratch.
 struct Encoding {
-  bool partial = false;  // in their wide form and not yet scaled, as some are partial results
-  uint64_t stretch = 1;  // bytes there for each byte of the program's
+  bool partial = false;  // not yet scaled, as some are partial results
+  uint64_t stretch = 1;  // bytes there for each byte of the program's: more if in their wide form
 };
 
 // What one rank does for a call. It holds no address, so it serves any buffers and any executor,
@@ -27,7 +27,8 @@ struct Plan {
       return operand >= piece.sources && piece.sources > 1 ? Format::finished : Format::stored;
     const coll::Space space = schedule.operands[piece.first + operand].space;
     if (space == coll::Space::input) return Format::stored;
-    return space == coll::Space::output ? Format::finished : Format::wide;
+    if (space == coll::Space::output) return Format::finished;
+    return encoding.stretch > 1 ? Format::wide : Format::stored;
   }
   bool is_plain_copy(const coll::Piece& piece, gpu::Kernel kernel) const {
     return piece.sources == 1 && !encoding.partial && !traits(kernel).padded;

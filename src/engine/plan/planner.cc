@@ -22,6 +22,14 @@ uint64_t scratch_per_lane_byte(const Task& task, const Encoding& encoding) {
   return encoding.stretch * (task.strided ? 2 : 1);
 }
 
+// In a ring, a part's owner would scale its sum before it is rounded, and the other ranks after.
+bool keeps_sums_narrow(const Task& task, const coll::Choice& choice) {
+  const bool scales = task.scaling.factor != 1 || task.scaling.divisor != 1;
+  const bool needs_same_bits = task.problem.collective == coll::Collective::allreduce;
+  return settings().narrow_sums &&
+         !(scales && needs_same_bits && choice.algorithm == coll::Algorithm::ring);
+}
+
 }  // namespace
 
 uint64_t Planner::plan(Task& task, const coll::Choice& choice, coll::Link link) {
@@ -30,10 +38,11 @@ uint64_t Planner::plan(Task& task, const coll::Choice& choice, coll::Link link) 
   Encoding encoding;
   const gpu::KernelTraits& kernel = traits(task.kernel);
   if (kernel.wide_size > 0 && (problem.ranks == 1 || !combines_at_once(choice, cluster))) {
-    encoding = {true, kernel.wide_size / kernel.size};
+    encoding = {true, keeps_sums_narrow(task, choice) ? 1 : kernel.wide_size / kernel.size};
   }
   const uint64_t share = scratch_per_lane_byte(task, encoding);
-  problem.pipeline = pipeline_for(link, full_scratch_for(link, cluster) / share, cluster);
+  problem.pipeline =
+      coll::pipeline_for(link, coll::full_scratch_for(link, cluster) / share, cluster);
   update(full_, problem, choice, encoding);
   uint64_t lanes = problem.pipeline.lanes;
   if (!task.strided) lanes = std::min(lanes, full_->schedule.rounds);

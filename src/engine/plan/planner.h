@@ -1,7 +1,7 @@
 #pragma once
 
+#include "coll/pipeline.h"
 #include "engine/call/task.h"
-#include "engine/plan/pipeline.h"
 #include "engine/plan/plan.h"
 
 namespace convoy::engine {

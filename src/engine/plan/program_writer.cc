@@ -172,6 +172,7 @@ Program::Piece& ProgramWriter::add_piece(const coll::Piece& piece) {
 void ProgramWriter::add_operand(const coll::Operand& operand, gpu::Format format) {
   Program::Operand& added = operands_.emplace_back();
   added.format = format;
+  added.window = pieces_.back().window;
   if (operand.space == coll::Space::scratch) {
     added.base = Program::Base::scratch;
     added.offset =

@@ -11,7 +11,7 @@ void Translator::start(const Plan& plan, const Task& task) {
 }
 
 // In place, since copying a record that has just been written field by field stalls the CPU.
-void Translator::add_operand(const coll::Operand& operand, uint64_t round) {
+void Translator::add_operand(const coll::Operand& operand, uint64_t passed) {
   gpu::Operand& added = work_.operands.emplace_back();
   if (operand.space == coll::Space::scratch || operand.space == coll::Space::net) {
     char* base = operand.space == coll::Space::net
@@ -27,7 +27,7 @@ void Translator::add_operand(const coll::Operand& operand, uint64_t round) {
           ? task_->output
           : (*bases_.their_blocks)[operand.space == coll::Space::their_input ? 0 : 1];
   added = blocks[operand.index];
-  added.skip(operand.offset + plan_->schedule.offset_of(round));
+  added.skip(operand.offset + passed);
   if (operand.space == coll::Space::output) added.reuse = bases_.output_reuse;
 }
 
@@ -60,8 +60,9 @@ bool Translator::submit(const coll::Step& step, uint64_t round, gpu::Queue& queu
     work_.pieces.emplace_back() = {bytes, static_cast<uint32_t>(work_.operands.size()),
                                    static_cast<uint16_t>(piece.sources),
                                    static_cast<uint16_t>(piece.destinations)};
+    const uint64_t passed = plan_->schedule.offset_of(piece, round);
     for (const coll::Operand& operand : plan_->schedule.operands_of(piece))
-      add_operand(operand, round);
+      add_operand(operand, passed);
     only_copies = only_copies && plan_->is_plain_copy(piece, task_->kernel);
     for (uint32_t i = 0; converts && i < piece.sources + piece.destinations; ++i)
       work_.operands[work_.pieces.back().first + i].format = plan_->format_of(piece, i);

@@ -15,7 +15,7 @@ class Translator {
   bool submit(const coll::Step& step, uint64_t round, gpu::Queue& queue);
 
  private:
-  void add_operand(const coll::Operand& operand, uint64_t round);
+  void add_operand(const coll::Operand& operand, uint64_t passed);
   void pack_sources(uint64_t& packed);
 
   const coll::Cluster& cluster_;

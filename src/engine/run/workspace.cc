@@ -29,7 +29,7 @@ bool Workspace::use_shared_scratch(const Terms& terms) {
     shared_[member] = node.scratch(member);
   bases_.net = {shared_[node.rank()], node.scratch(node.rank())};
   if (terms.outcome.link == coll::Link::host) {
-    if (terms.bytes >= kBeyondTheCaches) bases_.output_reuse = gpu::Reuse::late;
+    if (terms.bytes >= coll::kBeyondTheCaches) bases_.output_reuse = gpu::Reuse::late;
     if (terms.streams_scratch) bases_.scratch_reuse = gpu::Reuse::late;
   }
   return pinned;

@@ -1,7 +1,7 @@
 #include "mpi/bootstrap/arming.h"
 
 #include "base/log.h"
-#include "engine/plan/pipeline.h"
+#include "coll/pipeline.h"
 #include "mpi/bootstrap/world.h"
 #include "topology/discovery.h"
 
@@ -35,17 +35,18 @@ std::unique_ptr<SharedSegment> share_memory(const OutOfBand& ranks, const coll::
 
 }  // namespace
 
-std::variant<engine::TeamSetup, Reason> form_team(const OutOfBand& ranks, gpu::BusId gpu) {
+std::variant<engine::TeamSetup, Reason> form_team(const OutOfBand& ranks, gpu::Device* device) {
+  const gpu::BusId gpu = device != nullptr ? device->bus() : gpu::kNoBus;
   const int rank = ranks.rank();
   World& world = *World::get();
   transport::Port port = world.networks().take_port();
-  const std::vector<PeerInfo> peers =
-      ranks.gather(PeerInfo{world.world_rank(), world.node(), port.number(), gpu});
-  auto cluster = std::make_shared<const coll::Cluster>(agree_on_cluster(ranks, peers));
-  if (cluster->widest() > engine::kMaxRanks) return Reason::too_many_ranks;
+  const Placement placement =
+      agree_on_placement(ranks, {world.world_rank(), world.node(), port.number(), gpu});
+  std::shared_ptr<const coll::Cluster> cluster = placement.cluster;
+  if (cluster->widest() > coll::kMaxRanks) return Reason::too_many_ranks;
 
-  const uint64_t least = engine::least_scratch_for(*cluster);
-  const uint64_t scratch = engine::most_shared_scratch(*cluster);
+  const uint64_t least = coll::least_scratch_for(*cluster);
+  const uint64_t scratch = coll::most_shared_scratch(*cluster);
   std::optional<engine::Budget::Grant> grant = world.resources().shared_scratch.grant(least);
   const bool lacks_port = port.number() == 0 && cluster->nodes() > 1;
   if (least > scratch || !ranks.all(grant && !lacks_port)) {
@@ -67,14 +68,14 @@ std::variant<engine::TeamSetup, Reason> form_team(const OutOfBand& ranks, gpu::B
 
   std::unique_ptr<transport::Channel> channel;
   if (cluster->nodes() > 1) {
-    channel = world.networks().connect(ranks, *cluster, peers, std::move(port));
+    channel = world.networks().connect(ranks, placement, device, std::move(port));
   }
   return engine::TeamSetup{std::move(cluster), rank, std::move(segment), std::move(*grant),
                            std::move(channel)};
 }
 
-Arming arm(const OutOfBand& ranks, gpu::BusId gpu) {
-  auto formed = form_team(ranks, gpu);
+Arming arm(const OutOfBand& ranks, gpu::Device* device) {
+  auto formed = form_team(ranks, device);
   if (const Reason* obstacle = std::get_if<Reason>(&formed)) return {nullptr, *obstacle};
   auto& setup = std::get<engine::TeamSetup>(formed);
   World& world = *World::get();

@@ -14,10 +14,11 @@ struct Arming {
   bool blocking_only = false;                           // the progress thread cannot run it
 };
 
-// Collective, and all ranks get the same answer. `gpu` is the one that this rank's data is on, if
-// that is known.
-Arming arm(const OutOfBand& ranks, gpu::BusId gpu);
+// Collective, and all ranks get the same answer. `device` is the one that this rank's data is on,
+// if that is known.
+Arming arm(const OutOfBand& ranks, gpu::Device* device);
 // Likewise, without the engine.
-std::variant<engine::TeamSetup, engine::Reason> form_team(const OutOfBand& ranks, gpu::BusId gpu);
+std::variant<engine::TeamSetup, engine::Reason> form_team(const OutOfBand& ranks,
+                                                          gpu::Device* device);
 
 }  // namespace convoy::mpi

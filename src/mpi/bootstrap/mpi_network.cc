@@ -12,17 +12,18 @@ class MpiNetwork final : public transport::Network {
   explicit MpiNetwork(MPI_Comm own) : own_(own) {}
 
   bool works_without_mpi() const override { return false; }
-  std::shared_ptr<Registration> register_memory(gpu::Device&, void*, uint64_t) override {
-    return nullptr;
+  // The MPI does that by itself.
+  std::shared_ptr<Registration> register_memory(gpu::Device& device, void*, uint64_t) override {
+    return std::make_shared<Registration>(Registration{&device, nullptr});
   }
 
   transport::Message send(int peer, int tag, const void* data, uint64_t bytes,
-                          const Registration*) override {
-    return post<shim::kIsend>(peer, tag, data, bytes);
+                          const Registration* memory) override {
+    return post<shim::kIsend>(peer, tag, data, bytes, memory);
   }
   transport::Message receive(int peer, int tag, void* data, uint64_t bytes,
-                             const Registration*) override {
-    return post<shim::kIrecv>(peer, tag, data, bytes);
+                             const Registration* memory) override {
+    return post<shim::kIrecv>(peer, tag, data, bytes, memory);
   }
 
   // Testing a request does that.
@@ -32,7 +33,9 @@ class MpiNetwork final : public transport::Network {
     if (message.request == 0) return true;
     MPI_Request request = request_of(message);
     int done = 0;
-    const int result = real<shim::kTest>(&request, &done, MPI_STATUS_IGNORE);
+    int result = MPI_SUCCESS;
+    in_context_of(message.device,
+                  [&] { result = real<shim::kTest>(&request, &done, MPI_STATUS_IGNORE); });
     if (done != 0 || result != MPI_SUCCESS) message.request = 0;
     check(result, "a message to another node");
     return done != 0;
@@ -59,13 +62,23 @@ class MpiNetwork final : public transport::Network {
     return (MPI_Request)message.request;  // NOLINT(google-readability-casting)
   }
 
+  // A GPU-aware MPI expects the buffer's GPU to be the current one.
+  static void in_context_of(const gpu::Device* device, FunctionRef<void()> action) {
+    device != nullptr ? device->within_context(action) : action();
+  }
+
   // A message fits a lane, and so an int.
   template <Function function>
-  transport::Message post(int peer, int tag, const void* data, uint64_t bytes) {
+  transport::Message post(int peer, int tag, const void* data, uint64_t bytes,
+                          const Registration* memory) {
+    gpu::Device* device = memory != nullptr ? memory->device : nullptr;
     MPI_Request request = MPI_REQUEST_NULL;
-    check(real<function>(data, static_cast<int>(bytes), MPI_BYTE, peer, tag, own_, &request),
-          name_of(function));
-    return {(uintptr_t)request, peer};  // NOLINT(google-readability-casting)
+    int result = MPI_SUCCESS;
+    in_context_of(device, [&] {
+      result = real<function>(data, static_cast<int>(bytes), MPI_BYTE, peer, tag, own_, &request);
+    });
+    check(result, name_of(function));
+    return {(uintptr_t)request, peer, device};  // NOLINT(google-readability-casting)
   }
 
   MPI_Comm own_;

@@ -13,22 +13,27 @@ namespace convoy::mpi {
 class Networks {
  public:
   // `own` is Convoy's duplicate of MPI_COMM_WORLD.
-  Networks(MPI_Comm own, int world_rank);
+  Networks(MPI_Comm own, const transport::Ucx::Job& job);
 
   transport::Port take_port();
 
-  // Collective. All ranks get a channel over the same network.
-  std::unique_ptr<transport::Channel> connect(const OutOfBand& ranks, const coll::Cluster& cluster,
-                                              const std::vector<PeerInfo>& peers,
-                                              transport::Port port);
+  // Collective. All ranks get a channel over the same network. `device` may be null.
+  std::unique_ptr<transport::Channel> connect(const OutOfBand& ranks, const Placement& placement,
+                                              gpu::Device* device, transport::Port port);
 
  private:
-  transport::Ucx* ucx(gpu::BusId gpu);
-  bool agree_on_ucx(const OutOfBand& ranks, gpu::BusId gpu, gpu::Vendors& device_memory);
+  bool agree_on_ucx(const OutOfBand& ranks, const Placement& placement);
+  bool should_get_device_memory(const transport::Network& network, topology::Fabric fabric,
+                                const gpu::Device& device) const;
+  // Collective. Gives the vendors whose memory this rank may send, or nothing if links fail.
+  std::optional<gpu::Vendors> try_out(transport::Network& network, const OutOfBand& ranks,
+                                      const Placement& placement, gpu::Device* device);
 
-  int world_rank_;
+  transport::Ucx::Job job_;
   std::unique_ptr<transport::Network> over_mpi_;
-  std::atomic<bool> ucx_has_failed_ = false;  // a trial, which may take long each time
+  // In a trial, which may take long each time.
+  std::atomic<bool> ucx_has_failed_ = false;
+  std::atomic<bool> device_memory_has_failed_ = false;
   std::atomic<transport::Network*> ucx_in_use_ = nullptr;
   std::once_flag ucx_tried_;
   Attempt<std::unique_ptr<transport::Ucx>> ucx_;

@@ -1,13 +1,19 @@
 #include "mpi/bootstrap/placement.h"
 
 #include <map>
+#include <mutex>
 
+#include "base/immortal.h"
 #include "topology/arrangement.h"
 #include "topology/discovery.h"
 
 namespace convoy::mpi {
 
-coll::Cluster agree_on_cluster(const OutOfBand& ranks, const std::vector<PeerInfo>& peers) {
+namespace {
+
+// One rank of each node arranges its members, since ranks may see different GPUs.
+coll::Cluster agree_on_cluster(const OutOfBand& ranks, const std::vector<PeerInfo>& peers,
+                               const coll::Cards& cards) {
   const int rank = ranks.rank();
   const size_t size = peers.size();
   std::vector<std::vector<int>> nodes;
@@ -19,7 +25,7 @@ coll::Cluster agree_on_cluster(const OutOfBand& ranks, const std::vector<PeerInf
     nodes[number->second].push_back(static_cast<int>(other));
     any_gpu |= peers[other].gpu != gpu::kNoBus;
   }
-  if (!any_gpu || nodes.size() == size) return coll::Cluster(nodes);
+  if (!any_gpu || nodes.size() == size) return coll::Cluster(nodes, coll::Shape::mesh, {}, cards);
 
   // Each rank's index in its node, and for a lone node, its shape and radices.
   constexpr size_t kMaxRadices = 7;
@@ -44,7 +50,36 @@ coll::Cluster agree_on_cluster(const OutOfBand& ranks, const std::vector<PeerInf
     std::sort(node.begin(), node.end(), [&](int a, int b) { return found[a] < found[b]; });
   }
   const auto radices = found.end() - kMaxRadices;
-  return coll::Cluster(nodes, shape, {radices, std::find(radices, found.end(), 0)});
+  return coll::Cluster(nodes, shape, {radices, std::find(radices, found.end(), 0)}, cards);
+}
+
+// Duplicates of a communicator, and its persistent requests, need only one table of the ranks.
+std::shared_ptr<const coll::Cluster> share(coll::Cluster cluster) {
+  struct Known {
+    std::mutex mutex;
+    std::map<int, std::weak_ptr<const coll::Cluster>> last_of_size;
+  };
+  auto& known = immortal<Known>();
+  const std::lock_guard lock(known.mutex);
+  std::weak_ptr<const coll::Cluster>& last = known.last_of_size[cluster.ranks()];
+  std::shared_ptr<const coll::Cluster> shared = last.lock();
+  if (!shared || !(*shared == cluster))
+    last = shared = std::make_shared<const coll::Cluster>(std::move(cluster));
+  return shared;
+}
+
+}  // namespace
+
+Placement agree_on_placement(const OutOfBand& ranks, const PeerInfo& own) {
+  std::vector<PeerInfo> peers = ranks.gather(own);
+  topology::Fabrics fabrics;
+  if (std::any_of(peers.begin(), peers.end(),
+                  [&](const PeerInfo& peer) { return peer.node != own.node; })) {
+    fabrics = topology::own_machine().fabrics();
+    ranks.combine(MPI_MIN, fabrics);
+  }
+  auto cluster = share(agree_on_cluster(ranks, peers, fabrics.describe_fastest()));
+  return {std::move(peers), fabrics.fastest(), std::move(cluster)};
 }
 
 }  // namespace convoy::mpi

@@ -1,9 +1,10 @@
 // Finds out where the ranks of a communicator are.
 #pragma once
 
-#include "coll/cluster.h"
-#include "gpu/wiring.h"
+#include <memory>
+
 #include "mpi/pmpi/out_of_band.h"
+#include "topology/machine.h"
 
 namespace convoy::mpi {
 
@@ -15,7 +16,13 @@ struct PeerInfo {
   gpu::BusId gpu;
 };
 
-// Collective. One rank of each node arranges its members, since ranks may see different GPUs.
-coll::Cluster agree_on_cluster(const OutOfBand& ranks, const std::vector<PeerInfo>& peers);
+struct Placement {
+  std::vector<PeerInfo> peers;
+  topology::Fabric fabric;  // the fastest that all nodes have
+  std::shared_ptr<const coll::Cluster> cluster;
+};
+
+// Collective.
+Placement agree_on_placement(const OutOfBand& ranks, const PeerInfo& own);
 
 }  // namespace convoy::mpi

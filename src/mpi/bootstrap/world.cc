@@ -33,7 +33,7 @@ World::World(int rank) : resources_(rank, settings().scratch), world_rank_(rank)
   Waiter waiter;
   find_node(waiter);
   PMPI_Comm_set_errhandler(own_, MPI_ERRORS_RETURN);
-  networks_.emplace(own_, rank);
+  networks_.emplace(own_, transport::Ucx::Job{rank, world_size_, node_size_});
   find_faulty_ops({own_, waiter});
 }
 
@@ -66,7 +66,7 @@ void World::find_node(Waiter& waiter) {
   int64_t first = world_rank_;
   members.combine(MPI_MIN, first);
   node_ = static_cast<int>(first);
-  spans_nodes_ = members.size() < world_size_;
+  node_size_ = members.size();
   if (std::optional<engine::Board> board = share_board(members, world_rank_)) {
     int level = MPI_THREAD_SINGLE;
     PMPI_Query_thread(&level);

@@ -35,7 +35,7 @@ class World {
   int world_size() const { return world_size_; }
   // The first process on this one's node.
   int node() const { return node_; }
-  bool spans_nodes() const { return spans_nodes_; }
+  bool spans_nodes() const { return node_size_ < world_size_; }
   // Whether its ranks outnumber its cores.
   bool is_crowded() const { return crowded_; }
   // On both communicators, errors are returned. The second has only this rank.
@@ -59,7 +59,7 @@ class World {
   int world_rank_;
   int world_size_ = 0;
   int node_ = 0;
-  bool spans_nodes_ = false;
+  int node_size_ = 0;
   bool crowded_ = false;
   std::optional<StallProbe> stall_probe_;
   std::optional<Networks> networks_;

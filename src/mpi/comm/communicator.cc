@@ -181,12 +181,7 @@ void Communicator::disarm() {
   if (slice_type_ != MPI_DATATYPE_NULL) real<shim::kType_free>(&slice_type_);
 }
 
-uint64_t Communicator::key() {
-  uint64_t key = serial_;
-  const std::shared_ptr<const Identity> own = identity();
-  for (const int member : own->members) key = mix(key, member);
-  return key;
-}
+uint64_t Communicator::key() { return mix(identity()->members_print, serial_); }
 
 std::shared_ptr<const Identity> Communicator::identity() {
   const std::lock_guard lock(identifying_);
@@ -321,10 +316,10 @@ bool Communicator::anyone_wants(const OutOfBand& ranks, bool wanted) {
   return most.wanted != 0;
 }
 
-const Arming& Communicator::count_eligible_call(Form form, bool wanted, const gpu::Device* device,
+const Arming& Communicator::count_eligible_call(Form form, bool wanted, gpu::Device* device,
                                                 Waiter& waiter) {
   wanted_ |= wanted;
-  if (device != nullptr && !arming_.call_queue) gpu_ = device->bus();
+  if (device != nullptr && !arming_.call_queue) device_ = device;
   if (schedule_.take_turn(form, true)) ask(waiter);
   return arming_;
 }
@@ -338,7 +333,8 @@ void Communicator::ask(Waiter& waiter) {
   }
   if (!out_of_step_) schedule_.note_question();
   const OutOfBand ranks(*handle_, waiter);
-  if (anyone_wants(ranks, wanted_)) arming_ = arm(ranks, gpu_);
+  if (anyone_wants(ranks, wanted_))
+    arming_ = arm(ranks, device_ != nullptr && device_->alive() ? device_ : nullptr);
   if (arming_.call_queue) schedule_.note_armed(arming_.blocking_only);
   if (arming_.call_queue && neighbours() != nullptr) make_edge_comm(ranks);
   if (arming_.obstacle == Reason::too_many_ranks) schedule_.stop_asking();
@@ -355,19 +351,19 @@ void Communicator::make_edge_comm(const OutOfBand& ranks) {
   edge_comm_ = std::make_shared<EdgeComm>(made, Addressing{0, identity(), false});
 }
 
-void Communicator::count_call_among_neighbours(Form form, bool wanted, const gpu::Device* device,
+void Communicator::count_call_among_neighbours(Form form, bool wanted, gpu::Device* device,
                                                Waiter& waiter) {
   if (form == Form::persistent && !arming_.call_queue) schedule_.ask_at_once();
   count_eligible_call(form == Form::persistent ? Form::blocking : form, wanted, device, waiter);
 }
 
 // MPI lets the initialisation of a persistent collective synchronise too.
-Arming Communicator::arm_request(bool wanted, const gpu::Device* device, Waiter& waiter) {
+Arming Communicator::arm_request(bool wanted, gpu::Device* device, Waiter& waiter) {
   if (obstacle() != Reason::none) return {nullptr, obstacle()};
   if (blocking_only_) return {nullptr, Reason::network_needs_mpi};
   const OutOfBand ranks(*handle_, waiter);
   if (!anyone_wants(ranks, wanted)) return {};
-  Arming arming = arm(ranks, device != nullptr ? device->bus() : gpu::kNoBus);
+  Arming arming = arm(ranks, device);
   blocking_only_ = arming.blocking_only;
   return arming;
 }

@@ -101,11 +101,9 @@ class Communicator {
 
   // Each collective that is not persistent takes one of these three on every rank. `wanted` is
   // whether this rank's buffers make the engine worth having, and `device` where they are.
-  const Arming& count_eligible_call(Form form, bool wanted, const gpu::Device* device,
-                                    Waiter& waiter);
+  const Arming& count_eligible_call(Form form, bool wanted, gpu::Device* device, Waiter& waiter);
   // For a neighbour collective, of any form.
-  void count_call_among_neighbours(Form form, bool wanted, const gpu::Device* device,
-                                   Waiter& waiter);
+  void count_call_among_neighbours(Form form, bool wanted, gpu::Device* device, Waiter& waiter);
   void ask_if_due(Waiter& waiter, Form form = Form::blocking) {
     if (schedule_.take_turn(form, false)) ask(waiter);
   }
@@ -117,7 +115,7 @@ class Communicator {
   const std::shared_ptr<engine::CallQueue>& call_queue() const { return arming_.call_queue; }
 
   // Collective: an engine for one persistent request, if any rank wants it.
-  Arming arm_request(bool wanted, const gpu::Device* device, Waiter& waiter);
+  Arming arm_request(bool wanted, gpu::Device* device, Waiter& waiter);
 
   // Storage that blocking calls reuse.
   engine::Task task;
@@ -140,7 +138,7 @@ class Communicator {
   Membership membership_;
   ArmingSchedule schedule_;
   bool wanted_;
-  gpu::BusId gpu_ = gpu::kNoBus;
+  gpu::Device* device_ = nullptr;
   bool blocking_only_ = false;  // as an earlier persistent request has found
   Arming arming_;
   engine::Reason barred_ = engine::Reason::none;  // from the engine

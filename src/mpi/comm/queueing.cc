@@ -51,7 +51,7 @@ Reason Queueing::link(const OutOfBand& ranks, const std::string& name) {
   linked_ = nullptr;
   close(ranks.waiter());
   gpu::Device& device = *stream_.owner();
-  auto formed = form_team(ranks, device.bus());
+  auto formed = form_team(ranks, &device);
   if (const Reason* obstacle = std::get_if<Reason>(&formed)) return *obstacle;
   auto made = std::make_unique<engine::Enqueuer>(
       World::get()->resources(), std::get<engine::TeamSetup>(std::move(formed)), device);

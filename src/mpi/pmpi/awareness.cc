@@ -45,12 +45,12 @@ bool mpi_seems_aware_of(Vendor vendor) {
 
 #endif
 
+}  // namespace
+
 bool mpi_is_aware_of(Vendor vendor) {
   const Override told = settings().mpi_aware;
   return told == Override::automatic ? mpi_seems_aware_of(vendor) : told == Override::yes;
 }
-
-}  // namespace
 
 bool mpi_says_yes(Vendor vendor) {
   // This one first, since MPICH's other queries call it by its PMPIX_ name, which is Convoy's.

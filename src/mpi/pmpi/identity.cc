@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {
@@ -62,6 +63,8 @@ Identity Identity::of(MPI_Comm comm) {
   if (std::count(identity.members.begin(), identity.members.end(), MPI_UNDEFINED) == 0) {
     identity.members_in_words = describe_ranks(identity.members);
   }
+  for (const int member : identity.members)
+    identity.members_print = mix(identity.members_print, member);
   return identity;
 }
 

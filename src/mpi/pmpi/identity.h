@@ -20,6 +20,7 @@ struct Identity {
   std::string name;          // may be empty
   std::vector<int> members;  // by their rank in MPI_COMM_WORLD, or MPI_UNDEFINED
   std::string members_in_words;
+  uint64_t members_print = 0;
 };
 
 std::string name_of(MPI_Comm comm);

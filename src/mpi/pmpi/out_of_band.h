@@ -39,6 +39,7 @@ class OutOfBand {
   int rank() const { return rank_; }
   int size() const { return size_; }
   Waiter& waiter() const { return waiter_; }
+  OutOfBand with(Waiter& other) const { return {comm_, other}; }
 
   void combine(MPI_Op op, int64_t* words, size_t count) const;
   // For anything that is made of such words.

@@ -149,7 +149,7 @@ class Routing {
     const Neighbours* neighbours = comm_->neighbours();
     const bool valid = neighbours != nullptr && decode(a_, *neighbours, call_);
     if (valid) survey();
-    const gpu::Device* device = places_.together().device;
+    gpu::Device* device = places_.together().device;
     const bool is_ours = device != nullptr && !device_pointers_pass();
     if (is_ours) refuse_as_mpi_would();
     const bool large = is_ours && has_large_edge(call_);
@@ -191,7 +191,7 @@ class Routing {
 
   int run_eligible(bool large) {
     before_vote(comm_->call_queue().get(), [&] { survey(); });
-    const gpu::Device* device = places_.together().device;
+    gpu::Device* device = places_.together().device;
     const bool suitable = comm_->options()->takes_host_memory() || device != nullptr;
     if (suitable || comm_->call_queue()) refuse_as_mpi_would();
     Arming arming =

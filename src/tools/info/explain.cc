@@ -8,15 +8,13 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "base/words.h"
+#include "coll/pipeline.h"
 #include "coll/scenario.h"
 #include "engine/call/options.h"
-#include "engine/plan/pipeline.h"
 #include "topology/arrangement.h"
 
 namespace convoy::info {
 namespace {
-
-using coll::Collective;
 
 // Ranks fill the nodes in turn, and take a node's GPUs in turn.
 class Setup {
@@ -37,7 +35,8 @@ class Setup {
       first += size;
     }
     const topology::Arrangement& lone = by_size.begin()->second;
-    cluster = std::make_shared<coll::Cluster>(nodes, lone.shape, lone.radices);
+    cluster = std::make_shared<coll::Cluster>(nodes, lone.shape, lone.radices,
+                                              machine.fabrics().describe_fastest());
   }
 
   // For two ranks of the first node.
@@ -60,23 +59,19 @@ class Setup {
 // What the ranks of the first node do together.
 struct Totals {
   void add(const coll::Schedule& schedule, int rank, const Setup& setup, coll::Link link) {
-    const auto in_all_rounds = [&](const auto& piece) {
-      return piece.bytes / schedule.stride * piece.window +
-             std::min(piece.window, piece.bytes % schedule.stride);
-    };
     for (const coll::Piece& piece : schedule.pieces) {
       for (const coll::Operand& operand : schedule.operands_of(piece)) {
         const bool shared =
             operand.space == coll::Space::scratch || operand.space > coll::Space::net;
         if (!shared || operand.index == rank) continue;
-        bytes[setup.path(rank, operand.index, link)] += in_all_rounds(piece);
+        bytes[setup.path(rank, operand.index, link)] += schedule.bytes_in_all_rounds(piece);
       }
     }
     std::set<int> remote;
     for (const auto& [transfers, way] : {std::pair(&schedule.sends, "network, out"),
                                          std::pair(&schedule.receives, "network, in")}) {
       for (const coll::Transfer& transfer : *transfers) {
-        bytes[way] += in_all_rounds(transfer);
+        bytes[way] += schedule.bytes_in_all_rounds(transfer);
         remote.insert(transfer.rank);
       }
     }
@@ -95,28 +90,31 @@ std::string joined(const std::vector<int>& numbers, const char* between) {
   return all;
 }
 
+std::string spell_out(const coll::Choice& choice, const coll::Cluster& cluster) {
+  const bool own_radices =
+      choice.algorithm == coll::Algorithm::bcube && choice.count == 0 && !cluster.radices().empty();
+  return describe(choice) + (own_radices ? "(" + joined(cluster.radices(), "x") + ")" : "");
+}
+
 }  // namespace
 
 void explain(const Question& question, const topology::Machine& machine, std::ostream& out) {
   const Setup setup(question, machine);
   const coll::Cluster& cluster = *setup.cluster;
-  const Collective kind = family(question.collective);
-  const bool one_vector =
-      kind <= Collective::allreduce || kind == Collective::scan || kind == Collective::exscan;
-  const uint64_t block = divide_up(question.bytes, one_vector ? 1 : cluster.ranks());
-  const uint64_t scratch = engine::full_scratch_for(question.link, cluster);
+  const uint64_t block =
+      divide_up(question.bytes, has_one_vector(question.collective) ? 1 : cluster.ranks());
+  const uint64_t scratch = coll::full_scratch_for(question.link, cluster);
   coll::Scenario scenario;
   scenario.collective = question.collective;
   scenario.ranks = cluster.ranks();
   scenario.bytes = [block](int, int) { return block; };
-  scenario.pipeline = engine::pipeline_for(question.link, scratch, cluster);
+  scenario.pipeline = coll::pipeline_for(question.link, scratch, cluster);
   scenario.cluster = setup.cluster;
   const coll::Selection& selection = engine::default_options()->selection;
-  coll::Facts facts{question.collective, question.bytes, cluster.ranks(), question.link,
-                    cluster.shape()};
+  coll::Facts facts{question.collective, question.bytes, &cluster, question.link};
   facts.exposed = question.link == coll::Link::host ||
                   (question.link == coll::Link::gpu && settings().zero_copy);
-  const coll::Choice& choice = selection.choose(facts);
+  const coll::Choice choice = selection.choose(facts);
   facts.may_hand_over = question.link != coll::Link::host;
   const coll::Algorithm first_choice = selection.choose(facts).algorithm;
 
@@ -127,7 +125,7 @@ void explain(const Question& question, const topology::Machine& machine, std::os
   for (int i = 0; i < cluster.size_of(0); ++i) {
     order[i] = cluster.member(0, i);
     coll::Problem problem = problem_of(scenario, order[i]);
-    problem.largest_block = block;
+
     const auto start = std::chrono::steady_clock::now();
     plan(problem, choice, schedule);
     planning = std::max<decltype(planning)>(planning, std::chrono::steady_clock::now() - start);
@@ -137,27 +135,32 @@ void explain(const Question& question, const topology::Machine& machine, std::os
   const auto row = [&](const std::string& label, const auto&... value) {
     out << "  " << std::left << std::setw(18) << label << text(value...) << "\n";
   };
-  const bool own_radices = choice.algorithm == coll::Algorithm::bcube && choice.count == 0;
-  const std::vector<int> numbers =
-      own_radices ? cluster.radices()
-                  : std::vector(&choice.numbers[0], &choice.numbers[choice.count]);
   out << traits(question.collective).name << " of " << format_bytes(question.bytes) << " on "
       << cluster.ranks() << " ranks, " << cluster.nodes()
       << (cluster.nodes() == 1 ? " node" : " nodes") << ", link=" << name(question.link) << "\n";
   if (question.bytes < settings().threshold) row("route", "MPI's, as it is below CONVOY_THRESHOLD");
+  if (coll::least_scratch_for(cluster) > settings().scratch)
+    row("route", "staged, unless CONVOY_SCRATCH is raised to ",
+        format_bytes(coll::least_scratch_for(cluster)));
   if (is_library(first_choice))
     row("library", name(first_choice), ", or as below where it cannot take the call");
   row("topology", coll::kShapeNames[static_cast<size_t>(cluster.shape())]);
   row("order on a node", joined(order, " "));
-  row("algorithm", name(choice.algorithm), numbers.empty() ? "" : "(" + joined(numbers, "x") + ")");
+  row("algorithm", spell_out(choice, cluster));
   row("rounds", schedule.rounds, ", up to ", scenario.pipeline.lanes, " at a time");
   out << "The most for any rank of the first node\n";
   row("steps per round", totals.steps);
   row("remote peers", totals.peers);
+  if (cluster.nodes() > 1) row("hops in sequence", predict(facts, choice).hops);
   row("scratch", format_bytes(scratch));
   row("time to plan", std::fixed, std::setprecision(3), planning.count(), " ms");
   out << "Bytes of the first node, by link\n";
   for (const auto& [path, bytes] : totals.bytes) row(path, format_bytes(bytes));
+  out << "Predicted by the cost model, not measured\n";
+  each_candidate(facts, [&](const coll::Choice& candidate) {
+    row(spell_out(candidate, cluster), std::fixed, std::setprecision(1),
+        static_cast<double>(predict(facts, candidate).nanoseconds) / 1000, " us");
+  });
 }
 
 }  // namespace convoy::info

@@ -3,9 +3,9 @@
 
 #include "base/settings.h"
 #include "base/words.h"
+#include "coll/pipeline.h"
 #include "config.h"
 #include "engine/call/options.h"
-#include "engine/plan/pipeline.h"
 #include "gpu/ccl/library.h"
 #include "gpu/discovery/runtimes.h"
 #include "tools/arguments.h"
@@ -46,8 +46,8 @@ std::vector<int> parse_cluster(const std::string& words) {
     const size_t times = term.find('x');
     const uint64_t count = times == std::string::npos ? 1 : parse_number(term.substr(0, times));
     const uint64_t size = parse_number(term.substr(times + 1));
-    if (size == 0 || size > engine::kMaxRanks) {
-      fail("a node takes from 1 to ", engine::kMaxRanks, " ranks, not ", size);
+    if (size == 0 || size > coll::kMaxRanks) {
+      fail("a node takes from 1 to ", coll::kMaxRanks, " ranks, not ", size);
     }
     ranks += std::min(count, kMaxInAll + 1) * size;
     if (ranks > kMaxInAll) fail("'", words, "' is more than ", kMaxInAll, " ranks");
@@ -93,11 +93,11 @@ void row(const std::string& label, const std::string& value) {
 }
 
 std::string describe_ucx() {
-  const auto [ucx, refusal] = transport::Ucx::start(0, "");
+  const auto [ucx, refusal] = transport::Ucx::start({}, "");
   if (!ucx) return "no: " + refusal;
   const transport::Ucx::Facts& facts = ucx->facts();
   return text(facts.version, facts.beyond_tcp ? ", with RDMA" : ", TCP only",
-              facts.device_memory != 0 ? ", moves device memory" : ", host memory only");
+              facts.device_memory != 0 ? ", built for device memory" : ", host memory only");
 }
 
 void print_back_ends() {

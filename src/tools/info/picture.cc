@@ -52,6 +52,11 @@ class Drawing {
 void print_machine(const Machine& machine, std::ostream& out) {
   out << "Topology\n  packages " << machine.packages << ", NUMA domains " << machine.numa_domains
       << ", GPUs " << machine.gpus.size() << ", network cards " << machine.nics.size() << "\n";
+  const topology::Fabric fabric = machine.fabrics().fastest();
+  out << "  fabric " << topology::kFabricNames[static_cast<size_t>(fabric)];
+  if (const coll::Cards cards = machine.fabrics().describe_fastest(); cards.rdma)
+    out << ", " << cards.count << " x " << cards.gigabits << " Gbit/s";
+  out << "\n";
   if (machine.gpus.empty()) return;
   const auto row = [&](const std::vector<std::string>& cells, int width) {
     std::string line = text("  ", std::left, std::setw(6), cells[0]);
@@ -63,7 +68,7 @@ void print_machine(const Machine& machine, std::ostream& out) {
   out << "\n";
   row({"", "bus", "package", "NUMA", "card", "name"}, 11);
   for (const topology::Gpu& gpu : machine.gpus) {
-    const topology::Nic* nic = machine.nic_for(gpu.bus);
+    const topology::Nic* nic = machine.nic_for(gpu.bus, fabric);
     heading.push_back(text("GPU", heading.size() - 1));
     row({heading.back(), topology::format_bus(gpu.bus), number_or_dash(gpu.spot.package),
          number_or_dash(gpu.spot.numa), nic != nullptr ? nic->name : "-", gpu.name},

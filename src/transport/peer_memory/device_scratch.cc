@@ -15,6 +15,13 @@ uint64_t mailboxes_share_of(uint64_t cap) {
 
 }  // namespace
 
+const Registration* ScratchSlab::registration_with(Network& network) {
+  const std::lock_guard lock(registering);
+  const auto [known, is_new] = registrations.try_emplace(&network);
+  if (is_new) known->second = network.register_memory(device, memory->address(), bytes);
+  return known->second.get();
+}
+
 // Drivers share memory in units of 2 MiB.
 DeviceScratch::DeviceScratch(int owner, uint64_t cap, uint64_t largest_chunk)
     : owner_(owner),
@@ -78,7 +85,7 @@ Attempt<std::shared_ptr<PeerSlab>> DeviceScratch::open(gpu::Device& device,
 }
 
 bool DeviceScratch::close_all(Waiter& waiter) {
-  slabs_.each([](gpu::Slab& slab) { static_cast<ScratchSlab&>(slab).registration.reset(); });
+  slabs_.each([](gpu::Slab& slab) { static_cast<ScratchSlab&>(slab).registrations.clear(); });
   const std::lock_guard lock(mutex_);
   std::set<gpu::Device*> devices;
   for (const auto& [key, opened] : opened_) devices.insert(std::get<gpu::Device*>(key));

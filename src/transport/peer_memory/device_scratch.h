@@ -31,10 +31,13 @@ struct ScratchSlab final : gpu::Slab {
       : Slab(owner, region->bytes()), memory(std::move(region)), exported(described) {}
   ~ScratchSlab() override { exported.memory.withdraw(); }
 
+  // Null if the network has refused it.
+  const Registration* registration_with(Network& network);
+
   std::unique_ptr<gpu::Region> memory;
   ScratchExport exported;
-  std::once_flag offered_to_network;
-  std::shared_ptr<Registration> registration;
+  std::mutex registering;
+  std::map<Network*, std::shared_ptr<Registration>> registrations;
   std::unique_ptr<gpu::Mailbox> mailbox;  // if the slab is one
 };
 

@@ -116,8 +116,10 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
         break;
       case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
       case CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID:
-      case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED:
         *value = 0;
+        break;
+      case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED:
+        *value = machine().profile.has_mode("dmabuf") ? 1 : 0;
         break;
       default:
         violation("device attribute " + std::to_string(attribute) + " is not emulated");

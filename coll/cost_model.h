@@ -1,0 +1,41 @@
+// Predicts the time of a call from latencies and bandwidths that are fixed figures, never timings.
+// It counts in integers, so that every rank of every run comes to the same choice.
+#pragma once
+
+#include "base/function_ref.h"
+#include "coll/pipeline.h"
+
+namespace convoy::coll {
+
+// What all ranks know of a call.
+struct Facts {
+  Collective collective;
+  uint64_t bytes;  // of the larger side, on the rank that has most
+  const Cluster* cluster;
+  Link link;
+  uint64_t largest_block = 0;  // if blocks differ in size
+  bool may_decline = false;    // MPI could still have the call
+  bool exposed = false;        // the ranks can reach each other's own buffers
+  bool may_hand_over = false;  // to the selection's library
+
+  auto tie() const {
+    return std::tie(collective, bytes, cluster, link, largest_block, may_decline, exposed,
+                    may_hand_over);
+  }
+};
+
+struct Prediction {
+  uint64_t nanoseconds;
+  uint64_t hops;  // messages between nodes, in sequence
+};
+
+bool can_run(const Facts& facts, const Choice& choice);
+
+// For a choice that has a schedule, and can run.
+Prediction predict(const Facts& facts, const Choice& choice);
+
+// Of those that tie, the first is preferred.
+void each_candidate(const Facts& facts, FunctionRef<void(const Choice&)> visit);
+Choice fastest_candidate(const Facts& facts);
+
+}  // namespace convoy::coll
