@@ -100,7 +100,12 @@ engine_sources = \
 	src/transport/peer_memory/buffer_cache.h src/transport/peer_memory/device_scratch.cc \
 	src/transport/peer_memory/device_scratch.h src/transport/peer_memory/export.cc \
 	src/transport/peer_memory/export.h src/transport/peer_memory/peer_links.cc \
-	src/transport/peer_memory/peer_links.h
+	src/transport/peer_memory/peer_links.h src/transport/peer_memory/descriptor_server.cc \
+	src/transport/peer_memory/descriptor_server.h gpu/ccl/sycl_plugin.h gpu/ccl/sycl_queue.cc \
+	gpu/ccl/sycl_queue.h gpu/level_zero/api.cc gpu/level_zero/api.h gpu/level_zero/driver.cc \
+	gpu/level_zero/driver.h gpu/level_zero/stream.cc gpu/level_zero/stream.h \
+	gpu/level_zero/vendor_runtime.cc gpu/level_zero/vendor_runtime.h gpu/level_zero/ze_context.cc \
+	gpu/level_zero/ze_context.h
 engine_parts = coll/united.cc gpu/united.cc src/base/united.cc src/engine/united.cc \
 	src/topology/united.cc src/transport/united.cc
 EXTRA_DIST += $(engine_sources)
@@ -118,7 +123,7 @@ kernel_headers = gpu/kernels/amd.h gpu/kernels/combine.h gpu/kernels/enqueued.h 
 	gpu/kernels/halves.h gpu/kernels/move.h \
 	gpu/kernels/nvidia.h gpu/kernels/ops.h gpu/kernels/packets.h gpu/kernels/parameters.h \
 	gpu/kernels/parking.h gpu/kernels/program.h gpu/kernels/run.h gpu/kernels/stage.h \
-	gpu/kernels/team.h gpu/kernels/wide.h
+	gpu/kernels/spirv.h gpu/kernels/team.h gpu/kernels/wide.h
 
 noinst_LTLIBRARIES += lib/libbaseline.la
 lib_libbaseline_la_SOURCES = gpu/host/loops.cc
@@ -159,6 +164,9 @@ if HAVE_ROCM
 optional_sources += $(hip_sources)
 images += gpu/kernels/kernels.hipfb
 endif
+if HAVE_SPIRV
+images += gpu/kernels/kernels.spv gpu/kernels/kernels-without-fp64.spv
+endif
 CLEANFILES += $(images)
 gpu/images.lo: $(images)
 gpu/kernels/kernels.fatbin: $(kernel_sources)
@@ -167,6 +175,21 @@ gpu/kernels/kernels.ptx: $(kernel_sources)
 	$(call compile_kernels,$(PTX_CXX) $(PTX_FLAGS))
 gpu/kernels/kernels.hipfb: $(kernel_sources)
 	$(call compile_kernels,$(HIP_CXX) $(HIP_FLAGS))
+compile_spirv = $(call compile_kernels,$(SPIRV_CXX) $(SPIRV_FLAGS) $(1)).bc && \
+	$(SPIRV_TRANSLATOR) $@.bc -o $@ && rm $@.bc
+gpu/kernels/kernels.spv: $(kernel_sources)
+	$(call compile_spirv)
+gpu/kernels/kernels-without-fp64.spv: $(kernel_sources)
+	$(call compile_spirv,-DCONVOY_WITHOUT_FP64)
+
+if HAVE_SYCL
+lib_LTLIBRARIES += lib/libconvoy-sycl.la
+lib_libconvoy_sycl_la_SOURCES = gpu/ccl/sycl_plugin.cc
+lib_libconvoy_sycl_la_CPPFLAGS = -I$(srcdir) $(sycl_cppflags)
+lib_libconvoy_sycl_la_LDFLAGS = -module -avoid-version $(sycl_ldflags)
+endif
+sycl_cppflags = -isystem $(SYCL_ROOT)/include -DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING
+sycl_ldflags = -L$(SYCL_ROOT)/lib -R$(SYCL_ROOT)/lib -lsycl
 
 # A core for each family of MPI. It links to no MPI library, but uses the one that the program has.
 
@@ -223,7 +246,9 @@ core_units = src/mpi/united.cc
 else
 core_units = $(core_sources)
 endif
-core_ldflags = -module -avoid-version -Wl,--version-script=$(srcdir)/src/mpi/entry/core.map
+# The run path is for the plug-in.
+core_ldflags = -module -avoid-version -Wl,-rpath,'$$ORIGIN' \
+	-Wl,--version-script=$(srcdir)/src/mpi/entry/core.map
 
 if HAVE_OPENMPI
 lib_LTLIBRARIES += lib/libconvoy-openmpi.la
@@ -330,5 +355,14 @@ endif
 bin_stencil_SOURCES = examples/stencil.cc examples/example.h
 bin_stencil_CPPFLAGS = $(bin_train_CPPFLAGS)
 bin_stencil_LDADD = $(bin_train_LDADD)
+if HAVE_ZE_HEADER
+noinst_PROGRAMS += bin/train-ze bin/stencil-ze
+bin_train_ze_SOURCES = $(bin_train_SOURCES)
+bin_train_ze_CPPFLAGS = $(MPI_CPPFLAGS) -DWITH_LEVEL_ZERO
+bin_train_ze_LDADD = $(MPI_LIBS) -lze_loader
+bin_stencil_ze_SOURCES = $(bin_stencil_SOURCES)
+bin_stencil_ze_CPPFLAGS = $(bin_train_ze_CPPFLAGS)
+bin_stencil_ze_LDADD = $(bin_train_ze_LDADD)
+endif
 
 include tests/tests.mk

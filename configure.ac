@@ -26,6 +26,7 @@ CONVOY_MPI
 CONVOY_COMPONENT
 CONVOY_CUDA
 CONVOY_ROCM
+CONVOY_LEVEL_ZERO
 
 PKG_PROG_PKG_CONFIG
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1],
@@ -58,5 +59,7 @@ Convoy $PACKAGE_VERSION
   CUDA back end   $convoy_cuda_summary
   portable PTX    $convoy_ptx_summary
   ROCm back end   $convoy_rocm_summary
+  SPIR-V kernels  $convoy_spirv_summary
+  SYCL plug-in    $convoy_sycl_summary
   tests           $convoy_gtest_summary
 EOF

@@ -25,8 +25,9 @@ enum class Algorithm : uint8_t {
   mpi,
   nccl,
   rccl,
+  oneccl,
 };
-constexpr int kAlgorithms = 14;
+constexpr int kAlgorithms = 15;
 
 constexpr bool is_library(Algorithm algorithm) { return algorithm > Algorithm::mpi; }
 

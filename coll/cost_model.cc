@@ -304,8 +304,8 @@ void each_within_node(const Facts& facts, FunctionRef<void(const Choice&)> offer
   offer({Algorithm::scan});
   if (!on_gpus) return;
   if (Estimate(facts).suits_packets()) offer({Algorithm::push});
-  // From there on, Convoy promises to move no more than the lower bound.
-  if (facts.bytes < kMiB) offer({Algorithm::onestep});
+  // Beyond that, Convoy promises to move no more than the lower bound.
+  if (facts.bytes <= 256 * kKiB) offer({Algorithm::onestep});
   if (shape != Shape::mesh && ranks > 2) offer(with_number(Algorithm::tree, 1));
   if (shape == Shape::ring) offer({Algorithm::ring});
 }

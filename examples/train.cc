@@ -26,7 +26,7 @@ float sample(int weight, int rank, int ranks) {
 
 int main(int argc, char** argv) {
   const example::Job job(argc, argv);
-  const auto& [memory, rank, ranks] = job;
+  const auto& [memory, gpu, rank, ranks] = job;
   example::Array shared(job, kWeights);
   std::vector<float> samples(kWeights);
   for (int i = 0; i < kWeights; ++i) samples[i] = sample(i, rank, ranks);

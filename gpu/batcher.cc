@@ -23,6 +23,7 @@ void Batcher::run(const Work& work, Handle stream, EndOf end_of) {
   combine_.count = operands_ = move_.count = 0;  // in case a failure left some behind
   combine_.kernel = work.kernel;
   combine_.scaling = work.scaling;
+  if (!device_.facts().has_fp64) narrow_scaling(combine_);
   const bool has_kernels = device_.kernel_trouble().empty();
   for (const Piece& piece : work.pieces) {
     const Operand* first = &work.operands[piece.first];

@@ -9,8 +9,7 @@ namespace convoy::gpu {
 
 class Device;
 
-// Packs work into few launches. Reductions need Device::kernel_trouble() to be empty; copies work
-// regardless.
+// Packs work into few launches. Reductions need Device::can_run(); copies work regardless.
 class Batcher {
  public:
   // Where a kernel finds an operand and its layout. Nothing if it cannot.

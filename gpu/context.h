@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
-#include "gpu/vendor.h"
+#include "gpu/images.h"
 #include "gpu/wiring.h"
 
 namespace convoy::gpu {
@@ -57,6 +57,9 @@ class Context {
     int multiprocessors;
     // Whether the drivers show that a network card can reach its memory.
     bool has_gpudirect = false;
+    // For other processors. Without that, its images have only the kernels that never do.
+    bool kernels_may_wait = true;
+    bool has_fp64 = true;
   };
 
   virtual ~Context() = default;
@@ -107,8 +110,8 @@ class Context {
   virtual Status copy(void* to, const void* from, uint64_t bytes, Handle stream) const = 0;
 
   // The compiled kernels, in the order in which to try them. If there are none, `lack` says why.
-  virtual std::vector<const void*> images(std::string& lack) const = 0;
-  virtual Status load_module(Handle& module, const void* image) const = 0;
+  virtual std::vector<Image> images(std::string& lack) const = 0;
+  virtual Status load_module(Handle& module, const Image& image) const = 0;
   virtual Status unload_module(Handle module) const = 0;
   virtual Status find_function(Handle& function, Handle module, const char* name) const = 0;
 };

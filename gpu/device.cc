@@ -129,12 +129,14 @@ RegionAttempt Device::pin(void* address, uint64_t bytes) {
   return region(status, mapped, bytes, &Context::unpin, address);
 }
 
-std::string Device::load_image(const void* image) {
+std::string Device::load_image(const Image& image) {
   Handle module = nullptr;
   std::string trouble = refusal(attempt(&Context::load_module, module, image));
   if (!trouble.empty()) return trouble;
   // All of them now: loading a kernel later could wait for the whole GPU in the middle of a call.
-  for (size_t i = 0; i < functions_.size() && trouble.empty(); ++i) {
+  const size_t count =
+      facts_.kernels_may_wait ? functions_.size() : static_cast<size_t>(Entry::run);
+  for (size_t i = 0; i < count && trouble.empty(); ++i) {
     trouble = refusal(attempt(&Context::find_function, functions_[i], module, kEntrySymbols[i]));
   }
   if (trouble.empty()) {
@@ -147,9 +149,9 @@ std::string Device::load_image(const void* image) {
 
 const std::string& Device::kernel_trouble() {
   std::call_once(kernels_tried_, [this] {
-    std::vector<const void*> images;
+    std::vector<Image> images;
     within_context([&] { images = context_->images(kernel_trouble_); });
-    for (const void* image : images) {
+    for (const Image& image : images) {
       kernel_trouble_ = load_image(image);
       if (kernel_trouble_.empty()) break;
     }

@@ -107,6 +107,9 @@ class Device {
 
   // Loads the kernels on first use. Returns why they cannot run, or nothing.
   const std::string& kernel_trouble();
+  bool can_run(Kernel kernel) {
+    return kernel_trouble().empty() && (facts_.has_fp64 || !traits(kernel).needs_fp64);
+  }
   Handle function(Entry entry) const { return functions_[static_cast<size_t>(entry)]; }
   void launch(const Launch& launch, Handle stream) const;
   bool has_faulted(Waiter& waiter);
@@ -147,7 +150,7 @@ class Device {
  private:
   RegionAttempt region(const Status& status, void* address, uint64_t bytes, Region::Release release,
                        void* released);
-  std::string load_image(const void* image);
+  std::string load_image(const Image& image);
 
   const std::unique_ptr<Context> context_;
   Context::Facts facts_{};

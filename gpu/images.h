@@ -7,7 +7,9 @@
 
 namespace convoy::gpu {
 
-// In the order in which to offer them to the driver.
-std::vector<const void*> kernel_images(Vendor vendor);
+using Image = std::string_view;
+
+// In the order in which to offer them to the driver. For Level Zero, with fp64 and without.
+std::vector<Image> kernel_images(Vendor vendor);
 
 }  // namespace convoy::gpu

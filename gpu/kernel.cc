@@ -11,6 +11,7 @@ namespace {
    Type::T,                          \
    sizeof(type::T),                  \
    alignof(type::T),                 \
+   type::kHasDouble<type::T>,        \
    type::Padding<type::T>::any,      \
    type::Padding<type::T>::trailing, \
    type::WideSize<type::T>::bytes},

@@ -34,7 +34,7 @@ enum class Type : uint8_t {
 };
 // clang-format on
 
-// What kernels.cu exports.
+// What kernels.cu exports. The last two wait for other processors.
 enum class Entry : uint8_t { combine, move, run, stage };
 inline constexpr std::array kEntrySymbols = {"convoy_combine", "convoy_move", "convoy_run",
                                              "convoy_stage"};
@@ -45,6 +45,7 @@ struct KernelTraits {
   Type type;
   unsigned size;       // of an element
   unsigned alignment;  // that a GPU needs
+  bool needs_fp64;
   bool padded;
   unsigned trailing_padding;
   unsigned wide_size;  // of an element while it is reduced; 0 if the kernel cannot scale

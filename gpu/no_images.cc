@@ -3,6 +3,6 @@
 
 namespace convoy::gpu {
 
-std::vector<const void*> kernel_images(Vendor /*vendor*/) { return {}; }
+std::vector<Image> kernel_images(Vendor /*vendor*/) { return {}; }
 
 }  // namespace convoy::gpu

@@ -6,10 +6,10 @@
 
 namespace convoy::gpu {
 
-enum class Vendor : uint8_t { cuda, rocm };
-inline constexpr std::array kVendors = {Vendor::cuda, Vendor::rocm};
+enum class Vendor : uint8_t { cuda, rocm, level_zero };
+inline constexpr std::array kVendors = {Vendor::cuda, Vendor::rocm, Vendor::level_zero};
 
-enum class Interconnect : uint8_t { nvlink, xgmi };
+enum class Interconnect : uint8_t { nvlink, xgmi, xe_link };
 namespace ccl {
 enum class Kind : uint8_t { nccl, rccl, oneccl };
 }
@@ -18,21 +18,24 @@ enum class Kind : uint8_t { nccl, rccl, oneccl };
 struct VendorTraits {
   const char* name;
   Interconnect interconnect;
-  const char* visible_devices;  // the variable that picks and orders them
+  const char* visible_devices;  // the variable that picks them
+  bool variable_orders;
   ccl::Kind ccl;
-  int ucx_memory_type;
-  int mpix_kind;  // for MPIX_GPU_query_support
+  int ucx_memory_type;  // -1 if UCX has not kept to one number
+  int mpix_kind;        // for MPIX_GPU_query_support
   std::array<std::string_view, 2> mpix_queries;
   const char* without_kernels;  // the remedy if no image loads
 };
 
 // clang-format off
 inline constexpr std::array<VendorTraits, kVendors.size()> kVendorTraits = {{
-    {"CUDA", Interconnect::nvlink, "CUDA_VISIBLE_DEVICES", ccl::Kind::nccl, 1, 0, {"MPIX_Query_cuda_support"},
+    {"CUDA", Interconnect::nvlink, "CUDA_VISIBLE_DEVICES", true, ccl::Kind::nccl, 1, 0, {"MPIX_Query_cuda_support"},
      "Build Convoy with a CUDA toolkit that suits this driver and GPU."},
-    {"ROCm", Interconnect::xgmi, "HIP_VISIBLE_DEVICES", ccl::Kind::rccl, 3, 2,
+    {"ROCm", Interconnect::xgmi, "HIP_VISIBLE_DEVICES", true, ccl::Kind::rccl, 3, 2,
      {"MPIX_Query_rocm_support", "MPIX_Query_hip_support"},
      "Name this GPU in HIP_ARCHS when configuring Convoy."},
+    {"Level Zero", Interconnect::xe_link, "ZE_AFFINITY_MASK", false, ccl::Kind::oneccl, -1, 1,
+     {"MPIX_Query_ze_support"}, "Build Convoy where configure finds a compiler for SPIR-V."},
 }};
 // clang-format on
 

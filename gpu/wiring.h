@@ -18,6 +18,15 @@ constexpr BusId bus_id(int64_t domain, int64_t bus, int64_t device) {
   return domain << 16U | bus << 8U | device;
 }
 
+// The tiles of a card share its PCI address, whose device number leaves three bits for them. The
+// first tile has the card's own id.
+constexpr int kMaxTiles = 8;
+constexpr BusId tile_of(BusId card, int64_t tile) { return card | tile << 5U; }
+constexpr int tile_number(BusId bus) { return static_cast<int>(bus >> 5U) % kMaxTiles; }
+constexpr BusId card_of(BusId bus) {
+  return bus == kNoBus ? bus : bus - tile_of(0, tile_number(bus));
+}
+
 struct Wiring {
   struct Gpu {
     BusId bus;

@@ -27,6 +27,11 @@ need_build_tools() {
   fi
 }
 
+need_level_zero() {
+  need clang-22 command -v "${SPIRV_CXX:-clang++-22}"
+  need libze-dev test -f /usr/include/level_zero/ze_api.h
+}
+
 has_mpi_headers() {
   echo '#include <mpi.h>' | "${1:-mpicc}" -E -x c -
 }
@@ -68,6 +73,29 @@ build_target() {
   fi
   echo "Building in $build (a few minutes the first time)"
   quietly make -C "$build" -j"$(nproc)" "$1"
+}
+
+# from_conda_forge FOLDER PACKAGE...: installs them there, unless that has been done.
+from_conda_forge() {
+  [ ! -f "$1/installed" ] || return 0
+  command -v micromamba >/dev/null || {
+    echo "Please install micromamba first, for these of conda-forge's packages: ${*:2}" >&2
+    exit 1
+  }
+  echo "Installing ${*:2} into $1"
+  quietly micromamba create -y -p "$1" -c conda-forge "${@:2}"
+  touch "$1/installed"
+}
+
+# Likewise, in a Python environment.
+from_pypi() {
+  [ ! -f "$1/installed" ] || return 0
+  need python3-venv python3 -c 'import ensurepip'
+  install_missing
+  echo "Installing ${*:2} into $1"
+  python3 -m venv --clear "$1"
+  quietly "$1/bin/pip" install "${@:2}"
+  touch "$1/installed"
 }
 
 # Makes a Python environment with mpi4py, and with the tests of its source package in test/.

@@ -20,12 +20,16 @@ cuda_face_sources = \
 hip_face_sources = \
 	tests/emulator/hip/allocation.cc tests/emulator/hip/bundle.cc tests/emulator/hip/devices.cc \
 	tests/emulator/hip/execution.cc tests/emulator/hip/face.h tests/emulator/hip/hsa.cc
-EXTRA_DIST += $(emulator_sources) $(cuda_face_sources) $(hip_face_sources)
+ze_face_sources = \
+	tests/emulator/level_zero/allocation.cc tests/emulator/level_zero/devices.cc \
+	tests/emulator/level_zero/execution.cc tests/emulator/level_zero/face.h
+EXTRA_DIST += $(emulator_sources) $(cuda_face_sources) $(hip_face_sources) $(ze_face_sources)
 
 if UNITY
 emulator_units = tests/emulator/united.cc
 cuda_face_units = tests/emulator/cuda/united.cc
 hip_face_units = tests/emulator/hip/united.cc
+ze_face_units = tests/emulator/level_zero/united.cc
 unit_units = tests/unit/united.cc
 job_units = tests/jobs/united.cc
 rank_units = tests/mpi/united.cc
@@ -33,6 +37,7 @@ else
 emulator_units = $(emulator_sources)
 cuda_face_units = $(cuda_face_sources)
 hip_face_units = $(hip_face_sources)
+ze_face_units = $(ze_face_sources)
 unit_units = $(unit_tests)
 job_units = $(job_tests)
 rank_units = $(rank_tests)
@@ -40,7 +45,7 @@ endif
 CLEANFILES += tests/*/united.cc tests/emulator/*/united.cc
 tests/%/united.cc: Makefile
 	$(unite) $(foreach file,$(filter %.cc,$(emulator_sources) $(cuda_face_sources) $(hip_face_sources) \
-	  $(unit_tests) $(job_tests) $(rank_tests)),$(if $(filter $(@D)/,$(dir $(file))),$(file)))
+	  $(ze_face_sources) $(unit_tests) $(job_tests) $(rank_tests)),$(if $(filter $(@D)/,$(dir $(file))),$(file)))
 
 noinst_LTLIBRARIES += tests/lib/librig.la
 tests_lib_librig_la_SOURCES = tests/rig/idle_context.h tests/rig/memory_context.h tests/rig/rig.cc \
@@ -66,6 +71,16 @@ tests_lib_librccl_la_LIBADD = tests/lib/libstandin.la tests/lib/libhsa-runtime64
 tests_lib_librccl_la_LDFLAGS = -version-info 1 -rpath /nowhere
 tests_lib_librocm_smi64_la_SOURCES = tests/emulator/smi.cc
 tests_lib_librocm_smi64_la_LDFLAGS = -version-info 1 -rpath /nowhere
+endif
+
+if HAVE_ZE_HEADER
+# In a folder of its own, so that only its own tests find it. The demo needs it too.
+noinst_LTLIBRARIES += tests/lib/level_zero/libze_intel_gpu.la
+tests_lib_level_zero_libze_intel_gpu_la_SOURCES = gpu/kernel.cc
+nodist_tests_lib_level_zero_libze_intel_gpu_la_SOURCES = $(ze_face_units)
+tests_lib_level_zero_libze_intel_gpu_la_CPPFLAGS = $(AM_CPPFLAGS)
+tests_lib_level_zero_libze_intel_gpu_la_LIBADD = tests/lib/libemulator.la
+tests_lib_level_zero_libze_intel_gpu_la_LDFLAGS = -version-info 1 -rpath /nowhere
 endif
 
 if HAVE_CUDA
@@ -95,7 +110,7 @@ TESTS = tests/bin/unit tests/bin/jobs
 check_PROGRAMS = $(TESTS) tests/bin/plugin-host
 check_LTLIBRARIES += tests/lib/libccl.la tests/lib/profiler.la \
 	tests/lib/counting_tool.la tests/lib/plugin.la tests/lib/aware_mpi.la \
-	tests/lib/gpu_aware_messages.la \
+	tests/lib/gpu_aware_messages.la tests/lib/oneccl_on_gpus.la \
 	lib/libchecker.la
 
 lib_libchecker_la_SOURCES = \
@@ -116,7 +131,7 @@ job_tests = \
 	tests/jobs/diagnosis_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
 	tests/jobs/preload_test.cc tests/jobs/vendors_test.cc tests/jobs/edges_test.cc \
 	tests/jobs/formats_test.cc tests/jobs/flags_test.cc tests/jobs/messages_test.cc \
-	tests/jobs/streams_test.cc
+	tests/jobs/streams_test.cc tests/jobs/level_zero_test.cc
 rank_tests = \
 	tests/mpi/applications_test.cc tests/mpi/collectives_test.cc tests/mpi/counts_test.cc \
 	tests/mpi/device_test.cc tests/mpi/diagnosis_test.cc tests/mpi/direct_test.cc \
@@ -128,7 +143,8 @@ rank_tests = \
 	tests/mpi/isolation_test.cc tests/mpi/offload_test.cc tests/mpi/pools_test.cc \
 	tests/mpi/same_answer_test.cc tests/mpi/streams_test.cc tests/mpi/flags_test.cc \
 	tests/mpi/files_test.cc tests/mpi/one_sided_test.cc tests/mpi/pulled_test.cc \
-	tests/mpi/random_messages_test.cc tests/mpi/enqueue_test.cc tests/mpi/own_stream_test.cc
+	tests/mpi/random_messages_test.cc tests/mpi/enqueue_test.cc tests/mpi/own_stream_test.cc \
+	tests/mpi/level_zero_test.cc
 if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
 endif
@@ -165,6 +181,11 @@ ranks_sources += tests/mpi/hip_gpu.cc
 tests_bin_unit_SOURCES += tests/unit/abi_test.cc
 endif
 
+if HAVE_ZE_HEADER
+ranks_sources += tests/mpi/level_zero_gpu.cc
+tests_bin_unit_SOURCES += tests/unit/level_zero_abi_test.cc
+endif
+
 if HAVE_OPENMPI
 check_PROGRAMS += tests/bin/ranks-openmpi
 tests_bin_ranks_openmpi_SOURCES = $(ranks_sources)
@@ -180,6 +201,12 @@ tests_bin_ranks_mpich_CPPFLAGS = $(test_cppflags) $(MPICH_CPPFLAGS)
 tests_bin_ranks_mpich_LDADD = $(MPICH_LIBS) $(GTEST_LIBS) -ldl
 endif
 
+# For scripts/check-intel.
+EXTRA_PROGRAMS = tests/bin/spirv
+tests_bin_spirv_SOURCES = tests/spirv/opencl_test.cc tests/unit/main.cc
+tests_bin_spirv_CPPFLAGS = $(test_cppflags)
+tests_bin_spirv_LDADD = lib/libengine.la $(GTEST_LIBS) -lOpenCL
+
 tests_bin_plugin_host_SOURCES = tests/programs/plugin_host.cc
 tests_bin_plugin_host_LDADD = -ldl
 tests_lib_aware_mpi_la_SOURCES = tests/programs/aware_mpi.cc
@@ -187,6 +214,9 @@ tests_lib_aware_mpi_la_LDFLAGS = $(test_module_ldflags)
 tests_lib_libccl_la_SOURCES = tests/programs/oneccl_over_mpi.cc
 tests_lib_libccl_la_CPPFLAGS = $(MPI_CPPFLAGS)
 tests_lib_libccl_la_LDFLAGS = -version-info 2 -rpath /nowhere
+tests_lib_oneccl_on_gpus_la_SOURCES = tests/programs/oneccl_on_gpus.cc
+tests_lib_oneccl_on_gpus_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+tests_lib_oneccl_on_gpus_la_LDFLAGS = $(test_module_ldflags)
 tests_lib_profiler_la_SOURCES = tests/programs/profiler.cc
 tests_lib_profiler_la_LDFLAGS = $(test_module_ldflags)
 tests_lib_plugin_la_SOURCES = tests/programs/plugin.cc

@@ -42,6 +42,7 @@ constexpr std::array<Entry, kAlgorithms> kEntries = {{
     {"mpi", nullptr, ~0U, 0, 0, true, true},
     {"nccl", nullptr, ~set_of({C::scan, C::exscan}), 0, 0, true, true},
     {"rccl", nullptr, ~set_of({C::scan, C::exscan}), 0, 0, true, true},
+    {"oneccl", nullptr, kSymmetric | set_of({C::bcast, C::reduce}), 0, 0, true, true},
 }};
 
 const Entry& entry(Algorithm algorithm) { return kEntries[static_cast<size_t>(algorithm)]; }

@@ -30,8 +30,8 @@ Id Communicator::new_id(const Library& library, Device* device) {
 }
 
 Communicator::Communicator(const Library& library, Device* device, const Id& id, int rank,
-                           int ranks)
-    : library_(library), device_(device) {
+                           int ranks, std::unique_ptr<SyclQueue> queue)
+    : library_(library), device_(device), queue_(std::move(queue)) {
   if (!library.has_streams()) {
     CONVOY_CCL(CommInitRank, &handle_, ranks, id, rank);
     return;
@@ -49,7 +49,7 @@ Communicator::~Communicator() {
 }
 
 bool Communicator::is_settled() {
-  if (!library_.has_streams()) return true;
+  if (!library_.has_streams()) return !queue_ || queue_->is_idle();
   int state = 0;
   CONVOY_CCL(CommGetAsyncError, handle_, &state);
   return library_.check("CommGetAsyncError", state);
@@ -66,25 +66,25 @@ void Communicator::settle(Waiter& waiter, FunctionRef<void()> check) {
 
 void Communicator::all_reduce(const void* from, void* to, size_t count, Reduction how,
                               Handle stream) {
-  CONVOY_CCL(AllReduce, from, to, count, how.type, how.op, handle_, stream);
+  CONVOY_CCL(AllReduce, from, to, count, how.type, how.op, handle_, queue_or(stream));
 }
 
 void Communicator::reduce(const void* from, void* to, size_t count, Reduction how, int root,
                           Handle stream) {
-  CONVOY_CCL(Reduce, from, to, count, how.type, how.op, root, handle_, stream);
+  CONVOY_CCL(Reduce, from, to, count, how.type, how.op, root, handle_, queue_or(stream));
 }
 
 void Communicator::broadcast(void* data, size_t bytes, int root, Handle stream) {
-  CONVOY_CCL(Broadcast, data, data, bytes, DataType::u8, root, handle_, stream);
+  CONVOY_CCL(Broadcast, data, data, bytes, DataType::u8, root, handle_, queue_or(stream));
 }
 
 void Communicator::reduce_scatter(const void* from, void* to, size_t count, Reduction how,
                                   Handle stream) {
-  CONVOY_CCL(ReduceScatter, from, to, count, how.type, how.op, handle_, stream);
+  CONVOY_CCL(ReduceScatter, from, to, count, how.type, how.op, handle_, queue_or(stream));
 }
 
 void Communicator::all_gather(const void* from, void* to, size_t bytes, Handle stream) {
-  CONVOY_CCL(AllGather, from, to, bytes, DataType::u8, handle_, stream);
+  CONVOY_CCL(AllGather, from, to, bytes, DataType::u8, handle_, queue_or(stream));
 }
 
 void Communicator::group(FunctionRef<void()> messages) {
@@ -100,11 +100,11 @@ void Communicator::group(FunctionRef<void()> messages) {
 }
 
 void Communicator::send(const void* data, size_t bytes, int peer, Handle stream) {
-  CONVOY_CCL(Send, data, bytes, DataType::u8, peer, handle_, stream);
+  CONVOY_CCL(Send, data, bytes, DataType::u8, peer, handle_, queue_or(stream));
 }
 
 void Communicator::receive(void* data, size_t bytes, int peer, Handle stream) {
-  CONVOY_CCL(Recv, data, bytes, DataType::u8, peer, handle_, stream);
+  CONVOY_CCL(Recv, data, bytes, DataType::u8, peer, handle_, queue_or(stream));
 }
 
 void Communicator::close(Waiter& waiter) {

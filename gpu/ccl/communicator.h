@@ -2,8 +2,7 @@
 
 #include <utility>
 
-#include "gpu/ccl/library.h"
-#include "gpu/device.h"
+#include "gpu/ccl/sycl_queue.h"
 
 namespace convoy::gpu::ccl {
 
@@ -18,11 +17,15 @@ class Communicator {
   static Id new_id(const Library& library, Device* device);
 
   // Collective. The device is null for host memory.
-  Communicator(const Library& library, Device* device, const Id& id, int rank, int ranks);
+  Communicator(const Library& library, Device* device, const Id& id, int rank, int ranks,
+               std::unique_ptr<SyclQueue> queue = nullptr);
   // Aborts it, unless it has been closed.
   ~Communicator();
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
+
+  // Then it ignores the stream of a call, whose earlier work must be complete.
+  bool has_own_queue() const { return queue_ != nullptr; }
 
   // After its making and after each call or group, this must be true before the communicator or
   // the stream is used again. Failures of the network show only here.
@@ -46,8 +49,11 @@ class Communicator {
   void close(Waiter& waiter);
 
  private:
+  Handle queue_or(Handle stream) const { return queue_ ? queue_->handle() : stream; }
+
   const Library& library_;
   Device* device_;
+  std::unique_ptr<SyclQueue> queue_;
   Handle handle_ = nullptr;
 };
 

@@ -30,6 +30,8 @@ Attempt<const Library*> open_library(Kind kind) {
     CONVOY_CCL_STREAM_CALLS(CONVOY_BIND)
   } else {
     CONVOY_BIND(CommInitRank)
+    // Only GPUs need it.
+    find_symbol(handle, "onecclSetDevice", library.SetDevice);
   }
 #undef CONVOY_BIND
   return {refusal.empty() ? new Library(library) : nullptr, refusal};
@@ -39,13 +41,6 @@ Attempt<const Library*> open_library(Kind kind) {
 
 const char* name(Kind kind) {
   return std::array{"nccl", "rccl", "oneccl"}[static_cast<size_t>(kind)];
-}
-
-std::optional<Vendor> vendor_of(Kind kind) {
-  for (const Vendor vendor : kVendors) {
-    if (traits(vendor).ccl == kind) return vendor;
-  }
-  return std::nullopt;
 }
 
 std::optional<Reduction> reduction_for(Op op, Type type) {

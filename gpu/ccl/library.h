@@ -15,8 +15,7 @@ namespace convoy::gpu::ccl {
 inline constexpr std::array kKinds = {Kind::nccl, Kind::rccl, Kind::oneccl};
 // As users write it.
 const char* name(Kind kind);
-// Whose memory it takes. Nothing for the host's.
-std::optional<Vendor> vendor_of(Kind kind);
+constexpr bool takes_host_memory(Kind kind) { return kind == Kind::oneccl; }
 
 enum class DataType : int { i8, u8, i32, u32, i64, u64, f32 = 7, f64 };
 enum class RedOp : int { sum, prod, max, min };
@@ -49,7 +48,7 @@ struct NcclConfig {
   X(ReduceScatter, const void*, void*, size_t, DataType, RedOp, Handle, Handle) \
   X(Broadcast, const void*, void*, size_t, DataType, int, Handle, Handle) \
   X(AllGather, const void*, void*, size_t, DataType, Handle, Handle)
-// oneCCL for CPUs finishes each call before it returns, so these would be of no use there.
+// oneCCL lacks some of these, and on CPUs it finishes each call before it returns.
 #define CONVOY_CCL_STREAM_CALLS(X) \
   X(CommInitRankConfig, Handle*, int, NcclId, int, NcclConfig*) \
   X(CommGetAsyncError, Handle, int*) X(CommFinalize, Handle) X(CommAbort, Handle) \
@@ -67,7 +66,8 @@ struct Library {
   CONVOY_CCL_CALLS(CONVOY_MEMBER)
   CONVOY_CCL_STREAM_CALLS(CONVOY_MEMBER)
 #undef CONVOY_MEMBER
-  int (*CommInitRank)(Handle*, size_t, Id, int) = nullptr;  // oneCCL's
+  int (*CommInitRank)(Handle*, size_t, Id, int) = nullptr;  // these two are oneCCL's
+  int (*SetDevice)(uint32_t) = nullptr;
   const char* (*GetErrorString)(int) = nullptr;
 
   bool has_streams() const { return kind != Kind::oneccl; }

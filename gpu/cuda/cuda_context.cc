@@ -240,11 +240,11 @@ class CudaContext final : public Context {
     return CONVOY_CU(cuMemcpyAsync, device_pointer(to), device_pointer(from), bytes, In(stream));
   }
 
-  std::vector<const void*> images(std::string& /*lack*/) const override {
+  std::vector<Image> images(std::string& /*lack*/) const override {
     return kernel_images(Vendor::cuda);
   }
-  Status load_module(Handle& module, const void* image) const override {
-    return CONVOY_CU(cuModuleLoadData, Out<CUmodule>(module), image);
+  Status load_module(Handle& module, const Image& image) const override {
+    return CONVOY_CU(cuModuleLoadData, Out<CUmodule>(module), image.data());
   }
   Status unload_module(Handle module) const override {
     return CONVOY_CU(cuModuleUnload, In(module));

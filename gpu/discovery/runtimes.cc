@@ -3,17 +3,19 @@
 #include "config.h"
 #include "gpu/cuda/vendor_runtime.h"
 #include "gpu/hip/vendor_runtime.h"
+#include "gpu/level_zero/vendor_runtime.h"
 
 namespace convoy::gpu {
 namespace {
 
-constexpr Vendors kBuilt =
-    (CONVOY_HAVE_CUDA ? only(Vendor::cuda) : 0) | (CONVOY_HAVE_ROCM ? only(Vendor::rocm) : 0);
+constexpr Vendors kBuilt = (CONVOY_HAVE_CUDA ? only(Vendor::cuda) : 0) |
+                           (CONVOY_HAVE_ROCM ? only(Vendor::rocm) : 0) | only(Vendor::level_zero);
 
 std::atomic<Vendors> unusable_vendors = 0;
 std::array<std::atomic<VendorRuntime*>, kVendors.size()> runtimes{};
 
-Connection connect(Vendor vendor, [[maybe_unused]] bool load) {
+Connection connect(Vendor vendor, bool load) {
+  if (vendor == Vendor::level_zero) return ze::connect(load);
 #if CONVOY_HAVE_CUDA
   if (vendor == Vendor::cuda) return cuda::connect(load);
 #endif

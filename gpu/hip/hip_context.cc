@@ -189,15 +189,15 @@ class HipContext final : public Context {
   }
 
   // Early runtimes abort when a bundle has nothing for the GPU, so none is offered one.
-  std::vector<const void*> images(std::string& lack) const override {
+  std::vector<Image> images(std::string& lack) const override {
     const std::string target = hip_.target_of(ordinal_);
     const std::vector<std::string> built = split(CONVOY_HIP_ARCHS, " ");
     if (std::count(built.begin(), built.end(), target) > 0) return kernel_images(Vendor::rocm);
     lack = text("there is no code object for ", target, ", only for " CONVOY_HIP_ARCHS);
     return {};
   }
-  Status load_module(Handle& module, const void* image) const override {
-    return CONVOY_HIP(hip_, hipModuleLoadData, &module, image);
+  Status load_module(Handle& module, const Image& image) const override {
+    return CONVOY_HIP(hip_, hipModuleLoadData, &module, image.data());
   }
   Status unload_module(Handle module) const override {
     return CONVOY_HIP(hip_, hipModuleUnload, module);

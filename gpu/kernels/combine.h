@@ -153,7 +153,9 @@ CONVOY_KERNEL_PART void sweep_widely(const Team& team, Stretch& s, const Scaling
 
 template <class Gpu, class Op, class T>
 CONVOY_KERNEL_PART void reduce(const Team& team, Stretch s, const Scaling& scaling, bool aligned) {
-  if constexpr (type::WideSize<T>::bytes > 0) {
+  if constexpr (type::kHasDouble<T> && !kWithFp64) {
+    return;
+  } else if constexpr (type::WideSize<T>::bytes > 0) {
     if (aligned) sweep_widely<Gpu, Op, T, kWidestAccess / sizeof(T)>(team, s, scaling);
     sweep_widely<Gpu, Op, T, 1>(team, s, scaling);
   } else {

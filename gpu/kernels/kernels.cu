@@ -1,10 +1,12 @@
 // Built by nvcc into machine code and PTX; by clang, without CUDA's headers, into PTX that old
-// drivers and GPUs accept; and by clang, without ROCm's, into AMD code objects.
+// drivers and GPUs accept; by clang, without ROCm's, into AMD code objects; and into SPIR-V.
 #include "gpu/kernels/move.h"
 #include "gpu/kernels/run.h"
 #include "gpu/kernels/stage.h"
 
-#ifdef __HIP__
+#if defined(__SPIRV__)
+#include "gpu/kernels/spirv.h"
+#elif defined(__HIP__)
 #include "gpu/kernels/amd.h"
 #else
 #include "gpu/kernels/nvidia.h"
@@ -41,11 +43,18 @@ CONVOY_KERNEL_PART void take_turns(const typename Body::Parameters& parameters) 
 
 }  // namespace
 
+#ifdef __SPIRV__
+CONVOY_KERNEL convoy_combine(const uint64_t* batch) {
+  combine<Gpu>(Gpu::fetch<CombineBatch>(batch));
+}
+CONVOY_KERNEL convoy_move(const uint64_t* batch) { move<Gpu>(Gpu::fetch<MoveBatch>(batch)); }
+#else
 CONVOY_KERNEL convoy_combine(CONVOY_PARAMETER CombineBatch batch) { combine<Gpu>(batch); }
 CONVOY_KERNEL convoy_move(CONVOY_PARAMETER MoveBatch batch) { move<Gpu>(batch); }
-CONVOY_KERNEL convoy_run(CONVOY_PARAMETER RunParameters run) { take_turns<Run<Gpu>>(run); }
+CONVOY_KERNEL convoy_run(CONVOY_PARAMETER RunParameters run) { take_turns<Run<Gpu> >(run); }
 CONVOY_KERNEL convoy_stage(CONVOY_PARAMETER StageParameters stage) {
-  take_turns<Stage<Gpu>>(stage);
+  take_turns<Stage<Gpu> >(stage);
 }
+#endif
 
 }  // namespace convoy::gpu

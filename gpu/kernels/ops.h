@@ -41,6 +41,13 @@ using f64_i32 = Pair<f64, i32>;
 using f32_f32 = Pair<f32, f32>;
 using f64_f64 = Pair<f64, f64>;
 
+template <class T>
+constexpr bool kHasDouble = false;
+template <>
+inline constexpr bool kHasDouble<double> = true;
+template <template <class...> class Of, class First, class... Others>
+inline constexpr bool kHasDouble<Of<First, Others...>> = kHasDouble<First>;
+
 // Padding is a gap in the MPI datatype: it is not Convoy's to write, and that of the last element
 // may lie outside the allocation.
 template <class T>

@@ -1,4 +1,5 @@
-// What the host hands to the kernels. Each batch travels as one kernel parameter.
+// What the host hands to the kernels. Each batch travels as one kernel parameter, or by its
+// address.
 #pragma once
 
 #include <cstdint>
@@ -29,10 +30,20 @@ enum class Format : uint8_t {
   finished,  // a destination in the stored form, which gets the result after scaling
 };
 
-struct Scaling {
-  double factor = 1;
-  double divisor = 1;
+template <class Real>
+struct ScalingIn {
+  Real factor = 1;
+  Real divisor = 1;
 };
+
+// One double in an image is enough for a GPU without them to refuse all of it.
+#ifdef CONVOY_WITHOUT_FP64
+constexpr bool kWithFp64 = false;
+using Scaling = ScalingIn<float>;
+#else
+constexpr bool kWithFp64 = true;
+using Scaling = ScalingIn<double>;
+#endif
 
 struct CombineBatch {
   static constexpr unsigned kPieces = 32;
@@ -41,8 +52,9 @@ struct CombineBatch {
   Piece pieces[kPieces];
   char* operands[kOperands];
   Format formats[kOperands];
-  Scaling scaling;
-  uint32_t count;  // of the pieces
+  // A GPU without fp64 has floats in its first half.
+  alignas(16) Scaling scaling;
+  alignas(16) uint32_t count;  // of the pieces
   Kernel kernel;
 };
 
@@ -84,6 +96,13 @@ struct Move {
   uint64_t grain;  // a power of two that divides every address and length
 };
 
+// For an image without fp64, which reads the scaling as floats.
+inline void narrow_scaling(CombineBatch& batch) {
+  const ScalingIn<float> narrow{static_cast<float>(batch.scaling.factor),
+                                static_cast<float>(batch.scaling.divisor)};
+  __builtin_memcpy(static_cast<void*>(&batch.scaling), &narrow, sizeof narrow);
+}
+
 struct MoveBatch {
   static constexpr unsigned kMoves = 32;
 
@@ -91,7 +110,8 @@ struct MoveBatch {
   uint32_t count;
 };
 
-static_assert(sizeof(CombineBatch) <= 4096 && sizeof(MoveBatch) <= 4096,
-              "older drivers take no more than 4096 bytes of parameters");
+// Older drivers take no more as parameters.
+constexpr unsigned kMaxBatchBytes = 4096;
+static_assert(sizeof(CombineBatch) <= kMaxBatchBytes && sizeof(MoveBatch) <= kMaxBatchBytes);
 
 }  // namespace convoy::gpu

@@ -4,7 +4,10 @@
 
 namespace convoy {
 
-void* loaded_library(std::string_view stem) {
+namespace {
+
+// Empty if there is none.
+std::string path_of_loaded(std::string_view stem) {
   struct Search {
     std::string_view stem;
     std::string path;
@@ -16,8 +19,18 @@ void* loaded_library(std::string_view stem) {
     wanted.path = path;
     return 1;
   };
-  if (dl_iterate_phdr(visit, &search) == 0) return nullptr;
-  void* library = dlopen(search.path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  dl_iterate_phdr(visit, &search);
+  return search.path;
+}
+
+}  // namespace
+
+bool is_loaded(std::string_view stem) { return !path_of_loaded(stem).empty(); }
+
+void* loaded_library(std::string_view stem) {
+  const std::string path = path_of_loaded(stem);
+  if (path.empty()) return nullptr;
+  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   dlerror();
   return library;
 }

@@ -10,6 +10,8 @@ namespace convoy {
 
 // The library that the process has loaded whose file name starts so, or null.
 void* loaded_library(std::string_view stem);
+// Unlike that, this does not keep it from being unloaded.
+bool is_loaded(std::string_view stem);
 
 // Null if none of the names loads; then `refusal` has the loader's words on the first. Neither
 // function leaves an error for the program's dlerror() to find.

@@ -132,6 +132,7 @@
 #define CONVOY_FUNCTIONS(X) \
   CONVOY_PLAIN(X, Init, 2, "..") CONVOY_PLAIN(X, Init_thread, 4, "....") \
   CONVOY_EXTENSION(X, Query_cuda_support, 0, 0, "") CONVOY_EXTENSION(X, Query_rocm_support, 0, 0, "") \
+  CONVOY_EXTENSION(X, Query_ze_support, 0, 0, "") \
   CONVOY_EXTENSION(X, Query_hip_support, 0, 0, "") CONVOY_EXTENSION(X, GPU_query_support, 2, 0, "..") \
   CONVOY_PLAIN(X, Comm_set_info, 2, "ci") CONVOY_PLAIN(X, Comm_get_info, 2, "c.") \
   CONVOY_PLAIN(X, Comm_free, 1, ".") CONVOY_PLAIN(X, Comm_disconnect, 1, ".") \

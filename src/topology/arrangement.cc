@@ -66,10 +66,11 @@ class Arranger {
     const int ranks = static_cast<int>(order_.size());
     std::vector<int> radices;
     int inner = 1;
-    for (const Path reach : {Path::xgmi, Path::pcie_switch, Path::host_bridge, Path::package}) {
+    for (const Path reach :
+         {kFarthestDirect, Path::pcie_switch, Path::host_bridge, Path::package}) {
       const int size = size_of_groups(reach);
       if (size <= inner || size % inner != 0) continue;
-      if (size == ranks && reach == Path::xgmi) return {coll::Shape::mesh, order_, {}};
+      if (size == ranks && reach == kFarthestDirect) return {coll::Shape::mesh, order_, {}};
       radices.push_back(size / std::exchange(inner, size));
     }
     if (inner < ranks) radices.push_back(ranks / inner);

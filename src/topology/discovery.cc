@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 #include <memory>
 
@@ -44,13 +45,23 @@ Spot spot_of(hwloc_topology_t topology, hwloc_obj_t device) {
 
 // Of a GPU, or of a name that the system has for one.
 BusId bus_of_gpu(const hwloc_obj* object) {
-  if (object->type == HWLOC_OBJ_OS_DEVICE) object = object->parent;
+  while (object->type == HWLOC_OBJ_OS_DEVICE) object = object->parent;
   if (object->type != HWLOC_OBJ_PCI_DEVICE) return gpu::kNoBus;
   const auto& pci = object->attr->pcidev;
-  const bool nvidia_or_amd = pci.vendor_id == 0x10de || pci.vendor_id == 0x1002;
-  const bool display_or_accelerator = pci.class_id >> 8U == 0x03 || pci.class_id >> 8U == 0x12;
-  return nvidia_or_amd && display_or_accelerator ? gpu::bus_id(pci.domain, pci.bus, pci.dev)
-                                                 : gpu::kNoBus;
+  // Intel's integrated graphics are on bus 0.
+  const bool known = pci.vendor_id == 0x10de || pci.vendor_id == 0x1002 ||
+                     (pci.vendor_id == 0x8086 && pci.bus != 0);
+  const bool display_or_accelerator =
+      pci.class_id >> 8U == 0x03 || (pci.class_id >> 8U == 0x12 && pci.vendor_id != 0x8086);
+  return known && display_or_accelerator ? gpu::bus_id(pci.domain, pci.bus, pci.dev) : gpu::kNoBus;
+}
+
+// hwloc names the tiles of a card ze0.0, ze0.1 and so on.
+void add_tile(const hwloc_obj* device, Machine& machine) {
+  int card = 0;
+  int tile = 0;
+  if (std::sscanf(device->name, "ze%d.%d", &card, &tile) == 2 && bus_of_gpu(device) != gpu::kNoBus)
+    machine.add_gpu(gpu::tile_of(bus_of_gpu(device), wrap(tile, gpu::kMaxTiles)));
 }
 
 int active_port_of(hwloc_obj_t card) {
@@ -77,8 +88,9 @@ void add_devices(hwloc_topology_t topology, Machine& machine) {
   }
   for (hwloc_obj_t os = nullptr; (os = hwloc_get_next_osdev(topology, os)) != nullptr;) {
     const bool verbs = os->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS;
-    if ((!verbs && os->attr->osdev.type != HWLOC_OBJ_OSDEV_NETWORK) || os->name == nullptr)
-      continue;
+    if (os->name == nullptr) continue;
+    add_tile(os, machine);
+    if (!verbs && os->attr->osdev.type != HWLOC_OBJ_OSDEV_NETWORK) continue;
     NetworkDevice device{os->name, verbs, 0, 0, active_port_of(os)};
     if (os->parent->type == HWLOC_OBJ_PCI_DEVICE) {
       device.pci_vendor = os->parent->attr->pcidev.vendor_id;
@@ -135,6 +147,7 @@ bool load(const std::string& path, Machine& machine) {
   add_devices(topology, machine);
   add_links(topology, "NVLinkBandwidth", Path::nvlink, 25000, machine);
   add_links(topology, "XGMIBandwidth", Path::xgmi, 50000, machine);
+  add_links(topology, "XeLinkBandwidth", Path::xe_link, 27000, machine);
   return true;
 }
 

@@ -23,11 +23,17 @@ std::vector<const Nic*> nearest_nics(const Machine& machine, const Gpu& gpu, Fab
   return nearest;
 }
 
+// A card passes traffic on between its tiles, so a link of one serves all.
+std::pair<BusId, BusId> cards_of(BusId one, BusId other) {
+  return std::minmax({gpu::card_of(one), gpu::card_of(other)});
+}
+
 }  // namespace
 
 const char* name(Path path) {
-  constexpr std::array kNames = {"same GPU",    "NVSwitch", "NVLink",  "xGMI",   "PCIe switch",
-                                 "host bridge", "package",  "sockets", "unknown"};
+  constexpr std::array kNames = {"same GPU", "NVSwitch", "NVLink",      "xGMI",
+                                 "MDFI",     "Xe Link",  "PCIe switch", "host bridge",
+                                 "package",  "sockets",  "unknown"};
   return kNames[static_cast<size_t>(path)];
 }
 
@@ -53,11 +59,13 @@ const Gpu* Machine::gpu_at(BusId bus) const {
 Gpu& Machine::add_gpu(BusId bus) {
   const auto place =
       std::find_if(gpus.begin(), gpus.end(), [&](const Gpu& gpu) { return gpu.bus >= bus; });
-  return place != gpus.end() && place->bus == bus ? *place : *gpus.insert(place, {bus, {}, {}});
+  if (place != gpus.end() && place->bus == bus) return *place;
+  const Gpu* card = gpu_at(gpu::card_of(bus));
+  return *gpus.insert(place, card != nullptr ? Gpu{bus, card->name, card->spot} : Gpu{bus, {}, {}});
 }
 
 void Machine::add_link(BusId one, BusId other, const Link& link) {
-  Link& known = direct_links.try_emplace(std::minmax(one, other), link).first->second;
+  Link& known = direct_links.try_emplace(cards_of(one, other), link).first->second;
   known.width = std::max(known.width, link.width);
 }
 
@@ -68,7 +76,8 @@ void Machine::include(const gpu::Wiring& wiring) {
     gpu.switch_links = found.switch_links;
   }
   const Path path =
-      std::array{Path::nvlink, Path::xgmi}[static_cast<size_t>(traits(wiring.vendor).interconnect)];
+      std::array{Path::nvlink, Path::xgmi,
+                 Path::xe_link}[static_cast<size_t>(traits(wiring.vendor).interconnect)];
   for (const auto& [from, to, width] : wiring.links) add_link(from, to, {path, width});
 }
 
@@ -77,10 +86,11 @@ Link Machine::link(BusId one, BusId other) const {
   const Gpu* second = gpu_at(other);
   if (first == nullptr || second == nullptr) return {Path::unknown};
   if (first == second) return {Path::same};
+  if (gpu::card_of(one) == gpu::card_of(other)) return {Path::mdfi};
   if (const int width = std::min(first->switch_links, second->switch_links); width > 0) {
     return {Path::nvswitch, width};
   }
-  const auto found = direct_links.find(std::minmax(one, other));
+  const auto found = direct_links.find(cards_of(one, other));
   return found != direct_links.end() ? found->second
                                      : Link{path_between(first->spot, second->spot)};
 }
@@ -136,7 +146,8 @@ const Nic* Machine::nic_for(BusId bus, Fabric fabric) const {
 
 std::string format_bus(BusId bus) {
   return text(std::hex, std::setfill('0'), std::setw(4), bus >> 16U, ":", std::setw(2),
-              bus >> 8U & 255U, ":", std::setw(2), bus & 255U);
+              bus >> 8U & 255U, ":", std::setw(2), gpu::card_of(bus) & 255U,
+              gpu::tile_number(bus) > 0 ? text("/", gpu::tile_number(bus)) : "");
 }
 
 }  // namespace convoy::topology

@@ -63,6 +63,8 @@ enum class Path : uint8_t {
   nvswitch,
   nvlink,
   xgmi,
+  mdfi,  // between the tiles of a card
+  xe_link,
   pcie_switch,
   host_bridge,
   package,
@@ -71,7 +73,8 @@ enum class Path : uint8_t {
 };
 
 const char* name(Path path);
-inline bool is_direct(Path path) { return path <= Path::xgmi; }
+constexpr Path kFarthestDirect = Path::xe_link;
+inline bool is_direct(Path path) { return path <= kFarthestDirect; }
 Path path_between(const Spot& one, const Spot& other);
 
 struct Link {
@@ -85,7 +88,7 @@ struct Machine {
   std::map<int, Spot> cpus;  // as the kernel numbers them
   std::vector<Gpu> gpus;     // by bus id
   std::vector<Nic> nics;
-  std::map<std::pair<BusId, BusId>, Link> direct_links;  // the lower id first
+  std::map<std::pair<BusId, BusId>, Link> direct_links;  // of cards, the lower id first
 
   std::vector<BusId> buses() const;
   // Null if there is none.
@@ -103,7 +106,7 @@ struct Machine {
   const Nic* nic_for(BusId bus, Fabric fabric) const;
 };
 
-// Such as 0000:3b:00.
+// Such as 0000:3b:00, and 0000:3b:00/1 for a later tile.
 std::string format_bus(BusId bus);
 
 }  // namespace convoy::topology

@@ -29,6 +29,7 @@ static_assert(memory_type_of(gpu::Vendor::cuda) == UCS_MEMORY_TYPE_CUDA &&
 gpu::Vendors vendors_among(uint64_t memory_types) {
   gpu::Vendors vendors = 0;
   for (const gpu::Vendor vendor : gpu::kVendors) {
+    if (traits(vendor).ucx_memory_type < 0) continue;
     if ((memory_types & UCS_BIT(memory_type_of(vendor))) != 0) vendors |= only(vendor);
   }
   return vendors;

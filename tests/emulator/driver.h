@@ -146,7 +146,7 @@ void** untyped(Handle* place) {
 template <class T>
 T read_at(const char* bytes, size_t offset) {
   T value;
-  std::memcpy(&value, bytes + offset, sizeof value);
+  std::memcpy(static_cast<void*>(&value), bytes + offset, sizeof value);
   return value;
 }
 

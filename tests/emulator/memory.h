@@ -45,6 +45,7 @@ struct Allocation {
   uintptr_t alias = 0;     // of registered memory
   uintptr_t original = 0;  // the exporter's address, if imported
   bool fine_grained = false;
+  bool reached_in_place = false;     // though it is registered
   bool beneath_the_runtime = false;  // from a lower layer, which alone can describe it
   bool sync_memops = false;
   bool exported = false;

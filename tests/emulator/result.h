@@ -2,7 +2,7 @@
 
 namespace emulator {
 
-// Both vendors use these numbers.
+// CUDA and HIP use these numbers.
 enum Result : int {
   kSuccess = 0,
   kInvalidValue = 1,

@@ -16,7 +16,7 @@ namespace {
 bool may_access(const Allocation& allocation, const Context* context) {
   switch (allocation.kind) {
     case Kind::registered:
-      return false;
+      return allocation.reached_in_place;
     case Kind::managed:
     case Kind::pinned:
       return true;

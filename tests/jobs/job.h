@@ -110,6 +110,12 @@ class Job {
 // Runs SumOrder.* with ample scratch, with little, and with none on one rank's GPU.
 void expect_same_sums_with_less_scratch(const Job& job);
 
+// What every vendor runs.
+constexpr const char* kCollectiveTests =
+    "Collectives.*:MemoryKinds.*:Ops.*:Routing.*:Device.*:Learning.*:Options.*:";
+constexpr const char* kOtherDeviceTests =
+    "Forms.*:Requests.*:Random.*:Messages.*:Neighbours.*:OtherCalls.*:Overlap.*:";
+
 // Whether the tests were built for the GPUs that TEST_VENDOR names.
 bool has_gpu_tests(bool rocm = on_rocm());
 

@@ -10,11 +10,6 @@
 namespace test {
 namespace {
 
-constexpr const char* kCollectiveTests =
-    "Collectives.*:MemoryKinds.*:Ops.*:Routing.*:Device.*:Learning.*:Options.*:";
-constexpr const char* kOtherDeviceTests =
-    "Forms.*:Requests.*:Random.*:Messages.*:Neighbours.*:OtherCalls.*:Overlap.*:";
-
 class Rocm : public testing::Test {
  protected:
   void SetUp() override {

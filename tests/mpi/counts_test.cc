@@ -315,6 +315,7 @@ TEST_F(Footprint, OfAHugeRegularTypeIsSmall) {
 using Overlap = MpiTest;
 
 TEST_F(Overlap, IsNotLostToWorkThatIsQueuedAfterTheStart) {
+  SKIP_ON_LEVEL_ZERO();
   arm();
   const Buffer<int> later(Memory::device, 1, 1);
   const Buffer<int> witness(Memory::pinned, 1, 0);

@@ -7,6 +7,7 @@ namespace {
 using Device = MpiTest;
 
 TEST_F(Device, WaitsForWorkOnTheDefaultStream) {
+  SKIP_ON_LEVEL_ZERO();
   for (const int count : {1, kLarge}) {
     const Buffer<int> written(Memory::device, count, rank + 1);
     const Buffer<int> stale(Memory::device, count, -1);
@@ -36,6 +37,7 @@ TEST_F(Device, HasTheResultReadyForEveryStream) {
 }
 
 TEST_F(Device, LeavesTheThreadsContextAsItWas) {
+  SKIP_ON_LEVEL_ZERO();
   for (const int count : {1, kLarge}) {
     const Buffer<int> values(Memory::device, count, 1);
     // Too large for the heap, so that the driver is asked about it.
@@ -78,6 +80,7 @@ TEST_F(Device, SeesManagedMemoryWhoeverWroteItLast) {
 }
 
 TEST_F(Device, ReachesAcrossTwoPiecesOfVirtualMemory) {
+  SKIP_ON_LEVEL_ZERO();
   constexpr size_t kPiece = 2 * kMiB;
   char* base = gpu().map_two_pieces(use_own_gpu(), kPiece);
 

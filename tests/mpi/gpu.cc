@@ -9,17 +9,27 @@
 
 namespace test {
 
-bool on_rocm() {
+namespace {
+
+bool is_vendor(std::string_view name) {
   const char* vendor = std::getenv("TEST_VENDOR");
-  return vendor != nullptr && std::string_view(vendor) == "rocm";
+  return vendor != nullptr && vendor == name;
 }
+
+}  // namespace
+
+bool on_rocm() { return is_vendor("rocm"); }
+bool on_level_zero() { return is_vendor("level_zero"); }
 
 const Gpu& gpu() {
 #if CONVOY_HAVE_HIP_HEADER
   if (on_rocm()) return hip_gpu();
 #endif
+#if CONVOY_HAVE_ZE_HEADER
+  if (on_level_zero()) return level_zero_gpu();
+#endif
 #if CONVOY_HAVE_CUDA
-  if (!on_rocm()) return cuda_gpu();
+  if (!on_rocm() && !on_level_zero()) return cuda_gpu();
 #endif
   std::fputs("the tests were built without this vendor's header\n", stderr);
   std::abort();
@@ -28,6 +38,11 @@ const Gpu& gpu() {
 void* driver_symbol(const char* name) {
   static void* const driver = dlopen(gpu().library(), RTLD_NOW);
   require_success(driver == nullptr ? 1 : 0, "dlopen of the driver");
+  // The emulator lies beneath the loader.
+  if (on_level_zero() && std::string_view(name).substr(0, 2) != "ze") {
+    static void* const beneath = dlopen("libze_intel_gpu.so.1", RTLD_NOW);
+    return dlsym(beneath, name);
+  }
   return dlsym(driver, name);
 }
 
@@ -49,7 +64,7 @@ emulator::Counts counts() {
 }
 
 void fail_in_mid_call(bool kills) {
-  const int good_launches = env_number("CONVOY_DEVICE_FLAGS", 1) == 0 ? 1 : 0;
+  const int good_launches = env_number("CONVOY_DEVICE_FLAGS", 1) == 0 || on_level_zero() ? 1 : 0;
   DRIVER_FUNCTION(decltype(&emulator_fault_after), emulator_fault_after)(good_launches, kills);
 }
 

@@ -59,7 +59,11 @@ class Gpu {
 const Gpu& gpu();
 const Gpu& cuda_gpu();
 const Gpu& hip_gpu();
+const Gpu& level_zero_gpu();
 bool on_rocm();
+bool on_level_zero();
+#define SKIP_ON_LEVEL_ZERO() \
+  if (::test::on_level_zero()) GTEST_SKIP() << "needs what only CUDA and HIP have"
 
 // Null if the driver lacks it.
 void* driver_symbol(const char* name);

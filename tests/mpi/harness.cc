@@ -60,6 +60,7 @@ Memory usual_memory() {
 std::string usual_link() {
   if (const char* link = std::getenv("TEST_LINK")) return text("over ", link);
   if (!on_gpu(usual_memory())) return "over host";
+  if (on_level_zero()) return "over gpu(: host-driven on this kind of GPU)?";
   // Of a real machine's GPUs the tests know only the number, and not whether MPS runs.
   const bool may_share = !emulated() && size_of() > gpu().count();
   return may_share ? "over gpu(: host-driven, as ranks share a GPU)?" : "over gpu";

@@ -18,7 +18,10 @@ class Library : public MpiTest {
   }
   // That the stand-in has.
   static int communicators() {
-    void* library = dlopen(on_rocm() ? "librccl.so.1" : "libnccl.so.2", RTLD_LAZY | RTLD_NOLOAD);
+    const char* file = on_level_zero() ? "libccl.so.2"
+                       : on_rocm()     ? "librccl.so.1"
+                                       : "libnccl.so.2";
+    void* library = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
     void* count = library == nullptr ? nullptr : dlsym(library, "emulator_ccl_communicators");
     return count == nullptr ? 0 : reinterpret_cast<int (*)()>(count)();
   }
@@ -43,8 +46,8 @@ TEST_F(Library, RunsWhatItHasAndLeavesTheRest) {
       const C kind = family(collective);
       const bool native = collective <= C::allreduce || collective == C::reduce_scatter_block ||
                           collective == C::allgather;
-      const bool by_messages = on_gpu(usual_memory()) && !traits(collective).reduces &&
-                               !(kind == C::alltoall && in_place);
+      const bool by_messages = on_gpu(usual_memory()) && !on_level_zero() &&
+                               !traits(collective).reduces && !(kind == C::alltoall && in_place);
       native || by_messages ? expect_library() : expect_own_schedule("lacks this call or layout");
     }
   }
@@ -68,16 +71,16 @@ TEST_F(Library, RunsWhatItHasAndLeavesTheRest) {
 using LibraryByRule = Library;
 
 TEST_F(LibraryByRule, TakesItsRangeOfSizes) {
-  const std::string library = on_rocm() ? "rccl" : "nccl";
+  const std::string library = on_level_zero() ? "oneccl" : on_rocm() ? "rccl" : "nccl";
   ASSERT_EQ(set_hint(comm, "convoy_algorithm",
                      text("allreduce, bytes>=128K, bytes<1M: ", library, "; ring").c_str()),
             MPI_SUCCESS);
-  for (const auto& [kib, route] : {std::pair<int, std::string>(127, "ring over gpu"),
-                                   {1024, "ring over gpu"},
+  for (const auto& [kib, route] : {std::pair<int, std::string>(127, "ring " + usual_link()),
+                                   {1024, "ring " + usual_link()},
                                    {128, library}}) {
     EXPECT_EQ(communicators(), 0);
     expect_sum(comm, Memory::device, kib * 256);
-    EXPECT_EQ(last_route(), "engine " + route);
+    EXPECT_THAT(last_route(), testing::MatchesRegex("engine " + route));
   }
   // What it cannot take goes on to the next rule.
   Trial trial{Collective::allreduce, comm, 40000};

@@ -15,7 +15,7 @@ class Neighbours : public MpiTest {
   // Each rank sends 100 * its rank + the number of the block. `blocks` has the number of the block
   // that each source has for this rank.
   static void sweep(MPI_Comm topology, int destinations, const std::vector<int>& sources,
-                    const std::vector<int>& blocks) {
+                    const std::vector<int>& blocks, bool has_unequal_degrees = false) {
     for (const std::string name :
          {"allgather", "allgatherv", "alltoall", "alltoallv", "alltoallw"}) {
       const int ints = block();
@@ -30,6 +30,11 @@ class Neighbours : public MpiTest {
         expected.insert(expected.end(), block(), sources[i] == MPI_PROC_NULL ? kUnwritten : value);
       }
       for (const Variant& variant : all_variants()) {
+        // It would read beyond its own copy of the counts (docs/limits.md).
+        const bool goes_to_mpi = block() < 16384;
+        if (mpi_is_mpich_4_0() && goes_to_mpi && name == "alltoallw" && !variant.wide &&
+            has_unequal_degrees)
+          continue;
         const Buffer<int> input(Memory::device, values);
         const Buffer<int> output(Memory::device, expected.size(), kUnwritten);
         (variant.wide ? exchange<MPI_Count, MPI_Aint>
@@ -106,7 +111,7 @@ TEST_F(Neighbours, InADistributedGraphOfUnequalDegrees) {
   MPI_Comm graph = MPI_COMM_NULL;
   MPI_Dist_graph_create_adjacent(comm, rank, ranks.data(), weights.data(), size - rank - 1,
                                  &ranks[rank + 1], weights.data(), MPI_INFO_NULL, 0, &graph);
-  sweep(graph, size - rank - 1, {ranks.begin(), ranks.begin() + rank}, blocks);
+  sweep(graph, size - rank - 1, {ranks.begin(), ranks.begin() + rank}, blocks, true);
 }
 
 // Two ranks, for which not every MPI is right by itself.

@@ -49,10 +49,11 @@ TEST(Query, SaysWhetherDeviceMessagesWork) {
   EXPECT_EQ(call_by_name("MPIX_Query_cuda_support"), expected);
   EXPECT_EQ(call_by_name("MPIX_Query_rocm_support"), for_rocm);
   EXPECT_EQ(call_by_name("MPIX_Query_hip_support"), for_rocm);
+  EXPECT_EQ(call_by_name("MPIX_Query_ze_support"), expected);
   for (const int kind : {0, 1, 2}) {  // CUDA, Level Zero and HIP
     int supported = -1;
     EXPECT_EQ(call_by_name("MPIX_GPU_query_support", kind, &supported), MPI_SUCCESS);
-    EXPECT_EQ(supported, kind == 0 ? expected : kind == 2 ? for_rocm : 0);
+    EXPECT_EQ(supported, kind == 2 ? for_rocm : expected);
   }
   if (expected == 0) return;
   const Buffer<int> sent(Memory::device, 1, 42);

@@ -265,6 +265,7 @@ TEST_F(Pulled, OrStagedWhenHundredsArePending) {
 }
 
 TEST_F(Pulled, AfterEitherEndResetsItsGpu) {
+  SKIP_ON_LEVEL_ZERO();
   for (const int resetting : {0, 1}) {
     expect_pulled();
     if (rank == resetting) reset_gpu();

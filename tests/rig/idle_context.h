@@ -45,8 +45,10 @@ class IdleContext : public gpu::Context {
   Status query(Handle, bool& happened) const override { return give(happened, true); }
   Status wait(Handle, Handle) const override { return {}; }
   Status copy(void*, const void*, uint64_t, Handle) const override { return {}; }
-  std::vector<const void*> images(std::string&) const override { return {nowhere()}; }
-  Status load_module(Handle& module, const void*) const override { return give(module, nowhere()); }
+  std::vector<gpu::Image> images(std::string&) const override { return {"image"}; }
+  Status load_module(Handle& module, const gpu::Image&) const override {
+    return give(module, nowhere());
+  }
   Status unload_module(Handle) const override { return {}; }
   Status find_function(Handle& function, Handle, const char*) const override {
     return give(function, nowhere());

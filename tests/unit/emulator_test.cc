@@ -21,8 +21,9 @@ class EmulatorDeathTest : public testing::Test {
     ASSERT_EQ(cuCtxSetCurrent(context), CUDA_SUCCESS);
     ASSERT_EQ(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), CUDA_SUCCESS);
     ASSERT_EQ(cuMemAlloc(&memory, 256), CUDA_SUCCESS);
-    ASSERT_EQ(cuModuleLoadData(&module, convoy::gpu::kernel_images(convoy::gpu::Vendor::cuda)[0]),
-              CUDA_SUCCESS);
+    ASSERT_EQ(
+        cuModuleLoadData(&module, convoy::gpu::kernel_images(convoy::gpu::Vendor::cuda)[0].data()),
+        CUDA_SUCCESS);
     ASSERT_EQ(cuModuleGetFunction(&add, module, "convoy_combine"), CUDA_SUCCESS);
   }
   void TearDown() override { cuDevicePrimaryCtxRelease(0); }

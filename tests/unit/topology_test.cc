@@ -109,6 +109,19 @@ TEST_F(Topology, WithAnNvLinkMeshTakesOneStage) {
   EXPECT_EQ(plan_for().tie(), (Plan{"bcube", 3, {{Path::nvlink, 6 * kBytes}}}).tie());
 }
 
+TEST_F(Topology, WithSixCardsOfTwoTilesTakesOneStage) {
+  load("tiles12");
+  ASSERT_EQ(machine.gpus.size(), 12);
+  EXPECT_EQ(format_bus(machine.gpus[7].bus), "0000:40:00/1");
+  EXPECT_EQ(machine.gpus[7].spot.package, 1);
+  EXPECT_EQ(link(6, 7).path, Path::mdfi);
+  EXPECT_EQ(link(0, 11).path, Path::xe_link);
+  EXPECT_EQ(arrange(machine, machine.buses()).shape, coll::Shape::mesh);
+  const Plan plan = plan_for(coll::Collective::allgather);
+  EXPECT_EQ(plan.steps, 2);
+  EXPECT_EQ(plan.bytes.at(Path::xe_link), 10 * plan.bytes.at(Path::mdfi));
+}
+
 TEST_F(Topology, WithTwoFabricsGivesEveryGpuACardOfOne) {
   load("two_fabrics");
   EXPECT_THAT(nics(), testing::Each("mlx5_1"));

@@ -1,3 +1,5 @@
+#include <sys/wait.h>
+
 #include <filesystem>
 
 #include "tests/unit/threaded.h"
@@ -58,19 +60,46 @@ TEST(PeerMemory, CarriesADescriptorAndLeavesNoneOpen) {
   const auto open_files = [] {
     return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
   };
+  transport::withdraw_descriptor(transport::offer_descriptor(dup(0)).value);  // its socket stays
   const auto before = open_files();
   {
     Rig rig = make_rig({2}, Ipc::by_descriptor);
     Pair pair(rig.ranks[0], rig.ranks[1]);
     EXPECT_TRUE(pair.offers[1].memory.has_descriptor());
-    const std::string cause = pair.links[0].open(pair.offers).cause;
-    if (cause.find("pidfd_getfd: Operation not permitted") != std::string::npos ||
-        cause.find("pidfd_getfd: Function not implemented") != std::string::npos)
-      GTEST_SKIP() << cause;
-    ASSERT_EQ(cause + pair.links[1].open(pair.offers).cause, "");
+    ASSERT_EQ(pair.links[0].open(pair.offers).cause + pair.links[1].open(pair.offers).cause, "");
     EXPECT_THAT(pair.try_out(), testing::Each(LinkFailure::Kind::none));
   }
   EXPECT_EQ(open_files(), before);
+}
+
+TEST(Descriptors, GoOnlyToWhoeverHasTheClaim) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const transport::DescriptorClaim claim = transport::offer_descriptor(ends[1]).value;
+
+  transport::DescriptorClaim guess = claim;
+  guess.secret += 2;
+  EXPECT_EQ(transport::fetch_descriptor(guess).refusal, "its process gave no descriptor");
+  const int fetched = transport::fetch_descriptor(claim).value;
+  EXPECT_EQ(write(fetched, "x", 1), 1);
+  close(fetched);
+  transport::withdraw_descriptor(claim);
+  EXPECT_EQ(transport::fetch_descriptor(claim).value, -1);
+  std::array<char, 2> read_back{};
+  EXPECT_EQ(read(ends[0], read_back.data(), 2), 1);
+  EXPECT_EQ(read(ends[0], read_back.data(), 2), 0) << "a copy is still open";
+  close(ends[0]);
+}
+
+TEST(Descriptors, GoToNoOtherUser) {
+  if (getuid() != 0) GTEST_SKIP() << "needs root, to become another user";
+  const transport::DescriptorClaim claim = transport::offer_descriptor(dup(0)).value;
+  const pid_t child = fork();
+  if (child == 0) _exit(setuid(65534) == 0 && transport::fetch_descriptor(claim).value < 0 ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  transport::withdraw_descriptor(claim);
 }
 
 TEST(Node, GivesEveryRankEveryNoteOfEachExchange) {

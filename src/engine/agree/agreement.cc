@@ -59,9 +59,10 @@ void Agreement::bind_gpu(Ballot& ballot) {
                            ballot.shared_scratch);
   ballot.device_scratch = binding_->scratch().bytes();
   ballot.needs_linking = binding_->links().has_moved(binding_->scratch());
-  ballot.trouble = is_aligned(*task_) ? binding_->trouble().reason : Reason::misaligned;
-  const bool runs =
-      ballot.trouble != Reason::misaligned && ballot.trouble != Reason::no_kernel_image;
+  const Reason obstacle = is_aligned(*task_) ? obstacle_to_kernel(binding_->device(), task_->kernel)
+                                             : Reason::misaligned;
+  const bool runs = obstacle == Reason::none;
+  ballot.trouble = runs ? binding_->trouble().reason : obstacle;
   ballot.processor = runs ? Processor::gpu : Processor::relay;
   if (runs && could_use_flags()) bind_mailbox(ballot);
 }
@@ -74,6 +75,8 @@ void Agreement::bind_mailbox(Ballot& ballot) {
   Reason& obstacle = ballot.flags_obstacle;
   if (!task_->options->device_flags) {
     obstacle = Reason::flags_off;
+  } else if (!binding_->device().facts().kernels_may_wait) {
+    obstacle = Reason::flags_vendor;
   } else if (binding_->links().shares_gpu() && !binding_->device().facts().runs_processes_at_once) {
     obstacle = Reason::flags_shared_gpu;
   } else if (team_.cluster().ranks() > static_cast<int>(gpu::Program::kMaxMembers)) {
@@ -157,6 +160,9 @@ void Agreement::decide() {
   if (!decision_.engine) return finish({Route::pass, decision_.reason});
   if (!is_meant_for_ccl()) {
     tally_.ccl_obstacle = Reason::none;
+  } else if (tally_.ccl_obstacle == Reason::none && decision_.reason == Reason::mixed_memory) {
+    // oneCCL takes either kind, but not both in one call.
+    tally_.ccl_obstacle = Reason::ccl_memory;
   } else if (tally_.ccl_obstacle == Reason::none) {
     return finish({Route::engine, Reason::none, {}, {}, false, options.ccl()});
   }

@@ -32,6 +32,7 @@ struct Options {
       return gpu::ccl::kKinds[static_cast<size_t>(backend) -
                               static_cast<size_t>(BackendChoice::nccl)];
     if (!selection.library()) return std::nullopt;
+    if (selection.library() == coll::Algorithm::oneccl) return Kind::oneccl;
     return selection.library() == coll::Algorithm::nccl ? Kind::nccl : Kind::rccl;
   }
   bool takes_host_memory() const { return settings().host || backend == BackendChoice::oneccl; }

@@ -24,6 +24,7 @@ constexpr std::pair<Reason, const char*> kReasonWords[] = {
     {Reason::mixed_memory, "mixed memory"},
     {Reason::misaligned, "misaligned buffer"},
     {Reason::no_kernel_image, "kernels did not load"},
+    {Reason::no_fp64, "the GPU has no fp64"},
     {Reason::no_device_scratch, "no device scratch"},
     {Reason::ipc_refused, "IPC refused"},
     {Reason::no_peer_access, "no peer access"},
@@ -63,6 +64,7 @@ constexpr std::pair<Reason, const char*> kReasonWords[] = {
     {Reason::flags_limit, "host-driven, for too many ranks or rounds"},
     {Reason::flags_failed, "host-driven, as flags failed their trial"},
     {Reason::flags_shared_gpu, "host-driven, as ranks share a GPU"},
+    {Reason::flags_vendor, "host-driven on this kind of GPU"},
     {Reason::flags_off, "host-driven by choice"},
 };
 

@@ -5,6 +5,7 @@
 
 #include "coll/selection.h"
 #include "gpu/ccl/library.h"
+#include "gpu/device.h"
 
 namespace convoy::engine {
 
@@ -30,6 +31,7 @@ enum class Reason : uint8_t {
   mixed_memory,
   misaligned,
   no_kernel_image,
+  no_fp64,
   no_device_scratch,
   ipc_refused,
   no_peer_access,
@@ -72,12 +74,18 @@ enum class Reason : uint8_t {
   flags_limit,
   flags_failed,
   flags_shared_gpu,
+  flags_vendor,
   flags_off,
 };
 
 // A later call may well find the memory.
 constexpr bool is_shortage(Reason reason) {
   return reason == Reason::scratch_cap || reason == Reason::no_device_scratch;
+}
+
+inline Reason obstacle_to_kernel(gpu::Device& device, gpu::Kernel kernel) {
+  if (device.can_run(kernel)) return Reason::none;
+  return device.kernel_trouble().empty() ? Reason::no_fp64 : Reason::no_kernel_image;
 }
 
 // Of a call's several messages: a large one that was staged, or else one that was pulled.

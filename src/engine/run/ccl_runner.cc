@@ -72,15 +72,15 @@ Reason CclRunner::obstacle(const Task& task, gpu::ccl::Kind kind) {
   }
   const gpu::Place& place = task.place;
   if (place.device == nullptr) {
-    return vendor_of(kind) && place.on_host ? Reason::ccl_memory : Reason::none;
+    return !takes_host_memory(kind) && place.on_host ? Reason::ccl_memory : Reason::none;
   }
-  if (!place.on_one_device() || place.device->vendor() != vendor_of(kind)) {
+  if (!place.on_one_device() || traits(place.device->vendor()).ccl != kind) {
     return Reason::ccl_memory;
   }
   if (!is_aligned(task)) return Reason::misaligned;
   const bool converts = traits(task.kernel).wide_size > 0;
-  return converts && !place.device->kernel_trouble().empty() ? Reason::no_kernel_image
-                                                             : Reason::none;
+  const Reason obstacle = obstacle_to_kernel(*place.device, task.kernel);
+  return converts || obstacle == Reason::no_fp64 ? obstacle : Reason::none;
 }
 
 CclRunner::CclRunner(gpu::Device* device, bool urgent) : device_(device) {
@@ -149,6 +149,7 @@ class CclRunner::Run {
 
   // Returns where the result is. In place, a library wants a reduce-scatter's in the rank's block.
   char* reduce(char* from, char* to, uint64_t count, uint64_t element_bytes) {
+    if (library_.has_own_queue()) queue_.drain(waiter_);
     const gpu::ccl::Reduction how = *reduction_of(task_.kernel);
     if (problem_.collective == Collective::allreduce) {
       library_.all_reduce(from, to, count, how, stream_);

@@ -71,11 +71,12 @@ Reason CclComm::obstacle(const engine::Task& task) const {
   gpu::Device* device = task.place.device;
   if (runner_) {
     gpu::Device* own = runner_->device();
-    const bool same = device != nullptr ? device == own : own == nullptr || own->alive();
+    const bool same =
+        device != nullptr ? device == own : own == nullptr || (own->alive() && !task.place.on_host);
     return same ? Reason::none : Reason::ccl_memory;
   }
   // A rank without data does not show its GPU.
-  if (device == nullptr && vendor_of(kind_)) return Reason::ccl_memory;
+  if (device == nullptr && !takes_host_memory(kind_)) return Reason::ccl_memory;
   return ccl_communicators < settings().backend_limit ? Reason::none : Reason::ccl_limit;
 }
 
@@ -115,18 +116,21 @@ Reason CclComm::set_up(const engine::Task& task, const OutOfBand& ranks) {
 
   const ccl::Library* library = nullptr;
   alignas(int64_t) ccl::Id id{};
+  std::unique_ptr<ccl::SyclQueue> queue;
   const auto prepare = [&] {
     if (kind_ == ccl::Kind::oneccl) steer_oneccl();
     const Attempt<const ccl::Library*> loaded = ccl::Library::load(kind_);
     if (loaded.value == nullptr) fail(loaded.refusal);
     library = loaded.value;
     runner_.emplace(device, task.options->urgent);
+    queue = ccl::SyclQueue::open_for(*library, device, task.options->urgent);
     if (rank == 0) id = ccl::Communicator::new_id(*library, device);
     return true;
   };
   const auto connect = [&] {
     auto& communicator = runner_->communicator;
-    if (!communicator) communicator.emplace(*library, device, id, rank, task.problem.ranks);
+    if (!communicator)
+      communicator.emplace(*library, device, id, rank, task.problem.ranks, std::move(queue));
     return communicator->is_settled();
   };
   if (!all_succeed(ranks, prepare)) return Reason::ccl_unavailable;

@@ -34,7 +34,7 @@ void relay(const gpu::Place& place, const gpu::Work& work, Waiter& waiter) {
 Reason obstacle_to_kernel(const gpu::Place& place, gpu::Kernel kernel, Word address_bits) {
   if (!place.on_one_device()) return Reason::mixed_memory;
   if (address_bits % traits(kernel).alignment != 0) return Reason::misaligned;
-  return place.device->kernel_trouble().empty() ? Reason::none : Reason::no_kernel_image;
+  return engine::obstacle_to_kernel(*place.device, kernel);
 }
 
 int reduce_local(GenericCall& words) {

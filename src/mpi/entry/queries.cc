@@ -43,6 +43,7 @@ void serve_queries() {
   serve<shim::kXQuery_cuda_support>(query<Vendor::cuda>);
   serve<shim::kXQuery_rocm_support>(query<Vendor::rocm>);
   serve<shim::kXQuery_hip_support>(query<Vendor::rocm>);
+  serve<shim::kXQuery_ze_support>(query<Vendor::level_zero>);
   serve<shim::kXGPU_query_support>(query_gpu);
 }
 

@@ -28,7 +28,8 @@ void Staging::add_upload(const gpu::Operand& host, const gpu::Operand& user, uin
 std::optional<int> Staging::make_round_trip(FunctionRef<int()> call, Waiter& waiter) {
   gpu::Place place = downloads_.place;
   place.include(uploads_.place);
-  if (!settings().device_flags || !place.on_one_device()) return std::nullopt;
+  if (!settings().device_flags || !place.on_one_device() || !place.device->facts().kernels_may_wait)
+    return std::nullopt;
   gpu::RoundTrip trip(*place.device, stream_);
   for (const Copy& copy : downloads_.copies) {
     if (!trip.add_download(copy.host, copy.user, copy.bytes)) return std::nullopt;

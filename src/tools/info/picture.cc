@@ -66,13 +66,13 @@ void print_machine(const Machine& machine, std::ostream& out) {
   };
   std::vector<std::string> heading = {""};
   out << "\n";
-  row({"", "bus", "package", "NUMA", "card", "name"}, 11);
+  row({"", "bus", "package", "NUMA", "card", "name"}, 12);
   for (const topology::Gpu& gpu : machine.gpus) {
     const topology::Nic* nic = machine.nic_for(gpu.bus, fabric);
     heading.push_back(text("GPU", heading.size() - 1));
     row({heading.back(), topology::format_bus(gpu.bus), number_or_dash(gpu.spot.package),
          number_or_dash(gpu.spot.numa), nic != nullptr ? nic->name : "-", gpu.name},
-        11);
+        12);
   }
   out << "\n";
   row(heading, 12);
@@ -102,7 +102,7 @@ void draw_machine(const Machine& machine, std::ostream& out) {
     }
     for (size_t earlier = 0; earlier < i; ++earlier) {
       const Link link = machine.link(machine.gpus[earlier].bus, gpu.bus);
-      if (link.path != Path::nvlink && link.path != Path::xgmi) continue;
+      if (!is_direct(link.path) || link.path == Path::nvswitch) continue;
       drawing.add(text("gpu", earlier, " -- gpu", i, " [", label(describe(link)), kFast, "]"));
     }
   }

@@ -34,8 +34,14 @@ Visible ask_the_drivers() {
     refusals += text(refusals.empty() ? "" : "; ", refusal);
     if (!refusal.empty()) continue;
     found.vendor = vendor;
-    for (const auto& gpu : gpu::runtime_of(vendor)->wiring({}).gpus) {
-      if (found.count < found.buses.size()) found.buses[found.count++] = gpu.bus;
+    const gpu::Wiring wiring = gpu::runtime_of(vendor)->wiring({});
+    // Then an ordinal stands for a whole card.
+    const bool composite =
+        wiring.gpus.size() > static_cast<size_t>(gpu::runtime_of(vendor)->gpu_count());
+    for (const auto& gpu : wiring.gpus) {
+      const bool is_listed = composite && found.count > 0 &&
+                             gpu::card_of(found.buses[found.count - 1]) == gpu::card_of(gpu.bus);
+      if (!is_listed && found.count < found.buses.size()) found.buses[found.count++] = gpu.bus;
     }
     return found;
   }
@@ -121,7 +127,8 @@ void put_nearest_gpu_first() {
   const char* variable = traits(visible.vendor).visible_devices;
   // HIP falls back on CUDA's variable. Its entries may be UUIDs, whose letter case counts.
   const char* given = std::getenv(variable);
-  if (given == nullptr) given = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (given == nullptr && visible.vendor == gpu::Vendor::rocm)
+    given = std::getenv("CUDA_VISIBLE_DEVICES");
   std::istringstream entries(given != nullptr ? given : "");
   std::vector<std::string> names(visible.count);
   for (size_t i = 0; i < names.size(); ++i) {
@@ -129,7 +136,9 @@ void put_nearest_gpu_first() {
   }
   const size_t first = choose(visible);
   std::string list;
-  for (size_t i = 0; i < names.size(); ++i)
+  // Where the order is the driver's, only hiding the others puts one first.
+  const size_t shown = traits(visible.vendor).variable_orders ? names.size() : 1;
+  for (size_t i = 0; i < shown; ++i)
     list += text(i == 0 ? "" : ",", names[(first + i) % names.size()]);
   setenv(variable, list.c_str(), 1);
 }

@@ -1,36 +1,32 @@
 #include "transport/peer_memory/export.h"
 
-#include <sys/syscall.h>
 #include <unistd.h>
-
-#include <cstring>
 
 namespace convoy::transport {
 
 std::string Export::make(gpu::Device& device, void* base) {
-  pid_ = getpid();
-  return device.share(base, handle_);
+  gpu::IpcHandle handle;
+  std::string refusal = device.share(base, handle);
+  handle_ = handle.bytes;
+  if (!refusal.empty() || handle.descriptor < 0) return refusal;
+  const Attempt<DescriptorClaim> offered = offer_descriptor(handle.descriptor);
+  claim_ = offered.value;
+  return offered.refusal;
 }
 
 gpu::RegionAttempt Export::open(gpu::Device& device, uint64_t bytes) const {
-  if (!has_descriptor()) return device.open(handle_, bytes);
-  // Since Linux 5.6, and with the same numbers on every architecture.
-  constexpr long kPidfdOpen = 434;
-  constexpr long kPidfdGetfd = 438;
-  Export own = *this;
-  const auto maker = static_cast<int>(syscall(kPidfdOpen, pid_, 0));
-  own.handle_.descriptor =
-      maker < 0 ? -1 : static_cast<int>(syscall(kPidfdGetfd, maker, handle_.descriptor, 0));
-  const int cause = errno;
-  if (maker >= 0) close(maker);
-  if (!own.has_descriptor()) return {nullptr, text("pidfd_getfd: ", std::strerror(cause))};
-  const std::unique_ptr<Export, void (*)(Export*)> closer(&own,
-                                                          [](Export* copy) { copy->withdraw(); });
-  return device.open(own.handle_, bytes);
+  gpu::IpcHandle handle{handle_};
+  if (!has_descriptor()) return device.open(handle, bytes);
+  const Attempt<int> fetched = fetch_descriptor(claim_);
+  if (fetched.value < 0) return {nullptr, fetched.refusal};
+  handle.descriptor = fetched.value;
+  const std::unique_ptr<int, void (*)(const int*)> closer(&handle.descriptor,
+                                                          [](const int* own) { close(*own); });
+  return device.open(handle, bytes);
 }
 
 void Export::withdraw() {
-  if (has_descriptor()) close(std::exchange(handle_.descriptor, -1));
+  if (has_descriptor()) withdraw_descriptor(std::exchange(claim_, {}));
 }
 
 }  // namespace convoy::transport

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gpu/device.h"
+#include "transport/peer_memory/descriptor_server.h"
 
 namespace convoy::transport {
 
@@ -12,12 +13,12 @@ class Export {
   gpu::RegionAttempt open(gpu::Device& device, uint64_t bytes) const;
 
   // Such an export keeps the memory occupied until its maker withdraws it.
-  bool has_descriptor() const { return handle_.descriptor >= 0; }
+  bool has_descriptor() const { return claim_.secret != 0; }
   void withdraw();
 
  private:
-  gpu::IpcHandle handle_;
-  int pid_ = 0;
+  decltype(gpu::IpcHandle::bytes) handle_{};
+  DescriptorClaim claim_{};
 };
 
 }  // namespace convoy::transport

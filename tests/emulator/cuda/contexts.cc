@@ -114,6 +114,8 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
       case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
         *value = bus_of(context.gpu);
         break;
+      case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
+      case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
       case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
       case CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID:
         *value = 0;

@@ -1,4 +1,5 @@
-// What UCX's CUDA module needs beyond what Convoy does. It binds all its symbols when it is loaded.
+// What the CUDA modules of UCX and Open MPI 5 need beyond what Convoy does. They bind all their
+// symbols when they are loaded.
 #include "tests/emulator/cuda/face.h"
 #include "tests/emulator/memory.h"
 
@@ -61,7 +62,11 @@ CUresult cuGetProcAddress_v2(const char*, void** function, int, cuuint64_t,
   __attribute__((visibility("default"))) CUresult lacks_##call() __asm__(#call); \
   CUresult lacks_##call() { return CUDA_ERROR_NOT_SUPPORTED; }
 
+EMULATOR_LACKS(cuDeviceCanAccessPeer)
+EMULATOR_LACKS(cuDeviceGetPCIBusId)
 EMULATOR_LACKS(cuMemAddressFree)
+EMULATOR_LACKS(cuMemGetAccess)
+EMULATOR_LACKS(cuMemPoolGetAccess)
 EMULATOR_LACKS(cuMemExportToShareableHandle)
 EMULATOR_LACKS(cuMemGetAllocationGranularity)
 EMULATOR_LACKS(cuMemGetAllocationPropertiesFromHandle)

@@ -28,12 +28,14 @@ class ThroughCcl : public Contender {
       : Contender(ccl::name(library.kind)), queue_(site.device->lease_queue()) {
     const Team& team = site.team;
     ccl::Id id{};
+    std::unique_ptr<ccl::SyclQueue> own_queue;
     team.together([&] {
+      own_queue = ccl::SyclQueue::open_for(library, site.device, false);
       if (team.rank() == 0) id = ccl::Communicator::new_id(library, site.device);
     });
     std::memcpy(id.data(), team.gather({id.begin(), id.end()})[0].data(), id.size());
     team.together([&] {
-      comm_.emplace(library, site.device, id, team.rank(), team.ranks());
+      comm_.emplace(library, site.device, id, team.rank(), team.ranks(), std::move(own_queue));
       settle();
     });
   }
@@ -49,6 +51,9 @@ class ThroughCcl : public Contender {
     const std::optional<ccl::Reduction> sum = ccl_sum(workload.what().type);
     if (kind == coll::Collective::scan || kind == coll::Collective::exscan) return {};
     if (traits(kind).reduces && !sum) return {};
+    // Several others would need messages, which oneCCL is not given.
+    if (comm_->has_own_queue() && workload.what().collective != coll::Collective::allreduce)
+      return {};
     const auto start = [&, sum] {
       enqueue(workload, sum, buffers.input.address(), buffers.output.address());
       settle();
