@@ -9,7 +9,9 @@ AM_DEFAULT_SOURCE_EXT = .cc
 
 include_HEADERS = include/convoy.h
 pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA = convoy.pc
+pkgconfig_DATA = packaging/convoy.pc packaging/convoy-aware.pc
+awaredir = $(includedir)/convoy-aware
+nodist_aware_HEADERS = include/convoy-aware/mpi-ext.h
 EXTRA_DIST = README README.md autogen.sh docs examples/cg_kernels.cu examples/enqueue.py \
 	examples/reduce.py scripts src/mpi/entry/core.map \
 	src/base/settings.def src/component/glue.h
@@ -38,7 +40,7 @@ engine_sources = \
 	coll/algorithm.h coll/builder.cc coll/builder.h coll/cluster.cc coll/cluster.h \
 	coll/collective.h coll/problem.h coll/schedule.h coll/selection.cc coll/selection.h \
 	coll/tuning_file.cc coll/tuning_file.h coll/algorithms/algorithms.h coll/algorithms/bcube.cc \
-	coll/cost_model.cc coll/cost_model.h coll/pipeline.h coll/algorithms/butterfly.cc \
+	coll/algorithms/cost_model.cc coll/cost_model.h coll/pipeline.h coll/algorithms/butterfly.cc \
 	coll/algorithms/direct.cc coll/algorithms/hierarchical.cc \
 	coll/algorithms/hierarchical_alltoall.cc coll/algorithms/hierarchical_gather.cc \
 	coll/algorithms/hierarchical_scan.cc \
@@ -76,6 +78,7 @@ engine_sources = \
 	src/engine/agree/peer_buffers.h src/engine/agree/vote_exchange.cc \
 	src/engine/agree/vote_exchange.h src/engine/call/options.cc src/engine/call/options.h \
 	src/engine/call/outcome.cc src/engine/call/outcome.h src/engine/call/task.h \
+	src/engine/call/remedy.cc src/engine/call/remedy.h \
 	src/engine/enqueue/bounce.cc src/engine/enqueue/bounce.h src/engine/enqueue/enqueuer.cc \
 	src/engine/enqueue/enqueuer.h src/engine/enqueue/own_scratch.cc src/engine/enqueue/own_scratch.h \
 	src/engine/enqueue/watchdog.cc src/engine/enqueue/watchdog.h \
@@ -213,6 +216,7 @@ core_sources = \
 	src/mpi/diagnostics/argument_check.cc src/mpi/diagnostics/argument_check.h \
 	src/mpi/diagnostics/last_route.cc src/mpi/diagnostics/last_route.h \
 	src/mpi/diagnostics/report.cc src/mpi/diagnostics/report.h \
+	src/mpi/diagnostics/advice.cc src/mpi/diagnostics/advice.h \
 	src/mpi/diagnostics/stall_probe.cc src/mpi/diagnostics/stall_probe.h \
 	src/mpi/entry/collectives.cc src/mpi/entry/completion.cc src/mpi/entry/constructors.cc \
 	src/mpi/entry/core.cc src/mpi/entry/extensions.cc src/mpi/entry/generic_entries.h \
@@ -250,6 +254,12 @@ endif
 core_ldflags = -module -avoid-version -Wl,-rpath,'$$ORIGIN' \
 	-Wl,--version-script=$(srcdir)/src/mpi/entry/core.map
 
+lib_LTLIBRARIES += lib/libconvoy-abi.la
+lib_libconvoy_abi_la_SOURCES = src/mpi/standard_abi/functions.h src/mpi/standard_abi/mpi.h
+nodist_lib_libconvoy_abi_la_SOURCES = $(core_units)
+lib_libconvoy_abi_la_CPPFLAGS = -I$(srcdir)/src/mpi/standard_abi $(AM_CPPFLAGS)
+lib_libconvoy_abi_la_LDFLAGS = $(core_ldflags)
+lib_libconvoy_abi_la_LIBADD = lib/libengine.la
 if HAVE_OPENMPI
 lib_LTLIBRARIES += lib/libconvoy-openmpi.la
 lib_libconvoy_openmpi_la_SOURCES =
@@ -283,16 +293,22 @@ component_moduledir = $(datadir)/modulefiles/convoy-component
 component_module_DATA = modules/convoy-component/$(PACKAGE_VERSION)
 endif
 
-# Environment modules and man pages.
+# Environment modules, the CMake package, and man pages.
 
 moduledir = $(datadir)/modulefiles/convoy
 module_DATA = modules/convoy/$(PACKAGE_VERSION)
 EXTRA_DIST += src/component/missing/ompi/mpi/fortran/base/fint_2_int.h
-EXTRA_DIST += modules/convoy.in modules/convoy-component.in man/convoy.7.in man/settings.awk
-CLEANFILES += modules/*/$(PACKAGE_VERSION) man/convoy.7
-modules/%/$(PACKAGE_VERSION): modules/%.in Makefile
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@version[@]|$(PACKAGE_VERSION)|g' \
-	  $(foreach name,prefix bindir libdir includedir mandir,-e 's|@$(name)[@]|$($(name))|g') $< >$@
+cmakedir = $(libdir)/cmake/Convoy
+cmake_DATA = packaging/ConvoyConfig.cmake packaging/ConvoyConfigVersion.cmake
+EXTRA_DIST += packaging/convoy.in packaging/convoy-component.in $(cmake_DATA:=.in) man/convoy.7.in \
+	man/settings.awk
+CLEANFILES += modules/*/$(PACKAGE_VERSION) $(cmake_DATA) man/convoy.7
+fill_in = $(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@version[@]|$(PACKAGE_VERSION)|g' \
+	$(foreach name,prefix bindir libdir includedir mandir,-e 's|@$(name)[@]|$($(name))|g') $< >$@
+modules/%/$(PACKAGE_VERSION): packaging/%.in Makefile
+	$(fill_in)
+packaging/%.cmake: packaging/%.cmake.in Makefile
+	$(fill_in)
 
 dist_man_MANS += man/convoy-info.1 man/convoy-run.1 man/convoy.3
 man_MANS = man/convoy.7

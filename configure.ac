@@ -22,13 +22,13 @@ AC_ARG_ENABLE([unity], [AS_HELP_STRING([--enable-unity],
 AM_CONDITIONAL([UNITY], [test "$enable_unity" = yes])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
+PKG_PROG_PKG_CONFIG
 CONVOY_MPI
 CONVOY_COMPONENT
 CONVOY_CUDA
 CONVOY_ROCM
 CONVOY_LEVEL_ZERO
 
-PKG_PROG_PKG_CONFIG
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1],
                   [convoy_have_hwloc=1 convoy_hwloc_summary=`$PKG_CONFIG --modversion hwloc`],
                   [convoy_have_hwloc=0 convoy_hwloc_summary="no (package libhwloc-dev)"])
@@ -44,7 +44,9 @@ PKG_CHECK_MODULES([GTEST], [gmock gtest],
                   [convoy_gtest_summary="no (packages libgtest-dev and libgmock-dev)"])
 AM_CONDITIONAL([HAVE_GTEST], [test "$convoy_gtest_summary" = yes])
 
-AC_CONFIG_FILES([Makefile convoy.pc])
+AC_SUBST([CONVOY_HAVE_CUDA], [$convoy_cuda])
+AC_SUBST([CONVOY_HAVE_ROCM], [$convoy_rocm])
+AC_CONFIG_FILES([Makefile packaging/convoy.pc packaging/convoy-aware.pc include/convoy-aware/mpi-ext.h])
 AC_OUTPUT
 
 cat <<EOF

@@ -57,7 +57,8 @@ void Selection::Rule::add_condition(const std::string& words) {
   if (start == std::string::npos) return add_collective(words);
   const size_t end = std::min(words.find_first_not_of("<=>", start), words.size());
   const std::string fact = tidy(words.substr(0, start));
-  const std::string comparison = words.substr(start, end - start);
+  const std::string signs = words.substr(start, end - start);
+  const std::string comparison = signs == "==" ? "=" : signs;
   const std::string value = tidy(words.substr(end));
   if (fact == "bytes") return bytes.narrow(comparison, parse_bytes(value));
   if (fact == "ranks") return ranks.narrow(comparison, parse_number(value));
@@ -70,13 +71,13 @@ void Selection::Rule::add_condition(const std::string& words) {
   }
 }
 
-bool Selection::Rule::matches(const Facts& facts) const {
+bool Selection::Rule::is_meant_for(const Facts& facts) const {
   if (choice.algorithm == Algorithm::mpi && !facts.may_decline) return false;
   if (choice.algorithm == Algorithm::direct && !facts.exposed) return false;
   return (collectives == 0 || (collectives & bit(facts.collective)) != 0) &&
          (links == 0 || (links & bit(facts.link)) != 0) &&
          (shapes == 0 || (shapes & bit(facts.cluster->shape())) != 0) && bytes.holds(facts.bytes) &&
-         ranks.holds(facts.cluster->ranks()) && can_run(facts, choice);
+         ranks.holds(facts.cluster->ranks()) && serves(choice.algorithm, facts.collective);
 }
 
 void Selection::put_first(const Rules& rules) {
@@ -87,13 +88,14 @@ void Selection::put_first(const Rules& rules) {
   if (named != rules.end()) library_ = named->choice.algorithm;
 }
 
-Selection::Rules Selection::parse(std::string_view rules) {
+Selection::Rules Selection::parse(std::string_view rules, const std::string& place) {
   Rules parsed;
   for (const std::string& words : split(rules, ";\n")) {
     try {
       const size_t colon = words.find(':');
       const bool conditional = colon != std::string::npos;
       Rule rule;
+      rule.origin = text("'", words, "'", place);
       rule.choice = parse_choice(tidy(conditional ? words.substr(colon + 1) : words));
       for (const std::string& condition : split(words.substr(0, conditional ? colon : 0), ",")) {
         rule.add_condition(condition);
@@ -119,11 +121,18 @@ uint64_t Selection::fingerprint() const {
   return print;
 }
 
-Choice Selection::choose(const Facts& facts) const {
+Choice Selection::choose(const Facts& facts, std::string* remark) const {
   for (const Rule& rule : rules_) {
     const Algorithm algorithm = rule.choice.algorithm;
     if (is_library(algorithm) && (!facts.may_hand_over || algorithm != library_)) continue;
-    if (rule.matches(facts)) return rule.choice;
+    if (!rule.is_meant_for(facts)) continue;
+    if (can_run(facts, rule.choice)) return rule.choice;
+    const coll::Cluster& cluster = *facts.cluster;
+    if (remark == nullptr || !remark->empty() || cluster.ranks() == 1) continue;
+    *remark = text("the rule ", rule.origin, " is skipped, since ", describe(rule.choice),
+                   " cannot run on ", cluster.ranks(), " ranks of ",
+                   cluster.nodes() == 1 ? "one node" : "several nodes",
+                   ". Change it, or give it a condition on ranks or topology.");
   }
   return fastest_candidate(facts);
 }

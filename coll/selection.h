@@ -28,16 +28,17 @@ class Selection {
     Interval bytes;
     Interval ranks;
     Choice choice;
+    std::string origin;  // its words, and where they stand
 
     void add_collective(const std::string& word);
     void add_condition(const std::string& words);
-    bool matches(const Facts& facts) const;
+    bool is_meant_for(const Facts& facts) const;
   };
 
   using Rules = std::vector<Rule>;
 
   // Throws an Error that quotes a bad rule.
-  static Rules parse(std::string_view rules);
+  static Rules parse(std::string_view rules, const std::string& place = "");
 
   explicit Selection(std::string_view rules) { put_first(parse(rules)); }
   void put_first(const Rules& rules);
@@ -45,7 +46,8 @@ class Selection {
   std::optional<Algorithm> library() const { return library_; }
 
   // From the first rule that matches and whose algorithm can do the job, or else the cost model.
-  Choice choose(const Facts& facts) const;
+  // `remark` names the first that matches and cannot.
+  Choice choose(const Facts& facts, std::string* remark = nullptr) const;
   // The same for the same rules, however they were written.
   uint64_t fingerprint() const;
 

@@ -27,8 +27,7 @@ std::string contents_of(const std::string& path) {
   if (contents.find('\0') != std::string::npos) {
     fail("'", path, "' is not plain text; if it is UTF-16, save it as UTF-8");
   }
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  return contents.substr(contents.rfind(kByteOrderMark, 0) == 0 ? kByteOrderMark.size() : 0);
+  return contents;
 }
 
 void check_version(const std::string& line) {
@@ -58,7 +57,8 @@ void read_tuning_file(const std::string& path, Selection& selection) {
         check_version(line);
         continue;
       }
-      const Selection::Rules more = Selection::parse(line);
+      const Selection::Rules more =
+          Selection::parse(line, text(" ('", path, "', line ", number, ")"));
       rules.insert(rules.end(), more.begin(), more.end());
     } catch (const Error& error) {
       fail("'", path, "', line ", number, ": ", error.what());

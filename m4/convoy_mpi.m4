@@ -1,5 +1,5 @@
 # CONVOY_MPI: finds up to one MPI of each family, through their compiler wrappers. Each gets a core.
-# The first also builds the programs: convoy-bench, the example and the tests.
+# The first also builds the examples. The core for the standard ABI needs no MPI.
 AC_DEFUN([CONVOY_MPI], [
   AC_ARG_VAR([MPICC], [the MPI compiler wrappers to build for, separated by spaces
                        @<:@mpicc mpicc.openmpi mpicc.mpich@:>@])
@@ -22,7 +22,8 @@ AC_DEFUN([CONVOY_MPI], [
       LIBS="$convoy_libs $LIBS"
       for convoy_macro in OPEN_MPI MPICH_NUMVERSION; do
         AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[return MPI_Init(0, 0) + $convoy_macro;]])],
-                       [convoy_family=$convoy_macro])
+                       [convoy_family=$convoy_macro
+                        convoy_library=`ldd conftest$EXEEXT | awk '/^.libmpi(ch|_cray.*)?\.so/ { print $[]3; exit }'`])
       done
       CPPFLAGS=$convoy_saved_cppflags
       LIBS=$convoy_saved_libs
@@ -32,15 +33,18 @@ AC_DEFUN([CONVOY_MPI], [
     AS_CASE([$convoy_family:$OPENMPI_LIBS:$MPICH_LIBS],
       [OPEN_MPI::*], [
         convoy_family="Open MPI"
-        OPENMPI_CPPFLAGS=$convoy_cppflags OPENMPI_LIBS=$convoy_libs OPENMPI_RUN=$convoy_launcher],
+        OPENMPI_CPPFLAGS=$convoy_cppflags OPENMPI_LIBS=$convoy_libs OPENMPI_RUN=$convoy_launcher
+        OPENMPI_LIBRARY=$convoy_library],
       [MPICH_NUMVERSION:*:], [
         convoy_family=MPICH
-        MPICH_CPPFLAGS=$convoy_cppflags MPICH_LIBS=$convoy_libs MPICH_RUN=$convoy_launcher],
+        MPICH_CPPFLAGS=$convoy_cppflags MPICH_LIBS=$convoy_libs MPICH_RUN=$convoy_launcher
+        MPICH_LIBRARY=$convoy_library],
       [none:*], [AC_MSG_RESULT([none]); continue],
       [AC_MSG_RESULT([its family is served already]); continue])
     AC_MSG_RESULT([$convoy_family])
     AS_IF([test -z "$convoy_mpi_summary"],
-          [MPI_CPPFLAGS=$convoy_cppflags MPI_LIBS=$convoy_libs MPI_RUN=$convoy_launcher])
+          [MPI_CPPFLAGS=$convoy_cppflags MPI_LIBS=$convoy_libs MPI_RUN=$convoy_launcher
+           MPI_LIBRARY=$convoy_library])
     convoy_mpi_summary="${convoy_mpi_summary:+$convoy_mpi_summary, }$convoy_family ($convoy_wrapper)"
   done
   AS_IF([test -z "$convoy_mpi_summary"],
@@ -48,10 +52,12 @@ AC_DEFUN([CONVOY_MPI], [
 Install the package libopenmpi-dev (Debian, Ubuntu) or openmpi-devel (Fedora, RHEL, SUSE),
 or name a compiler wrapper with MPICC=/path/to/mpicc])])
 
-  AC_DEFINE_UNQUOTED([CONVOY_MPIS], ["${OPENMPI_LIBS:+Open MPI${MPICH_LIBS:+, }}${MPICH_LIBS:+MPICH}"],
+  AC_DEFINE_UNQUOTED([CONVOY_MPIS], ["${OPENMPI_LIBS:+Open MPI, }${MPICH_LIBS:+MPICH, }the standard ABI"],
                      [The families of MPI that have a core.])
   m4_foreach_w([mpi], [MPI OPENMPI MPICH],
-               [AC_SUBST(mpi[_CPPFLAGS]) AC_SUBST(mpi[_LIBS]) AC_SUBST(mpi[_RUN])])
+               [AC_SUBST(mpi[_CPPFLAGS]) AC_SUBST(mpi[_LIBS]) AC_SUBST(mpi[_RUN])
+                AC_DEFINE_UNQUOTED([CONVOY_]mpi[_LIBRARY], ["$]mpi[_LIBRARY"], [The file that was built against.])])
+  AC_DEFINE_UNQUOTED([CONVOY_MULTIARCH], ["`$CC -print-multiarch 2>/dev/null`"], [Debian's folder within lib.])
   AM_CONDITIONAL([HAVE_OPENMPI], [test -n "$OPENMPI_LIBS"])
   AM_CONDITIONAL([HAVE_MPICH], [test -n "$MPICH_LIBS"])
 ])

@@ -99,7 +99,8 @@ tests_lib_libnvidia_ml_la_SOURCES = tests/emulator/nvml.cc
 tests_lib_libnvidia_ml_la_LDFLAGS = -version-info 1 -rpath /nowhere
 endif
 
-EXTRA_DIST += tests/programs/bindings.F90 tests/topologies tests/model tests/mpi4py tests/samples
+EXTRA_DIST += tests/programs/bindings.F90 tests/topologies tests/model tests/mpi4py tests/samples \
+	tests/projects tests/programs/sycl_on_cpu.cc
 
 if HAVE_GTEST
 test_cppflags = $(AM_CPPFLAGS) $(HIP_CPPFLAGS) $(GTEST_CFLAGS) \
@@ -110,7 +111,7 @@ TESTS = tests/bin/unit tests/bin/jobs
 check_PROGRAMS = $(TESTS) tests/bin/plugin-host
 check_LTLIBRARIES += tests/lib/libccl.la tests/lib/profiler.la \
 	tests/lib/counting_tool.la tests/lib/plugin.la tests/lib/aware_mpi.la \
-	tests/lib/gpu_aware_messages.la tests/lib/oneccl_on_gpus.la \
+	tests/lib/gpu_aware_messages.la tests/lib/oneccl_on_gpus.la tests/lib/strange_mpi.la \
 	lib/libchecker.la
 
 lib_libchecker_la_SOURCES = \
@@ -131,7 +132,7 @@ job_tests = \
 	tests/jobs/diagnosis_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
 	tests/jobs/preload_test.cc tests/jobs/vendors_test.cc tests/jobs/edges_test.cc \
 	tests/jobs/formats_test.cc tests/jobs/flags_test.cc tests/jobs/messages_test.cc \
-	tests/jobs/streams_test.cc tests/jobs/level_zero_test.cc
+	tests/jobs/streams_test.cc tests/jobs/level_zero_test.cc tests/jobs/fitting_in_test.cc
 rank_tests = \
 	tests/mpi/applications_test.cc tests/mpi/collectives_test.cc tests/mpi/counts_test.cc \
 	tests/mpi/device_test.cc tests/mpi/diagnosis_test.cc tests/mpi/direct_test.cc \
@@ -144,7 +145,7 @@ rank_tests = \
 	tests/mpi/same_answer_test.cc tests/mpi/streams_test.cc tests/mpi/flags_test.cc \
 	tests/mpi/files_test.cc tests/mpi/one_sided_test.cc tests/mpi/pulled_test.cc \
 	tests/mpi/random_messages_test.cc tests/mpi/enqueue_test.cc tests/mpi/own_stream_test.cc \
-	tests/mpi/level_zero_test.cc
+	tests/mpi/level_zero_test.cc tests/mpi/early_arming_test.cc
 if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
 endif
@@ -202,10 +203,18 @@ tests_bin_ranks_mpich_LDADD = $(MPICH_LIBS) $(GTEST_LIBS) -ldl
 endif
 
 # For scripts/check-intel.
-EXTRA_PROGRAMS = tests/bin/spirv
+EXTRA_PROGRAMS += tests/bin/spirv
 tests_bin_spirv_SOURCES = tests/spirv/opencl_test.cc tests/unit/main.cc
 tests_bin_spirv_CPPFLAGS = $(test_cppflags)
 tests_bin_spirv_LDADD = lib/libengine.la $(GTEST_LIBS) -lOpenCL
+
+# For scripts/check-abi, which says where the MPI is.
+EXTRA_PROGRAMS += tests/bin/ranks-abi
+tests_bin_ranks_abi_SOURCES = $(ranks_sources)
+nodist_tests_bin_ranks_abi_SOURCES = $(rank_units)
+tests_bin_ranks_abi_CPPFLAGS = $(test_cppflags) -DMPI_ABI -isystem $(ABI_ROOT)/include
+tests_bin_ranks_abi_LDFLAGS = -L$(ABI_ROOT)/lib -Wl,-rpath,$(ABI_ROOT)/lib
+tests_bin_ranks_abi_LDADD = -lmpi_abi $(GTEST_LIBS) -ldl
 
 tests_bin_plugin_host_SOURCES = tests/programs/plugin_host.cc
 tests_bin_plugin_host_LDADD = -ldl
@@ -217,6 +226,8 @@ tests_lib_libccl_la_LDFLAGS = -version-info 2 -rpath /nowhere
 tests_lib_oneccl_on_gpus_la_SOURCES = tests/programs/oneccl_on_gpus.cc
 tests_lib_oneccl_on_gpus_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_lib_oneccl_on_gpus_la_LDFLAGS = $(test_module_ldflags)
+tests_lib_strange_mpi_la_SOURCES = tests/programs/strange_mpi.cc
+tests_lib_strange_mpi_la_LDFLAGS = $(test_module_ldflags)
 tests_lib_profiler_la_SOURCES = tests/programs/profiler.cc
 tests_lib_profiler_la_LDFLAGS = $(test_module_ldflags)
 tests_lib_plugin_la_SOURCES = tests/programs/plugin.cc

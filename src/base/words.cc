@@ -47,7 +47,26 @@ std::string_view trim(std::string_view words) {
 }
 
 std::string tidy(std::string_view words) {
-  std::string result(trim(words));
+  // As word processors and web pages have them.
+  constexpr std::array<std::pair<std::string_view, const char*>, 9> kLookalikes = {
+      {{"\u00a0", " "},
+       {"\u2009", " "},
+       {"\u202f", " "},
+       {"\u3000", " "},
+       {"\u200b", ""},
+       {"\ufeff", ""},
+       {"\u00d7", "x"},
+       {"\u2264", "<="},
+       {"\u2265", ">="}}};
+  std::string result;
+  while (!words.empty()) {
+    const auto* fancy = std::find_if(kLookalikes.begin(), kLookalikes.end(), [&](const auto& pair) {
+      return words.substr(0, pair.first.size()) == pair.first;
+    });
+    result += fancy != kLookalikes.end() ? fancy->second : words.substr(0, 1);
+    words.remove_prefix(fancy != kLookalikes.end() ? fancy->first.size() : 1);
+  }
+  result = std::string(trim(result));
   // Not tolower: the program's locale must not change what a setting means.
   for (char& c : result) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
@@ -85,13 +104,21 @@ uint64_t parse_number(std::string_view words) {
 
 uint64_t parse_bytes(std::string_view words) {
   constexpr const char* kExpected = "a size such as 4096, 64K or 16 MiB";
-  const auto [number, unit] = number_and_unit(words, kExpected);
+  auto [number, unit] = number_and_unit(words, kExpected);
+  long double fraction = 0;
+  if (unit.size() > 1 && unit[0] == '.') {
+    const size_t digits = std::min(unit.find_first_not_of("0123456789", 1), unit.size());
+    for (size_t i = digits - 1; i > 0; --i) fraction = (fraction + (unit[i] - '0')) / 10;
+    unit = digits > 1 ? tidy(unit.substr(digits)) : unit;
+    // Without a unit, 1.000 could as well be a thousand.
+    if (unit.empty() || unit == "b") fail("'", words, "' is not a whole number of bytes");
+  }
   uint64_t scale = 1;
   for (const std::string prefix : {"", "k", "m", "g", "t"}) {
     if (unit == prefix || unit == prefix + "b" || unit == prefix + "ib") {
       uint64_t bytes = 0;
       if (__builtin_mul_overflow(number, scale, &bytes)) fail("'", words, "' is too large");
-      return bytes;
+      return bytes + static_cast<uint64_t>(fraction * scale);
     }
     scale *= kKiB;
   }

@@ -11,7 +11,7 @@ namespace convoy {
 
 // Without the blanks at either end.
 std::string_view trim(std::string_view words);
-// Likewise, and in lower case.
+// Likewise, in lower case, and with plain blanks and signs in place of typographic ones.
 std::string tidy(std::string_view words);
 
 // The tidied parts between any of the separators; empty ones are dropped.
@@ -19,7 +19,7 @@ std::vector<std::string> split(std::string_view words, std::string_view separato
 
 bool parse_switch(std::string_view words);
 uint64_t parse_number(std::string_view words);
-// "4096", "64k", "1 MiB". Every unit is a power of 1024.
+// "4096", "64k", "1.5 MiB". Every unit is a power of 1024.
 uint64_t parse_bytes(std::string_view words);
 
 // "30", "30 s", "5min", "1 h".

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <initializer_list>
 
 #include "config.h"
 
@@ -64,6 +65,12 @@ void* open_mpi_library() {
 }
 
 const char* family_of(void* mpi) {
+  // First, since such a library may show its own symbols too. The others answer -1.
+  int major = -1;
+  int minor = -1;
+  if (auto* ask = reinterpret_cast<int (*)(int*, int*)>(dlsym(mpi, "PMPI_Abi_get_version")))
+    ask(&major, &minor);
+  if (major > 0) return major == 1 ? "abi" : nullptr;
   if (dlsym(mpi, "ompi_mpi_comm_world") != nullptr) return "openmpi";
   // Part of the ABI that MPICH shares with Intel MPI, MVAPICH and Cray's.
   if (dlsym(mpi, "MPIR_Dup_fn") != nullptr) return "mpich";
@@ -73,7 +80,8 @@ const char* family_of(void* mpi) {
 // Returns why there is no core, or null.
 const char* load_core(void* mpi) {
   const char* family = family_of(mpi);
-  if (family == nullptr) return "this MPI is neither Open MPI nor of MPICH's family";
+  if (family == nullptr)
+    return "this MPI has neither Open MPI's ABI, nor MPICH's, nor version 1 of the standard one";
   find_own_folder();
   char path[PATH_MAX + 32];
   std::snprintf(path, sizeof path, "%s/libconvoy-%s.so", own_folder, family);
@@ -84,6 +92,28 @@ const char* load_core(void* mpi) {
     return "libconvoy.so and the core beside it are of different versions";
   }
   return nullptr;
+}
+
+// Before MPI runs, only the launcher can tell. Without one, every process speaks.
+bool is_first_rank() {
+  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    if (const char* rank = std::getenv(name)) return std::strcmp(rank, "0") == 0;
+  }
+  return true;
+}
+
+// A program that has been told that its MPI is GPU-aware would otherwise just crash.
+__attribute__((constructor)) void warn_if_behind_mpi() {
+  void* landmark = dlsym(RTLD_DEFAULT, kLandmark);
+  void* first = dlsym(RTLD_DEFAULT, "PMPI_Init");
+  dlerror();
+  if (landmark == nullptr || object_of(landmark).dli_fbase != object_of(first).dli_fbase ||
+      !is_first_rank())
+    return;
+  std::fputs(
+      "convoy: the MPI library comes before libconvoy.so, so Convoy sees no call. Link Convoy"
+      " first, or use convoy-run.\n",
+      stderr);
 }
 
 int answer_no() { return 0; }
@@ -106,7 +136,7 @@ void bind_all() {
   for (int i = 0; i < kFunctions; ++i) {
     connection.served[i] = connection.real[i] = find_real(mpi, static_cast<Function>(i));
   }
-  if (const char* trouble = load_core(mpi)) {
+  if (const char* trouble = load_core(mpi); trouble != nullptr && is_first_rank()) {
     std::fprintf(stderr, "convoy: passing every call to MPI unchanged: %s\n", trouble);
   }
 

@@ -66,6 +66,11 @@ TEST(Selection, HandsOverOnlyToTheFirstLibraryNamedAndOnlyIfItMay) {
   EXPECT_EQ(chosen(C::allreduce, kMiB, true), Algorithm::rccl);
 }
 
+TEST(Selection, ReadsConditionsAsPeopleTypeThem) {
+  EXPECT_EQ(Selection("bytes<1.5M, ranks==8: bcube(2\u00d74)").fingerprint(),
+            Selection("bytes<1536K, ranks=8: bcube(2x4)").fingerprint());
+}
+
 TEST(Selection, NamesWhatIsWrongWithARule) {
   for (const auto& [rule, complaint] : std::vector<std::pair<const char*, const char*>>{
            {"rign", "'rign' is not one of the algorithms bcube, ring,"},
@@ -79,6 +84,8 @@ TEST(Selection, NamesWhatIsWrongWithARule) {
            {"size<4: ring", "'size' is not one of bytes, ranks, link"},
            {"bytes=>4: ring", "'=>' is not one of"},
            {"bytes<lots: ring", "'lots' is not a size"},
+           {"bytes<1.000: ring", "not a whole number of bytes"},
+           {"bytes<1.M: ring", "is not a size"},
            {"bytes<0: ring", "no call can meet"},
            {"ranks>4, ranks<3: ring", "no call can meet"},
            {"link=wifi: ring", "is not one of link=gpu"}}) {

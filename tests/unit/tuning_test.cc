@@ -27,6 +27,8 @@ TEST(TuningFile, ReadsTheSameHoweverItWasSaved) {
        {"\xef\xbb\xbfversion 1\r\nallreduce, bytes>=1M: ring\r\nbcast: tree(3)",
         "# mine; see: notes\n\n  Version\t1  # first\nMPI_ALLREDUCE , Bytes >= 1 MiB : Ring\n "
         "\nbcast:tree( 3 );\n",
+        "version\u00a01\nallreduce,\u00a0bytes\u00a0\u2265\u202f1.0\u00a0MiB: "
+        "ring\u00a0\n\u00a0\nbcast: tree(3)\u200b",
         "version = 1\rallreduce,bytes>=1024k:ring\rbcast: tree(3)\r"}) {
     EXPECT_EQ(selection_from(contents).fingerprint(), plain.fingerprint()) << contents;
   }

@@ -10,7 +10,8 @@ Agreement::Agreement(Resources& resources, transport::Team& team, Budget::Grant 
       shared_scratch_(std::move(shared_scratch)),
       votes_(team),
       linker_(team, votes_),
-      mailbox_linker_(team, votes_) {
+      mailbox_linker_(team, votes_),
+      chooser_(team.rank()) {
   if (team.channel() == nullptr && team.node().ranks() > 1)
     peer_buffers_.emplace(team, votes_, peer_memory_.buffers, resources.world_rank);
 }
@@ -164,7 +165,12 @@ void Agreement::decide() {
     // oneCCL takes either kind, but not both in one call.
     tally_.ccl_obstacle = Reason::ccl_memory;
   } else if (tally_.ccl_obstacle == Reason::none) {
-    return finish({Route::engine, Reason::none, {}, {}, false, options.ccl()});
+    return finish({Route::engine,
+                   Reason::none,
+                   {},
+                   decision_.link == coll::Link::host ? coll::Link::host : coll::Link::gpu,
+                   false,
+                   options.ccl()});
   }
   if (tally_.troubled_rank == team_.rank() && binding_ &&
       binding_->trouble().reason == decision_.reason) {

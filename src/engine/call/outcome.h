@@ -104,7 +104,7 @@ struct Outcome {
   Route route = Route::pass;
   Reason reason = Reason::none;
   coll::Algorithm algorithm{};
-  coll::Link link{};
+  coll::Link link{};                    // on any route, `host` says that no buffer is on a GPU
   bool planned = false;                 // those two are known
   std::optional<gpu::ccl::Kind> ccl{};  // that runs it instead
   bool pulled = false;  // of messages: the receiver has fetched them from the sender's GPU

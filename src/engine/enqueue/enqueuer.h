@@ -74,7 +74,7 @@ class Enqueuer {
   };
   std::unique_ptr<Held> held_;
   std::optional<Watchdog> watchdog_;
-  Chooser chooser_;
+  Chooser chooser_{team_.rank()};
   Planner planner_;
   ProgramWriter writer_;
   Bounce bounce_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/log.h"
 #include "engine/call/options.h"
 
 namespace convoy::engine {
@@ -7,10 +8,14 @@ namespace convoy::engine {
 // Keeps the last choice, since calls tend to repeat, and the cost model tries every candidate.
 class Chooser {
  public:
+  explicit Chooser(int rank) : speaks_(rank == 0) {}
+
   const coll::Choice& choose(const std::shared_ptr<const Options>& options,
                              const coll::Facts& facts) {
     if (options != options_ || facts.tie() != facts_.tie()) {
-      choice_ = options->selection.choose(facts);
+      std::string remark;
+      choice_ = options->selection.choose(facts, speaks_ ? &remark : nullptr);
+      if (!remark.empty()) say_once(remark);
       options_ = options;
       facts_ = facts;
     }
@@ -18,6 +23,7 @@ class Chooser {
   }
 
  private:
+  bool speaks_;
   std::shared_ptr<const Options> options_;
   coll::Facts facts_{};
   coll::Choice choice_;

@@ -27,17 +27,19 @@ struct Greeting {
   Complainer misspelt_setting;
   int64_t report = 0;
   int64_t report_file = 0;
-  std::array<Spread, 28> settings;
+  int64_t gpus = 0;
+  int64_t unused = 0;
+  std::array<Spread, 27> settings;  // those that affect routing
   Spread rules;
 };
 
 // Returns what is wrong with this rank's settings, or nothing.
 std::string read_into(Greeting& greeting, int rank) {
   try {
-    const std::vector<Setting>& table = setting_table();
-    for (size_t i = 0; i < table.size(); ++i) {
-      if (table[i].affects_routing)
-        greeting.settings.at(i).set(fingerprint(table[i].value_in(settings())));
+    size_t next = 0;
+    for (const Setting& setting : setting_table()) {
+      if (setting.affects_routing)
+        greeting.settings.at(next++).set(fingerprint(setting.value_in(settings())));
     }
     greeting.report = settings().report ? 1 : 0;
     greeting.report_file = rank == 0 && !settings().report_file.name.empty() ? 1 : 0;
@@ -109,7 +111,7 @@ class Exchange {
 
 }  // namespace
 
-Wishes shake_hands() {
+Wishes shake_hands(bool has_gpu_runtime) {
   int rank = 0;
   int size = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -118,6 +120,7 @@ Wishes shake_hands() {
 
   Greeting greeting;
   greeting.version.set(fingerprint(PACKAGE_VERSION));
+  greeting.gpus = has_gpu_runtime ? 1 : 0;
   const std::string complaint = read_into(greeting, rank);
   const std::vector<std::string> remarks = misspelt_settings(environ);
   greeting.misspelt_setting = Complainer::of(rank, !remarks.empty());
@@ -131,9 +134,9 @@ Wishes shake_hands() {
                       : "");
   }
   if (greeting.bad_setting.exists()) end_job(greeting.bad_setting.is(rank) ? complaint : "");
-  for (size_t i = 0; i < setting_table().size(); ++i) {
-    const Setting& setting = setting_table()[i];
-    if (!greeting.settings[i].differs()) continue;
+  size_t next = 0;
+  for (const Setting& setting : setting_table()) {
+    if (!setting.affects_routing || !greeting.settings[next++].differs()) continue;
     end_job(rank == 0 ? text(setting.name, " differs between ranks (here it is '",
                              setting.value_in(settings()), "'). Give every rank the same value.")
                       : "");
@@ -146,7 +149,7 @@ Wishes shake_hands() {
   if (greeting.misspelt_setting.is(rank)) {
     for (const std::string& remark : remarks) say(remark);
   }
-  return {greeting.report != 0, greeting.report_file != 0};
+  return {greeting.report != 0, greeting.report_file != 0, greeting.gpus != 0};
 }
 
 }  // namespace convoy::mpi

@@ -41,6 +41,12 @@ transport::Port Networks::take_port() {
   }
 }
 
+bool Networks::must_know_gpu() const {
+  if (settings().network == NetworkChoice::mpi || ucx_in_use_ != nullptr) return false;
+  const topology::Fabrics fabrics = topology::own_machine().fabrics();
+  return is_driven_by_ucx(fabrics.fastest()) && fabrics.of(fabrics.fastest()).count > 1;
+}
+
 bool Networks::agree_on_ucx(const OutOfBand& ranks, const Placement& placement) {
   const topology::Fabric fabric = placement.fabric;
   const bool automatic = settings().network == NetworkChoice::automatic;

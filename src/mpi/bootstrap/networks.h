@@ -17,6 +17,9 @@ class Networks {
 
   transport::Port take_port();
 
+  // Whether connecting without it would tie this process to a card that may be far from its GPU.
+  bool must_know_gpu() const;
+
   // Collective. All ranks get a channel over the same network. `device` may be null.
   std::unique_ptr<transport::Channel> connect(const OutOfBand& ranks, const Placement& placement,
                                               gpu::Device* device, transport::Port port);

@@ -13,11 +13,13 @@ bool started = false;
 
 World* World::instance_ = nullptr;
 
-void World::start() {
+void World::start(bool with_gpus) {
   started = true;
   int rank = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  if (!settings().disable) instance_ = new World(rank);
+  if (settings().disable) return;
+  instance_ = new World(rank);
+  instance_->began_with_gpus_ = with_gpus;
 }
 
 void World::end() { delete std::exchange(instance_, nullptr); }

@@ -15,7 +15,7 @@ namespace convoy::mpi {
 class World {
  public:
   // Collective over MPI_COMM_WORLD, unless Convoy is disabled.
-  static void start();
+  static void start(bool with_gpus);
   static void end();
   // Null outside that time, if Convoy is disabled, and in a process that uses only sessions.
   static World* get() { return instance_; }
@@ -36,6 +36,8 @@ class World {
   // The first process on this one's node.
   int node() const { return node_; }
   bool spans_nodes() const { return node_size_ < world_size_; }
+  // Whether some rank had loaded a GPU's runtime before it started MPI.
+  bool began_with_gpus() const { return began_with_gpus_; }
   // Whether its ranks outnumber its cores.
   bool is_crowded() const { return crowded_; }
   // On both communicators, errors are returned. The second has only this rank.
@@ -61,6 +63,7 @@ class World {
   int node_ = 0;
   int node_size_ = 0;
   bool crowded_ = false;
+  bool began_with_gpus_ = false;
   std::optional<StallProbe> stall_probe_;
   std::optional<Networks> networks_;
 };

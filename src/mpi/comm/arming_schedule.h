@@ -11,7 +11,8 @@
 namespace convoy::mpi {
 
 // Questions come at eligible calls 1, 2, 4, 8 and so on. Only a blocking call can ask, so any other
-// leaves its question to the next blocking one, eligible or not. Persistent requests arm apart.
+// leaves its question to the next blocking one, eligible or not. Persistent requests arm apart. So
+// does a communicator that is armed early, for its nonblocking calls until a blocking one arms it.
 class ArmingSchedule {
  public:
   explicit ArmingSchedule(bool at_once)
@@ -36,11 +37,12 @@ class ArmingSchedule {
     stop_asking();
     voters_ = blocking_only ? Voters::blocking : Voters::all;
   }
+  void note_armed_early() { voters_ = Voters::nonblocking; }
   void note_disarmed() { voters_ = Voters::none; }
   void stop_asking() { ask_at(UINT64_MAX); }
   // At the next eligible call, unless it is armed.
   void ask_soon() {
-    if (voters_ == Voters::none) ask_at(std::min(next_question_, calls_ + 1));
+    if (!votes(Form::blocking)) ask_at(std::min(next_question_, calls_ + 1));
   }
   void ask_at_once() { ask_at(0); }
   void note_queueing(bool enqueues) {
@@ -50,14 +52,15 @@ class ArmingSchedule {
 
  private:
   static constexpr uint64_t kRarest = 1024;
-  enum class Voters : uint8_t { none, blocking, all };
+  enum class Voters : uint8_t { none, blocking, nonblocking, all };
 
   void ask_at(uint64_t call) {
     next_question_ = call;
     next_turn_ = enqueues_ ? 0 : call;
   }
   bool votes(Form form) const {
-    return voters_ >= (form == Form::blocking ? Voters::blocking : Voters::all);
+    return voters_ == Voters::all ||
+           voters_ == (form == Form::blocking ? Voters::blocking : Voters::nonblocking);
   }
 
   uint64_t calls_ = 0;  // eligible ones

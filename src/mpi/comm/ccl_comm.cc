@@ -22,7 +22,7 @@ std::atomic<uint64_t> ccl_serials = 0;
 // oneCCL's default transport needs threads of its own in an MPI of MPICH's family. Elsewhere it
 // would start a second MPI in this process.
 void steer_oneccl() {
-#ifndef OPEN_MPI
+#ifdef MPICH_NUMVERSION
   int level = MPI_THREAD_SINGLE;
   PMPI_Query_thread(&level);
   if (level == MPI_THREAD_MULTIPLE) return;

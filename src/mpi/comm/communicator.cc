@@ -7,6 +7,7 @@
 #include "base/immortal.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "engine/call/remedy.h"
 #include "mpi/comm/call_waiter.h"
 #include "mpi/comm/hints.h"
 #include "mpi/pmpi/awareness.h"
@@ -21,6 +22,7 @@ using engine::Reason;
 using DoomedComm = BeingFreed<MPI_Comm, Communicator>;
 thread_local DoomedComm* doomed_comms = nullptr;
 bool outlives_its_attribute = false;
+std::atomic<int> armed_early = 0;
 
 struct Registry {
   std::mutex making;  // threads may send on a new communicator at the same time
@@ -175,6 +177,7 @@ Communicator::~Communicator() {
 
 void Communicator::disarm() {
   schedule_.note_disarmed();
+  drop_early_arming();
   if (arming_.call_queue) arming_.call_queue->close();
   arming_ = {};
   edge_comm_.reset();
@@ -321,7 +324,51 @@ const Arming& Communicator::count_eligible_call(Form form, bool wanted, gpu::Dev
   wanted_ |= wanted;
   if (device != nullptr && !arming_.call_queue) device_ = device;
   if (schedule_.take_turn(form, true)) ask(waiter);
-  return arming_;
+  return arming_for(form);
+}
+
+bool Communicator::would_arm_early(const Communicator* parent) {
+  return World::get()->began_with_gpus() || (parent != nullptr && parent->arming_.call_queue);
+}
+
+void Communicator::arm_early(const Communicator* parent, Waiter& waiter) {
+  // Each holds shared memory, and a program may make thousands that never need it.
+  constexpr int kMostArmedEarly = 16;
+  if (!would_arm_early(parent) || arming_.call_queue || obstacle() != Reason::none ||
+      membership_.size == 1)
+    return;
+  World& world = *World::get();
+  if (parent != nullptr) device_ = parent->device_;
+  if (device_ != nullptr && !device_->alive()) device_ = nullptr;
+  struct {
+    int64_t unwanted;
+    int64_t needs_its_gpu;
+    Spread node;
+  } most{armed_early >= kMostArmedEarly || options_->backend == BackendChoice::mpi,
+         world.spans_nodes() && device_ == nullptr && world.networks().must_know_gpu(),
+         {}};
+  most.node.set(2 * static_cast<uint64_t>(world.node()));
+  const OutOfBand ranks(*handle_, waiter);
+  ranks.combine(MPI_MAX, most);
+  if (most.unwanted != 0 || (most.needs_its_gpu != 0 && most.node.differs())) return;
+  Arming made = arm(ranks, device_);
+  if (!made.call_queue) return;
+  ++armed_early;
+  early_ = std::move(made);
+  schedule_.note_armed_early();
+}
+
+void Communicator::drop_early_arming() {
+  if (!early_.call_queue) return;
+  std::exchange(early_, {}).call_queue->close();
+  --armed_early;
+}
+
+void Communicator::note_staged_for_lack_of_arming() {
+  constexpr int kPatience = 4;
+  if (++staged_unarmed_ != kPatience || membership_.rank != 0) return;
+  say_once(text("nonblocking collectives on GPU buffers are being staged. ",
+                engine::remedy_for(Reason::not_armed)));
 }
 
 // The program's own communicator carries the question: every rank is in the same blocking
@@ -335,6 +382,7 @@ void Communicator::ask(Waiter& waiter) {
   const OutOfBand ranks(*handle_, waiter);
   if (anyone_wants(ranks, wanted_))
     arming_ = arm(ranks, device_ != nullptr && device_->alive() ? device_ : nullptr);
+  if (arming_.call_queue) drop_early_arming();
   if (arming_.call_queue) schedule_.note_armed(arming_.blocking_only);
   if (arming_.call_queue && neighbours() != nullptr) make_edge_comm(ranks);
   if (arming_.obstacle == Reason::too_many_ranks) schedule_.stop_asking();

@@ -112,7 +112,16 @@ class Communicator {
   }
 
   // Null while it is unarmed.
-  const std::shared_ptr<engine::CallQueue>& call_queue() const { return arming_.call_queue; }
+  // Collective, where it is made. A nonblocking call cannot ask, so in a program that has to do
+  // with GPUs this arms it for those. `parent` is null unless all its ranks have been making this
+  // one.
+  void arm_early(const Communicator* parent, Waiter& waiter);
+  static bool would_arm_early(const Communicator* parent);
+  // Tells the user once it is clear that no blocking call is coming.
+  void note_staged_for_lack_of_arming();
+  const std::shared_ptr<engine::CallQueue>& call_queue(Form form) const {
+    return arming_for(form).call_queue;
+  }
 
   // Collective: an engine for one persistent request, if any rank wants it.
   Arming arm_request(bool wanted, gpu::Device* device, Waiter& waiter);
@@ -125,6 +134,10 @@ class Communicator {
   static Communicator* look_up(MPI_Comm handle);
   static int forget(MPI_Comm handle, int key, void* attribute, void* extra);
   engine::Reason obstacle();
+  const Arming& arming_for(Form form) const {
+    return form == Form::nonblocking && early_.call_queue ? early_ : arming_;
+  }
+  void drop_early_arming();
   void ask(Waiter& waiter);
   void make_edge_comm(const OutOfBand& ranks);
   void close_ccl(Waiter& waiter);
@@ -141,6 +154,8 @@ class Communicator {
   gpu::Device* device_ = nullptr;
   bool blocking_only_ = false;  // as an earlier persistent request has found
   Arming arming_;
+  Arming early_;  // until that has an engine
+  int staged_unarmed_ = 0;
   engine::Reason barred_ = engine::Reason::none;  // from the engine
   std::shared_ptr<const engine::Options> options_;
   std::atomic<bool> has_own_stream_ = false;

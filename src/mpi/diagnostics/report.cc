@@ -16,6 +16,7 @@
 #include "base/settings.h"
 #include "base/words.h"
 #include "config.h"
+#include "mpi/diagnostics/advice.h"
 #include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {
@@ -34,6 +35,7 @@ struct Row {
   uint64_t calls = 0;
   uint64_t bytes = 0;
   double seconds = 0;
+  Advice::Amount of_all_ranks;
 
   auto place() const { return std::tuple(-size, members, name); }
   auto key() const {
@@ -47,8 +49,15 @@ struct Rows {
     row.ranks = 0;
     row.calls = row.bytes = 0;
     row.seconds = 0;
+    row.of_all_ranks = {};
     return rows.try_emplace(row.key(), row).first->second;
   }
+  Advice advice() const {
+    Advice all;
+    for (const auto& [key, row] : rows) all.add(row.outcome, row.of_all_ranks);
+    return all;
+  }
+
   std::map<decltype(Row{}.key()), Row> rows;
 };
 
@@ -73,8 +82,9 @@ std::string line(const std::string& call, const Cells&... cells) {
 
 std::string as_table(const Rows& table, int size) {
   constexpr int kMaxCommunicators = 32;
-  std::string report = text("Convoy report for ", size, size == 1 ? " rank" : " ranks",
-                            ". Calls, bytes and seconds are the most of any one rank.\n");
+  std::string report = text("Convoy report for ", size, size == 1 ? " rank" : " ranks", ".\n",
+                            table.advice().in_words(),
+                            "Below, calls, bytes and seconds are the most of any one rank.\n");
   report +=
       line("call", "ranks", "calls", "bytes", "seconds", "route", "algorithm", "link", "reason");
   const Row* before = nullptr;
@@ -113,7 +123,7 @@ std::string as_json(const Rows& table, int size) {
   }
   return text(R"({"format": "convoy-report", "version": )", kReportVersion,
               R"(, "convoy": ")" PACKAGE_VERSION R"(", "ranks": )", size, R"(, "rows": [)", rows,
-              "\n]}\n");
+              "\n], \"summary\": ", table.advice().as_json(), "}\n");
 }
 
 // Rows travel in messages of this many, and a shorter one is the last.
@@ -153,6 +163,7 @@ void merge_rows(Rows& table, int child, MPI_Comm comm, Waiter& waiter) {
     for (const Row& row : rows) {
       Row& total = table.row_like(row);
       total.ranks += row.ranks;
+      total.of_all_ranks += row.of_all_ranks;
       total.calls = std::max(total.calls, row.calls);
       total.bytes = std::max(total.bytes, row.bytes);
       total.seconds = std::max(total.seconds, row.seconds);
@@ -190,6 +201,7 @@ void count_call(Function function, const Identity* identity, const engine::Outco
   ++row.calls;
   row.bytes += bytes;
   row.seconds += seconds;
+  row.of_all_ranks += {1, bytes, seconds};
 }
 
 void check_report_file() {

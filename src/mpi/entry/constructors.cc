@@ -1,4 +1,4 @@
-// Gives each new communicator its number and options, and arms it if CONVOY_ARM says so. Also
+// Gives each new communicator its number and options, and arms it where that is due. Also
 // changes and shows the options, and sees communicators and datatypes out.
 #include "base/settings.h"
 #include "base/words.h"
@@ -13,6 +13,13 @@
 namespace convoy::mpi {
 namespace {
 
+// Null if not all of its ranks make the call.
+Communicator* parent_in(const GenericCall& call) {
+  return call.function == shim::kComm_create_group || !call.has('c')
+             ? nullptr
+             : Communicator::of(call.site().comm);
+}
+
 void set_up(const GenericCall& call, MPI_Comm& made) {
   Communicator* state = Communicator::of(made);
   if (state == nullptr) return;
@@ -26,6 +33,7 @@ void set_up(const GenericCall& call, MPI_Comm& made) {
     throw;
   }
   state->ask_if_due(waiter);
+  state->arm_early(parent_in(call), waiter);
 }
 
 // A marker is shorter than its receive, and a probe counts on the order of markers.
@@ -40,9 +48,8 @@ bool rules_out_markers(MPI_Info info) {
 }
 
 void give_number(const GenericCall& call, MPI_Comm made) {
-  // Not all of a parent's ranks call these.
-  if (call.function == shim::kComm_create_group || !call.has('c')) return;
-  const uint64_t number = Communicator::of(call.site().comm)->number_for_child();
+  Communicator* parent = parent_in(call);
+  const uint64_t number = parent != nullptr ? parent->number_for_child() : 0;
   if (number != 0 && made != MPI_COMM_NULL &&
       !(call.has('i') && rules_out_markers(call.get<MPI_Info>('i'))))
     Communicator::of(made)->number_as(number);
@@ -54,7 +61,9 @@ int construct(GenericCall& call) {
   return guarded(call.function, call.site().comm, [&] {
     MPI_Comm& made = *call.get<MPI_Comm*>('o');
     give_number(call, made);
-    if (call.has('i') || settings().arm || gpu::ccl::inside_ccl()) set_up(call, made);
+    if (call.has('i') || settings().arm || gpu::ccl::inside_ccl() ||
+        Communicator::would_arm_early(parent_in(call)))
+      set_up(call, made);
     return MPI_SUCCESS;
   });
 }

@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "base/library.h"
 #include "base/log.h"
 #include "mpi/bootstrap/handshake.h"
 #include "mpi/comm/call_waiter.h"
@@ -15,6 +16,7 @@ namespace convoy::mpi {
 namespace {
 
 Wishes wishes;
+bool had_gpu_runtime = false;
 
 // MPI_Finalize may wait for as long as it likes, and only tells others where it is.
 class FinalWaiter final : public MpiWaiter {
@@ -67,6 +69,8 @@ int finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/)
 
 template <Function function, class... Arguments>
 int init(Arguments... arguments) {
+  // Before a GPU-aware MPI loads one of its own. These two load their drivers only when first used.
+  had_gpu_runtime = gpu::any_runtime() || is_loaded("libcudart") || is_loaded("libsycl");
   const int result = real<function>(arguments...);
   if (result == MPI_SUCCESS) start_convoy();
   return result;
@@ -75,8 +79,8 @@ int init(Arguments... arguments) {
 }  // namespace
 
 void start_convoy() try {
-  wishes = shake_hands();
-  World::start();
+  wishes = shake_hands(had_gpu_runtime);
+  World::start(wishes.gpus);
   if (World::get() == nullptr) return;
   if (!Record::start_observing(wishes.any_report()) && !settings().check) HostFastPath::open();
   // This runs after the program's own destructors, which may still make collective calls.
@@ -87,6 +91,7 @@ void start_convoy() try {
     state->number_as(comm == MPI_COMM_WORLD ? 1 : 2);
     CallWaiter waiter(shim::kInit, state);
     state->ask_if_due(waiter);
+    state->arm_early(nullptr, waiter);
   }
 } catch (const std::exception& error) {
   say(text("MPI_Init: ", error.what()));

@@ -222,7 +222,11 @@ void StagedCall::start_write_back(int error) {
 
 void StagedCall::finish(Waiter& waiter) {
   staging.await_write_back(waiter);
-  record.close({Route::stage, reason}, bytes);
+  record.close({Route::stage,
+                reason,
+                {},
+                staging.has_device_buffers() ? coll::Link::pinned : coll::Link::host},
+               bytes);
 }
 
 int run_staged(const Site& site, StagedCall staged, FunctionRef<int()> call) {

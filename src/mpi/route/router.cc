@@ -190,10 +190,10 @@ class Routing {
   }
 
   int run_eligible(bool large) {
-    before_vote(comm_->call_queue().get(), [&] { survey(); });
+    before_vote(comm_->call_queue(site_.form).get(), [&] { survey(); });
     gpu::Device* device = places_.together().device;
     const bool suitable = comm_->options()->takes_host_memory() || device != nullptr;
-    if (suitable || comm_->call_queue()) refuse_as_mpi_would();
+    if (suitable || comm_->call_queue(site_.form)) refuse_as_mpi_would();
     Arming arming =
         site_.form == Form::persistent
             ? comm_->arm_request(large && suitable, device, *waiter_)
@@ -203,6 +203,8 @@ class Routing {
     if (comm_->options()->backend == BackendChoice::mpi) arming = {nullptr, Reason::chosen};
     if (!arming.call_queue) {
       const bool unwanted = arming.obstacle == Reason::not_armed;
+      if (unwanted && site_.form == Form::nonblocking && large && device != nullptr)
+        comm_->note_staged_for_lack_of_arming();
       if (unwanted && site_.form == Form::persistent) arming.obstacle = Reason::small;
       return leave_to_mpi(unwanted && !suitable ? Reason::host_memory : arming.obstacle);
     }

@@ -26,6 +26,9 @@ class Staging {
   void follow(const gpu::ProgramStream& stream) { stream_ = stream; }
   bool empty() const { return buffers_.empty() && !filter_; }
 
+  // Or else it only converts.
+  bool has_device_buffers() const { return !buffers_.empty(); }
+
   bool writes_back() const { return !uploads_.copies.empty() || filter_; }
 
   // It is `dense` unless gaps take up most of it.

@@ -30,28 +30,39 @@ bench_units = src/tools/bench/united.cc
 else
 bench_units = $(bench_sources)
 endif
-bench_libraries = lib/libconvoy.la lib/libtools.la
+bench_ldflags = -module -avoid-version -export-symbols-regex '^convoy_bench_main$$' -Wl,-rpath,'$$ORIGIN'
 
 bin_PROGRAMS += bin/convoy-bench
 dist_man_MANS += man/convoy-bench.1
-bin_convoy_bench_SOURCES =
-nodist_bin_convoy_bench_SOURCES = $(bench_units)
-bin_convoy_bench_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
-bin_convoy_bench_LDADD = $(bench_libraries) $(MPI_LIBS)
+bin_convoy_bench_SOURCES = src/tools/bench/launch/entry.h src/tools/bench/launch/main.cc
+bin_convoy_bench_LDADD = lib/libconvoy.la -ldl
 
-# For scripts/compare alone: the same program for MPICH, and with Gloo as one more peer.
+if HAVE_OPENMPI
+lib_LTLIBRARIES += lib/libconvoy-bench-openmpi.la
+lib_libconvoy_bench_openmpi_la_SOURCES =
+nodist_lib_libconvoy_bench_openmpi_la_SOURCES = $(bench_units)
+lib_libconvoy_bench_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CPPFLAGS)
+lib_libconvoy_bench_openmpi_la_LDFLAGS = $(bench_ldflags)
+lib_libconvoy_bench_openmpi_la_LIBADD = lib/libtools.la
+endif
+if HAVE_MPICH
+lib_LTLIBRARIES += lib/libconvoy-bench-mpich.la
+lib_libconvoy_bench_mpich_la_SOURCES =
+nodist_lib_libconvoy_bench_mpich_la_SOURCES = $(bench_units)
+lib_libconvoy_bench_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS)
+lib_libconvoy_bench_mpich_la_LDFLAGS = $(bench_ldflags)
+lib_libconvoy_bench_mpich_la_LIBADD = lib/libtools.la
+endif
 
-EXTRA_PROGRAMS = bin/convoy-bench-mpich bin/convoy-bench-gloo
-CLEANFILES += bin/convoy-bench-mpich bin/convoy-bench-gloo
+# For scripts/compare alone: the same program with Gloo as one more peer.
 
-bin_convoy_bench_mpich_SOURCES =
-nodist_bin_convoy_bench_mpich_SOURCES = $(bench_units)
-bin_convoy_bench_mpich_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS)
-bin_convoy_bench_mpich_LDADD = $(bench_libraries) $(MPICH_LIBS)
+EXTRA_PROGRAMS = bin/convoy-bench-gloo
+CLEANFILES += bin/convoy-bench-gloo
 
 bin_convoy_bench_gloo_SOURCES = src/tools/bench/contenders/gloo.cc
-bin_convoy_bench_gloo_CPPFLAGS = $(bin_convoy_bench_CPPFLAGS)
-bin_convoy_bench_gloo_DEPENDENCIES = $(bin_convoy_bench_OBJECTS) $(bench_libraries)
-bin_convoy_bench_gloo_LDADD = $(bin_convoy_bench_gloo_DEPENDENCIES) $(MPI_LIBS) -lgloo
+bin_convoy_bench_gloo_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CPPFLAGS)
+bin_convoy_bench_gloo_DEPENDENCIES = $(lib_libconvoy_bench_openmpi_la_OBJECTS) lib/libconvoy.la \
+	lib/libtools.la
+bin_convoy_bench_gloo_LDADD = $(bin_convoy_bench_gloo_DEPENDENCIES) $(OPENMPI_LIBS) -lgloo
 # Gloo's sums are templates, which GCC vectorises only at this level.
 %gloo.o: private override CXXFLAGS += -O3

@@ -3,7 +3,9 @@
 #include <set>
 
 #include "base/words.h"
+#include "config.h"
 #include "tools/arguments.h"
+#include "tools/bench/launch/entry.h"
 #include "tools/bench/modes/compare.h"
 #include "tools/bench/modes/messages.h"
 #include "tools/bench/modes/overhead.h"
@@ -21,6 +23,18 @@ void check_files(const Options& options) {
   for (const std::string& file : options.files()) {
     if (!seen.insert(resolve_path(file)).second) fail("two outputs would go to '", file, "'");
     check_writable(file);
+  }
+}
+
+// An MPI that does not understand the launcher makes each process a job of its own.
+void check_launch(const Team& team) {
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    const char* launched = std::getenv(name);
+    if (launched == nullptr) continue;
+    if (team.ranks() > 1 || std::atoi(launched) <= 1) return;
+    fail(launched,
+         " processes were launched, but its MPI sees only one. Put the lib folder of the "
+         "launcher's MPI on LD_LIBRARY_PATH");
   }
 }
 
@@ -75,10 +89,12 @@ int run(const Team& team, char** argv) {
   try {
     Options options;
     team.together([&] {
+      check_launch(team);
       options = parse_options(argv);
       if (team.prints() && options.mode != Mode::help) check_files(options);
     });
-    if (options.mode == Mode::help && team.prints()) std::fputs(kUsage, stdout);
+    if (options.mode == Mode::help && team.prints())
+      std::fputs(options.version ? "convoy-bench " PACKAGE_VERSION "\n" : kUsage, stdout);
     if (options.mode == Mode::overhead && team.prints()) print_overhead(options.rounds);
     if (options.mode == Mode::help || options.mode == Mode::overhead) return EXIT_SUCCESS;
 
@@ -112,7 +128,7 @@ int run(const Team& team, char** argv) {
 }  // namespace
 }  // namespace convoy::bench
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): abort_job takes them
+int convoy_bench_main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   std::set_terminate(convoy::bench::abort_job);
   const int status = convoy::bench::run(convoy::bench::Team(), argv);

@@ -114,7 +114,8 @@ void explain(const Question& question, const topology::Machine& machine, std::os
   coll::Facts facts{question.collective, question.bytes, &cluster, question.link};
   facts.exposed = question.link == coll::Link::host ||
                   (question.link == coll::Link::gpu && settings().zero_copy);
-  const coll::Choice choice = selection.choose(facts);
+  std::string remark;
+  const coll::Choice choice = selection.choose(facts, &remark);
   facts.may_hand_over = question.link != coll::Link::host;
   const coll::Algorithm first_choice = selection.choose(facts).algorithm;
 
@@ -144,6 +145,7 @@ void explain(const Question& question, const topology::Machine& machine, std::os
         format_bytes(coll::least_scratch_for(cluster)));
   if (is_library(first_choice))
     row("library", name(first_choice), ", or as below where it cannot take the call");
+  if (!remark.empty()) row("note", remark);
   row("topology", coll::kShapeNames[static_cast<size_t>(cluster.shape())]);
   row("order on a node", joined(order, " "));
   row("algorithm", spell_out(choice, cluster));

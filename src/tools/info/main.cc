@@ -27,7 +27,7 @@ Shows what Convoy finds on this node: back ends, settings and topology. It needs
   --cluster SHAPE       its ranks on each node: 8+8+3, or 4x8 for 4 nodes of 8 (default: a rank for
                         each GPU of one node)
   --link KIND           gpu, pinned or host (default: gpu)
-  --help                show this
+  --help, --version     show this, or the version
 )";
 
 struct Request {
@@ -36,6 +36,7 @@ struct Request {
   bool dot = false;
   bool explain = false;
   bool help = false;
+  bool version = false;
 };
 
 std::vector<int> parse_cluster(const std::string& words) {
@@ -76,6 +77,7 @@ Request parse_request(char** argv) {
   tools::read_arguments(
       argv,
       {Option::flag("dot", request.dot), Option::flag("help", request.help),
+       Option::flag("version", request.version),
        Option::with_value("topology", [&](Value value) { request.topology = value; }),
        Option::with_value(
            "explain", [&](Value value) { question().collective = tools::parse_collective(value); }),
@@ -121,8 +123,8 @@ void print_back_ends() {
 }
 
 void run(Request request) {
-  if (request.help) {
-    std::cout << kUsage;
+  if (request.help || request.version) {
+    std::cout << (request.help ? kUsage : "convoy-info " PACKAGE_VERSION "\n");
     return;
   }
   engine::default_options();  // a bad setting ends it before any output

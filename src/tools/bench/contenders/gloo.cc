@@ -13,6 +13,7 @@
 #include <map>
 
 #include "tools/bench/contenders/contender.h"
+#include "tools/bench/launch/entry.h"
 
 namespace convoy::bench {
 namespace {
@@ -130,3 +131,5 @@ std::string enter_gloo(const Site& site, Memory /*memory*/, Contenders& contende
 }  // namespace convoy::bench
 
 #endif
+
+int main(int argc, char** argv) { return convoy_bench_main(argc, argv); }

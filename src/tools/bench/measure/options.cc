@@ -39,7 +39,7 @@ Instead:
   --messages          time a ping-pong, a halo exchange and a neighbour collective, for each of
                       --sizes and --memory
   --overhead          time what Convoy adds to small host calls on rank 0
-  --help              show this
+  --help, --version   show this, or the version
 
 Exits with 1 after a wrong result, and 2 after a bad argument.
 )";
@@ -121,7 +121,7 @@ Options read_options(char** argv) {
       argv,
       {Option::flag("overhead", overhead), Option::flag("self-test", self_test),
        Option::flag("messages", messages), Option::flag("progress", o.progress),
-       Option::flag("help", help),
+       Option::flag("help", help), Option::flag("version", o.version),
        Option::with_value("collectives", [&](Value v) { o.collectives = parse_collectives(v); }),
        Option::with_value("sizes", [&](Value v) { o.sizes = parse_sizes(v); }),
        Option::with_value("forms", [&](Value v) { o.forms = parse_names<Form>(v, kFormNames); }),
@@ -141,7 +141,7 @@ Options read_options(char** argv) {
   if (messages) o.mode = Mode::messages;
   if (self_test) o.mode = Mode::self_test;
   if (!o.rules.empty()) o.mode = Mode::tune;
-  if (help) o.mode = Mode::help;
+  if (help || o.version) o.mode = Mode::help;
   return o;
 }
 

@@ -19,6 +19,7 @@ struct Options {
   std::vector<std::string> against;
   int rounds = 15;
   bool progress = false;
+  bool version = false;  // in place of the help
   // Files to write, where not empty.
   std::string csv;
   std::string json;

@@ -18,8 +18,4 @@ struct RouteParts {
   std::string reason;
 };
 
-// What a user can change so that this reason no longer keeps calls from the fastest path. Nothing
-// if it costs no speed.
-std::string remedy_for(const std::string& reason);
-
 }  // namespace convoy::bench

@@ -9,7 +9,7 @@ namespace convoy::bench {
 // The MPI library's own function, which Convoy has no part in. Null if it has none.
 inline void* find_underneath(const char* name) {
   Dl_info mpi{};
-  dladdr(dlsym(RTLD_NEXT, "PMPI_Comm_rank"), &mpi);
+  dladdr(dlsym(RTLD_DEFAULT, "PMPI_Comm_rank"), &mpi);
   return dlsym(dlopen(mpi.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
 }
 

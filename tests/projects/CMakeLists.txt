@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.13)
+project(aware C)
+find_package(MPI REQUIRED)
+add_executable(aware aware.c)
+target_link_libraries(aware PRIVATE MPI::MPI_C cuda)
+
+if(WITH_CONVOY)
+  find_package(Convoy 0.1 REQUIRED)
+  target_link_libraries(aware PRIVATE Convoy::aware)
+endif()

@@ -1,0 +1,4 @@
+CC = mpicc
+LDLIBS = -lcuda
+
+aware: aware.c
