@@ -70,7 +70,8 @@ Finished call_a_strange_mpi(const char* abi, const char* rank, const char* order
   return run({"env", text("TEST_ABI=", abi), text("PMI_RANK=", rank), "LD_DEBUG=files",
               text("LD_PRELOAD=", sanitizer(), " ",
                    order == std::string("shim first") ? shim + " " + mpi : mpi + " " + shim),
-              "/usr/bin/python3", "-c", "import ctypes as c; print('it gave', c.CDLL(None).MPI_Barrier(c.c_long(7 << 40)))"});
+              "/usr/bin/python3", "-c",
+              "import ctypes as c; print('it gave', c.CDLL(None).MPI_Barrier(c.c_long(7 << 40)))"});
 }
 
 TEST(Shim, LeavesAnMpiThatNoCoreServesUntouched) {

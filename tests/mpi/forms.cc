@@ -70,14 +70,11 @@ std::vector<Variant> all_variants() {
   return all;
 }
 
-Completion completion_number(uint64_t number, [[maybe_unused]] bool persistent_collectives) {
+Completion completion_number(uint64_t number, bool persistent_collectives) {
   const auto how = static_cast<Completion>(number % kCompletions);
-#ifdef MPICH
-  const bool faulty =
-      how == Completion::test_all || (how > Completion::test_all && mpi_is_mpich_4_0());
-  if (persistent_collectives && faulty) return Completion::wait_all;
-#endif
-  return how;
+  const bool faulty = (how == Completion::test_all && !mpi_is_open_mpi()) ||
+                      (how > Completion::test_all && mpi_is_mpich_4_0());
+  return persistent_collectives && faulty ? Completion::wait_all : how;
 }
 
 std::vector<MPI_Status> complete(std::vector<MPI_Request>& requests, Completion how) {

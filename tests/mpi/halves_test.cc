@@ -60,7 +60,7 @@ class Learning : public MpiTest {
   void check(const Half& half, MPI_Op op, const std::string& call, Form form, int count,
              Memory memory, bool in_place) {
     SCOPED_TRACE(text(Variant{form}.function(call), " of ", count, " in ", name(memory),
-                      " memory, bias ", half.format.bias, ", op ", MPI_Op_c2f(op)));
+                      " memory, bias ", half.format.bias, ", op ", op));
     const bool scatters = call == "reduce_scatter_block";
     std::vector<uint16_t> input(scatters ? count * size : count);
     for (int i = 0; i < static_cast<int>(input.size()); ++i) {

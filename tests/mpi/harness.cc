@@ -42,12 +42,15 @@ bool mpi_has(const char* function) {
   return dlsym(dlopen(mpi.dli_fname, RTLD_LAZY | RTLD_NOLOAD), function) != nullptr;
 }
 
-bool mpi_is_mpich_4_0() {
+static bool mpi_version_begins(const char* words) {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
   int length = 0;
   MPI_Get_library_version(version.data(), &length);
-  return std::string_view(version.data()).rfind("MPICH Version:\t4.0", 0) == 0;
+  return std::string_view(version.data()).rfind(words, 0) == 0;
 }
+
+bool mpi_is_open_mpi() { return mpi_version_begins("Open MPI"); }
+bool mpi_is_mpich_4_0() { return mpi_version_begins("MPICH Version:\t4.0"); }
 
 Memory usual_memory() {
   const char* chosen = std::getenv("TEST_MEMORY");

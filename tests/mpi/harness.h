@@ -30,6 +30,7 @@ int size_of(MPI_Comm comm = MPI_COMM_WORLD);
 std::string last_route();
 // Whether the MPI library itself has a function, whatever the shim exports.
 bool mpi_has(const char* function);
+bool mpi_is_open_mpi();
 bool mpi_is_mpich_4_0();
 
 // What the tests that take any memory use: TEST_MEMORY, or else device memory.

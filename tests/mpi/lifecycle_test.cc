@@ -121,7 +121,7 @@ TEST(Lifecycle, CollectiveComesFromADestructorOfSelf) {
   start_mpi();
   int key = MPI_KEYVAL_INVALID;
   bool ran = false;
-  const auto destructor = [](MPI_Comm, int, void* flag, void*) {
+  const auto destructor = [](MPI_Comm, int, void* flag, void*) -> int {
     use_everything();
     *static_cast<bool*>(flag) = true;
     return MPI_SUCCESS;

@@ -41,7 +41,7 @@ class Ops : public MpiTest {
       std::array<char, MPI_MAX_OBJECT_NAME> name{};
       int length = 0;
       MPI_Type_get_name(type, name.data(), &length);
-      SCOPED_TRACE(text(name.data(), ", op ", MPI_Op_c2f(op), ", offset ", offset));
+      SCOPED_TRACE(text(name.data(), ", op ", op, ", offset ", offset));
       EXPECT_ENGINE();
       EXPECT_TRUE(same(output.get(), expected));
     }
