@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <utility>
 
 #include "tests/rig/idle_context.h"
 #include "tests/rig/rig.h"

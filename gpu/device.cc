@@ -1,6 +1,7 @@
 #include "gpu/device.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "gpu/host_buffer.h"
 

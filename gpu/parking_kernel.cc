@@ -1,5 +1,7 @@
 #include "gpu/parking_kernel.h"
 
+#include <utility>
+
 namespace convoy::gpu {
 
 void ParkingKernel::start(Handle stream) {

@@ -1,5 +1,7 @@
 #include "coll/cost_model.h"
 
+#include <utility>
+
 #include "coll/algorithms/algorithms.h"
 
 namespace convoy::coll {

@@ -6,6 +6,8 @@
 //
 // With K = ceil(log_k N) stages: K+2 steps. For each of its rails, a rank sends to at most (k-1)K
 // ranks on other nodes. Each block crosses the network at most K times.
+#include <utility>
+
 #include "coll/algorithms/algorithms.h"
 #include "coll/algorithms/rails.h"
 

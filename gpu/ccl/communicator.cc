@@ -1,6 +1,7 @@
 #include "gpu/ccl/communicator.h"
 
 #include <cstring>
+#include <utility>
 
 namespace convoy::gpu::ccl {
 namespace {

@@ -197,7 +197,8 @@ class HipContext final : public Context {
     return {};
   }
   Status load_module(Handle& module, const Image& image) const override {
-    return CONVOY_HIP(hip_, hipModuleLoadData, &module, image.data());
+    const void* bundle = image.data();
+    return CONVOY_HIP(hip_, hipModuleLoadData, &module, bundle);
   }
   Status unload_module(Handle module) const override {
     return CONVOY_HIP(hip_, hipModuleUnload, module);

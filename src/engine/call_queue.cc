@@ -1,6 +1,7 @@
 #include "engine/call_queue.h"
 
 #include <thread>
+#include <utility>
 
 namespace convoy::engine {
 

@@ -1,5 +1,7 @@
 #include "engine/engine.h"
 
+#include <utility>
+
 namespace convoy::engine {
 
 static_assert(coll::kMaxRanks + 2 <= gpu::CombineBatch::kOperands);

@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "transport/network.h"

@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <cstdlib>
 #include <map>
+#include <utility>
 
 #include "base/thread.h"
 #include "transport/ucx_library.h"

@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <list>
 #include <thread>
+#include <utility>
 
 #include "base/immortal.h"
 #include "tests/emulator/thread_view.h"

@@ -2,6 +2,7 @@
 #include "tests/mpi/own_stream.h"
 
 #include <optional>
+#include <utility>
 
 #include "tests/mpi/trial.h"
 

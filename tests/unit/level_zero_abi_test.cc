@@ -17,7 +17,7 @@ TEST(LevelZeroHeader, HasTheFunctionsThatConvoyDeclares){
     CONVOY_ZE_CALLS(CONVOY_COMPARE_ZE) CONVOY_ZE_OPTIONAL_CALLS(CONVOY_COMPARE_ZE)}
 #define SAME_STRUCT(Ours, theirs, TYPE)             \
   EXPECT_EQ(sizeof(Ours), sizeof(ze_##theirs##_t)); \
-  EXPECT_EQ(Ours{}.header.type, ZE_STRUCTURE_TYPE_##TYPE)
+  EXPECT_EQ((Ours()).header.type, ZE_STRUCTURE_TYPE_##TYPE)
 #define SAME_PLACE(Ours, our, theirs, their) \
   EXPECT_EQ(offsetof(Ours, our), offsetof(ze_##theirs##_t, their))
 

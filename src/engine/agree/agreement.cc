@@ -1,5 +1,7 @@
 #include "engine/agree/agreement.h"
 
+#include <utility>
+
 #include "base/log.h"
 
 namespace convoy::engine {

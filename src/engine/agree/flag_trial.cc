@@ -1,5 +1,7 @@
 #include "engine/agree/flag_trial.h"
 
+#include <utility>
+
 namespace convoy::engine {
 namespace {
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "engine/call/outcome.h"
 #include "engine/plan/program_writer.h"
 #include "transport/peer_memory/peer_links.h"

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstring>
+#include <utility>
 
 #include "base/log.h"
 #include "gpu/discovery/runtimes.h"

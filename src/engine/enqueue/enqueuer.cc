@@ -1,5 +1,7 @@
 #include "engine/enqueue/enqueuer.h"
 
+#include <utility>
+
 #include "gpu/copy/copier.h"
 
 namespace convoy::engine {

@@ -1,5 +1,7 @@
 #include "engine/enqueue/watchdog.h"
 
+#include <utility>
+
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/thread.h"

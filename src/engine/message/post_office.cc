@@ -1,6 +1,7 @@
 #include "engine/message/post_office.h"
 
 #include <thread>
+#include <utility>
 
 #include "base/settings.h"
 

@@ -1,5 +1,7 @@
 #include "engine/message/transfer.h"
 
+#include <utility>
+
 #include "base/log.h"
 #include "gpu/host/host_queue.h"
 

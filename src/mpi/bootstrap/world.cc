@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <utility>
+
 #include "base/settings.h"
 #include "mpi/bootstrap/board.h"
 #include "mpi/datatype/faulty_ops.h"

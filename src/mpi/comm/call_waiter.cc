@@ -1,6 +1,7 @@
 #include "mpi/comm/call_waiter.h"
 
 #include <cmath>
+#include <utility>
 
 #include "base/log.h"
 #include "mpi/comm/communicator.h"

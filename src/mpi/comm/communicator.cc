@@ -3,6 +3,7 @@
 #include <climits>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "base/immortal.h"
 #include "base/log.h"

@@ -1,6 +1,7 @@
 #include "mpi/comm/record.h"
 
 #include <iomanip>
+#include <utility>
 
 #include "base/log.h"
 #include "base/settings.h"

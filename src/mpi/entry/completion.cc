@@ -1,6 +1,7 @@
 // The functions that take requests. Each leaves MPI's requests, and the inner ones of Convoy's, to
 // the MPI function of the same name.
 #include <tuple>
+#include <utility>
 
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/errors.h"

@@ -1,6 +1,7 @@
 // Stages the origin buffers of one-sided calls. MPI has their mirrors until the window is
 // synchronised, or their request is complete, and only then does a result go to the GPU.
 #include <map>
+#include <utility>
 
 #include "base/immortal.h"
 #include "mpi/comm/refusals.h"

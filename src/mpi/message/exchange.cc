@@ -2,6 +2,7 @@
 
 #include <climits>
 #include <list>
+#include <utility>
 
 #include "base/immortal.h"
 #include "mpi/diagnostics/last_route.h"

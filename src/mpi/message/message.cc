@@ -2,6 +2,7 @@
 
 #include <climits>
 #include <cstring>
+#include <utility>
 
 #include "base/settings.h"
 #include "mpi/comm/refusals.h"

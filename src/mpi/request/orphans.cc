@@ -1,6 +1,7 @@
 #include "mpi/request/orphans.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace convoy::mpi {
 namespace {

@@ -1,5 +1,7 @@
 #include "mpi/route/router.h"
 
+#include <utility>
+
 #include "base/settings.h"
 #include "mpi/comm/call_waiter.h"
 #include "mpi/comm/communicator.h"

@@ -1,5 +1,7 @@
 #include "mpi/staging/staging.h"
 
+#include <utility>
+
 #include "base/settings.h"
 
 namespace convoy::mpi {

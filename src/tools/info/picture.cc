@@ -2,6 +2,7 @@
 
 #include <iomanip>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 

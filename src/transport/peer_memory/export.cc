@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 namespace convoy::transport {
 
 std::string Export::make(gpu::Device& device, void* base) {

@@ -1,6 +1,7 @@
 // Immediate command lists, events, modules and launches.
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "base/immortal.h"
 #include "gpu/kernel.h"

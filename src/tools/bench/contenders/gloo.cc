@@ -1,4 +1,6 @@
 // Gloo as a peer, over TCP. Only convoy-bench-gloo, which scripts/compare builds, has this file.
+#include "tools/bench/launch/entry.h"
+
 #if __has_include(<gloo/allreduce.h>)
 
 #include <gloo/allgather.h>
@@ -13,7 +15,6 @@
 #include <map>
 
 #include "tools/bench/contenders/contender.h"
-#include "tools/bench/launch/entry.h"
 
 namespace convoy::bench {
 namespace {
