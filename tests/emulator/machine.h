@@ -11,30 +11,38 @@
 
 namespace emulator {
 
-// From the EMULATOR_ variables.
+// From variables whose names begin with EMULATOR_. The stand-ins for libraries read three more:
+//   CCL_CALLS  calls after which an NCCL communicator fails
+//   XGMI       if set, ROCm SMI starts and shows xGMI links
+//   NVLINK     if set, NVML starts; nvml.cc has the wirings
 struct Profile {
-  int gpus = 8;
-  int architecture = 90;
-  int driver = 13;  // the major version
-  int rocm = 6;     // likewise
-  std::string target = "gfx90a";
-  uint64_t memory = uint64_t{24} << 30U;
-  uint64_t pinnable = UINT64_MAX;
-  // As zero copy needs: any allocation may be exported, and freed while a peer has it open.
+  int gpus = 8;                           // GPUS; CUDA_VISIBLE_DEVICES picks and orders them
+  int architecture = 90;                  // ARCHITECTURE, the compute capability
+  int driver = 13;                        // DRIVER, the major version of CUDA
+  int rocm = 6;                           // ROCM, likewise
+  std::string target = "gfx90a";          // TARGET
+  uint64_t memory = uint64_t{24} << 30U;  // MEMORY, for each process
+  uint64_t pinnable = UINT64_MAX;         // PINNABLE, likewise
+  // SHARE_ANY, as zero copy needs: any allocation may be exported, and freed while a peer has it
+  // open.
   bool shares_any_memory = false;
+  // REFUSE: any of alloc (of whole 2 MiB units), export, ipc, peer (IPC between GPUs), pin, image,
+  // ccl and init.
   std::string refusals;
+  // LOSE: reads, writes or flags in another GPU's memory; or acquires, so that loads stay stale.
   std::string losses;
+  // MODE: any of patient (no block parks), impatient (they park at random), busy (one is resident
+  // at a time), free-waits (a free waits for all kernels), mps, and dmabuf (network cards reach the
+  // GPUs); and for Level Zero, no-fp64, old-driver and private-contexts.
   std::string modes;
-  std::string missing_fence;
-  std::string time_slices;  // a file, whose lock a process holds while a kernel waits
-  unsigned seed = 1;
+  std::string missing_fence;  // WITHOUT, such as run.h:45
+  std::string time_slices;    // SLICES: a file, whose lock a process holds while a kernel waits
+  unsigned seed = 1;          // SEED, for the order of blocks and flags
 
-  // One of alloc, export, ipc, peer, pin, image.
   bool refuses(const char* what) const { return refusals.find(what) != std::string::npos; }
   bool has_mode(const char* mode) const {
     return (',' + modes + ',').find(',' + std::string(mode) + ',') != std::string::npos;
   }
-  // Kernels' reads, writes or flags in another GPU's memory, or their acquires.
   bool loses(const char* what) const { return losses.find(what) != std::string::npos; }
 };
 

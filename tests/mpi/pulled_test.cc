@@ -13,7 +13,7 @@ constexpr const char* kPulled = "engine pull over gpu";
 class Pulled : public MpiTest {
  protected:
   static constexpr int kInts = 30000;
-  static constexpr int kMarkerBytes = 2039;
+  static constexpr int kMarkerBytes = 3360;
 
   Pulled() { use_own_gpu(); }
 
@@ -209,11 +209,40 @@ TEST_F(Pulled, AreProbedAtTheirOwnLengthsAmongLookalikes) {
     EXPECT_TRUE(same(received[i].get(), std::vector<char>(lengths[i], i)));
 }
 
+TEST_F(Pulled, NotAfterALookalikeOfHostDoubles) {
+  std::array<double, kMarkerBytes / sizeof(double)> lookalike{};
+  // Once the type is known, a host message takes the shortest way.
+  for (const int count : {1, static_cast<int>(lookalike.size())}) {
+    expect_pulled();
+    if (rank == 0) MPI_Send(lookalike.data(), count, MPI_DOUBLE, 1, 0, comm);
+    if (rank == 1) MPI_Recv(lookalike.data(), count, MPI_DOUBLE, 0, 0, comm, MPI_STATUS_IGNORE);
+  }
+  expect_staged(comm, "a probe could mistake it for another");
+}
+
+TEST_F(Pulled, OrSpilledForAHostBufferOfAnyElements) {
+  constexpr int kCount = 70000;
+  for (MPI_Datatype type : {MPI_SHORT, MPI_DOUBLE, MPI_C_LONG_DOUBLE_COMPLEX, MPI_2INT,
+                            MPI_SHORT_INT, MPI_DOUBLE_INT, MPI_LONG_DOUBLE_INT}) {
+    MPI_Aint lower = 0;
+    MPI_Aint extent = 0;
+    int bytes = 0;
+    MPI_Type_get_extent(type, &lower, &extent);
+    MPI_Type_size(type, &bytes);
+    const Buffer<char> data(rank == 0 ? Memory::device : Memory::host, kCount * extent, 1 - rank);
+    if (rank == 0) MPI_Send(data.data(), kCount, type, 1, 0, comm);
+    if (rank == 1) MPI_Recv(data.data(), kCount, type, 0, 0, comm, MPI_STATUS_IGNORE);
+    EXPECT_EQ(last_route(), "stage: mixed memory");
+    const std::vector<char> held = data.get();
+    EXPECT_EQ(std::count(held.begin(), held.end(), 1), kCount * (rank == 0 ? extent : bytes));
+  }
+}
+
 TEST_F(Pulled, OrTruncatedWithMpisError) {
   MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);  // MPICH 4.0 raises it there
   for (const Memory to : {Memory::device, Memory::host}) {
-    for (const int room : {20000, 600, 100}) {
+    for (const int room : {20000, 900, 100}) {
       Message message(plain, kInts, rank == 0 ? Memory::device : to);
       if (rank == 0) {
         message.fill(5);

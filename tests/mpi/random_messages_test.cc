@@ -74,7 +74,7 @@ class Correspondence {
       letter.comm = comms_[shared(2)];
       letter.tag = round % 10000 * 2 + shared(2);
       const int large = shared(100) == 0 ? 3 << 20 : 65536 + 1024 * shared(4);
-      letter.bytes = std::array{0, 1 + shared(5000), 2039, large, large, large, large}[shared(7)];
+      letter.bytes = std::array{0, 1 + shared(5000), 3360, large, large, large, large}[shared(7)];
       letter.way = static_cast<Way>(shared(7));
       // Open MPI frees a persistent request that fails, and cannot truncate a message to self.
       const bool is_cut = letter.way <= Way::irecv && letter.bytes > 8192 &&

@@ -17,8 +17,9 @@ namespace convoy::engine {
 // A shorter message is staged.
 constexpr uint64_t kLeastPulled = 64 * kKiB;
 // A shorter receive cannot take a marker, and so costs nothing. MPIs send this much eagerly, and
-// few programs send exactly this much.
-constexpr uint64_t kMarkerBytes = 2039;
+// few programs send exactly this much. It is a whole number of elements of every predefined type,
+// pairs too, since MPICH 5 aborts on a part of one.
+constexpr uint64_t kMarkerBytes = 7 * 480;
 
 // How a marker begins.
 struct Marker {

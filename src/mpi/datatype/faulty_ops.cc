@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -59,8 +60,18 @@ std::vector<Pairing> integer_pairings() {
   return all;
 }
 
+// The same numbers, in a type that no MPI refuses. A refusal would be fatal, and error handlers
+// must be left alone: MPICH falls back on MPI_COMM_WORLD's only if MPI_COMM_SELF's has never been
+// set.
+MPI_Datatype plain_integer(MPI_Datatype type) {
+  if (type == MPI_CHAR) return std::is_signed_v<char> ? MPI_SIGNED_CHAR : MPI_UNSIGNED_CHAR;
+  if (type != MPI_AINT && type != MPI_OFFSET && type != MPI_COUNT) return type;
+  return measure(type).size == sizeof(int64_t) ? MPI_INT64_T : MPI_INT32_T;
+}
+
 // Long enough for the widest vectors, and for a rest.
 bool mpi_gets_wrong(Pairing pairing) {
+  pairing.type = plain_integer(pairing.type);
   std::array<uint64_t, 41> in{};
   std::array<uint64_t, 41> by_mpi{};
   for (size_t i = 0; i < in.size(); ++i) {
@@ -75,28 +86,12 @@ bool mpi_gets_wrong(Pairing pairing) {
          by_mpi != right;
 }
 
-// An MPI may refuse a pairing. Which of these two hears of that depends on its version.
-void without_error_handlers(FunctionRef<void()> action) {
-  const std::array<MPI_Comm, 2> comms = {MPI_COMM_WORLD, MPI_COMM_SELF};
-  std::array<MPI_Errhandler, 2> handlers{};
-  for (size_t i = 0; i < comms.size(); ++i) {
-    PMPI_Comm_get_errhandler(comms[i], &handlers[i]);
-    PMPI_Comm_set_errhandler(comms[i], MPI_ERRORS_RETURN);
-  }
-  action();
-  for (size_t i = 0; i < comms.size(); ++i) {
-    PMPI_Comm_set_errhandler(comms[i], handlers[i]);
-    PMPI_Errhandler_free(&handlers[i]);
-  }
-}
-
 }  // namespace
 
 void find_faulty_ops(const OutOfBand& everyone) {
   std::vector<Pairing> all = integer_pairings();
   std::vector<int64_t> wrong(all.size());
-  without_error_handlers(
-      [&] { std::transform(all.begin(), all.end(), wrong.begin(), mpi_gets_wrong); });
+  std::transform(all.begin(), all.end(), wrong.begin(), mpi_gets_wrong);
   // The nodes' CPUs may differ.
   everyone.combine(MPI_BOR, wrong.data(), wrong.size());
   for (size_t i = 0; i < all.size(); ++i) {

@@ -57,11 +57,12 @@ class MessageEntry<function, std::index_sequence<index...>> {
     return type != nullptr ? type->size() : kMarkerBytes;
   }
 
-  // A marker's length is a prime.
   __attribute__((always_inline)) static bool may_be_lookalike([[maybe_unused]] const Words& words) {
     if constexpr (kKinds[0] == 'd') return false;
     const int64_t count = count_after(words, 0);
-    return count == kMarkerBytes || (count == 1 && size_after(words, 0) == kMarkerBytes);
+    if (static_cast<uint64_t>(count - 1) >= kMarkerBytes) return false;
+    const uint64_t size = size_after(words, 0);
+    return size == kMarkerBytes || count * size == kMarkerBytes;
   }
   __attribute__((always_inline)) static bool has_room_for_marker(const Words& words) {
     return count_after(words, kReceivedAt) * size_after(words, kReceivedAt) >= kMarkerBytes;

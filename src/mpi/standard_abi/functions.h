@@ -21,7 +21,6 @@ int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function*, MPI_Comm_delete_attr_f
                             void*);
 int PMPI_Comm_delete_attr(MPI_Comm, int);
 int PMPI_Comm_free_keyval(int*);
-int PMPI_Comm_get_errhandler(MPI_Comm, MPI_Errhandler*);
 int PMPI_Comm_get_name(MPI_Comm, char*, int*);
 int PMPI_Comm_group(MPI_Comm, MPI_Group*);
 int PMPI_Comm_idup(MPI_Comm, MPI_Comm*, MPI_Request*);
@@ -33,7 +32,6 @@ int PMPI_Comm_size(MPI_Comm, int*);
 int PMPI_Comm_test_inter(MPI_Comm, int*);
 int PMPI_Dist_graph_neighbors(MPI_Comm, int, int*, int*, int, int*, int*);
 int PMPI_Dist_graph_neighbors_count(MPI_Comm, int*, int*, int*);
-int PMPI_Errhandler_free(MPI_Errhandler*);
 int PMPI_Error_class(int, int*);
 int PMPI_Error_string(int, char*, int*);
 int PMPI_File_call_errhandler(MPI_File, int);
