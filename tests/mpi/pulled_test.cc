@@ -209,6 +209,40 @@ TEST_F(Pulled, AreProbedAtTheirOwnLengthsAmongLookalikes) {
     EXPECT_TRUE(same(received[i].get(), std::vector<char>(lengths[i], i)));
 }
 
+TEST_F(Pulled, AreProbedBehindReceivesOfEveryKind) {
+  for (const int way : {0, 1, 2, 3}) {
+    const bool is_persistent = way % 2 == 1;
+    const bool is_freed = way >= 2;
+    // The first has no marker, so that only MPI can tell whether it has come.
+    const std::array lengths = {100, kInts, 2 * kInts};
+    std::deque<Buffer<int>> data;
+    std::vector<MPI_Request> requests(lengths.size(), MPI_REQUEST_NULL);
+    for (size_t i = 0; i < lengths.size(); ++i) {
+      data.emplace_back(Memory::device, 2 * kInts, rank == 0 ? way : -1);
+      if (rank == 0) MPI_Isend(data[i].data(), lengths[i], MPI_INT, 1, way, comm, &requests[i]);
+    }
+    MPI_Barrier(comm);
+    if (rank == 1) {
+      call_by_name(is_persistent ? "MPI_Recv_init" : "MPI_Irecv", data[0].data(), kInts, MPI_INT, 0,
+                   way, comm, requests.data());
+      if (is_persistent) MPI_Start(requests.data());
+      if (is_freed) MPI_Request_free(requests.data());
+      MPI_Status status{};
+      for (size_t i = 1; i < lengths.size(); ++i) {
+        MPI_Probe(0, way, comm, &status);
+        EXPECT_EQ(ints_in(status), lengths[i]);
+        MPI_Recv(data[i].data(), lengths[i], MPI_INT, 0, way, comm, MPI_STATUS_IGNORE);
+      }
+      int index = 0;
+      MPI_Waitany(1, requests.data(), &index, &status);
+      EXPECT_EQ(ints_in(status), is_freed ? 0 : lengths[0]);
+      EXPECT_EQ(data[0].get()[lengths[0] - 1], way);
+      if (requests[0] != MPI_REQUEST_NULL) MPI_Request_free(requests.data());
+    }
+    complete(requests, Completion::wait_all);
+  }
+}
+
 TEST_F(Pulled, NotAfterALookalikeOfHostDoubles) {
   std::array<double, kMarkerBytes / sizeof(double)> lookalike{};
   // Once the type is known, a host message takes the shortest way.

@@ -176,7 +176,6 @@ uint64_t PostOffice::probed_bytes(const Address& from, bool is_matched,
     lock.unlock();
     settle(*earlier);
     lock.lock();
-    if (!earlier->is_claimed()) claim(earlier);
   }
   for (Note* note : unclaimed_notes(from)) {
     if (note->is_probed) continue;

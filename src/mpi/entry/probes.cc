@@ -4,6 +4,7 @@
 #include "mpi/entry/serve.h"
 #include "mpi/message/matched_messages.h"
 #include "mpi/pmpi/errors.h"
+#include "mpi/request/request.h"
 
 namespace convoy::mpi {
 namespace {
@@ -17,13 +18,10 @@ int correct_length(Function function, MPI_Comm comm, MPI_Status& status) {
     const std::optional<int> member =
         addressing != nullptr ? addressing->member_of(status.MPI_SOURCE) : std::nullopt;
     if (!member) return MPI_SUCCESS;
+    // Not by MPI_Request_get_status, after which MPICH 5 takes a persistent request for inactive.
     const auto settle = [&](engine::Receiving& earlier) {
-      CallWaiter(function).wait_until([&] {
-        int is_complete = 0;
-        return real<shim::kRequest_get_status>(*static_cast<MPI_Request*>(earlier.request),
-                                               &is_complete, MPI_STATUS_IGNORE) != MPI_SUCCESS ||
-               is_complete != 0;
-      });
+      CallWaiter(function).wait_until(
+          [&] { return static_cast<Request*>(earlier.request)->has_arrived(); });
     };
     const bool is_matched = kArgumentKinds[function].find('m') != std::string_view::npos;
     set_bytes(status, World::post_office()->probed_bytes(

@@ -168,6 +168,7 @@ void Message::follow_stream_of(Communicator* comm) {
 
 void Message::expect() {
   receiving_ = World::post_office()->expect(received_->buffer, landing_, received_->peer);
+  receiving_->request = owner_;
 }
 
 void Message::begin(Waiter& waiter) {
@@ -220,7 +221,6 @@ int Message::post(MPI_Request& inner, Waiter& waiter) {
     return make(with_marker(), spare_);
   }
   begin(waiter);
-  if (receiving_) receiving_->request = &inner;
   Request::Arrival failed{{}, make(sending_ ? with_marker() : call_, inner)};
   if (failed.error != MPI_SUCCESS) {
     arrive(failed);
@@ -231,7 +231,6 @@ int Message::post(MPI_Request& inner, Waiter& waiter) {
 
 void Message::restart(MPI_Request& inner, Waiter& waiter) {
   begin(waiter);
-  if (receiving_) receiving_->request = &inner;
   if (spare_is_for_marker_ != has_sent_marker()) return;
   std::swap(inner, spare_);
   spare_is_for_marker_ = !spare_is_for_marker_;

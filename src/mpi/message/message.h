@@ -26,10 +26,13 @@ class Message {
 
   // The call, in its blocking form. If MPI has made it already, that is its `result`.
   int run(Waiter& waiter, std::optional<int> result = std::nullopt);
-  // Or else has MPI make a request, which must stay where it is.
+  // Or else has MPI make a request.
   int post(MPI_Request& inner, Waiter& waiter);
   // Before each start of a persistent one, which this may exchange for another.
   void restart(MPI_Request& inner, Waiter& waiter);
+
+  // A probe may have to complete that.
+  void belong_to(Request& owner) { owner_ = &owner; }
 
   // MPI has completed the request. What follows starts without waiting.
   void arrive(Request::Arrival& arrival);
@@ -75,7 +78,8 @@ class Message {
   void expect();
   bool status_tells_size() const;
 
-  GenericCall call_;  // with the staged buffers
+  GenericCall call_;
+  Request* owner_ = nullptr;  // with the staged buffers
   bool is_made_;
   Staging staging_;
   std::optional<Half> sent_;

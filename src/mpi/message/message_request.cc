@@ -16,7 +16,9 @@ void close_record(const Record& record, const Message& message) {
 class MessageRequest final : public Request {
  public:
   MessageRequest(const Site& site, Record record, std::unique_ptr<Message> message)
-      : Request(site), record_(std::move(record)), message_(std::move(message)) {}
+      : Request(site), record_(std::move(record)), message_(std::move(message)) {
+    message_->belong_to(*this);
+  }
 
   int post(Waiter& waiter) {
     const int result = message_->post(inner, waiter);
@@ -42,9 +44,7 @@ class MessageRequest final : public Request {
   }
   // A marker is sent at once, and MPI_Waitany would take that for the end.
   void follow_start() override {
-    if (!message_->has_sent_marker()) return;
-    std::vector inners = {inner};
-    test_inners(inners, [&](int) -> Request& { return *this; });
+    if (message_->has_sent_marker()) has_arrived();
   }
   void take_over(Arrival& arrival) override { message_->arrive(arrival); }
   bool working() const override { return message_->is_busy(); }

@@ -6,11 +6,6 @@
 namespace convoy::mpi {
 namespace {
 
-bool has_arrived(Request& orphan) {
-  std::vector<MPI_Request> inner = {orphan.inner};
-  return orphan.arrival() || !test_inners(inner, [&](int) -> Request& { return orphan; }).empty();
-}
-
 void see_out(Request& orphan) {
   orphan.conclude();
   orphan.free_inner();
@@ -38,7 +33,7 @@ void Orphans::add(std::unique_ptr<Request> orphan) {
 
 void Orphans::drop_finished_sends() {
   for (std::unique_ptr<Request>& send : std::exchange(sends_, {})) {
-    has_arrived(*send) ? see_out(*send) : sends_.push_back(std::move(send));
+    send->has_arrived() ? see_out(*send) : sends_.push_back(std::move(send));
   }
   sends_after_dropping_ = sends_.size();
 }
@@ -47,7 +42,7 @@ void Orphans::drop_finished_sends() {
 void Orphans::take_arrivals(size_t line) {
   Line& waiting = lines_[line];
   const std::optional<Envelope> envelope = waiting.begin()->second->envelope();
-  while (!waiting.empty() && has_arrived(*waiting.begin()->second)) {
+  while (!waiting.empty() && waiting.begin()->second->has_arrived()) {
     arrived_.push_back(std::move(waiting.extract(waiting.begin()).mapped()));
   }
   if (waiting.empty()) {
@@ -65,6 +60,10 @@ void Orphans::deliver_receives(bool may_block) {
   if (std::exchange(delivering_, true)) return;
   const std::unique_ptr<bool, void (*)(bool*)> reset(&delivering_,
                                                      [](bool* flag) { *flag = false; });
+  // A probe may have completed some.
+  for (size_t line = lines_.size(); line-- > 0;) {
+    if (lines_[line].begin()->second->arrival()) take_arrivals(line);
+  }
   std::vector<int> lines =
       test_inners(oldest_, [&](int line) -> Request& { return *lines_[line].begin()->second; });
   std::sort(lines.rbegin(), lines.rend());

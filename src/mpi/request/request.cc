@@ -129,6 +129,11 @@ void Request::hold_for(std::unique_ptr<ArgumentCheck> argument_check) {
 
 void Request::arrive(const Arrival& arrival) { take_over(arrival_.emplace(arrival)); }
 
+bool Request::has_arrived() {
+  std::vector inners = {inner};
+  return arrival_ || !test_inners(inners, [&](int) -> Request& { return *this; }).empty();
+}
+
 bool Request::advance() {
   try {
     if (!argument_check_ || !argument_check_->is_over()) return work();

@@ -57,6 +57,8 @@ class Request {
 
   // MPI has completed the inner request. What follows from that starts without waiting.
   void arrive(const Arrival& arrival);
+  // Tests the inner request, unless that is known.
+  bool has_arrived();
   const std::optional<Arrival>& arrival() const { return arrival_; }
   // Whether MPI has yet to complete an inner request, and may.
   bool awaits_mpi() const {
