@@ -114,6 +114,14 @@ install_mpi4py() {
   tar -xf "$mpi4py/mpi4py-$version.tar.gz" -C "$mpi4py" --strip-components 1 "mpi4py-$version/test"
 }
 
+# device_tests COMMAND...: the suites that need no setting, for a command that starts 2 ranks.
+device_tests() {
+  for suite in Collectives MemoryKinds Ops Forms Requests Messages Pulled RandomMessages Neighbours \
+    Files OneSided Enqueue Learning; do
+    quietly "$@" --gtest_filter="$suite.*-Ops.GiveAllRanks*"
+  done
+}
+
 # The value of a variable in the Makefile.
 variable() {
   sed -n "s/^$1 = //p" "$build/Makefile"

@@ -34,7 +34,8 @@ std::optional<Type> half_of(MPI_Datatype type, int combiner) {
   int length = 0;
   PMPI_Type_get_name(type, buffer.data(), &length);
   const std::string_view name = buffer.data();
-  if (name == "MPIX_C_FLOAT16" || name == "MPIX_SHORT_FLOAT" || name == "MPI_REAL2") {
+  if (name == "MPIX_C_FLOAT16" || name == "MPIX_SHORT_FLOAT" || name == "MPI_SHORT_FLOAT" ||
+      name == "MPI_REAL2") {
     return Type::f16;
   }
   if (name == "MPIX_BFLOAT16" || name == "MPIX_C_BF16") return Type::bf16;
