@@ -102,9 +102,7 @@ CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
 }
 
 CUresult cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {
-  // Open MPI gives no flags, and uses the memory only in copies.
-  if (flags != 0 && (flags & CU_MEMHOSTREGISTER_DEVICEMAP) == 0)
-    violation("registering without DEVICEMAP");
+  if ((flags & CU_MEMHOSTREGISTER_DEVICEMAP) == 0) violation("registering without DEVICEMAP");
   return with_context([&](Context& context) { return register_at(pointer, bytes, context); });
 }
 
