@@ -263,7 +263,8 @@ TEST_F(Pulled, OrSpilledForAHostBufferOfAnyElements) {
     int bytes = 0;
     MPI_Type_get_extent(type, &lower, &extent);
     MPI_Type_size(type, &bytes);
-    const Buffer<char> data(rank == 0 ? Memory::device : Memory::host, kCount * extent, 1 - rank);
+    const Buffer<char> data(rank == 0 ? Memory::device : Memory::host, kCount * extent,
+                            rank == 0 ? 1 : 0);
     if (rank == 0) MPI_Send(data.data(), kCount, type, 1, 0, comm);
     if (rank == 1) MPI_Recv(data.data(), kCount, type, 0, 0, comm, MPI_STATUS_IGNORE);
     EXPECT_EQ(last_route(), "stage: mixed memory");
