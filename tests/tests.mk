@@ -109,7 +109,7 @@ test_cppflags = $(AM_CPPFLAGS) $(HIP_CPPFLAGS) $(GTEST_CFLAGS) \
 
 TESTS = tests/bin/unit tests/bin/jobs
 check_PROGRAMS = $(TESTS) tests/bin/plugin-host
-check_LTLIBRARIES += tests/lib/libccl.la tests/lib/profiler.la \
+check_LTLIBRARIES += tests/lib/oneccl/libccl.la tests/lib/profiler.la \
 	tests/lib/counting_tool.la tests/lib/plugin.la tests/lib/aware_mpi.la \
 	tests/lib/gpu_aware_messages.la tests/lib/oneccl_on_gpus.la tests/lib/strange_mpi.la \
 	lib/libchecker.la
@@ -220,9 +220,9 @@ tests_bin_plugin_host_SOURCES = tests/programs/plugin_host.cc
 tests_bin_plugin_host_LDADD = -ldl
 tests_lib_aware_mpi_la_SOURCES = tests/programs/aware_mpi.cc
 tests_lib_aware_mpi_la_LDFLAGS = $(test_module_ldflags)
-tests_lib_libccl_la_SOURCES = tests/programs/oneccl_over_mpi.cc
-tests_lib_libccl_la_CPPFLAGS = $(MPI_CPPFLAGS)
-tests_lib_libccl_la_LDFLAGS = -version-info 2 -rpath /nowhere
+tests_lib_oneccl_libccl_la_SOURCES = tests/programs/oneccl_over_mpi.cc
+tests_lib_oneccl_libccl_la_CPPFLAGS = $(MPI_CPPFLAGS)
+tests_lib_oneccl_libccl_la_LDFLAGS = -version-info 2 -rpath /nowhere
 tests_lib_oneccl_on_gpus_la_SOURCES = tests/programs/oneccl_on_gpus.cc
 tests_lib_oneccl_on_gpus_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_lib_oneccl_on_gpus_la_LDFLAGS = $(test_module_ldflags)

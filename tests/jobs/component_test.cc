@@ -40,7 +40,9 @@ TEST_F(Component, PassesTheCollectiveTestsAloneAndWithThePreload) {
   // Open MPI returns from empty calls before any component sees them.
   const std::string tests =
       "Collectives.*:Forms.*:Ops.On*:Routing.*:Random.*:Neighbours.*-*.ArePipelined:*.GoToMpi*";
-  alone(3).passes(tests);
+  // A component sees no constructor, and so cannot arm early.
+  has_gpu_tests() ? alone(3).passes_with_notice(tests, "on GPU buffers are being staged")
+                  : alone(3).passes(tests);
 
   with_preload(3).passes("Collectives.RunOnTheEngine:Forms.*");
 }

@@ -182,7 +182,7 @@ TEST(OneCcl, MayUseMpiItself) {
       .set("CONVOY_BACKEND=oneccl")
       .set("CONVOY_ARM=1")
       .set("TEST_THREADS=1")
-      .set("LD_LIBRARY_PATH=" + built("tests/lib/.libs"))
+      .set("LD_LIBRARY_PATH=" + built("tests/lib/oneccl/.libs"))
       .passes("LibraryOverMpi.*");
 }
 

@@ -33,6 +33,7 @@ TEST(Settings, AreReadAsPeopleTypeThem) {
   EXPECT_FALSE(settings.disable);
   EXPECT_EQ(settings.threshold, kMiB);
   EXPECT_EQ(settings.scratch, 512 * kMiB);
+  EXPECT_EQ(settings_from({{"CONVOY_SCRATCH", "1.5G"}}).scratch, 1536 * kMiB);
   EXPECT_EQ(settings.timeout.count, 30);
   EXPECT_EQ(settings.stream, StreamChoice::none);
   EXPECT_EQ(settings.mpi_aware, Override::yes);
@@ -45,7 +46,7 @@ TEST(Settings, NameABadValue) {
                                                         {"CONVOY_STREAM", "0"},
                                                         {"CONVOY_PEER_ACCESS", "maybe"},
                                                         {"CONVOY_SCRATCH", "-1"},
-                                                        {"CONVOY_SCRATCH", "1.5G"},
+                                                        {"CONVOY_SCRATCH", "1.5"},
                                                         {"CONVOY_SCRATCH", "M"},
                                                         {"CONVOY_SCRATCH", "99999999999T"},
                                                         {"CONVOY_TIMEOUT", "soon"},

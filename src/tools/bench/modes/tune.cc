@@ -18,7 +18,7 @@
 namespace convoy::bench {
 namespace {
 
-std::vector<std::string> candidates(const Team& team, coll::Collective collective) {
+std::vector<std::string> candidates(const Team& team, coll::Collective collective, Memory memory) {
   const coll::Shape shape = team.nodes() > 1 ? coll::Shape::nodes : coll::Shape::mesh;
   std::vector<std::string> found;
   const auto offer = [&](const std::string& words) {
@@ -30,6 +30,8 @@ std::vector<std::string> candidates(const Team& team, coll::Collective collectiv
     }
   };
   for (int i = 0; i < coll::kAlgorithms; ++i) {
+    // Few hosts have it, and the others would be told that it is missing.
+    if (static_cast<coll::Algorithm>(i) == coll::Algorithm::oneccl && !on_gpu(memory)) continue;
     const char* algorithm = name(static_cast<coll::Algorithm>(i));
     offer(algorithm);
     // Few, since each has a communicator, and all must get their full scratch.
@@ -147,7 +149,7 @@ std::vector<Result> time_candidates(const Site& site, const Options& options) {
       if (what.bytes == options.sizes.front()) {
         contenders.clear();
         contenders.push_back(make_convoy(site, memory));
-        for (const std::string& algorithm : candidates(site.team, what.collective)) {
+        for (const std::string& algorithm : candidates(site.team, what.collective, memory)) {
           contenders.push_back(make_convoy(site, memory, algorithm));
         }
       }
