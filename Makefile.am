@@ -14,13 +14,13 @@ awaredir = $(includedir)/convoy-aware
 nodist_aware_HEADERS = include/convoy-aware/mpi-ext.h
 EXTRA_DIST = README README.md autogen.sh docs examples/cg_kernels.cu examples/enqueue.py \
 	examples/reduce.py scripts src/mpi/entry/core.map \
-	src/base/settings.def src/component/glue.h
+	src/base/reasons.def src/base/settings.def src/component/glue.h
 CLEANFILES =
 dist_man_MANS =
 libdir_flag = -DCONVOY_LIBDIR='"$(libdir)"'
 
-# With --enable-unity, each group of sources is compiled as one file, since their headers take longer
-# than they do. So the names in their unnamed namespaces must differ.
+# Unless --disable-unity is given, each group of sources is compiled as one file, since their headers
+# take longer than they do. So the names in their unnamed namespaces must differ.
 unite = $(AM_V_GEN)$(MKDIR_P) $(@D) && printf '\#include "%s"\n' >$@
 
 # The shim, linked as C so that it needs libc alone.
@@ -38,79 +38,96 @@ lib_libconvoy_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) $(CFLAG
 noinst_LTLIBRARIES = lib/libengine.la
 engine_sources = \
 	coll/algorithm.h coll/builder.cc coll/builder.h coll/cluster.cc coll/cluster.h \
-	coll/collective.h coll/problem.h coll/schedule.h coll/selection.cc coll/selection.h \
-	coll/tuning_file.cc coll/tuning_file.h coll/algorithms/algorithms.h coll/algorithms/bcube.cc \
-	coll/algorithms/cost_model.cc coll/cost_model.h coll/pipeline.h coll/algorithms/butterfly.cc \
-	coll/algorithms/direct.cc coll/algorithms/hierarchical.cc \
+	coll/collective.h coll/cost_model.h coll/pipeline.h coll/problem.h coll/schedule.h \
+	coll/selection.cc coll/selection.h coll/tuning_file.cc coll/tuning_file.h \
+	coll/algorithms/algorithms.h coll/algorithms/bcube.cc coll/algorithms/butterfly.cc \
+	coll/algorithms/cost_model.cc coll/algorithms/direct.cc coll/algorithms/hierarchical.cc \
 	coll/algorithms/hierarchical_alltoall.cc coll/algorithms/hierarchical_gather.cc \
-	coll/algorithms/hierarchical_scan.cc \
-	coll/algorithms/hierarchical_tree.cc coll/algorithms/onestep.cc coll/algorithms/pairwise.cc \
-	coll/algorithms/push.cc coll/algorithms/rails.h coll/algorithms/ring.cc coll/algorithms/scan.cc \
-	coll/algorithms/spread.cc coll/algorithms/table.cc coll/algorithms/tree.cc gpu/context.h \
-	gpu/batcher.cc gpu/batcher.h gpu/enqueued_kernel.cc gpu/enqueued_kernel.h \
-	gpu/device.cc gpu/device.h gpu/gpu_queue.cc gpu/gpu_queue.h gpu/host_buffer.cc \
-	gpu/host_buffer.h gpu/kernel.cc gpu/kernel.h gpu/layout.cc gpu/layout.h gpu/layout_tables.cc \
-	gpu/layout_tables.h gpu/mailbox.cc gpu/mailbox.h gpu/parking_kernel.cc gpu/parking_kernel.h \
-	gpu/profiler.h gpu/program_stream.cc gpu/program_stream.h gpu/queue.h gpu/same_abi.h gpu/slab_pool.cc \
-	gpu/slab_pool.h gpu/vendor.h gpu/vendor_runtime.cc gpu/vendor_runtime.h gpu/wiring.h \
+	coll/algorithms/hierarchical_scan.cc coll/algorithms/hierarchical_tree.cc \
+	coll/algorithms/onestep.cc coll/algorithms/pairwise.cc coll/algorithms/push.cc \
+	coll/algorithms/rails.h coll/algorithms/ring.cc coll/algorithms/scan.cc \
+	coll/algorithms/spread.cc coll/algorithms/table.cc coll/algorithms/tree.cc \
+	gpu/batcher.cc gpu/batcher.h gpu/context.h gpu/device.cc gpu/device.h gpu/gpu_queue.cc \
+	gpu/gpu_queue.h gpu/host_buffer.cc gpu/host_buffer.h gpu/kernel.cc gpu/kernel.h \
+	gpu/layout_tables.cc gpu/layout_tables.h gpu/profiler.h gpu/program_stream.cc \
+	gpu/program_stream.h gpu/queue.h gpu/vendor.h gpu/vendor_runtime.cc gpu/vendor_runtime.h \
+	gpu/wiring.h \
 	gpu/ccl/communicator.cc gpu/ccl/communicator.h gpu/ccl/library.cc gpu/ccl/library.h \
+	gpu/ccl/sycl_plugin.h gpu/ccl/sycl_queue.cc gpu/ccl/sycl_queue.h \
 	gpu/copy/copier.cc gpu/copy/copier.h gpu/copy/entry_order.cc gpu/copy/entry_order.h \
 	gpu/copy/relay_queue.cc gpu/copy/relay_queue.h gpu/copy/round_trip.cc gpu/copy/round_trip.h \
-	gpu/cuda/nvtx.h gpu/discovery/host_ranges.cc \
-	gpu/discovery/host_ranges.h gpu/discovery/place.cc gpu/discovery/place.h \
-	gpu/discovery/profiler.cc gpu/discovery/runtimes.cc gpu/discovery/runtimes.h \
+	gpu/cuda/nvtx.h \
+	gpu/discovery/host_ranges.cc gpu/discovery/host_ranges.h gpu/discovery/place.cc \
+	gpu/discovery/place.h gpu/discovery/profiler.cc gpu/discovery/runtimes.cc \
+	gpu/discovery/runtimes.h \
 	gpu/host/host_queue.cc gpu/host/host_queue.h gpu/host/loops.h gpu/host/other_process.cc \
-	gpu/host/other_process.h src/base/error.h src/base/free_ranges.cc \
-	src/base/free_ranges.h src/base/function_ref.h src/base/immortal.h src/base/json.cc \
-	src/base/json.h src/base/library.cc src/base/library.h src/base/library_watch.cc \
-	src/base/library_watch.h src/base/log.cc src/base/log.h src/base/mapping.cc \
-	src/base/mapping.h src/base/numbers.h src/base/pool.h src/base/settings.cc \
-	src/base/settings.h src/base/stopwatch.h src/base/thread.cc src/base/thread.h \
-	src/base/waiter.cc src/base/waiter.h src/base/words.cc src/base/words.h \
+	gpu/host/other_process.h \
+	gpu/launch/enqueued_kernel.cc gpu/launch/enqueued_kernel.h gpu/launch/parking_kernel.cc \
+	gpu/launch/parking_kernel.h gpu/launch/signal_pad.cc gpu/launch/signal_pad.h \
+	gpu/level_zero/api.cc gpu/level_zero/api.h gpu/level_zero/driver.cc gpu/level_zero/driver.h \
+	gpu/level_zero/stream.cc gpu/level_zero/stream.h gpu/level_zero/vendor_runtime.cc \
+	gpu/level_zero/vendor_runtime.h gpu/level_zero/ze_context.cc gpu/level_zero/ze_context.h \
+	gpu/memory/layout.cc gpu/memory/layout.h gpu/memory/managed_ranges.cc \
+	gpu/memory/managed_ranges.h gpu/memory/slab_pool.cc gpu/memory/slab_pool.h \
+	src/base/error.h src/base/free_ranges.cc src/base/free_ranges.h src/base/function_ref.h \
+	src/base/immortal.h src/base/json.cc src/base/json.h src/base/library.cc src/base/library.h \
+	src/base/library_watch.cc src/base/library_watch.h src/base/log.cc src/base/log.h \
+	src/base/mapping.cc src/base/mapping.h src/base/numbers.h src/base/pool.h \
+	src/base/progress_thread.cc src/base/progress_thread.h src/base/reason.cc src/base/reason.h \
+	src/base/settings.cc src/base/settings.h src/base/stopwatch.h src/base/waiter.cc \
+	src/base/waiter.h src/base/words.cc src/base/words.h \
+	src/bootstrap/bootstrap.cc src/bootstrap/bootstrap.h src/bootstrap/form_team.cc \
+	src/bootstrap/form_team.h src/bootstrap/network_trial.cc src/bootstrap/network_trial.h \
+	src/bootstrap/networks.cc src/bootstrap/networks.h src/bootstrap/placement.cc \
+	src/bootstrap/placement.h \
 	src/engine/call_queue.cc src/engine/call_queue.h src/engine/engine.cc src/engine/engine.h \
-	src/engine/progress_thread.cc src/engine/progress_thread.h src/engine/agree/agreement.cc \
-	src/engine/agree/agreement.h src/engine/agree/ballot.cc src/engine/agree/ballot.h \
-	src/engine/agree/budget.h src/engine/agree/gpu_binding.cc src/engine/agree/gpu_binding.h \
-	src/engine/agree/copy_tuner.cc src/engine/agree/copy_tuner.h \
-	src/engine/agree/flag_trial.cc src/engine/agree/flag_trial.h \
-	src/engine/agree/mailbox_linker.cc src/engine/agree/mailbox_linker.h \
-	src/engine/agree/linker.cc src/engine/agree/linker.h src/engine/agree/peer_buffers.cc \
-	src/engine/agree/peer_buffers.h src/engine/agree/vote_exchange.cc \
-	src/engine/agree/vote_exchange.h src/engine/call/options.cc src/engine/call/options.h \
-	src/engine/call/outcome.cc src/engine/call/outcome.h src/engine/call/task.h \
-	src/engine/call/remedy.cc src/engine/call/remedy.h \
+	src/engine/agree/agreement.cc src/engine/agree/agreement.h src/engine/agree/ballot.cc \
+	src/engine/agree/ballot.h src/engine/agree/connector.cc src/engine/agree/connector.h \
+	src/engine/agree/copy_tuner.cc src/engine/agree/copy_tuner.h src/engine/agree/flag_trial.cc \
+	src/engine/agree/flag_trial.h src/engine/agree/gpu_binding.cc \
+	src/engine/agree/gpu_binding.h src/engine/agree/peer_buffers.cc \
+	src/engine/agree/peer_buffers.h src/engine/agree/peer_leases.cc \
+	src/engine/agree/peer_leases.h src/engine/agree/vote_exchange.cc \
+	src/engine/agree/vote_exchange.h \
+	src/engine/call/options.cc src/engine/call/options.h src/engine/call/outcome.cc \
+	src/engine/call/outcome.h src/engine/call/task.h \
 	src/engine/enqueue/bounce.cc src/engine/enqueue/bounce.h src/engine/enqueue/enqueuer.cc \
-	src/engine/enqueue/enqueuer.h src/engine/enqueue/own_scratch.cc src/engine/enqueue/own_scratch.h \
-	src/engine/enqueue/watchdog.cc src/engine/enqueue/watchdog.h \
-	src/engine/message/board.h src/engine/message/outboxes.cc src/engine/message/outboxes.h \
-	src/engine/message/post_office.cc src/engine/message/post_office.h \
-	src/engine/message/transfer.cc src/engine/message/transfer.h \
-	src/engine/plan/chooser.h src/engine/plan/plan.h src/engine/plan/planner.cc \
-	src/engine/plan/planner.h src/engine/plan/program_writer.cc src/engine/plan/program_writer.h \
-	src/engine/run/device_executor.cc src/engine/run/device_executor.h \
-	src/engine/run/ccl_runner.cc src/engine/run/ccl_runner.h \
-	src/engine/run/executor.h src/engine/run/host_executor.cc src/engine/run/host_executor.h \
-	src/engine/run/net_transfers.cc src/engine/run/net_transfers.h src/engine/run/translator.cc \
-	src/engine/run/translator.h src/engine/run/workspace.cc src/engine/run/workspace.h \
-	src/topology/arrangement.cc src/topology/arrangement.h src/topology/discovery.cc \
-	src/topology/discovery.h src/topology/cards.cc src/topology/cards.h \
+	src/engine/enqueue/enqueuer.h src/engine/enqueue/own_scratch.cc \
+	src/engine/enqueue/own_scratch.h src/engine/enqueue/watchdog.cc \
+	src/engine/enqueue/watchdog.h \
+	src/engine/plan/chooser.h src/engine/plan/device_plan_writer.cc \
+	src/engine/plan/device_plan_writer.h src/engine/plan/plan.h src/engine/plan/planner.cc \
+	src/engine/plan/planner.h \
+	src/engine/run/ccl_runner.cc src/engine/run/ccl_runner.h src/engine/run/device_executor.cc \
+	src/engine/run/device_executor.h src/engine/run/executor.h src/engine/run/host_executor.cc \
+	src/engine/run/host_executor.h src/engine/run/net_transfers.cc \
+	src/engine/run/net_transfers.h src/engine/run/translator.cc src/engine/run/translator.h \
+	src/engine/run/workspace.cc src/engine/run/workspace.h \
+	src/p2p/connection.cc src/p2p/connection.h src/p2p/copy_queue.cc src/p2p/copy_queue.h \
+	src/p2p/descriptor.h src/p2p/descriptor_table.cc src/p2p/descriptor_table.h \
+	src/p2p/inbound.cc src/p2p/inbound.h src/p2p/link.cc src/p2p/link.h src/p2p/link_trial.cc \
+	src/p2p/link_trial.h src/p2p/local_sending.cc src/p2p/local_sending.h src/p2p/patience.cc \
+	src/p2p/patience.h src/p2p/receiving.cc src/p2p/receiving.h src/p2p/remote_sending.cc \
+	src/p2p/remote_sending.h src/p2p/rendezvous.cc src/p2p/rendezvous.h \
+	src/p2p/send_buffers.cc src/p2p/send_buffers.h src/p2p/transfer.cc src/p2p/transfer.h \
+	src/p2p/unmatched_sends.cc src/p2p/unmatched_sends.h \
+	src/topology/arrangement.cc src/topology/arrangement.h src/topology/cards.cc \
+	src/topology/cards.h src/topology/discovery.cc src/topology/discovery.h \
 	src/topology/machine.cc src/topology/machine.h \
-	src/transport/channel.cc src/transport/channel.h src/transport/network.h \
-	src/transport/process_mark.cc src/transport/process_mark.h \
-	src/transport/node.cc src/transport/node.h src/transport/shared_segment.cc \
-	src/transport/shared_segment.h src/transport/team.cc src/transport/team.h \
-	src/transport/ucx.cc src/transport/ucx.h src/transport/peer_memory/buffer_cache.cc \
-	src/transport/peer_memory/buffer_cache.h src/transport/peer_memory/device_scratch.cc \
-	src/transport/peer_memory/device_scratch.h src/transport/peer_memory/export.cc \
-	src/transport/peer_memory/export.h src/transport/peer_memory/peer_links.cc \
-	src/transport/peer_memory/peer_links.h src/transport/peer_memory/descriptor_server.cc \
-	src/transport/peer_memory/descriptor_server.h gpu/ccl/sycl_plugin.h gpu/ccl/sycl_queue.cc \
-	gpu/ccl/sycl_queue.h gpu/level_zero/api.cc gpu/level_zero/api.h gpu/level_zero/driver.cc \
-	gpu/level_zero/driver.h gpu/level_zero/stream.cc gpu/level_zero/stream.h \
-	gpu/level_zero/vendor_runtime.cc gpu/level_zero/vendor_runtime.h gpu/level_zero/ze_context.cc \
-	gpu/level_zero/ze_context.h
-engine_parts = coll/united.cc gpu/united.cc src/base/united.cc src/engine/united.cc \
-	src/topology/united.cc src/transport/united.cc
+	src/transport/node.cc src/transport/node.h src/transport/peers.cc src/transport/peers.h \
+	src/transport/team.cc src/transport/team.h \
+	src/transport/device/buffer_cache.cc src/transport/device/buffer_cache.h \
+	src/transport/device/descriptor_server.cc src/transport/device/descriptor_server.h \
+	src/transport/device/device_pool.cc src/transport/device/device_pool.h \
+	src/transport/device/export.cc src/transport/device/export.h \
+	src/transport/device/peer_slab.cc src/transport/device/peer_slab.h \
+	src/transport/host/budget.h src/transport/host/shared_pool.cc \
+	src/transport/host/shared_pool.h src/transport/host/shared_segment.cc \
+	src/transport/host/shared_segment.h \
+	src/transport/network/channel.cc src/transport/network/channel.h \
+	src/transport/network/network.h src/transport/network/ucx.cc src/transport/network/ucx.h
+engine_parts = coll/united.cc gpu/united.cc src/base/united.cc src/bootstrap/united.cc \
+	src/engine/united.cc src/p2p/united.cc src/topology/united.cc src/transport/united.cc
 EXTRA_DIST += $(engine_sources)
 CLEANFILES += $(engine_parts)
 $(engine_parts): Makefile
@@ -120,13 +137,13 @@ nodist_lib_libengine_la_SOURCES = $(engine_parts)
 else
 nodist_lib_libengine_la_SOURCES = $(engine_sources) $(optional_sources)
 endif
-lib_libengine_la_SOURCES = gpu/images.cc gpu/images.h gpu/ccl/nccl_abi.cc $(kernel_headers)
+lib_libengine_la_SOURCES = $(kernel_headers)
 lib_libengine_la_LIBADD = lib/libbaseline.la $(HWLOC_LIBS) -ldl
 kernel_headers = gpu/kernels/amd.h gpu/kernels/combine.h gpu/kernels/enqueued.h \
 	gpu/kernels/halves.h gpu/kernels/move.h \
-	gpu/kernels/nvidia.h gpu/kernels/ops.h gpu/kernels/packets.h gpu/kernels/parameters.h \
-	gpu/kernels/parking.h gpu/kernels/program.h gpu/kernels/run.h gpu/kernels/stage.h \
-	gpu/kernels/spirv.h gpu/kernels/team.h gpu/kernels/wide.h
+	gpu/kernels/nvidia.h gpu/kernels/ops.h gpu/kernels/ll.h gpu/kernels/parameters.h \
+	gpu/kernels/parking.h gpu/kernels/device_plan.h gpu/kernels/run.h gpu/kernels/stage.h \
+	gpu/kernels/spirv.h gpu/kernels/sweep.h gpu/kernels/team.h gpu/kernels/wide.h
 
 noinst_LTLIBRARIES += lib/libbaseline.la
 lib_libbaseline_la_SOURCES = gpu/host/loops.cc
@@ -138,6 +155,12 @@ lib_libavx2_la_CXXFLAGS = $(AM_CXXFLAGS) -DCONVOY_LOOP_TABLE=kAvx2Loops -mavx2
 lib_libengine_la_LIBADD += lib/libavx2.la
 endif
 
+# The kernels, stored once for every core and tool.
+
+lib_LTLIBRARIES += lib/libconvoy-kernels.la
+lib_libconvoy_kernels_la_SOURCES = gpu/images.cc gpu/images.h
+lib_libconvoy_kernels_la_LDFLAGS = -avoid-version
+engine_libraries = lib/libengine.la lib/libconvoy-kernels.la
 EXTRA_DIST += gpu/kernels/kernels.cu
 kernel_sources = gpu/kernels/kernels.cu $(kernel_headers)
 compile_kernels = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(1) -I$(srcdir) $< -o $@
@@ -150,7 +173,7 @@ hip_sources = \
 	gpu/hip/hip_context.cc gpu/hip/hip_context.h gpu/hip/hsa.cc gpu/hip/hsa.h gpu/hip/runtime.cc \
 	gpu/hip/runtime.h gpu/hip/smi.cc gpu/hip/smi.h gpu/hip/vendor_runtime.cc \
 	gpu/hip/vendor_runtime.h
-ucx_sources = src/transport/ucx_library.cc src/transport/ucx_library.h
+ucx_sources = src/transport/network/ucx_library.cc src/transport/network/ucx_library.h
 EXTRA_DIST += $(cuda_sources) $(hip_sources) $(ucx_sources)
 optional_sources =
 if HAVE_UCX
@@ -197,50 +220,60 @@ sycl_ldflags = -L$(SYCL_ROOT)/lib -R$(SYCL_ROOT)/lib -lsycl
 # A core for each family of MPI. It links to no MPI library, but uses the one that the program has.
 
 core_sources = \
-	src/mpi/bootstrap/arming.cc src/mpi/bootstrap/arming.h src/mpi/bootstrap/handshake.cc \
-	src/mpi/bootstrap/handshake.h src/mpi/bootstrap/mpi_network.cc \
-	src/mpi/bootstrap/mpi_network.h src/mpi/bootstrap/networks.cc src/mpi/bootstrap/networks.h \
-	src/mpi/bootstrap/placement.cc src/mpi/bootstrap/placement.h src/mpi/bootstrap/world.cc \
-	src/mpi/bootstrap/world.h src/mpi/bootstrap/network_trial.cc \
-	src/mpi/bootstrap/network_trial.h src/mpi/comm/arming_schedule.h src/mpi/comm/call_waiter.cc \
-	src/mpi/comm/call_waiter.h src/mpi/comm/ccl_comm.cc src/mpi/comm/ccl_comm.h \
-	src/mpi/comm/communicator.cc src/mpi/comm/communicator.h src/mpi/comm/hints.cc \
-	src/mpi/comm/hints.h src/mpi/comm/queueing.cc src/mpi/comm/queueing.h \
-	src/mpi/comm/record.cc src/mpi/comm/record.h \
+	src/mpi/comm/arming_schedule.h src/mpi/comm/call_waiter.cc src/mpi/comm/call_waiter.h \
+	src/mpi/comm/ccl_comm.cc src/mpi/comm/ccl_comm.h src/mpi/comm/communicator.cc \
+	src/mpi/comm/communicator.h src/mpi/comm/hints.cc src/mpi/comm/hints.h \
+	src/mpi/comm/queueing.cc src/mpi/comm/queueing.h src/mpi/comm/record.cc \
+	src/mpi/comm/record.h src/mpi/comm/refusals.cc src/mpi/comm/refusals.h \
 	src/mpi/datatype/datatype.cc src/mpi/datatype/datatype.h src/mpi/datatype/extensions.cc \
 	src/mpi/datatype/extensions.h src/mpi/datatype/faulty_ops.cc src/mpi/datatype/faulty_ops.h \
 	src/mpi/datatype/flatten.cc src/mpi/datatype/flatten.h src/mpi/datatype/reduction.cc \
-	src/mpi/datatype/reduction.h src/mpi/decode/buffer_blocks.cc src/mpi/decode/buffer_blocks.h \
-	src/mpi/decode/call.cc src/mpi/decode/call.h src/mpi/decode/make_task.cc \
-	src/mpi/decode/make_task.h src/mpi/decode/neighbours.cc src/mpi/decode/neighbours.h \
+	src/mpi/datatype/reduction.h \
+	src/mpi/decode/buffer_blocks.cc src/mpi/decode/buffer_blocks.h src/mpi/decode/call.cc \
+	src/mpi/decode/call.h src/mpi/decode/make_task.cc src/mpi/decode/make_task.h \
+	src/mpi/decode/neighbours.cc src/mpi/decode/neighbours.h \
+	src/mpi/diagnostics/advice.cc src/mpi/diagnostics/advice.h \
 	src/mpi/diagnostics/argument_check.cc src/mpi/diagnostics/argument_check.h \
 	src/mpi/diagnostics/last_route.cc src/mpi/diagnostics/last_route.h \
 	src/mpi/diagnostics/report.cc src/mpi/diagnostics/report.h \
-	src/mpi/diagnostics/advice.cc src/mpi/diagnostics/advice.h \
 	src/mpi/diagnostics/stall_probe.cc src/mpi/diagnostics/stall_probe.h \
 	src/mpi/entry/collectives.cc src/mpi/entry/completion.cc src/mpi/entry/constructors.cc \
-	src/mpi/entry/core.cc src/mpi/entry/extensions.cc src/mpi/entry/generic_entries.h \
-	src/mpi/entry/files.cc src/mpi/entry/one_sided.cc \
-	src/mpi/entry/lifecycle.cc src/mpi/entry/local_calls.cc src/mpi/entry/missing_functions.cc \
-	src/mpi/entry/point_to_point.cc src/mpi/entry/queries.cc src/mpi/entry/serve.h \
-	src/mpi/entry/unserved.cc src/mpi/pmpi/being_freed.h src/mpi/pmpi/errors.cc \
-	src/mpi/pmpi/errors.h src/mpi/pmpi/form.h src/mpi/pmpi/function.h \
-	src/mpi/pmpi/generic_call.h \
-	src/mpi/pmpi/handle_cache.h src/mpi/pmpi/identity.cc src/mpi/pmpi/identity.h \
-	src/mpi/pmpi/out_of_band.cc src/mpi/pmpi/out_of_band.h src/mpi/pmpi/real.cc \
-	src/mpi/pmpi/real.h \
-	src/mpi/bootstrap/board.cc src/mpi/bootstrap/board.h src/mpi/entry/probes.cc \
-	src/mpi/message/exchange.cc src/mpi/message/exchange.h src/mpi/message/message.cc \
-	src/mpi/message/message.h src/mpi/message/message_request.cc src/mpi/message/message_request.h \
+	src/mpi/entry/core.cc src/mpi/entry/extensions.cc src/mpi/entry/files.cc \
+	src/mpi/entry/generic_entries.h src/mpi/entry/lifecycle.cc src/mpi/entry/local_calls.cc \
+	src/mpi/entry/missing_functions.cc src/mpi/entry/one_sided.cc \
+	src/mpi/entry/point_to_point.cc src/mpi/entry/probes.cc src/mpi/entry/queries.cc \
+	src/mpi/entry/serve.h src/mpi/entry/unserved.cc \
+	src/mpi/matching/addressing.cc src/mpi/matching/addressing.h src/mpi/matching/edge_tags.cc \
+	src/mpi/matching/edge_tags.h src/mpi/matching/order_lock.cc src/mpi/matching/order_lock.h \
+	src/mpi/matching/posted_receive.cc src/mpi/matching/posted_receive.h \
+	src/mpi/matching/round.cc src/mpi/matching/round.h src/mpi/matching/send_count.h \
+	src/mpi/message/edge_order.cc src/mpi/message/edge_order.h src/mpi/message/exchange.cc \
+	src/mpi/message/exchange.h src/mpi/message/halves.cc src/mpi/message/halves.h \
+	src/mpi/message/host_messages.cc src/mpi/message/host_messages.h \
 	src/mpi/message/matched_messages.cc src/mpi/message/matched_messages.h \
-	src/mpi/request/orphans.cc src/mpi/request/orphans.h \
-	src/mpi/request/request.cc src/mpi/request/request.h src/mpi/request/request_array.cc \
-	src/mpi/request/request_array.h src/mpi/request/request_table.cc \
-	src/mpi/request/request_table.h src/mpi/pmpi/awareness.cc src/mpi/pmpi/awareness.h \
-	src/mpi/route/host_fast_path.cc src/mpi/route/host_fast_path.h src/mpi/comm/refusals.cc \
-	src/mpi/comm/refusals.h src/mpi/route/router.cc src/mpi/route/router.h \
-	src/mpi/staging/conversion.cc src/mpi/staging/conversion.h src/mpi/staging/mirror.cc \
-	src/mpi/staging/mirror.h src/mpi/staging/staging.cc src/mpi/staging/staging.h
+	src/mpi/message/message.cc src/mpi/message/message.h src/mpi/message/message_request.cc \
+	src/mpi/message/message_request.h \
+	src/mpi/pmpi/awareness.cc src/mpi/pmpi/awareness.h src/mpi/pmpi/being_freed.h \
+	src/mpi/pmpi/errors.cc src/mpi/pmpi/errors.h src/mpi/pmpi/form.h src/mpi/pmpi/function.h \
+	src/mpi/pmpi/generic_call.h src/mpi/pmpi/handle_cache.h src/mpi/pmpi/identity.cc \
+	src/mpi/pmpi/identity.h src/mpi/pmpi/mpi_bootstrap.cc src/mpi/pmpi/mpi_bootstrap.h \
+	src/mpi/pmpi/real.cc src/mpi/pmpi/real.h \
+	src/mpi/request/engine_call.cc src/mpi/request/engine_call.h src/mpi/request/host_array.cc \
+	src/mpi/request/host_array.h src/mpi/request/host_requests.cc \
+	src/mpi/request/host_requests.h src/mpi/request/operation.h src/mpi/request/orphans.cc \
+	src/mpi/request/orphans.h src/mpi/request/request.cc src/mpi/request/request.h \
+	src/mpi/request/request_array.cc src/mpi/request/request_array.h \
+	src/mpi/request/request_table.cc src/mpi/request/request_table.h \
+	src/mpi/request/staged_call.cc src/mpi/request/staged_call.h \
+	src/mpi/route/host_fast_path.cc src/mpi/route/host_fast_path.h src/mpi/route/router.cc \
+	src/mpi/route/router.h \
+	src/mpi/staging/conversion.cc src/mpi/staging/conversion.h \
+	src/mpi/staging/joint_download.cc src/mpi/staging/joint_download.h \
+	src/mpi/staging/mirror.cc src/mpi/staging/mirror.h src/mpi/staging/staging.cc \
+	src/mpi/staging/staging.h \
+	src/mpi/world/handshake.cc src/mpi/world/handshake.h src/mpi/world/introductions.cc \
+	src/mpi/world/introductions.h src/mpi/world/mpi_network.cc src/mpi/world/mpi_network.h \
+	src/mpi/world/world.cc src/mpi/world/world.h
 EXTRA_DIST += $(core_sources)
 CLEANFILES += src/mpi/united.cc
 src/mpi/united.cc: Makefile
@@ -250,7 +283,7 @@ core_units = src/mpi/united.cc
 else
 core_units = $(core_sources)
 endif
-# The run path is for the plug-in.
+# The run path is for the kernels and the plug-in.
 core_ldflags = -module -avoid-version -Wl,-rpath,'$$ORIGIN' \
 	-Wl,--version-script=$(srcdir)/src/mpi/entry/core.map
 
@@ -259,14 +292,14 @@ lib_libconvoy_abi_la_SOURCES = src/mpi/standard_abi/functions.h src/mpi/standard
 nodist_lib_libconvoy_abi_la_SOURCES = $(core_units)
 lib_libconvoy_abi_la_CPPFLAGS = -I$(srcdir)/src/mpi/standard_abi $(AM_CPPFLAGS)
 lib_libconvoy_abi_la_LDFLAGS = $(core_ldflags)
-lib_libconvoy_abi_la_LIBADD = lib/libengine.la
+lib_libconvoy_abi_la_LIBADD = $(engine_libraries)
 if HAVE_OPENMPI
 lib_LTLIBRARIES += lib/libconvoy-openmpi.la
 lib_libconvoy_openmpi_la_SOURCES =
 nodist_lib_libconvoy_openmpi_la_SOURCES = $(core_units)
 lib_libconvoy_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CPPFLAGS)
 lib_libconvoy_openmpi_la_LDFLAGS = $(core_ldflags)
-lib_libconvoy_openmpi_la_LIBADD = lib/libengine.la
+lib_libconvoy_openmpi_la_LIBADD = $(engine_libraries)
 endif
 if HAVE_MPICH
 lib_LTLIBRARIES += lib/libconvoy-mpich.la
@@ -274,7 +307,7 @@ lib_libconvoy_mpich_la_SOURCES =
 nodist_lib_libconvoy_mpich_la_SOURCES = $(core_units)
 lib_libconvoy_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS)
 lib_libconvoy_mpich_la_LDFLAGS = $(core_ldflags)
-lib_libconvoy_mpich_la_LIBADD = lib/libengine.la
+lib_libconvoy_mpich_la_LIBADD = $(engine_libraries)
 endif
 
 if HAVE_COMPONENT
@@ -314,7 +347,9 @@ dist_man_MANS += man/convoy-info.1 man/convoy-run.1 man/convoy.3
 man_MANS = man/convoy.7
 dist_doc_DATA = README.md
 manualdir = $(docdir)/docs
-manual_DATA = $(wildcard $(srcdir)/docs/*)
+manual_DATA = $(wildcard $(srcdir)/docs/*.*)
+internalsdir = $(manualdir)/internals
+internals_DATA = $(wildcard $(srcdir)/docs/internals/*)
 man/convoy.7: man/settings.awk src/base/settings.def man/convoy.7.in
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(AWK) -f $^ >$@
 
@@ -333,18 +368,20 @@ bin_convoy_run_LDADD = lib/libtools.la
 bin_convoy_info_SOURCES = \
 	src/tools/info/explain.cc src/tools/info/explain.h src/tools/info/main.cc \
 	src/tools/info/picture.cc src/tools/info/picture.h
-bin_convoy_info_LDADD = lib/libtools.la
+bin_convoy_info_LDADD = lib/libtools.la lib/libconvoy-kernels.la
+# So that an installation may be moved.
+bin_convoy_info_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../$(notdir $(libdir))'
 
 include src/tools/bench/bench.mk
 
 noinst_PROGRAMS = bin/host-work bin/primitives bin/stencil bin/train bin/waitall-cost
 bin_primitives_SOURCES = benchmarks/primitives.cc
-bin_primitives_LDADD = tests/lib/librig.la lib/libengine.la
+bin_primitives_LDADD = tests/lib/librig.la $(engine_libraries)
 bin_waitall_cost_SOURCES = benchmarks/waitall_cost.cc gpu/no_images.cc
 bin_waitall_cost_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 bin_waitall_cost_LDADD = lib/libengine.la $(MPI_LIBS)
 bin_host_work_SOURCES = benchmarks/host_work.cc
-bin_host_work_LDADD = tests/lib/librig.la lib/libengine.la
+bin_host_work_LDADD = tests/lib/librig.la $(engine_libraries)
 bin_train_SOURCES = examples/train.cc examples/example.h
 bin_train_CPPFLAGS = $(MPI_CPPFLAGS)
 bin_train_LDADD = $(MPI_LIBS)

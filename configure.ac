@@ -8,6 +8,8 @@ AC_CANONICAL_HOST
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+# Lines for backtraces. Full debug information would double the time, and take hundreds of MB.
+: ${CXXFLAGS="-g1 -O2"}
 AC_PROG_CC
 AC_PROG_CXX
 AC_LANG([C++])
@@ -17,9 +19,9 @@ LT_INIT([disable-static pic-only])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
-AC_ARG_ENABLE([unity], [AS_HELP_STRING([--enable-unity],
-                                       [compile each group of sources as one file, which is faster])])
-AM_CONDITIONAL([UNITY], [test "$enable_unity" = yes])
+AC_ARG_ENABLE([unity], [AS_HELP_STRING([--disable-unity],
+              [compile each source by itself, which is slower but suits a rebuild after an edit])])
+AM_CONDITIONAL([UNITY], [test "$enable_unity" != no])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 PKG_PROG_PKG_CONFIG

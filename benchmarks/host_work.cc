@@ -25,8 +25,8 @@ class InstantKernels : public rig::IdleContext {
     if (run.input == nowhere()) return finish(run);
     trial_.push_back(run);
     if (trial_.size() < kRanks) return {};
-    const auto& program = *reinterpret_cast<const gpu::Program*>(run.program);
-    for (uint64_t i = 0; i < program.stride * program.rounds / sizeof(uint32_t); ++i) {
+    const auto& device_plan = *reinterpret_cast<const gpu::DevicePlan*>(run.device_plan);
+    for (uint64_t i = 0; i < device_plan.stride * device_plan.rounds / sizeof(uint32_t); ++i) {
       uint32_t sum = 0;
       for (const auto& each : trial_) sum += reinterpret_cast<uint32_t*>(each.input)[i];
       for (const auto& each : trial_) reinterpret_cast<uint32_t*>(each.output)[i] = sum;
@@ -45,7 +45,7 @@ class InstantKernels : public rig::IdleContext {
 };
 
 struct Rank {
-  explicit Rank(rig::Rank& own) : engine(own.resources, own.take_setup()) {
+  explicit Rank(rig::Rank& own) : engine(*own.team) {
     task.problem.ranks = kRanks;
     task.problem.rank = own.rank;
     task.kernel = gpu::Kernel::sum_f32;

@@ -1,10 +1,15 @@
 // Times the steps that every call on GPUs is made of.
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <thread>
 
+#include "base/mapping.h"
 #include "gpu/discovery/runtimes.h"
 #include "gpu/host_buffer.h"
 #include "tests/rig/idle_context.h"
@@ -14,6 +19,7 @@ namespace convoy {
 namespace {
 
 constexpr int kRepeats = 2001;
+constexpr uint64_t kSharedBytes = 2 * kMiB;
 
 double median_microseconds(FunctionRef<void()> step, int repeats = kRepeats) {
   std::vector<double> times(repeats);
@@ -87,11 +93,71 @@ void time_gpu(gpu::Device& device) {
   and_finish("16 MiB within the GPU, by a kernel", [&] { queue->run(large); }, kFew);
 }
 
+// What the host pays for single calls of the driver, with no wait for the GPU.
+void time_calls(gpu::Device& device, const transport::Export& theirs) {
+  using gpu::Context;
+  const gpu::QueueLease queue = device.lease_queue();
+  gpu::Fence fence(device);
+  const auto memory = device.allocate(kSharedBytes).value;
+  if (!memory) fail("the GPU has no memory left");
+  // Too few to fill the driver's queue.
+  constexpr int kQueued = 201;
+  const auto time = [&](const char* name, FunctionRef<void()> call, int repeats) {
+    print(name, median_microseconds(call, repeats));
+    Waiter waiter;
+    queue->drain(waiter);
+  };
+  gpu::Work work;
+  work.add_copy({memory->address() + 256}, {memory->address()}, 16);
+  time("queueing a launch", [&] { queue->run(work); }, kQueued);
+  time(
+      "queueing a copy", [&] { queue->copy(memory->address() + 256, memory->address(), 16); },
+      kQueued);
+  time("recording an event", [&] { fence.record(queue->stream()); }, kQueued);
+  time("asking after an event", [&] { fence.reached(); }, kRepeats);
+  time("making a stream wait for one", [&] { fence.hold_up(queue->stream()); }, kQueued);
+  bool answer = false;
+  time(
+      "asking after a stream",
+      [&] { device.attempt(&Context::query_stream, queue->stream(), answer); }, kRepeats);
+  time(
+      "asking whether it is captured",
+      [&] { device.attempt(&Context::is_capturing, queue->stream(), answer); }, kRepeats);
+  constexpr int kFew = 11;
+  time("allocating and freeing 2 MiB", [&] { device.allocate(kSharedBytes); }, kFew);
+  const Mapping pages(kSharedBytes);
+  time("pinning and unpinning 2 MiB", [&] { device.pin(pages.address(), kSharedBytes); }, kFew);
+  if (const std::string refusal = theirs.open(device, kSharedBytes).refusal; !refusal.empty())
+    fail(refusal);
+  time("opening and closing a peer's 2 MiB", [&] { theirs.open(device, kSharedBytes); }, kFew);
+}
+
+// Forks a peer, which exports some memory and lives until the socket is closed. A driver does not
+// survive a fork, so this comes first.
+int start_peer() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()) != 0)
+    fail("socketpair: ", std::strerror(errno));
+  const bool is_peer = fork() == 0;
+  close(ends[is_peer ? 0 : 1]);
+  if (!is_peer) return ends[0];
+  gpu::Device* device = gpu::start_gpu(0).value;
+  const auto memory =
+      device != nullptr ? device->allocate(kSharedBytes, gpu::Use::shared).value : nullptr;
+  transport::Export own;
+  if (memory && own.make(*device, memory->address()).empty())
+    send(ends[1], &own, sizeof own, 0);
+  else
+    shutdown(ends[1], SHUT_WR);
+  recv(ends[1], &own, 1, 0);
+  _exit(0);
+}
+
 // With a thread for each rank.
 void time_vote(int ranks) {
   rig::Rig job({ranks}, [](int) { return std::make_unique<rig::IdleContext>(); });
   job.run([&](rig::Rank& own) {
-    transport::Team team = own.take_team();
+    transport::Team& team = *own.team;
     engine::VoteExchange votes(team);
     const double time = median_microseconds([&] {
       votes.post({});
@@ -103,10 +169,18 @@ void time_vote(int ranks) {
 }
 
 void measure() {
+  const int peer = start_peer();
   const auto [device, refusal] = gpu::start_gpu(0);
   if (device == nullptr) fail(refusal);
   std::printf("%-44s %10s\n", ("On the " + device->name()).c_str(), "median us");
+  print("loading the kernels",
+        median_microseconds([device = device] { device->kernel_trouble(); }, 1));
   time_gpu(*device);
+  transport::Export theirs;
+  if (recv(peer, &theirs, sizeof theirs, 0) != sizeof theirs) fail("the driver exports no memory");
+  time_calls(*device, theirs);
+  close(peer);
+  wait(nullptr);
   cpu_set_t cores;
   sched_getaffinity(0, sizeof cores, &cores);
   for (int ranks = 2; ranks <= std::min(CPU_COUNT(&cores), 8); ranks *= 2) time_vote(ranks);

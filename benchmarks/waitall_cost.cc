@@ -22,7 +22,7 @@ double median(std::vector<double> values) {
 
 // Only the waiting is timed.
 void compare(int rank, const char* name, FunctionRef<void(int, MPI_Request*)> start) {
-  constexpr int kRounds = 5;
+  constexpr int kRounds = 3;
   std::vector<MPI_Request> requests(kRequests);
   std::array<std::vector<double>, 2> seconds;
   std::vector<double> ratios;
@@ -43,7 +43,7 @@ void compare(int rank, const char* name, FunctionRef<void(int, MPI_Request*)> st
 
 // The posting is timed too.
 void compare_growth(int rank, int size, char* memory) {
-  constexpr int kLarge = 65536;  // the least that is pulled
+  constexpr int kLarge = 65536;
   const auto seconds_for = [&](int count) {
     std::vector<MPI_Request> requests(count);
     MPI_Barrier(MPI_COMM_WORLD);
@@ -58,7 +58,7 @@ void compare_growth(int rank, int size, char* memory) {
     MPI_Waitall(count, requests.data(), MPI_STATUSES_IGNORE);
     return MPI_Wtime() - begin;
   };
-  std::vector<double> ratios(5);
+  std::vector<double> ratios(3);
   for (double& ratio : ratios) ratio = seconds_for(kRequests) / seconds_for(kRequests / 10);
   if (rank == 0)
     std::printf("10,000 requests of 64 KiB take %.1f times as long as 1,000.\n", median(ratios));

@@ -18,7 +18,7 @@ constexpr const char* name(Link link) { return kLinkNames[static_cast<size_t>(li
 // On one node, since one kernel combines a copy from each.
 constexpr int kMaxRanks = 256;
 
-// The least that gives each slot of the largest ring within a node a window.
+// The least that gives each slot of the largest ring within a node a chunk.
 constexpr uint64_t kMinScratch = 256 * kKiB;
 // Two lanes of 16 MiB: a host round trip is then a small share of a round.
 constexpr uint64_t kAmpleScratch = 32 * kMiB;
@@ -45,7 +45,7 @@ inline uint64_t full_scratch_for(Link link, const Cluster& cluster) {
 // A host call of this size leaves little of its output in the caches, whatever is done.
 constexpr uint64_t kBeyondTheCaches = 4 * kMiB;
 
-// GPUs on fast links want few large rounds. CPUs want windows that stay in their caches. A network
+// GPUs on fast links want few large rounds. CPUs want chunks that stay in their caches. A network
 // wants some rounds on the wire while others are being combined, and so does a chain of slow links.
 // The executor needs the lanes to be a power of two.
 inline Pipeline pipeline_for(Link link, uint64_t scratch, const Cluster& cluster) {

@@ -11,19 +11,19 @@
 
 namespace convoy::coll {
 
-// How a message is cut up. It is moved in rounds, each of which handles one window of every block
+// How a message is cut up. It is moved in rounds, each of which handles one chunk of every block
 // and uses one lane of the scratch. All ranks use the same values.
 struct Pipeline {
-  int lanes = 1;                 // rounds in flight
-  uint64_t lane_bytes = 0;       // scratch per rank and lane
-  uint64_t largest_window = 0;   // beyond this, caches or overlap suffer
-  uint64_t smallest_window = 0;  // below this, a round's fixed cost outweighs pipelining
+  int lanes = 1;                // rounds in flight
+  uint64_t lane_bytes = 0;      // scratch per rank and lane
+  uint64_t largest_chunk = 0;   // beyond this, caches or overlap suffer
+  uint64_t smallest_chunk = 0;  // below this, a round's fixed cost outweighs pipelining
   // What a lane would have if scratch were not short; 0 if that is as above. Only this may decide
   // the order of a sum.
   uint64_t full_lane_bytes = 0;
 
   auto tie() const {
-    return std::tie(lanes, lane_bytes, largest_window, smallest_window, full_lane_bytes);
+    return std::tie(lanes, lane_bytes, largest_chunk, smallest_chunk, full_lane_bytes);
   }
 };
 

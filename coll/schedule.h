@@ -38,16 +38,16 @@ struct Operand {
 // Combines its sources in order, and writes the result to every destination. A destination may
 // coincide with a source; otherwise the pieces of a step are independent.
 struct Piece {
-  uint64_t bytes;   // from the start of round 0 to the end of the block
-  uint64_t window;  // the most that one round takes
-  uint32_t first;   // in Schedule::operands: the sources, then the destinations
+  uint64_t bytes;  // from the start of round 0 to the end of the block
+  uint64_t chunk;  // the most that one round takes
+  uint32_t first;  // in Schedule::operands: the sources, then the destinations
   uint32_t sources;
   uint32_t destinations;
 };
 
 struct Transfer {
   uint64_t bytes;  // these two as in a piece
-  uint64_t window;
+  uint64_t chunk;
   uint64_t offset;  // in the net slots
   int rank;
   bool continues;  // the one before at both ends, so that they may go as one message
@@ -89,8 +89,8 @@ struct Schedule {
   uint64_t rounds = 0;
   uint64_t lane_bytes = 0;  // the scratch that a round uses; the same on all ranks
   // A block is taken in segments, this far apart, and usually each in one round. Where scratch is
-  // short, each part of a segment may be taken in several passes, one window at a time.
-  // If it is 0, each piece moves on by its own window instead.
+  // short, each part of a segment may be taken in several passes, one chunk at a time.
+  // If it is 0, each piece moves on by its own chunk instead.
   uint64_t stride = 0;
   uint64_t passes = 1;
   uint64_t part_bytes = 0;  // these two only if there are several
@@ -109,21 +109,21 @@ struct Schedule {
   }
   template <class PieceOrTransfer>
   uint64_t offset_of(const PieceOrTransfer& piece, uint64_t round) const {
-    return stride == 0 ? round * piece.window : offset_of(round);
+    return stride == 0 ? round * piece.chunk : offset_of(round);
   }
   template <class PieceOrTransfer>
   uint64_t bytes_in_round(const PieceOrTransfer& piece, uint64_t round) const {
     const uint64_t passed = offset_of(piece, round);
     const uint64_t most =
-        passes == 1 ? piece.window : std::min(pass_bytes, part_bytes - round % passes * pass_bytes);
+        passes == 1 ? piece.chunk : std::min(pass_bytes, part_bytes - round % passes * pass_bytes);
     return passed < piece.bytes ? std::min(most, piece.bytes - passed) : 0;
   }
   // If there is one pass.
   template <class PieceOrTransfer>
   uint64_t bytes_in_all_rounds(const PieceOrTransfer& piece) const {
-    if (stride == 0 || piece.bytes < piece.window) return piece.bytes;
-    const uint64_t whole = std::min(rounds, (piece.bytes - piece.window) / stride + 1);
-    return whole * piece.window + (whole < rounds ? bytes_in_round(piece, whole) : 0);
+    if (stride == 0 || piece.bytes < piece.chunk) return piece.bytes;
+    const uint64_t whole = std::min(rounds, (piece.bytes - piece.chunk) / stride + 1);
+    return whole * piece.chunk + (whole < rounds ? bytes_in_round(piece, whole) : 0);
   }
   // No rank waits for a last step of which this holds.
   bool only_writes_output(const Step& step) const {

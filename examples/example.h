@@ -106,9 +106,9 @@ struct Gpu {
 
 #endif
 
-// Starts MPI, and this rank's GPU if the one argument says so.
+// Starts MPI, and this rank's GPU if the first argument says so.
 struct Job {
-  Job(int argc, char** argv) : memory(argc == 2 ? argv[1] : "") {
+  Job(int argc, char** argv) : memory(argc > 1 ? argv[1] : "") {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);

@@ -3,9 +3,9 @@
 //
 // Each rank has a band of rows. It updates the inner ones while its first and last are on their way
 // to its neighbours, and the ranks then find the largest change. The result must be that of one
-// rank alone.
+// rank alone. With `sendrecv`, it exchanges the rows first, and in blocking calls.
 //
-//   stencil gpu | host
+//   stencil gpu | host [isend | sendrecv]
 #include <array>
 #include <cmath>
 
@@ -13,7 +13,7 @@
 
 namespace {
 
-constexpr int kColumns = 32768;
+constexpr int kColumns = 4096;
 constexpr int kRows = 8;  // of each rank
 constexpr int kSteps = 20;
 
@@ -62,6 +62,9 @@ class Band {
 
 int main(int argc, char** argv) {
   const example::Job job(argc, argv);
+  const std::string way = argc > 2 ? argv[2] : "isend";
+  if (argc > 3 || (way != "isend" && way != "sendrecv"))
+    example::stop("usage: stencil gpu | host [isend | sendrecv]");
   const std::array neighbours = {(job.rank + job.ranks - 1) % job.ranks,
                                  (job.rank + 1) % job.ranks};
   const std::array edges = {1, kRows};
@@ -69,14 +72,20 @@ int main(int argc, char** argv) {
   Band band(job.rank * kRows, kRows);
   example::Array sent(job, size_t{2} * kColumns);
   const example::Array received(job, size_t{2} * kColumns);
-  example::Array change(job, 1);
 
   float residual = 0;
   for (int step = 0; step < kSteps; ++step) {
     std::array<MPI_Request, 4> requests{};
+    requests.fill(MPI_REQUEST_NULL);
     for (const int side : {0, 1}) {
       const size_t at = size_t{kColumns} * side;
       sent.write(at, band.row(edges[side]), kColumns);
+      if (way == "sendrecv") {
+        MPI_Sendrecv(sent.at(at), kColumns, MPI_FLOAT, neighbours[side], side,
+                     received.at(kColumns - at), kColumns, MPI_FLOAT, neighbours[1 - side], side,
+                     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        continue;
+      }
       MPI_Irecv(received.at(at), kColumns, MPI_FLOAT, neighbours[side], 1 - side, MPI_COMM_WORLD,
                 &requests[side]);
       MPI_Isend(sent.at(at), kColumns, MPI_FLOAT, neighbours[side], side, MPI_COMM_WORLD,
@@ -89,9 +98,7 @@ int main(int argc, char** argv) {
       residual = std::max(residual, band.update(edges[side], edges[side]));
     }
     band.end_step();
-    change.write(0, &residual, 1);
-    MPI_Allreduce(MPI_IN_PLACE, change.at(0), 1, MPI_FLOAT, MPI_MAX, MPI_COMM_WORLD);
-    change.read(0, &residual, 1);
+    MPI_Allreduce(MPI_IN_PLACE, &residual, 1, MPI_FLOAT, MPI_MAX, MPI_COMM_WORLD);
   }
 
   Band whole(0, job.ranks * kRows);

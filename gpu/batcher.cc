@@ -14,7 +14,7 @@ uint64_t alignment_bits(const Operand& operand) {
 
 void Batcher::copy_by_runs(const Operand& to, const Operand& from, uint64_t bytes, Handle stream) {
   each_common_run(to, from, bytes, [&](char* target, const char* source, uint64_t length) {
-    device_.require(&Context::copy, target, source, length, stream);
+    device_.copy(target, source, length, stream);
   });
 }
 
@@ -25,10 +25,20 @@ void Batcher::run(const Work& work, Handle stream, EndOf end_of) {
   combine_.scaling = work.scaling;
   if (!device_.facts().has_fp64) narrow_scaling(combine_);
   const bool has_kernels = device_.kernel_trouble().empty();
+  touches_managed_ = false;
+  // The kernel for gaps then takes the plain copies too, which spares a launch.
+  const bool has_gaps = std::any_of(work.operands.begin(), work.operands.end(),
+                                    [](const Operand& operand) { return operand.layout; });
   for (const Piece& piece : work.pieces) {
     const Operand* first = &work.operands[piece.first];
     const Operand* end = first + piece.sources + piece.destinations;
-    if (has_kernels && std::none_of(first, end, [](const Operand& o) { return o.layout; })) {
+    touches_managed_ = touches_managed_ || std::any_of(first, end, [&](const Operand& o) {
+                         return device_.managed_ranges().may_hold(o, piece.bytes);
+                       });
+    const bool is_plain_copy =
+        work.kernel == Kernel::copy_u8 && piece.sources == 1 && piece.destinations == 1;
+    if (has_kernels && !(has_gaps && is_plain_copy) &&
+        std::none_of(first, end, [](const Operand& o) { return o.layout; })) {
       add_piece(work, piece);
       continue;
     }
@@ -69,9 +79,10 @@ template <class Batch>
 void Batcher::launch(Entry entry, Batch& batch, uint64_t accesses) {
   if (accesses > 0) {
     const uint64_t blocks = power_of_two_from(divide_up(accesses, kThreadsPerBlock));
-    device_.launch({device_.function(entry), &batch, sizeof batch,
-                    static_cast<unsigned>(std::min<uint64_t>(blocks, kMaxBlocks))},
-                   stream_);
+    device_.launch(
+        {device_.function(entry), &batch, sizeof batch,
+         static_cast<unsigned>(std::min<uint64_t>(blocks, kMaxBlocks)), touches_managed_},
+        stream_);
   }
   batch.count = 0;
 }

@@ -29,6 +29,7 @@ class Batcher {
   void launch(Entry entry, Batch& batch, uint64_t accesses);
 
   Device& device_;
+  bool touches_managed_ = false;  // the work so far
   Handle stream_ = nullptr;
   CombineBatch combine_{};
   unsigned operands_ = 0;

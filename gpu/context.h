@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,7 @@ struct Launch {
   void* parameter;
   size_t parameter_bytes;
   unsigned blocks;
+  bool touches_managed = false;  // by the device's ManagedRanges
 };
 
 class Context {
@@ -60,6 +62,10 @@ class Context {
     // For other processors. Without that, its images have only the kernels that never do.
     bool kernels_may_wait = true;
     bool has_fp64 = true;
+    // Of the clock by which its kernels park.
+    uint32_t ticks_per_microsecond = 1000;
+    // Why a launch cannot be captured in a graph, or null.
+    const char* capture_obstacle = nullptr;
   };
 
   virtual ~Context() = default;
@@ -86,9 +92,13 @@ class Context {
   virtual Status address_for_kernels(void* pinned, void*& address) const = 0;
   virtual Status unpin(void* address) const = 0;
   virtual Status range_of(const void* address, void*& base, uint64_t& bytes) const = 0;
+  // From now on, the program's plain copies and memsets there are complete when they return.
+  virtual void make_copies_synchronous(const void* /*address*/) const {}
   virtual Status share(void* base, IpcHandle& handle) const = 0;
   virtual Status open(const IpcHandle& handle, void*& address) const = 0;
   virtual Status close(void* address) const = 0;
+  // Lets this GPU reach what another of the process has allocated. Nothing if the vendor cannot.
+  virtual std::optional<Status> enable_peer_access(const Context& /*peer*/) const { return {}; }
 
   // The stream takes no part in the default stream's ordering.
   virtual Status create_stream(Handle& stream, bool urgent) const = 0;

@@ -1,14 +1,18 @@
 #include "gpu/device.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "gpu/host_buffer.h"
 
 namespace convoy::gpu {
+namespace {
+
+std::atomic<uint64_t> submissions = 0;
+
+}  // namespace
 
 Region::~Region() {
-  if (device_.alive()) device_.attempt(release_, released_);
+  if (release_ != nullptr && device_.alive()) device_.attempt(release_, released_);
 }
 
 Fence::Fence(Device& device) : device_(device) { device.require(&Context::create_event, event_); }
@@ -120,6 +124,13 @@ RegionAttempt Device::open(const IpcHandle& handle, uint64_t bytes) {
   return region(status, address, bytes, &Context::close, address);
 }
 
+RegionAttempt Device::reach(const Device& owner, void* address, uint64_t bytes) {
+  std::optional<Status> status;
+  within_context([&] { status = context_->enable_peer_access(*owner.context_); });
+  if (!status) return RegionAttempt::refused("Convoy cannot enable peer access on such a GPU");
+  return region(*status, address, bytes, nullptr, nullptr);
+}
+
 RegionAttempt Device::pin(void* address, uint64_t bytes) {
   void* mapped = nullptr;
   Status status = attempt(&Context::pin, address, bytes);
@@ -160,7 +171,15 @@ const std::string& Device::kernel_trouble() {
   return kernel_trouble_;
 }
 
+uint64_t Device::launches_and_copies() { return submissions.load(std::memory_order_relaxed); }
+
+void Device::copy(void* to, const void* from, uint64_t bytes, Handle stream) const {
+  submissions.fetch_add(1, std::memory_order_relaxed);
+  require(&Context::copy, to, from, bytes, stream);
+}
+
 void Device::launch(const Launch& launch, Handle stream) const {
+  submissions.fetch_add(1, std::memory_order_relaxed);
   context_->as_current([&] { require_success(context_->launch(launch, stream)); });
 }
 

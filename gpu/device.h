@@ -13,6 +13,7 @@
 #include "gpu/context.h"
 #include "gpu/gpu_queue.h"
 #include "gpu/layout_tables.h"
+#include "gpu/memory/managed_ranges.h"
 
 namespace convoy::gpu {
 
@@ -102,6 +103,8 @@ class Device {
   // Lets other processes open the allocation that starts here. Returns why not, or nothing.
   std::string share(void* base, IpcHandle& handle) const;
   RegionAttempt open(const IpcHandle& handle, uint64_t bytes);
+  // Likewise, for what another GPU of the same vendor has allocated in this process.
+  RegionAttempt reach(const Device& owner, void* address, uint64_t bytes);
   // Takes whole pages of host memory. Kernels may see them at another address.
   RegionAttempt pin(void* address, uint64_t bytes);
 
@@ -112,6 +115,12 @@ class Device {
   }
   Handle function(Entry entry) const { return functions_[static_cast<size_t>(entry)]; }
   void launch(const Launch& launch, Handle stream) const;
+  void copy(void* to, const void* from, uint64_t bytes, Handle stream) const;
+  // Of those two, on all devices of the process.
+  static uint64_t launches_and_copies();
+  uint32_t ticks_in(uint32_t nanoseconds) const {
+    return uint64_t{nanoseconds} * facts_.ticks_per_microsecond / 1000;
+  }
   bool has_faulted(Waiter& waiter);
 
   // The GPU prefers the work of an `urgent` queue to the program's.
@@ -119,6 +128,7 @@ class Device {
   // At the end of what the stream has been given so far.
   Pool<Fence>::Lease lease_fence(Handle stream);
   LayoutTables& tables() { return tables_; }
+  ManagedRanges& managed_ranges() { return managed_ranges_; }
 
   // A GPU cannot be made to drop work. So what comes before the fence may yet run, however late.
   void abandon(Pool<Fence>::Lease end, Pool<GpuQueue>::Lease queue = {});
@@ -170,6 +180,7 @@ class Device {
   std::array<Pool<GpuQueue>, 2> queues_;  // the urgent ones last
   Pool<Fence> fences_;
   LayoutTables tables_{*this};
+  ManagedRanges managed_ranges_;
 
   std::atomic<bool> any_abandoned_ = false;
   std::mutex abandoning_;

@@ -57,7 +57,7 @@ bool GpuQueue::is_behind_program_stream() {
 
 void GpuQueue::copy(void* to, const void* from, uint64_t bytes) {
   unmarked_work_ = true;
-  device_.require(&Context::copy, to, from, bytes, stream_);
+  device_.copy(to, from, bytes, stream_);
 }
 
 void GpuQueue::copy_by_runs(const Operand& to, const Operand& from, uint64_t bytes) {

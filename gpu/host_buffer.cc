@@ -19,8 +19,8 @@ struct PinnedPool {
   // Without a bounce buffer, data with gaps would take a copy for each run.
   static constexpr uint64_t kReserved = 32 * kMiB;
 
-  SlabPool common{kMaxPinned - kReserved, 2 * kMiB, kLargestPinnedBuffer};
-  SlabPool reserve{kReserved, 8 * kMiB, 8 * kMiB};
+  SlabPool common{kMaxPinned - kReserved, {2 * kMiB, 2 * kMiB, kLargestPinnedBuffer}};
+  SlabPool reserve{kReserved, {8 * kMiB, 8 * kMiB, 8 * kMiB}};
 };
 
 }  // namespace
@@ -50,7 +50,7 @@ HostBuffer::HostBuffer(Device& device, uint64_t bytes, Use use) : device_(device
 
 HostBuffer::~HostBuffer() {
   if ((!pooled_ && !pageable_) || !device_.has_abandoned_work()) return;
-  device_.keep_for_abandoned_work(pooled_ ? std::make_shared<Chunk>(std::move(pooled_))
+  device_.keep_for_abandoned_work(pooled_ ? std::make_shared<Lease>(std::move(pooled_))
                                           : std::move(pageable_));
 }
 

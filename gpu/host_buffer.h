@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "base/numbers.h"
-#include "gpu/slab_pool.h"
+#include "gpu/memory/slab_pool.h"
 
 namespace convoy::gpu {
 
@@ -31,7 +31,7 @@ class HostBuffer {
  private:
   Device& device_;
   char* address_ = nullptr;
-  Chunk pooled_;
+  Lease pooled_;
   std::shared_ptr<void> pageable_;
 };
 

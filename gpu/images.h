@@ -1,4 +1,4 @@
-// The compiled kernels, which are part of the library.
+// The compiled kernels, which are stored once, in libconvoy-kernels.so.
 #pragma once
 
 #include <vector>
@@ -10,6 +10,6 @@ namespace convoy::gpu {
 using Image = std::string_view;
 
 // In the order in which to offer them to the driver. For Level Zero, with fp64 and without.
-std::vector<Image> kernel_images(Vendor vendor);
+__attribute__((visibility("default"))) std::vector<Image> kernel_images(Vendor vendor);
 
 }  // namespace convoy::gpu

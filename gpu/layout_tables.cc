@@ -39,14 +39,15 @@ struct LayoutTables::Copy {
   // It also keeps the layout's address from being used again.
   std::weak_ptr<const Layout> layout;
   char* address = nullptr;
-  Chunk on_device;
+  Lease on_device;
   std::optional<HostBuffer> on_host;
   Pool<Fence>::Lease upload;
   std::shared_ptr<const Layout> source;  // of the upload
 };
 
 LayoutTables::LayoutTables(Device& device)
-    : device_(device), memory_(settings().scratch / 4, kSmallestTableSlab, 4 * kMiB) {}
+    : device_(device),
+      memory_(settings().scratch / 4, {kSmallestTableSlab, kSmallestTableSlab, 4 * kMiB}) {}
 
 LayoutTables::~LayoutTables() = default;
 
@@ -66,7 +67,7 @@ void LayoutTables::forget_dead_layouts() {
   bytes_since_sweep_ = 0;
 }
 
-Chunk LayoutTables::take_device_memory(uint64_t bytes) {
+Lease LayoutTables::take_device_memory(uint64_t bytes) {
   // The sweep is paid for by as many new copies as it looks at, or by their size.
   bytes_since_sweep_ += bytes;
   if (bytes_since_sweep_ >= copies_after_sweep_ * 2 * sizeof(LayoutNode)) forget_dead_layouts();
@@ -75,11 +76,11 @@ Chunk LayoutTables::take_device_memory(uint64_t bytes) {
     if (!region) return {nullptr, refusal};
     return {std::make_shared<TableSlab>(device_, std::move(region)), {}};
   };
-  Chunk chunk = memory_.take(device_, bytes, make).value;
+  Lease lease = memory_.take(device_, bytes, make).value;
   // Only as a last resort, since freeing waits for the whole GPU.
   const auto is_idle = [](Slab& slab) { return slab.free.total() == slab.bytes; };
-  if (!chunk && memory_.drop(is_idle)) chunk = memory_.take(device_, bytes, make).value;
-  return chunk;
+  if (!lease && memory_.drop(is_idle)) lease = memory_.take(device_, bytes, make).value;
+  return lease;
 }
 
 std::unique_ptr<LayoutTables::Copy> LayoutTables::make_copy(const Layout& layout) {

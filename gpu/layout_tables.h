@@ -8,7 +8,7 @@
 #include "base/pool.h"
 #include "gpu/context.h"
 #include "gpu/host_buffer.h"
-#include "gpu/layout.h"
+#include "gpu/memory/layout.h"
 
 namespace convoy::gpu {
 
@@ -36,7 +36,7 @@ class LayoutTables {
   struct Copy;
 
   std::unique_ptr<Copy> make_copy(const Layout& layout);
-  Chunk take_device_memory(uint64_t bytes);
+  Lease take_device_memory(uint64_t bytes);
   void forget_dead_layouts();
 
   Device& device_;

@@ -1,4 +1,4 @@
-// In place of images.cc, for a program that launches no kernel. The images take many megabytes.
+// In place of libconvoy-kernels.so, for a program that launches no kernel.
 #include "gpu/images.h"
 
 namespace convoy::gpu {

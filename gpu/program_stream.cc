@@ -10,7 +10,8 @@ bool ProgramStream::is_none() const {
 }
 
 Handle ProgramStream::handle_for(const Device& device) const {
-  return owner_ != nullptr ? handle_ : device.context().default_stream();
+  const bool is_per_thread = kind_ == Kind::per_thread && device.vendor() != Vendor::level_zero;
+  return owner_ != nullptr || is_per_thread ? handle_ : device.context().default_stream();
 }
 
 bool ProgramStream::is_capturing() const {

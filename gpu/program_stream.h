@@ -13,10 +13,17 @@ class ProgramStream {
   ProgramStream() = default;
   // That of each GPU which holds some of the call's data.
   static ProgramStream default_stream() { return {Kind::default_stream, nullptr, nullptr}; }
+  // The calling thread's own, likewise.
+  static ProgramStream per_thread(Handle handle) { return {Kind::per_thread, handle, nullptr}; }
   static ProgramStream none() { return {Kind::none, nullptr, nullptr}; }
   static ProgramStream named(Handle handle, Device& owner) { return {Kind::named, handle, &owner}; }
 
+  bool operator==(const ProgramStream& other) const {
+    return kind_ == other.kind_ && handle_ == other.handle_ && owner_ == other.owner_;
+  }
   bool is_none() const;
+  // Null unless it is the per-thread one.
+  Handle per_thread_handle() const { return kind_ == Kind::per_thread ? handle_ : nullptr; }
   // Null unless it is named.
   Device* owner() const { return owner_; }
   // For data on this device, unless it is none.
@@ -30,7 +37,7 @@ class ProgramStream {
   bool is_capturing() const;
 
  private:
-  enum class Kind : uint8_t { usual, default_stream, none, named };
+  enum class Kind : uint8_t { usual, default_stream, per_thread, none, named };
 
   ProgramStream(Kind kind, Handle handle, Device* owner)
       : kind_(kind), handle_(handle), owner_(owner) {}

@@ -6,7 +6,7 @@
 #include "base/waiter.h"
 #include "gpu/kernel.h"
 #include "gpu/kernels/parameters.h"
-#include "gpu/layout.h"
+#include "gpu/memory/layout.h"
 
 namespace convoy::gpu {
 

@@ -12,6 +12,8 @@ struct Location {
   uintptr_t end = 0;
   bool managed = false;
   bool pinned = false;  // host memory that a driver knows
+  // A plain copy to it may outlast its call, and some of Convoy's calls follow no stream.
+  bool copies_lag = false;
 
   bool holds(const void* address) const {
     return begin <= reinterpret_cast<uintptr_t>(address) &&
@@ -24,6 +26,8 @@ class VendorRuntime {
  public:
   virtual ~VendorRuntime() = default;
 
+  // Whether the program has started the driver, and not just loaded it.
+  virtual bool is_running() = 0;
   // Never initialises the driver.
   virtual Location locate(const void* address) = 0;
   // Null if the driver is not running, or refuses the handle. A null handle gives the thread's

@@ -55,6 +55,8 @@ AC_DEFUN([CONVOY_CUDA], [
   convoy_ptx_summary="no (needs CUDA and clang++)"
   PTX_FLAGS="-std=c++17 -O3 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-path=/nonexistent"
   PTX_FLAGS="$PTX_FLAGS --cuda-gpu-arch=sm_60 --cuda-feature=+ptx70 -ffp-contract=off -S"
+  # A call would pass its arguments through local memory.
+  PTX_FLAGS="$PTX_FLAGS -mllvm -inline-threshold=100000"
   AS_IF([test $convoy_cuda = 1 && test "$PTX_CXX" != no], [
     AC_MSG_CHECKING([for a clang++ that builds PTX])
     echo '__attribute__((global)) void kernel() {}' >conftest.cu
@@ -76,6 +78,7 @@ CPPFLAGS=$convoy_saved_cppflags
   AC_SUBST([NVCC_FLAGS])
   AC_SUBST([PTX_FLAGS])
   AC_DEFINE_UNQUOTED([CONVOY_HAVE_CUDA], [$convoy_cuda], [1 if the CUDA back end is built.])
+  AC_DEFINE_UNQUOTED([CONVOY_CUDA_ARCHS], ["$CUDA_ARCHS"], [The NVIDIA GPUs that have machine code.])
   AC_DEFINE_UNQUOTED([CONVOY_HAVE_PORTABLE_PTX], [$convoy_ptx], [1 if clang's PTX is embedded.])
   AM_CONDITIONAL([HAVE_CUDA], [test $convoy_cuda = 1])
   AM_CONDITIONAL([HAVE_PORTABLE_PTX], [test $convoy_ptx = 1])

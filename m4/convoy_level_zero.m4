@@ -12,6 +12,8 @@ convoy_compilers=${SPIRV_CXX:-clang++-22 clang++-19 clang++}
 AS_IF([test "$with_spirv" = no], [convoy_compilers= convoy_spirv_summary="no (--without-spirv)"])
 SPIRV_FLAGS="-std=c++17 -O2 -x hip --offload=spirv64 --cuda-device-only -nogpulib -nogpuinc"
 SPIRV_FLAGS="$SPIRV_FLAGS -ffp-contract=off -fno-strict-aliasing -emit-llvm --no-gpu-bundle-output -c"
+dnl Intel's compiler crashes on the vectors of booleans that this would make.
+SPIRV_FLAGS="$SPIRV_FLAGS -fno-slp-vectorize"
 echo '__attribute__((global)) void kernel() {}' >conftest.hip
 AC_MSG_CHECKING([for a clang++ that builds SPIR-V])
 for SPIRV_CXX in $convoy_compilers; do
@@ -19,7 +21,7 @@ for SPIRV_CXX in $convoy_compilers; do
   convoy_major=`$SPIRV_CXX -dumpversion | cut -d. -f1`
   # Older drivers take no later version.
   AS_IF([test "$convoy_major" -ge 22 && test -z "$LLVM_SPIRV"],
-    [SPIRV_TRANSLATOR="$SPIRV_CXX --target=spirv64v1.2 -Wno-override-module -O2 -c"],
+    [SPIRV_TRANSLATOR="$SPIRV_CXX --target=spirv64v1.2 -Wno-override-module -O2 -fno-slp-vectorize -c"],
     [SPIRV_TRANSLATOR="${LLVM_SPIRV:-llvm-spirv-$convoy_major} --spirv-max-version=1.2"])
   AS_IF([$SPIRV_TRANSLATOR conftest.bc -o conftest.spv >&AS_MESSAGE_LOG_FD 2>&1],
     [convoy_spirv=1 convoy_spirv_summary=$SPIRV_CXX; break])

@@ -36,7 +36,7 @@ has_mpi_headers() {
   echo '#include <mpi.h>' | "${1:-mpicc}" -E -x c -
 }
 
-# Installs what need() has noted, saying so first. Where it cannot, it lists them and stops.
+# Installs what need() has noted. It says so first, and on a terminal it asks. Where it cannot, it lists them and stops.
 install_missing() {
   [ ${#missing[@]} -gt 0 ] || return 0
   local as_root=()
@@ -44,6 +44,14 @@ install_missing() {
   if ! command -v apt-get >/dev/null || ! command -v "${as_root[0]:-true}" >/dev/null; then
     echo "Please install these first (the names are Debian's): ${missing[*]}" >&2
     exit 1
+  fi
+  if [ -t 0 ]; then
+    local answer
+    read -rp "Install with ${as_root[*]:+sudo }apt-get: ${missing[*]}? [y/N] " answer || true
+    [[ ${answer,,} =~ ^y(es)?$ ]] || {
+      echo "Nothing was installed. Please install those, and try again." >&2
+      exit 1
+    }
   fi
   echo "Installing with apt-get: ${missing[*]}"
   "${as_root[@]}" apt-get update -qq
@@ -62,7 +70,9 @@ quietly() {
   }
 }
 
-# build_target TARGET: CONVOY_CONFIGURE holds more arguments for configure.
+log_to() { "${@:2}" 2>&1 | tee -a "$1"; }
+
+# build_target TARGET...: CONVOY_CONFIGURE holds more arguments for configure.
 build_target() {
   [ -x "$top/configure" ] || quietly "$top/autogen.sh"
   mkdir -p "$build"
@@ -72,7 +82,8 @@ build_target() {
     (cd "$build" && "$top/configure" --quiet "${arguments[@]}")
   fi
   echo "Building in $build (a few minutes the first time)"
-  quietly make -C "$build" -j"$(nproc)" "$1"
+  # CI looks for warnings there.
+  quietly log_to "$build/make.log" make -C "$build" -j"$(nproc)" "$@"
 }
 
 # from_conda_forge FOLDER PACKAGE...: installs them there, unless that has been done.

@@ -1,4 +1,4 @@
-# The emulator and the tests. docs/testing.md describes them.
+# The emulator and the tests. docs/internals/testing.md describes them.
 
 test_module_ldflags = -module -avoid-version -rpath /nowhere
 
@@ -49,7 +49,7 @@ tests/%/united.cc: Makefile
 
 noinst_LTLIBRARIES += tests/lib/librig.la
 tests_lib_librig_la_SOURCES = tests/rig/idle_context.h tests/rig/memory_context.h tests/rig/rig.cc \
-	tests/rig/rig.h
+	tests/rig/rig.h tests/rig/kernel_cases.h tests/rig/shared_context.h
 
 check_LTLIBRARIES = tests/lib/libstandin.la
 tests_lib_libstandin_la_SOURCES = tests/emulator/ccl/nccl.cc tests/emulator/ccl/post.h
@@ -100,7 +100,7 @@ tests_lib_libnvidia_ml_la_LDFLAGS = -version-info 1 -rpath /nowhere
 endif
 
 EXTRA_DIST += tests/programs/bindings.F90 tests/topologies tests/model tests/mpi4py tests/samples \
-	tests/projects tests/programs/sycl_on_cpu.cc
+	tests/projects tests/programs/sycl_on_cpu.cc tests/programs/nvidia-cuda-mps-control
 
 if HAVE_GTEST
 test_cppflags = $(AM_CPPFLAGS) $(HIP_CPPFLAGS) $(GTEST_CFLAGS) \
@@ -108,11 +108,11 @@ test_cppflags = $(AM_CPPFLAGS) $(HIP_CPPFLAGS) $(GTEST_CFLAGS) \
 	-DCONVOY_BUILD_DIR='"$(abs_builddir)"'
 
 TESTS = tests/bin/unit tests/bin/jobs
-check_PROGRAMS = $(TESTS) tests/bin/plugin-host
+check_PROGRAMS = $(TESTS) tests/bin/gpu tests/bin/plugin-host
 check_LTLIBRARIES += tests/lib/oneccl/libccl.la tests/lib/profiler.la \
 	tests/lib/counting_tool.la tests/lib/plugin.la tests/lib/aware_mpi.la \
 	tests/lib/gpu_aware_messages.la tests/lib/oneccl_on_gpus.la tests/lib/strange_mpi.la \
-	lib/libchecker.la
+	tests/lib/read_only_symbols.la lib/libchecker.la
 
 lib_libchecker_la_SOURCES = \
 	coll/checker/checker.cc coll/checker/checker.h coll/checker/expectation.cc \
@@ -126,7 +126,7 @@ unit_tests = \
 	tests/unit/topology_test.cc tests/unit/tuning_test.cc tests/unit/memory_test.cc \
 	tests/unit/waiting_test.cc tests/unit/agreement_test.cc tests/unit/arming_test.cc \
 	tests/unit/call_queue_test.cc tests/unit/executor_test.cc tests/unit/transport_test.cc \
-	tests/unit/program_test.cc
+	tests/unit/device_plan_test.cc
 job_tests = \
 	tests/jobs/bench_test.cc tests/jobs/calls_test.cc tests/jobs/component_test.cc \
 	tests/jobs/diagnosis_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
@@ -145,7 +145,10 @@ rank_tests = \
 	tests/mpi/same_answer_test.cc tests/mpi/streams_test.cc tests/mpi/flags_test.cc \
 	tests/mpi/files_test.cc tests/mpi/one_sided_test.cc tests/mpi/pulled_test.cc \
 	tests/mpi/random_messages_test.cc tests/mpi/enqueue_test.cc tests/mpi/own_stream_test.cc \
-	tests/mpi/level_zero_test.cc tests/mpi/early_arming_test.cc
+	tests/mpi/level_zero_test.cc tests/mpi/early_arming_test.cc tests/mpi/headers_test.cc \
+	tests/mpi/busy_streams_test.cc tests/mpi/pulled.h tests/mpi/pulled_limits_test.cc \
+	tests/mpi/connections_test.cc tests/mpi/halo_test.cc tests/mpi/links_test.cc \
+	tests/mpi/overlap_test.cc tests/mpi/report_test.cc
 if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
 endif
@@ -154,11 +157,18 @@ EXTRA_DIST += $(unit_tests) tests/unit/emulator_test.cc $(job_tests) $(rank_test
 tests/%united.o tests/%_test.o: private override CXXFLAGS += -O0
 
 tests_bin_unit_SOURCES = tests/unit/main.cc tests/unit/half_reference.h tests/unit/proving.cc \
-	tests/unit/proving.h tests/unit/threaded.h
+	tests/unit/proving.h tests/unit/threaded.h tests/unit/nccl_abi_test.cc tests/unit/same_abi.h
 nodist_tests_bin_unit_SOURCES = $(unit_units)
 tests_bin_unit_CPPFLAGS = $(test_cppflags)
-tests_bin_unit_LDADD = tests/lib/librig.la lib/libchecker.la lib/libtools.la $(GTEST_LIBS)
+tests_bin_unit_LDADD = tests/lib/librig.la lib/libchecker.la lib/libtools.la lib/libconvoy-kernels.la \
+	$(GTEST_LIBS)
 tests_bin_unit_LDFLAGS = -no-install
+
+tests_bin_gpu_SOURCES = tests/gpu/on_gpu.h tests/gpu/one_rank_test.cc \
+	tests/gpu/thread_ranks_test.cc tests/unit/main.cc
+tests_bin_gpu_CPPFLAGS = $(test_cppflags)
+tests_bin_gpu_LDADD = tests/lib/librig.la $(engine_libraries) $(GTEST_LIBS)
+tests_bin_gpu_LDFLAGS = -no-install
 
 tests_bin_jobs_SOURCES = tests/jobs/job.cc tests/jobs/job.h tests/unit/main.cc
 nodist_tests_bin_jobs_SOURCES = $(job_units)
@@ -206,7 +216,7 @@ endif
 EXTRA_PROGRAMS += tests/bin/spirv
 tests_bin_spirv_SOURCES = tests/spirv/opencl_test.cc tests/unit/main.cc
 tests_bin_spirv_CPPFLAGS = $(test_cppflags)
-tests_bin_spirv_LDADD = lib/libengine.la $(GTEST_LIBS) -lOpenCL
+tests_bin_spirv_LDADD = $(engine_libraries) $(GTEST_LIBS) -lOpenCL
 
 # For scripts/check-abi, which says where the MPI is.
 EXTRA_PROGRAMS += tests/bin/ranks-abi
@@ -228,6 +238,8 @@ tests_lib_oneccl_on_gpus_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_lib_oneccl_on_gpus_la_LDFLAGS = $(test_module_ldflags)
 tests_lib_strange_mpi_la_SOURCES = tests/programs/strange_mpi.cc
 tests_lib_strange_mpi_la_LDFLAGS = $(test_module_ldflags)
+tests_lib_read_only_symbols_la_SOURCES = tests/programs/read_only_symbols.cc
+tests_lib_read_only_symbols_la_LDFLAGS = $(test_module_ldflags)
 tests_lib_profiler_la_SOURCES = tests/programs/profiler.cc
 tests_lib_profiler_la_LDFLAGS = $(test_module_ldflags)
 tests_lib_plugin_la_SOURCES = tests/programs/plugin.cc

@@ -93,13 +93,13 @@ class Estimate {
                       : 1) {}
 
   // Packets need no flags, but carry a tag as long as their data, and must fit the inbox.
-  bool suits_packets() const { return bytes_ <= 64 * kKiB && ranks_ * block_ <= 512 * kKiB; }
+  bool suits_ll() const { return bytes_ <= 64 * kKiB && ranks_ * block_ <= 512 * kKiB; }
 
   Effort of(const Choice& choice) const {
     const uint64_t others = bytes_ - bytes_ / ranks_;
     switch (choice.algorithm) {
       case Algorithm::push:
-        return within_node(1, (suits_packets() ? 2 : 1) * (ranks_ - 1) * block_, block_, ranks_);
+        return within_node(1, (suits_ll() ? 2 : 1) * (ranks_ - 1) * block_, block_, ranks_);
       case Algorithm::onestep:
         return within_node(1, (ranks_ - 1) * bytes_, bytes_, 1);
       case Algorithm::direct:
@@ -238,8 +238,8 @@ class Estimate {
     const Stages stages = stages_among(nodes_, network_radix(choice, cluster_.nodes()));
     const uint64_t kept = divide_up(rails_, cluster_.narrowest());
     const uint64_t slots = slots_for_bundles(choice, cluster_) / kept;
-    const uint64_t window = round_up(block_, kSmallestWindow);
-    const uint64_t leaving = (slots - nodes_ * rails_) / 2 * window;
+    const uint64_t chunk = round_up(block_, kSmallestChunk);
+    const uint64_t leaving = (slots - nodes_ * rails_) / 2 * chunk;
     return on_rails(2, bytes_ + leaving, {stages.count, rails_ * leaving}, stages.partners, block_,
                     slots);
   }
@@ -305,7 +305,7 @@ void each_within_node(const Facts& facts, FunctionRef<void(const Choice&)> offer
   offer({Algorithm::pairwise});
   offer({Algorithm::scan});
   if (!on_gpus) return;
-  if (Estimate(facts).suits_packets()) offer({Algorithm::push});
+  if (Estimate(facts).suits_ll()) offer({Algorithm::push});
   // Beyond that, Convoy promises to move no more than the lower bound.
   if (facts.bytes <= 256 * kKiB) offer({Algorithm::onestep});
   if (shape != Shape::mesh && ranks > 2) offer(with_number(Algorithm::tree, 1));
@@ -321,13 +321,13 @@ Prediction predict(const Facts& facts, const Choice& choice) {
   const Estimate estimate(facts);
   const Effort effort = estimate.of(choice);
   const Pipeline pipeline = full_pipeline_for(facts.link, cluster);
-  const uint64_t window =
-      window_for(pipeline, pipeline.lane_bytes, effort.block, effort.slots, effort.depth);
+  const uint64_t chunk =
+      chunk_for(pipeline, pipeline.lane_bytes, effort.block, effort.slots, effort.depth);
   const uint64_t rounds =
-      std::max<uint64_t>(divide_up(effort.block, std::max(window, kSmallestWindow)), 1);
+      std::max<uint64_t>(divide_up(effort.block, std::max(chunk, kSmallestChunk)), 1);
 
   Medium local = medium_within_node(facts.link, cluster.shape());
-  if (choice.algorithm == Algorithm::push && estimate.suits_packets()) local.latency /= 2;
+  if (choice.algorithm == Algorithm::push && estimate.suits_ll()) local.latency /= 2;
   const Medium net = medium_between_nodes(cluster.cards(), effort.carriers);
   const uint64_t within = local.time_for(effort.local.bytes);
   const uint64_t between =

@@ -64,7 +64,7 @@ class Doubling {
   void pass_on(int rail, const Part& part, int stage) {
     const int slot = arrival_slot(rail, stage);
     b_.to(running_sum(rail));
-    b_.to(b_.outbox(keeper(rail, group_ + (1 << stage)), part, slot, slot + 1));
+    b_.to(b_.send_slot(keeper(rail, group_ + (1 << stage)), part, slot, slot + 1));
   }
 
   // The keeper's own input is copied too, since in place its result overwrites that.

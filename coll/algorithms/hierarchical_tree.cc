@@ -126,7 +126,7 @@ class Trees {
       if (beside_root_) {
         b_.to(is_root_ ? b_.output(part) : display(rail));
       } else {
-        b_.to(b_.outbox(parent(rail), part, 0, first_slot(rail)));
+        b_.to(b_.send_slot(parent(rail), part, 0, first_slot(rail)));
       }
     });
     if (!is_root_) return;

@@ -5,7 +5,7 @@
 // default). Gather and scatter have one step per rank, and two in sequence.
 //
 // An all-to-all takes 2 ceil(P/k) steps. Each block crosses once. Where blocks differ in size, so
-// do their windows, and the number of rounds follows the data rather than the number of ranks.
+// do their chunks, and the number of rounds follows the data rather than the number of ranks.
 #include "base/numbers.h"
 #include "coll/algorithms/algorithms.h"
 #include "coll/pipeline.h"
@@ -63,7 +63,7 @@ void plan_alltoall(const Problem& problem, int turns_per_step, Builder& b) {
         copy_own_block(problem, problem.input, b);
       } else if (part.bytes > 0) {
         const int slot = b.is_remote(partner) ? net.take(part, b) : slot_for(problem.rank, partner);
-        b.piece(part).from(b.input(part)).to(b.outbox(partner, part, slot, slot));
+        b.piece(part).from(b.input(part)).to(b.send_slot(partner, part, slot, slot));
       }
     }
     b.step(id + 1);
@@ -93,7 +93,7 @@ void plan_rooted(const Problem& problem, Builder& b) {
     if (!gather) {
       b.piece(part).from(b.inbox(problem.root, 0, part, 0)).to(b.output(part));
     } else if (b.is_remote(problem.root)) {
-      b.piece(part).from(b.input(part)).to(b.outbox(problem.root, part, 0, 0));
+      b.piece(part).from(b.input(part)).to(b.send_slot(problem.root, part, 0, 0));
     } else {
       b.piece(part).from(b.input(part)).to(b.own_slot(0));
       b.lend(problem.root);
@@ -107,7 +107,7 @@ void plan_rooted(const Problem& problem, Builder& b) {
     const Part part = b.block(rank, blocks[rank]);
     if (rank == problem.root || part.bytes == 0) continue;
     if (!gather) {
-      b.piece(part).from(b.input(part)).to(b.outbox(rank, part, 0, net.take(part, b)));
+      b.piece(part).from(b.input(part)).to(b.send_slot(rank, part, 0, net.take(part, b)));
     } else if (b.is_remote(rank)) {
       b.piece(part).from(b.inbox(rank, 0, part, net.take(part, b))).to(b.output(part));
     } else {

@@ -35,7 +35,7 @@ void plan_ring(const Problem& problem, const Choice& /*choice*/, Builder& b) {
     if (s <= turn) b.from(s == turn ? own_input : b.input(part));
     const bool there_already = kind == Collective::allgather && problem.in_place && s == 0;
     if (s >= turn && !there_already) b.to(b.output(part));
-    if (s < last) b.to(b.outbox(ahead(1), part, s, last + s));
+    if (s < last) b.to(b.send_slot(ahead(1), part, s, last + s));
   }
 }
 

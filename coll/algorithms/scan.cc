@@ -20,7 +20,7 @@ void plan_scan(const Problem& problem, const Choice& /*choice*/, Builder& b) {
     if (!first) b.from(prefix);
     b.from(b.input(all));
     if (inclusive) b.to(b.output(all));
-    if (!last) b.to(b.outbox(problem.rank + 1, all, 0, 1));
+    if (!last) b.to(b.send_slot(problem.rank + 1, all, 0, 1));
   }
   if (inclusive || first) return;
   // A step of its own, because in place it overwrites what the piece above reads.

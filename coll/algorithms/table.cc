@@ -143,13 +143,13 @@ bool relays(const Choice& choice) { return choice.algorithm == Algorithm::hierar
 bool fits(const Choice& choice, Collective collective, const Cluster& cluster,
           uint64_t lane_bytes) {
   return !relays(choice) || family(collective) != C::alltoall ||
-         slots_for_bundles(choice, cluster) * kSmallestWindow <= lane_bytes;
+         slots_for_bundles(choice, cluster) * kSmallestChunk <= lane_bytes;
 }
 
 uint64_t least_lane_bytes(const Cluster& cluster) {
   // A ring takes 4 slots for each rank, and a rank that has a node to itself takes 3 for each part.
   // A scan takes a few more on very few nodes.
-  return 4 * kSmallestWindow * std::max(cluster.nodes(), 4) * cluster.widest();
+  return 4 * kSmallestChunk * std::max(cluster.nodes(), 4) * cluster.widest();
 }
 
 void plan(const Problem& problem, const Choice& choice, Schedule& schedule) {

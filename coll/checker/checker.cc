@@ -240,9 +240,7 @@ class Simulation {
       if (bytes == 0) continue;
       std::deque<Parcel>& parcels = ranks_[r].parcels[transfer.rank];
       const Parcel& parcel = parcels.front();
-      const auto form = [](const Transfer& t) {
-        return std::tuple(t.bytes, t.window, t.continues);
-      };
+      const auto form = [](const Transfer& t) { return std::tuple(t.bytes, t.chunk, t.continues); };
       if (parcel.round != round || form(parcel.transfer) != form(transfer)) {
         fail("a message from rank ", transfer.rank, " is not the one that is expected");
       }

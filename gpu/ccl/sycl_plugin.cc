@@ -7,14 +7,14 @@
 namespace {
 
 template <class Action>
-const char* complaint_of(const Action& action) {
-  thread_local std::string complaint;
+const char* error_text_of(const Action& action) {
+  thread_local std::string error_text;
   try {
     action();
     return nullptr;
   } catch (const std::exception& error) {
-    complaint = error.what();
-    return complaint.c_str();
+    error_text = error.what();
+    return error_text.c_str();
   }
 }
 
@@ -38,7 +38,7 @@ sycl::queue make_queue(const sycl::device& device, bool urgent) {
 
 const char* convoy_sycl_open(const unsigned char* uuid, bool urgent, void** queue,
                              uint32_t* index) {
-  return complaint_of([&] {
+  return error_text_of([&] {
     for (const sycl::platform& platform : sycl::platform::get_platforms()) {
       const std::vector<sycl::device> devices = platform.get_devices();
       for (*index = 0; *index < devices.size(); ++*index) {
@@ -57,7 +57,7 @@ const char* convoy_sycl_open(const unsigned char* uuid, bool urgent, void** queu
 }
 
 const char* convoy_sycl_poll(void* queue, bool* idle) {
-  return complaint_of([&] {
+  return error_text_of([&] {
     auto& own = *static_cast<sycl::queue*>(queue);
     *idle = own.ext_oneapi_empty();
     own.throw_asynchronous();

@@ -27,8 +27,8 @@ std::unique_ptr<SyclQueue> SyclQueue::open_for(const Library& library, const Dev
     fail("libconvoy-sycl.so is of another version of Convoy");
   }
   uint32_t index = 0;
-  if (const char* complaint = open(device->uuid().data(), urgent, &queue->handle_, &index))
-    fail(complaint);
+  if (const char* error_text = open(device->uuid().data(), urgent, &queue->handle_, &index))
+    fail(error_text);
   library.check("SetDevice", library.SetDevice(index));
   return queue;
 }
@@ -39,7 +39,8 @@ SyclQueue::~SyclQueue() {
 
 bool SyclQueue::is_idle() const {
   bool idle = false;
-  if (const char* complaint = poll_(handle_, &idle)) fail("oneCCL's queue has failed: ", complaint);
+  if (const char* error_text = poll_(handle_, &idle))
+    fail("oneCCL's queue has failed: ", error_text);
   return idle;
 }
 

@@ -22,7 +22,7 @@ GpuQueue& Copier::queue_of(Device& device) {
   for (const Stream& stream : streams_) {
     if (stream.device == &device && !stream.end) return *stream.queue;
   }
-  streams_.push_back({&device, device.lease_queue(), {}});
+  streams_.push_back({&device, device.lease_queue(true), {}});
   streams_.back().queue->follow(followed_);
   return *streams_.back().queue;
 }
@@ -39,6 +39,7 @@ void Copier::copy(const Operand& to, const Operand& from, uint64_t bytes, bool u
   if (bytes == 0) return;
   const Place place = survey(uploading ? to : from, bytes);
   if (place.device == nullptr) return copy_on_host(to, from, bytes);
+  if (place.copies_lag) make_copies_synchronous(uploading ? to : from, bytes);
   if (place.on_one_device() && (to.layout != nullptr || from.layout != nullptr)) {
     const Operand& host = uploading ? from : to;
     char* pinned =

@@ -2,7 +2,7 @@
 
 #include "gpu/discovery/place.h"
 #include "gpu/host_buffer.h"
-#include "gpu/parking_kernel.h"
+#include "gpu/launch/parking_kernel.h"
 
 namespace convoy::gpu {
 

@@ -2,8 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 
+#include "base/log.h"
+#include "base/words.h"
+#include "config.h"
 #include "gpu/images.h"
 #include "gpu/kernels/parameters.h"
 
@@ -113,11 +117,6 @@ class CudaContext final : public Context {
     Status status = CONVOY_CU(cuDeviceGet, &gpu, ordinal_);
     if (status.code == 0) status = {"cuDeviceGetUuid", driver_.get_uuid(&uuid, gpu)};
     if (status.code != 0) return status;
-    const auto value_of = [&](int attribute) {
-      int value = 0;
-      driver_.cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(attribute), gpu);
-      return value;
-    };
     constexpr int kMpsEnabled = 133;  // from CUDA 12.3
     // Without concurrent access, the host may not touch managed memory until the driver has seen
     // the kernel end.
@@ -160,6 +159,20 @@ class CudaContext final : public Context {
     return CONVOY_CU(cuMemGetAddressRange_v2, Out<CUdeviceptr>(base), &bytes,
                      device_pointer(address));
   }
+  // If the driver refuses, it is as under UCX.
+  void make_copies_synchronous(const void* address) const override {
+    const unsigned on = 1;
+    if (driver_.cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
+                                      device_pointer(address)) == CUDA_SUCCESS)
+      return;
+    // Virtual memory has only its context's flag, from CUDA 12.1 on. Setting one replaces all.
+    constexpr unsigned kSyncMemops = 0x80;
+    unsigned flags = 0;
+    if (driver_.set_context_flags != nullptr && driver_.cuCtxGetFlags(&flags) == CUDA_SUCCESS &&
+        (flags & kSyncMemops) == 0) {
+      driver_.set_context_flags(flags | kSyncMemops);
+    }
+  }
 
   static_assert(sizeof(CUipcMemHandle) == sizeof(IpcHandle::bytes));
   Status share(void* base, IpcHandle& handle) const override {
@@ -176,6 +189,11 @@ class CudaContext final : public Context {
   }
   Status close(void* address) const override {
     return CONVOY_CU(cuIpcCloseMemHandle, device_pointer(address));
+  }
+  std::optional<Status> enable_peer_access(const Context& peer) const override {
+    const Status status =
+        CONVOY_CU(cuCtxEnablePeerAccess, static_cast<const CudaContext&>(peer).context_, 0);
+    return status.code == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED ? Status{} : status;
   }
 
   Status create_stream(Handle& stream, bool urgent) const override {
@@ -244,6 +262,7 @@ class CudaContext final : public Context {
     return kernel_images(Vendor::cuda);
   }
   Status load_module(Handle& module, const Image& image) const override {
+    announce_compilation(image);
     return CONVOY_CU(cuModuleLoadData, Out<CUmodule>(module), image.data());
   }
   Status unload_module(Handle module) const override {
@@ -259,6 +278,34 @@ class CudaContext final : public Context {
   }
 
  private:
+  // 0 if the driver does not know it.
+  int value_of(int attribute) const {
+    CUdevice gpu = 0;
+    int value = 0;
+    if (driver_.cuDeviceGet(&gpu, ordinal_) == CUDA_SUCCESS)
+      driver_.cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(attribute), gpu);
+    return value;
+  }
+
+  // The first image has machine code, and PTX for GPUs from the first architecture on. Any other is
+  // PTX alone.
+  void announce_compilation(const Image& image) const {
+    const int own = 10 * value_of(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                    value_of(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    if (image.data() == kernel_images(Vendor::cuda)[0].data()) {
+      const std::vector<std::string> built = split(CONVOY_CUDA_ARCHS, " ");
+      const auto suits = [own](const std::string& architecture) {
+        const int number = std::stoi(architecture);
+        return number / 10 == own / 10 && number <= own;
+      };
+      if (own < std::stoi(built[0]) || std::any_of(built.begin(), built.end(), suits)) return;
+    }
+    say_once(text("the driver must compile Convoy's kernels for sm_", own,
+                  ", which takes some seconds unless it has them in its cache. To avoid that, build"
+                  " Convoy with CUDA_ARCHS=",
+                  own, " and a CUDA toolkit no newer than the driver."));
+  }
+
   const Driver& driver_;
   CUcontext context_;
   int ordinal_;

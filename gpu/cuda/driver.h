@@ -18,7 +18,7 @@
   X(cuMemAlloc_v2) X(cuMemAllocManaged) X(cuMemFree_v2) X(cuMemGetAddressRange_v2) X(cuMemcpyAsync) \
   X(cuMemHostRegister_v2) X(cuMemHostUnregister) X(cuMemHostGetDevicePointer_v2) \
   X(cuMemHostAlloc) X(cuMemFreeHost) \
-  X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle_v2) X(cuIpcCloseMemHandle) \
+  X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle_v2) X(cuIpcCloseMemHandle) X(cuCtxEnablePeerAccess) \
   X(cuCtxGetStreamPriorityRange) X(cuStreamCreateWithPriority) \
   X(cuStreamDestroy_v2) X(cuStreamWaitEvent) X(cuStreamQuery) X(cuStreamGetCtx) \
   X(cuCtxGetDevice) X(cuCtxSynchronize) X(cuStreamIsCapturing) X(cuStreamBeginCapture_v2) \

@@ -1,7 +1,6 @@
 // The toolkit may lack nvml.h, so the few things that are needed from it are declared here.
 #include "gpu/cuda/nvml.h"
 
-#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <map>

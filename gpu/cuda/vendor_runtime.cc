@@ -42,8 +42,8 @@ class CudaVendorRuntime final : public VendorRuntime {
     const std::lock_guard lock(mutex_);
     // Pool and VMM memory belongs to no context.
     Device& device = context == nullptr ? primary(ordinal) : owner_of(id, context, ordinal);
-    if (synchronous == 0 && some_calls_follow_no_stream()) make_copies_synchronous(device, address);
-    return {&device, start, start + size, managed != 0};
+    return {&device,      start, start + size,
+            managed != 0, false, synchronous == 0 && some_calls_follow_no_stream()};
   }
 
   Device* owner_of_stream(Handle stream) override {
@@ -109,6 +109,8 @@ class CudaVendorRuntime final : public VendorRuntime {
     retained_.clear();
   }
 
+  bool is_running() override { return gpu_count() > 0; }
+
   int gpu_count() const override {
     int count = 0;
     return driver_.cuDeviceGetCount(&count) == CUDA_SUCCESS ? count : 0;
@@ -128,24 +130,6 @@ class CudaVendorRuntime final : public VendorRuntime {
     if (owners_.size() == kMostOwners) owners_.clear();
     if (id != 0) owners_[id] = &device;
     return device;
-  }
-
-  // A program that has called cudaMemcpy or cudaMemset takes it for done, which only this makes so.
-  // If the driver refuses, it is as under UCX.
-  void make_copies_synchronous(const Device& device, const void* address) const {
-    device.within_context([&] {
-      const unsigned on = 1;
-      if (driver_.cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
-                                        device_pointer(address)) == CUDA_SUCCESS)
-        return;
-      // Virtual memory has only its context's flag, from CUDA 12.1 on. Setting one replaces all.
-      constexpr unsigned kSyncMemops = 0x80;
-      unsigned flags = 0;
-      if (driver_.set_context_flags != nullptr && driver_.cuCtxGetFlags(&flags) == CUDA_SUCCESS &&
-          (flags & kSyncMemops) == 0) {
-        driver_.set_context_flags(flags | kSyncMemops);
-      }
-    });
   }
 
   Device& primary(int ordinal) {

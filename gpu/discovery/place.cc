@@ -1,5 +1,7 @@
 #include "gpu/discovery/place.h"
 
+#include <utility>
+
 namespace convoy::gpu {
 
 std::optional<Place> survey_ends(const void* base, const Span& span,
@@ -26,6 +28,27 @@ Place survey(const Operand& data, uint64_t bytes) {
   each_run(data, bytes,
            [&](const char* run, uint64_t) { place.include(Place::of(locator.at(run))); });
   return place;
+}
+
+void make_copies_synchronous(const Operand& data, uint64_t bytes) {
+  const auto treat = [](const Location& location, const void* address) {
+    if (!location.copies_lag) return;
+    location.device->within_context(
+        [&] { location.device->context().make_copies_synchronous(address); });
+  };
+  if (bytes == 0) return;
+  if (data.layout != nullptr && data.address != nullptr) {
+    const Span span = data.layout->span(data.packed, bytes);
+    const char* begin = displace(data.address, span.begin);
+    if (const Location first = locate(begin); first.holds(displace(data.address, span.end - 1)))
+      return treat(first, begin);
+  }
+  Locator locator;
+  uintptr_t treated = 0;
+  each_run(data, bytes, [&](const char* run, uint64_t) {
+    const Location& location = locator.at(run);
+    if (std::exchange(treated, location.begin) != location.begin) treat(location, run);
+  });
 }
 
 const Location& Locator::at(const void* address) {

@@ -62,6 +62,11 @@ std::vector<VendorRuntime*> loaded_runtimes() {
   return all;
 }
 
+bool any_driver_runs() {
+  const std::vector<VendorRuntime*> all = loaded_runtimes();
+  return std::any_of(all.begin(), all.end(), std::mem_fn(&VendorRuntime::is_running));
+}
+
 Device* owner_of_stream(Handle stream) {
   // A driver would follow the pointer.
   if (reinterpret_cast<uintptr_t>(stream) > kLastSpecialStream && !host_can_read(stream))

@@ -34,6 +34,7 @@ inline Vendors loaded_vendors() { return RuntimeSearch::loaded(); }
 // Null unless it has been found.
 VendorRuntime* runtime_of(Vendor vendor);
 std::vector<VendorRuntime*> loaded_runtimes();
+bool any_driver_runs();
 
 // False without that back end, or if the driver that the process has loaded is too old for it.
 bool can_serve(Vendor vendor);

@@ -78,6 +78,13 @@ class HipContext final : public Context {
     // The program's memory is coarse-grained, and so is current only after an event.
     facts = {Vendor::rocm, hip_.name_of(ordinal_), {}, hip_.bus_of(ordinal_), false, false, 0};
     CONVOY_HIP(hip_, hipDeviceGetAttribute, &facts.multiprocessors, kMultiprocessors, ordinal_);
+    int kilohertz = 0;
+    if (hip_.is_at_least(5, 4))
+      CONVOY_HIP(hip_, hipDeviceGetAttribute, &kilohertz, kWallClockKilohertz, ordinal_);
+    // A runtime that cannot say has no GPU after gfx90a, for which RCCL takes 25 MHz too.
+    facts.ticks_per_microsecond = kilohertz >= 1000 ? kilohertz / 1000 : 25;
+    if (!hip_.is_at_least(5, 3))
+      facts.capture_obstacle = "graphs of Convoy's kernels need ROCm 5.3 or later";
     // Its place depends on the kernel.
     for (const char* client :
          {"/sys/kernel/mm/memory_peers/amdkfd", "/sys/kernel/memory_peers/amdkfd"})
@@ -126,6 +133,11 @@ class HipContext final : public Context {
   }
   Status close(void* address) const override {
     return CONVOY_HIP(hip_, hipIpcCloseMemHandle, address);
+  }
+  std::optional<Status> enable_peer_access(const Context& peer) const override {
+    const Status status = CONVOY_HIP(hip_, hipDeviceEnablePeerAccess,
+                                     static_cast<const HipContext&>(peer).ordinal_, 0U);
+    return status.code == kPeerAccessAlreadyEnabled ? Status{} : status;
   }
 
   Status create_stream(Handle& stream, bool urgent) const override {

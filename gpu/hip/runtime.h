@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "gpu/context.h"
 
@@ -21,10 +22,12 @@ struct PointerAttributes {
 
 constexpr int kNotReady = 600;
 constexpr int kInvalidValue = 1;
+constexpr int kPeerAccessAlreadyEnabled = 704;
 constexpr int kOutOfMemory = 2;
 constexpr int kBufferId = 7;
 constexpr int kCopyByAddress = 4;
 constexpr int kMultiprocessors = 63;
+constexpr int kWallClockKilohertz = 10017;  // from ROCm 5.4
 constexpr int kThreadLocalCapture = 1;
 constexpr int kRelaxedCapture = 2;
 constexpr unsigned kAttachGlobal = 1;
@@ -62,7 +65,8 @@ using IpcBytes = decltype(IpcHandle::bytes);
   X(hipHostGetDevicePointer, void**, void*, unsigned) \
   X(hipMemcpyAsync, void*, const void*, size_t, int, Handle) \
   X(hipIpcGetMemHandle, IpcBytes*, void*) X(hipIpcOpenMemHandle, void**, IpcBytes, unsigned) \
-  X(hipIpcCloseMemHandle, void*) X(hipDeviceGetStreamPriorityRange, int*, int*) \
+  X(hipIpcCloseMemHandle, void*) X(hipDeviceEnablePeerAccess, int, unsigned) \
+  X(hipDeviceGetStreamPriorityRange, int*, int*) \
   X(hipStreamCreateWithPriority, Handle*, unsigned, int) X(hipStreamDestroy, Handle) \
   X(hipStreamWaitEvent, Handle, Handle, unsigned) X(hipEventCreateWithFlags, Handle*, unsigned) \
   X(hipEventDestroy, Handle) X(hipEventRecord, Handle, Handle) X(hipEventQuery, Handle) \
@@ -81,6 +85,11 @@ struct Runtime {
   int (*get_properties)(void*, int) = nullptr;
   size_t target_in_properties = 0;
   int major = 0;  // of the version; 0 until the runtime has started
+  int minor = 0;
+
+  bool is_at_least(int of_major, int of_minor) const {
+    return std::pair(major, minor) >= std::pair(of_major, of_minor);
+  }
 
   // Returns the name of an entry point that the library lacks, or null.
   const char* bind(void* library);

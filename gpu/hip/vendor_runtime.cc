@@ -149,7 +149,7 @@ class HipVendorRuntime final : public VendorRuntime {
   }
 
   // Whether HIP may be called, as any call would start it.
-  bool is_running() {
+  bool is_running() override {
     if (!running_ && bound_ && hsa_.is_running()) meet_runtime();
     return running_;
   }
@@ -160,6 +160,7 @@ class HipVendorRuntime final : public VendorRuntime {
     int version = 0;
     CONVOY_HIP(hip_, hipRuntimeGetVersion, &version);
     hip_.major = version / 10000000;
+    hip_.minor = version / 100000 % 100;
     for (int gpu = 0; gpu < hip_.gpu_count(); ++gpu) buses_.push_back(hip_.bus_of(gpu));
     running_ = true;
   }

@@ -152,9 +152,9 @@ uint64_t sweep_widely(const HostPiece& piece, uint64_t at) {
     T lanes[Count];
   };
   for (; at + Count * sizeof(T) <= piece.shape.bytes; at += Count * sizeof(T)) {
-    combine_widely<Op, T, Count, 1>(
-        piece.operands, piece.formats, piece.shape.sources, piece.shape.destinations, piece.scaling,
-        at, [](const char* address) { return read<Lanes>(address); },
+    combine_widely<T, Count, 1>(
+        Op{}, piece.operands, piece.formats, piece.shape.sources, piece.shape.destinations,
+        piece.scaling, at, [](const char* address) { return read<Lanes>(address); },
         [](const char* address, auto& lanes) { std::memcpy(lanes, address, sizeof lanes); },
         [](char* address, const auto& lanes) { std::memcpy(address, lanes, sizeof lanes); });
   }

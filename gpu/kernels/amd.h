@@ -22,6 +22,12 @@ struct Hardware {
     return (T*)(__attribute__((address_space(1))) T*)reinterpret_cast<uint64_t>(address);
   }
 
+  // The kernel's one parameter. Indexing the argument itself would copy it for every thread.
+  template <class T>
+  static CONVOY_KERNEL_PART const T& parameter(const T& /*argument*/) {
+    return *(const T*)__builtin_amdgcn_kernarg_segment_ptr();
+  }
+
   // A fence within the block may leave stores on their way, and another wavefront's release would
   // not wait for those. So each waits for its own here.
   static CONVOY_KERNEL_PART void barrier() {
@@ -49,17 +55,25 @@ struct Hardware {
   static CONVOY_KERNEL_PART void poke(uint64_t* address, uint64_t word) {
     __atomic_store_n(in_global_memory(address), word, __ATOMIC_RELAXED);
   }
-  static CONVOY_KERNEL_PART uint64_t acquire(const uint64_t* address) {
-    return __atomic_load_n(in_global_memory(address), __ATOMIC_ACQUIRE);
+  // An acquire invalidates caches that the program's kernels use too, so a wait has only one.
+  static CONVOY_KERNEL_PART uint64_t poll(const uint64_t* address) { return peek(address); }
+  static CONVOY_KERNEL_PART void acquire(bool has_polled) {
+    if (has_polled) __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "");
+    barrier();
   }
-  static CONVOY_KERNEL_PART void release() { __builtin_amdgcn_fence(__ATOMIC_RELEASE, ""); }
+  static CONVOY_KERNEL_PART void release() {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "");
+#ifdef __GFX9__
+    // Where it sees no store pending, LLVM drops the fence's wait for the cache's write-back.
+    asm volatile("s_waitcnt vmcnt(0)" : : : "memory");
+#endif
+  }
 
-  // The counter runs at 100 MHz.
-  static CONVOY_KERNEL_PART uint32_t nanoseconds() {
+  static CONVOY_KERNEL_PART uint32_t ticks() {
 #if __has_builtin(__builtin_readsteadycounter)
-    return 10 * __builtin_readsteadycounter();
+    return __builtin_readsteadycounter();
 #else
-    return 10 * __builtin_amdgcn_s_memrealtime();
+    return __builtin_amdgcn_s_memrealtime();
 #endif
   }
   static CONVOY_KERNEL_PART uint64_t high_product(uint64_t a, uint64_t b) {

@@ -1,167 +1,159 @@
-// Combines and copies contiguous data on a GPU.
+// Combines and copies contiguous data on a GPU. Only the reductions that most plans use have
+// loops of their own. The rest share one, since a driver that lacks machine code for its GPU must
+// compile all of this inside an MPI call.
 #pragma once
 
-#include "gpu/kernels/ops.h"
-#include "gpu/kernels/team.h"
+#include "gpu/kernels/sweep.h"
 
 namespace convoy::gpu {
 
-// A range of a piece's bytes.
-struct Stretch {
-  char* const* operands;
-  const Format* formats;
-  unsigned sources;
-  unsigned destinations;
-  uint64_t begin;
-  uint64_t end;
-
-  // Of every address.
-  CONVOY_KERNEL_PART unsigned low_bits() const {
-    unsigned bits = 0;
-    CONVOY_ROLLED
-    for (unsigned i = 0; i < sources + destinations; ++i) {
-      bits |= static_cast<unsigned>(reinterpret_cast<uint64_t>(operands[i]));
-    }
-    return bits;
-  }
-  CONVOY_KERNEL_PART uint64_t end_of_whole(uint64_t unit) const {
-    return begin + (end - begin) / unit * unit;
-  }
-};
+template <class T>
+constexpr bool kIsCompiled = kWithFp64 || !type::kHasDouble<T>;
 
 template <class Op, class T>
-CONVOY_KERNEL_PART T apply(T a, T b) {
-  return Op::apply(a, b);
+CONVOY_KERNEL_PART Words apply_to_words(Words a, Words b) {
+  if constexpr (kIsCompiled<T> && type::WideSize<T>::bytes == 0 && !type::Padding<T>::any) {
+    using type::same_bits;
+    return same_bits<Words>(apply<Op>(same_bits<Pack<T>>(a), same_bits<Pack<T>>(b)));
+  } else {
+    return a;
+  }
 }
 
-template <class Op, class T>
-CONVOY_KERNEL_PART Pack<T> apply(Pack<T> a, Pack<T> b) {
-  Pack<T> result{};
+CONVOY_KERNEL_PART Words apply(Kernel kernel, Words a, Words b) {
+  switch (kernel) {
+#define CONVOY_CASE(O, T) \
+  case Kernel::O##_##T:   \
+    return apply_to_words<op::O, type::T>(a, b);
+    CONVOY_REDUCTIONS(CONVOY_CASE)
+#undef CONVOY_CASE
+    default:
+      return a;
+  }
+}
+
+// A bit for each kernel from `First` on: whether its elements have so many bytes.
+template <unsigned Bytes, unsigned First>
+constexpr uint64_t kHaveSize = [] {
+  uint64_t bits = 0;
+#define CONVOY_BIT(O, T)                                                             \
+  if (const unsigned bit = static_cast<unsigned>(Kernel::O##_##T) - First; bit < 64) \
+    bits |= uint64_t{sizeof(type::T) == Bytes} << bit % 64;
+  CONVOY_REDUCTIONS(CONVOY_BIT)
+#undef CONVOY_BIT
+  return bits;
+}();
+
+template <unsigned Bytes>
+CONVOY_KERNEL_PART unsigned bytes_if_so(unsigned kernel) {
+  static_assert(kKernels <= 128);
+  const uint64_t bits = kernel < 64 ? kHaveSize<Bytes, 0> : kHaveSize<Bytes, 64>;
+  return static_cast<unsigned>(bits >> kernel % 64 & 1U) * Bytes;
+}
+
+// Not by a switch: Intel's compiler crashes where several cases lead straight to one value.
+CONVOY_KERNEL_PART unsigned element_bytes(Kernel kernel) {
+  const auto k = static_cast<unsigned>(kernel);
+  return bytes_if_so<1>(k) + bytes_if_so<2>(k) + bytes_if_so<4>(k) + bytes_if_so<8>(k) +
+         bytes_if_so<16>(k);
+}
+
+// A unit is a `whole` aligned access, or else one element of so many bytes, in the first lane.
+template <class Gpu>
+CONVOY_KERNEL_PART Words load_unit(const char* address, unsigned bytes, bool whole) {
+  if (whole) return Gpu::template load<Words>(address);
+  if (bytes == 1) return {{Gpu::template load<uint8_t>(address)}};
+  if (bytes == 2) return {{Gpu::template load<uint16_t>(address)}};
+  Words unit{};
   CONVOY_UNROLL
-  for (unsigned i = 0; i < Pack<T>::kLanes; ++i) result.set(i, Op::apply(a[i], b[i]));
-  return result;
-}
-
-template <class Gpu, class T>
-CONVOY_KERNEL_PART T read(const char* address) {
-  if constexpr (type::Padding<T>::any) {
-    return {Gpu::template load<decltype(T::value)>(address),
-            Gpu::template load<decltype(T::index)>(address + sizeof(T) / 2)};
-  } else {
-    return Gpu::template load<T>(address);
+  for (unsigned i = 0; i < Words::kLanes; ++i) {
+    if (4 * i < bytes) unit.set(i, Gpu::template load<uint32_t>(address + i * sizeof(uint32_t)));
   }
-}
-
-template <class Gpu, class T>
-CONVOY_KERNEL_PART void write(char* address, T element) {
-  if constexpr (type::Padding<T>::any) {
-    Gpu::store(address, element.value);
-    Gpu::store(address + sizeof(T) / 2, element.index);
-  } else {
-    Gpu::store(address, element);
-  }
-}
-
-// Takes as many whole units as fit off the front of the stretch. The loads in flight are of `Units`
-// units of each source, and of as many sources as that leaves room for.
-template <class Gpu, class Op, class Unit, unsigned Units>
-CONVOY_KERNEL_PART void sweep(const Team& team, Stretch& s) {
-  constexpr unsigned kSources = kInFlight / Units;
-  constexpr uint64_t kApart = kWarp * sizeof(Unit);
-  const uint64_t end = s.end_of_whole(sizeof(Unit));
-  each_unit<Gpu, sizeof(Unit), Units>(team, s.begin, end, [&](uint64_t at) {
-    Unit result[Units] = {};
-    CONVOY_ROLLED
-    for (unsigned first = 0; first < (Units > 1 ? kSources : s.sources); first += kSources) {
-      Unit loaded[kInFlight] = {};
-      CONVOY_UNROLL
-      for (unsigned i = 0; i < kInFlight; ++i) {
-        const unsigned source = first + i / Units;
-        const uint64_t place = at + i % Units * kApart;
-        if (Units > 1 ? place < end : source < s.sources) {
-          loaded[i] = read<Gpu, Unit>(s.operands[source] + place);
-        }
-      }
-      CONVOY_UNROLL
-      for (unsigned i = 0; i < kInFlight; ++i) {
-        const unsigned source = first + i / Units;
-        if (source == 0) {
-          result[i % Units] = loaded[i];
-        } else if (Units > 1 || source < s.sources) {
-          result[i % Units] = apply<Op>(result[i % Units], loaded[i]);
-        }
-      }
-    }
-    CONVOY_ROLLED
-    for (unsigned d = 0; d < s.destinations; ++d) {
-      CONVOY_UNROLL
-      for (unsigned i = 0; i < Units; ++i) {
-        const uint64_t place = at + i * kApart;
-        if (place < end) write<Gpu>(s.operands[s.sources + d] + place, result[i]);
-      }
-    }
-  });
-  s.begin = end;
+  return unit;
 }
 
 template <class Gpu>
-CONVOY_KERNEL_PART void copy(const Team& team, Stretch s) {
-  const unsigned bits = s.low_bits();
-  if (bits % kWidestAccess == 0) {
-    sweep<Gpu, op::copy, Words, kInFlight>(team, s);
-  }
-  if (bits % 4 == 0) sweep<Gpu, op::copy, uint32_t, kInFlight>(team, s);
-  sweep<Gpu, op::copy, uint8_t, kInFlight>(team, s);
-}
-
-template <class Gpu, class T, unsigned Count>
-CONVOY_KERNEL_PART void load_lanes(const char* address, T (&lanes)[Count]) {
-  constexpr unsigned kAtOnce = Count == 1 ? 1 : kWidestAccess / sizeof(T);
+CONVOY_KERNEL_PART void store_unit(char* address, unsigned bytes, bool whole, Words unit) {
+  if (whole) return Gpu::store(address, unit);
+  if (bytes == 1) return Gpu::store(address, static_cast<uint8_t>(unit[0]));
+  if (bytes == 2) return Gpu::store(address, static_cast<uint16_t>(unit[0]));
   CONVOY_UNROLL
-  for (unsigned i = 0; i < Count; i += kAtOnce) {
-    const auto pack = Gpu::template load<Pack<T, kAtOnce * sizeof(T)>>(address + i * sizeof(T));
-    CONVOY_UNROLL
-    for (unsigned k = 0; k < kAtOnce; ++k) lanes[i + k] = pack[k];
+  for (unsigned i = 0; i < Words::kLanes; ++i) {
+    if (4 * i < bytes) Gpu::store(address + i * sizeof(uint32_t), unit[i]);
   }
 }
 
-template <class Gpu, class T, unsigned Count>
-CONVOY_KERNEL_PART void store_lanes(char* address, const T (&lanes)[Count]) {
-  constexpr unsigned kAtOnce = Count == 1 ? 1 : kWidestAccess / sizeof(T);
-  CONVOY_UNROLL
-  for (unsigned i = 0; i < Count; i += kAtOnce) {
-    Pack<T, kAtOnce * sizeof(T)> pack{};
-    CONVOY_UNROLL
-    for (unsigned k = 0; k < kAtOnce; ++k) pack.set(k, lanes[i + k]);
-    Gpu::store(address + i * sizeof(T), pack);
+template <class Gpu>
+CONVOY_KERNEL_PART void combine_unit(Kernel kernel, const Stretch& s, uint64_t at, unsigned bytes,
+                                     bool whole) {
+  Words result{};
+  Words loaded[kInFlight] = {};
+  CONVOY_ROLLED
+  for (unsigned source = 0; source < s.sources; ++source) {
+    if (!whole) {
+      loaded[0] = load_unit<Gpu>(s.operands[source] + at, bytes, false);
+    } else if (source % kInFlight == 0) {
+      CONVOY_UNROLL
+      for (unsigned i = 0; i < kInFlight; ++i) {
+        if (source + i < s.sources)
+          loaded[i] = load_unit<Gpu>(s.operands[source + i] + at, bytes, true);
+      }
+    }
+    result = source == 0 ? loaded[0] : apply(kernel, result, loaded[0]);
+    // Indexing by `source` would take them out of the registers. A loop would become a memmove,
+    // which SPIR-V lacks.
+    static_assert(kInFlight == 4);
+    loaded[0] = loaded[1];
+    loaded[1] = loaded[2];
+    loaded[2] = loaded[3];
   }
+  CONVOY_ROLLED
+  for (unsigned d = 0; d < s.destinations; ++d)
+    store_unit<Gpu>(s.operands[s.sources + d] + at, bytes, whole, result);
 }
 
-template <class Gpu, class Op, class T, unsigned Count>
-CONVOY_KERNEL_PART void sweep_widely(const Team& team, Stretch& s, const Scaling& scaling) {
-  using Stored = Pack<T, Count * sizeof(T)>;
-  const uint64_t end = s.end_of_whole(sizeof(Stored));
-  each_unit<Gpu, sizeof(Stored), 1>(team, s.begin, end, [&](uint64_t at) {
-    combine_widely<Op, T, Count, Count == 1 ? 1 : kInFlight>(
-        s.operands, s.formats, s.sources, s.destinations, scaling, at,
-        [](const char* address) { return Gpu::template load<Stored>(address); },
-        [](const char* address, auto& lanes) { load_lanes<Gpu>(address, lanes); },
-        [](char* address, const auto& lanes) { store_lanes<Gpu>(address, lanes); });
+template <class Gpu>
+CONVOY_KERNEL_PART void reduce_in_shared_loop(Kernel kernel, const Team& team, const Stretch& s,
+                                              bool aligned) {
+  const unsigned element = element_bytes(kernel);
+  // Each thread takes as many bytes as an access has: at once, or element by element.
+  each_unit<Gpu, kWidestAccess, 1>(team, s.begin, s.end, [&](uint64_t first) {
+    const bool fits = first + kWidestAccess <= s.end;
+    const bool whole = aligned && fits;
+    const unsigned bytes = fits ? kWidestAccess : static_cast<unsigned>(s.end - first);
+    CONVOY_ROLLED
+    for (unsigned done = 0; done < bytes; done += whole ? kWidestAccess : element)
+      combine_unit<Gpu>(kernel, s, first + done, element, whole);
   });
-  s.begin = end;
+}
+
+// The ops other than the sum, for numbers that have a wide form.
+template <Kernel Product, Kernel Least>
+struct OtherOps {
+  template <class T>
+  CONVOY_KERNEL_PART T apply(T a, T b) const {
+    if (kernel == Product) return op::prod::apply(a, b);
+    return kernel == Least ? op::min::apply(a, b) : op::max::apply(a, b);
+  }
+
+  Kernel kernel;
+};
+
+template <class Gpu, class T, class Op>
+CONVOY_KERNEL_PART void reduce_widely(Op op, const Team& team, Stretch s, const Scaling& scaling,
+                                      bool aligned) {
+  if constexpr (kIsCompiled<T>) {
+    if (aligned) sweep_widely<Gpu, T, kWidestAccess / sizeof(T)>(op, team, s, scaling);
+    sweep_widely<Gpu, T, 1>(op, team, s, scaling);
+  }
 }
 
 template <class Gpu, class Op, class T>
-CONVOY_KERNEL_PART void reduce(const Team& team, Stretch s, const Scaling& scaling, bool aligned) {
-  if constexpr (type::kHasDouble<T> && !kWithFp64) {
-    return;
-  } else if constexpr (type::WideSize<T>::bytes > 0) {
-    if (aligned) sweep_widely<Gpu, Op, T, kWidestAccess / sizeof(T)>(team, s, scaling);
-    sweep_widely<Gpu, Op, T, 1>(team, s, scaling);
-  } else {
+CONVOY_KERNEL_PART void reduce(const Team& team, Stretch s, bool aligned) {
+  if constexpr (kIsCompiled<T>) {
     if constexpr (!type::Padding<T>::any) {
-      // Every step of a ring has two sources. Narrower numbers are too rare for the code it takes.
-      if (sizeof(T) >= 4 && aligned && s.sources == 2) {
+      // Every step of a ring has two sources.
+      if (aligned && s.sources == 2) {
         sweep<Gpu, Op, Pack<T>, 2>(team, s);
       } else if (aligned) {
         sweep<Gpu, Op, Pack<T>, 1>(team, s);
@@ -177,13 +169,26 @@ CONVOY_KERNEL_PART void combine(Kernel kernel, const Team& team, const Stretch& 
   if (kernel == Kernel::copy_u8) return copy<Gpu>(team, s);
   const bool aligned = s.low_bits() % kWidestAccess == 0;
   switch (kernel) {
-#define CONVOY_CASE(O, T) \
-  case Kernel::O##_##T:   \
-    return reduce<Gpu, op::O, type::T>(team, s, scaling, aligned);
-    CONVOY_REDUCTIONS(CONVOY_CASE)
-#undef CONVOY_CASE
-    default:
-      return;
+#define CONVOY_OWN(O, T) \
+  case Kernel::O##_##T:  \
+    return reduce<Gpu, op::O, type::T>(team, s, aligned);
+#define CONVOY_WIDE(T)                                                                            \
+  case Kernel::sum_##T:                                                                           \
+    return reduce_widely<Gpu, type::T>(op::sum{}, team, s, scaling, aligned);                     \
+  case Kernel::prod_##T:                                                                          \
+  case Kernel::min_##T:                                                                           \
+  case Kernel::max_##T:                                                                           \
+    return reduce_widely<Gpu, type::T>(OtherOps<Kernel::prod_##T, Kernel::min_##T>{kernel}, team, \
+                                       s, scaling, aligned);
+    // clang-format off
+    CONVOY_OWN(sum, u32) CONVOY_OWN(sum, u64) CONVOY_OWN(sum, f32) CONVOY_OWN(sum, f64)
+    CONVOY_OWN(minloc, i16_i32) CONVOY_OWN(minloc, i64_i32) CONVOY_OWN(minloc, f64_i32)
+    CONVOY_OWN(maxloc, i16_i32) CONVOY_OWN(maxloc, i64_i32) CONVOY_OWN(maxloc, f64_i32)
+    CONVOY_WIDE(f16) CONVOY_WIDE(bf16) CONVOY_WIDE(scaled_f32) CONVOY_WIDE(scaled_f64)
+    // clang-format on
+#undef CONVOY_OWN
+#undef CONVOY_WIDE
+                    default : return reduce_in_shared_loop<Gpu>(kernel, team, s, aligned);
   }
 }
 

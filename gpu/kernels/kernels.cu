@@ -49,11 +49,15 @@ CONVOY_KERNEL convoy_combine(const uint64_t* batch) {
 }
 CONVOY_KERNEL convoy_move(const uint64_t* batch) { move<Gpu>(Gpu::fetch<MoveBatch>(batch)); }
 #else
-CONVOY_KERNEL convoy_combine(CONVOY_PARAMETER CombineBatch batch) { combine<Gpu>(batch); }
-CONVOY_KERNEL convoy_move(CONVOY_PARAMETER MoveBatch batch) { move<Gpu>(batch); }
-CONVOY_KERNEL convoy_run(CONVOY_PARAMETER RunParameters run) { take_turns<Run<Gpu> >(run); }
+CONVOY_KERNEL convoy_combine(CONVOY_PARAMETER CombineBatch batch) {
+  combine<Gpu>(Gpu::parameter(batch));
+}
+CONVOY_KERNEL convoy_move(CONVOY_PARAMETER MoveBatch batch) { move<Gpu>(Gpu::parameter(batch)); }
+CONVOY_KERNEL convoy_run(CONVOY_PARAMETER RunParameters run) {
+  take_turns<Run<Gpu> >(Gpu::parameter(run));
+}
 CONVOY_KERNEL convoy_stage(CONVOY_PARAMETER StageParameters stage) {
-  take_turns<Stage<Gpu> >(stage);
+  take_turns<Stage<Gpu> >(Gpu::parameter(stage));
 }
 #endif
 

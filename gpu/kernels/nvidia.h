@@ -7,11 +7,12 @@
 #include <__clang_cuda_builtin_vars.h>
 #endif
 
-// Without this, indexing the parameter would copy it for every thread.
 #if defined(__NVCC__) && (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1107) && \
     __CUDA_ARCH__ >= 700
+#define CONVOY_HAS_GRID_CONSTANT 1
 #define CONVOY_PARAMETER const __grid_constant__
 #else
+#define CONVOY_HAS_GRID_CONSTANT 0
 #define CONVOY_PARAMETER const
 #endif
 
@@ -41,6 +42,23 @@ struct Hardware {
 #endif
   }
 
+  // The kernel's one parameter. Unless it is a grid constant, pointing into it would copy it for
+  // every thread, so the block then makes one copy.
+  template <class T>
+  static CONVOY_KERNEL_PART const T& parameter(const T& argument) {
+#if CONVOY_HAS_GRID_CONSTANT
+    return argument;
+#else
+    using Word __attribute__((may_alias)) = uint64_t;
+    constexpr unsigned kWords = sizeof(T) / sizeof(Word);
+    static_assert(kWords <= kThreadsPerBlock);
+    __attribute__((shared, aligned(alignof(T)))) static Word own[kWords];
+    if (thread() < kWords) own[thread()] = reinterpret_cast<const Word*>(&argument)[thread()];
+    barrier();
+    return *reinterpret_cast<const T*>(own);
+#endif
+  }
+
   static CONVOY_KERNEL_PART void barrier() { __syncthreads(); }
   static CONVOY_KERNEL_PART bool any(bool vote) {
 #ifdef __NVCC__
@@ -60,23 +78,25 @@ struct Hardware {
     asm volatile("st.volatile.global.u64 [%0], %1;" : : "l"(address), "l"(word) : "memory");
   }
 #if __CUDA_ARCH__ >= 700
-  static CONVOY_KERNEL_PART uint64_t acquire(const uint64_t* address) {
+  // It empties only its multiprocessor's cache, which costs less than a fence after the wait.
+  static CONVOY_KERNEL_PART uint64_t poll(const uint64_t* address) {
     uint64_t word;
     asm volatile("ld.acquire.sys.global.u64 %0, [%1];" : "=l"(word) : "l"(address) : "memory");
     return word;
   }
+  static CONVOY_KERNEL_PART void acquire(bool /*has_polled*/) {}
   static CONVOY_KERNEL_PART void release() { asm volatile("fence.acq_rel.sys;" : : : "memory"); }
 #else
-  static CONVOY_KERNEL_PART uint64_t acquire(const uint64_t* address) {
-    const uint64_t word = peek(address);
-    release();
-    return word;
+  static CONVOY_KERNEL_PART uint64_t poll(const uint64_t* address) { return peek(address); }
+  static CONVOY_KERNEL_PART void acquire(bool has_polled) {
+    if (has_polled) release();
+    barrier();
   }
   static CONVOY_KERNEL_PART void release() { asm volatile("membar.sys;" : : : "memory"); }
 #endif
 
-  // A cycle takes a little over half of one.
-  static CONVOY_KERNEL_PART uint32_t nanoseconds() {
+  // About a nanosecond each.
+  static CONVOY_KERNEL_PART uint32_t ticks() {
     uint64_t cycles;
     asm volatile("mov.u64 %0, %%clock64;" : "=l"(cycles));
     return static_cast<uint32_t>(cycles / 2);

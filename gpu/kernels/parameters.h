@@ -88,7 +88,7 @@ struct MoveEnd {
   uint64_t packed;  // the data bytes to skip
 };
 
-// A copy of which at least one end has gaps.
+// A copy whose ends may have gaps.
 struct Move {
   MoveEnd to;
   MoveEnd from;

@@ -2,7 +2,7 @@
 // looks once whether it may. Its block takes turns until that returns false.
 #pragma once
 
-#include "gpu/kernels/program.h"
+#include "gpu/kernels/device_plan.h"
 #include "gpu/kernels/team.h"
 
 namespace convoy::gpu {
@@ -25,7 +25,7 @@ CONVOY_KERNEL_PART bool report(const Parking& parking, uint64_t place) {
 // For a block that has been waiting since then. Returns what turn() must.
 template <class Gpu>
 CONVOY_KERNEL_PART bool wait_or_park(const Parking& parking, uint32_t since, uint64_t place) {
-  return !Gpu::any(Gpu::nanoseconds() - since >= parking.patience) || report<Gpu>(parking, place);
+  return !Gpu::any(Gpu::ticks() - since >= parking.patience) || report<Gpu>(parking, place);
 }
 
 }  // namespace convoy::gpu

@@ -1,10 +1,11 @@
-// The body of convoy_run, which runs a whole schedule. Block b takes stripe b of every window, and
+// The body of convoy_run, which runs a whole schedule. Block b takes stripe b of every chunk, and
 // waits only for block b of its peers, so the blocks of a grid need not be resident together.
 // tests/model/flags.pml is a model of it.
 #pragma once
 
+#include "gpu/kernels/combine.h"
 #include "gpu/kernels/enqueued.h"
-#include "gpu/kernels/packets.h"
+#include "gpu/kernels/ll.h"
 
 namespace convoy::gpu {
 
@@ -14,10 +15,10 @@ class Run {
   using Parameters = RunParameters;
 
   struct alignas(Words) Shared {
-    Program program;
-    char rest[Program::kMaxBytes - sizeof(Program)];
-    char* operands[Program::kMaxOperandsInStep];  // of the current step and round
-    Format formats[Program::kMaxOperandsInStep];
+    DevicePlan device_plan;
+    char rest[DevicePlan::kMaxBytes - sizeof(DevicePlan)];
+    char* operands[DevicePlan::kMaxOperandsInStep];  // of the current step and round
+    Format formats[DevicePlan::kMaxOperandsInStep];
     uint64_t calls;  // before this one, if it is queued
     uint32_t epoch;
   };
@@ -29,9 +30,9 @@ class Run {
     place_ =
         static_cast<uint32_t>(place - Parking::kStart) + p_.enqueued.first_round * (kStepMask + 1);
     const uint64_t calls = is_enqueued() ? enqueued().calls_before() : 0;
-    const bool is_kept = is_enqueued() && enqueued().has_program();
-    each_unit<Gpu, sizeof(Words), 1>(block(), 0, p_.program_bytes, [&](uint64_t at) {
-      const auto words = Gpu::template load<Words>((is_kept ? p_.keep : p_.program) + at);
+    const bool is_kept = is_enqueued() && enqueued().has_plan();
+    each_unit<Gpu, sizeof(Words), 1>(block(), 0, p_.plan_bytes, [&](uint64_t at) {
+      const auto words = Gpu::template load<Words>((is_kept ? p_.keep : p_.device_plan) + at);
       Gpu::share(reinterpret_cast<Words*>(&shared_) + at / sizeof(Words), words);
       if (p_.keep != nullptr && !is_kept && Gpu::block() == 0) Gpu::store(p_.keep + at, words);
     });
@@ -40,26 +41,28 @@ class Run {
       Gpu::share(&shared_.epoch, is_enqueued() ? EnqueuedCall<Gpu>::epoch_after(calls) : p_.epoch);
     });
     Gpu::barrier();
-    if (is_enqueued()) enqueued().enter(program(), calls);
+    if (is_enqueued()) enqueued().enter(device_plan(), calls);
   }
 
   CONVOY_KERNEL_PART bool turn() {
-    if (round() >= (is_enqueued() ? p_.enqueued.end_round : program().rounds)) return leave();
+    if (round() >= (is_enqueued() ? p_.enqueued.end_round : device_plan().rounds)) return leave();
     if (wait_ == Wait::none) {
       find_operands();
       Gpu::barrier();
-      since_ = Gpu::nanoseconds();
+      since_ = Gpu::ticks();
       wait_ = Wait::brief;
     }
-    if (Gpu::any(lacks_something())) {
+    bool has_polled = false;
+    if (Gpu::any(lacks_something(has_polled))) {
       return is_enqueued() ? wait_or_abort()
                            : wait_or_park<Gpu>(p_.parking, since_, Parking::kStart + place_);
     }
+    Gpu::acquire(has_polled);
     if (wait_ == Wait::reported) enqueued().report_progress();
     work();
     Gpu::barrier();
     signal();
-    if ((++place_ & kStepMask) == program().steps) place_ = (place_ | kStepMask) + 1;
+    if ((++place_ & kStepMask) == device_plan().steps) place_ = (place_ | kStepMask) + 1;
     since_ = 0;  // which frees its register during the work
     wait_ = Wait::none;
     return true;
@@ -72,17 +75,17 @@ class Run {
   static CONVOY_KERNEL_PART Team block() { return {kThreadsPerBlock, 0}; }
   static CONVOY_KERNEL_PART uint64_t lesser(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
-  CONVOY_KERNEL_PART const Program& program() const { return shared_.program; }
-  CONVOY_KERNEL_PART const Program::Step* steps() const {
-    return reinterpret_cast<const Program::Step*>(&program() + 1);
+  CONVOY_KERNEL_PART const DevicePlan& device_plan() const { return shared_.device_plan; }
+  CONVOY_KERNEL_PART const DevicePlan::Step* steps() const {
+    return reinterpret_cast<const DevicePlan::Step*>(&device_plan() + 1);
   }
-  CONVOY_KERNEL_PART const Program::Piece* pieces() const {
-    return reinterpret_cast<const Program::Piece*>(steps() + program().steps);
+  CONVOY_KERNEL_PART const DevicePlan::Piece* pieces() const {
+    return reinterpret_cast<const DevicePlan::Piece*>(steps() + device_plan().steps);
   }
-  CONVOY_KERNEL_PART const Program::Step& step() const { return steps()[place_ & kStepMask]; }
+  CONVOY_KERNEL_PART const DevicePlan::Step& step() const { return steps()[place_ & kStepMask]; }
   CONVOY_KERNEL_PART uint32_t round() const { return place_ / (kStepMask + 1); }
 
-  CONVOY_KERNEL_PART bool is_enqueued() const { return p_.enqueued.mailbox != nullptr; }
+  CONVOY_KERNEL_PART bool is_enqueued() const { return p_.enqueued.signal_pad != nullptr; }
   CONVOY_KERNEL_PART EnqueuedCall<Gpu> enqueued() const { return EnqueuedCall<Gpu>(p_.enqueued); }
   CONVOY_KERNEL_PART uint64_t half() const { return shared_.calls & 1U; }
   CONVOY_KERNEL_PART uint64_t own_flag() const {
@@ -94,38 +97,38 @@ class Run {
                          : report<Gpu>(p_.parking, Parking::kFinished);
   }
   CONVOY_KERNEL_PART bool wait_or_abort() {
-    if (!Gpu::any(Gpu::nanoseconds() - since_ >= p_.parking.patience)) return true;
-    since_ = Gpu::nanoseconds();
+    if (!Gpu::any(Gpu::ticks() - since_ >= p_.parking.patience)) return true;
+    since_ = Gpu::ticks();
     wait_ = Wait::reported;
-    return !enqueued().report_stall(program(), shared_.calls, place_) || leave();
+    return !enqueued().report_stall(device_plan(), shared_.calls, place_) || leave();
   }
 
   // These two as coll::Schedule has them.
-  CONVOY_KERNEL_PART uint64_t passed(uint64_t window) const {
-    const Program& all = program();
-    if (all.passes == 1) return round() * (all.stride == 0 ? window : all.stride);
+  CONVOY_KERNEL_PART uint64_t passed(uint64_t chunk) const {
+    const DevicePlan& all = device_plan();
+    if (all.passes == 1) return round() * (all.stride == 0 ? chunk : all.stride);
     return round() / all.passes * all.stride + round() % all.passes * all.pass_bytes;
   }
-  CONVOY_KERNEL_PART uint64_t bytes_in_round(const Program::Piece& piece) const {
-    const Program& all = program();
+  CONVOY_KERNEL_PART uint64_t bytes_in_round(const DevicePlan::Piece& piece) const {
+    const DevicePlan& all = device_plan();
     const uint64_t most =
         all.passes == 1
-            ? piece.window
+            ? piece.chunk
             : lesser(all.pass_bytes, all.part_bytes - round() % all.passes * all.pass_bytes);
-    const uint64_t before = passed(piece.window);
+    const uint64_t before = passed(piece.chunk);
     return before < piece.bytes ? lesser(most, piece.bytes - before) : 0;
   }
 
   CONVOY_KERNEL_PART void find_operands() {
-    const auto* all = reinterpret_cast<const Program::Operand*>(pieces() + program().pieces);
+    const auto* all = reinterpret_cast<const DevicePlan::Operand*>(pieces() + device_plan().pieces);
     Gpu::each_thread(step().operands, [&](unsigned i) {
-      const Program::Operand& operand = all[step().first_operand + i];
-      const char* buffer = operand.base == Program::Base::input ? p_.input : p_.output;
-      uint64_t start = reinterpret_cast<uint64_t>(buffer) + passed(operand.window);
-      if (operand.base == Program::Base::inbox) start = half() * Enqueued::kHalfBytes;
-      if (operand.base == Program::Base::scratch) {
+      const DevicePlan::Operand& operand = all[step().first_operand + i];
+      const char* buffer = operand.base == DevicePlan::Base::input ? p_.input : p_.output;
+      uint64_t start = reinterpret_cast<uint64_t>(buffer) + passed(operand.chunk);
+      if (operand.base == DevicePlan::Base::inbox) start = half() * Enqueued::kHalfBytes;
+      if (operand.base == DevicePlan::Base::scratch) {
         start = half() * p_.enqueued.half_scratch +
-                (round() & (program().lanes - 1U)) * program().lane_bytes;
+                (round() & (device_plan().lanes - 1U)) * device_plan().lane_bytes;
       }
       Gpu::share(shared_.operands + i, reinterpret_cast<char*>(start + operand.offset));
       Gpu::share(shared_.formats + i, operand.format);
@@ -141,15 +144,16 @@ class Run {
     for (unsigned turn = 0; turn < count(); ++turn) {
       // Blocks start at different pieces, and so on different links.
       const unsigned i = (Gpu::block() + turn) % count();
-      const Program::Piece& piece =
+      const DevicePlan::Piece& piece =
           pieces()[step().first_piece + (Arrivals ? 0 : step().arrivals) + i];
       // The scratch is far below 4 GiB.
       const auto bytes = static_cast<uint32_t>(bytes_in_round(piece));
-      const auto window = static_cast<uint32_t>(program().pass_bytes);
+      const auto chunk = static_cast<uint32_t>(device_plan().pass_bytes);
       CONVOY_ROLLED
-      for (uint32_t start = 0; start < bytes; start += window) {
-        const uint64_t begin = start + Gpu::block() * program().stripe_bytes;
-        const uint64_t end = lesser(begin + program().stripe_bytes, lesser(start + window, bytes));
+      for (uint32_t start = 0; start < bytes; start += chunk) {
+        const uint64_t begin = start + Gpu::block() * device_plan().stripe_bytes;
+        const uint64_t end =
+            lesser(begin + device_plan().stripe_bytes, lesser(start + chunk, bytes));
         if (begin >= end) continue;
         visit(piece, block().turned(i, count()),
               Stretch{shared_.operands + piece.first, shared_.formats + piece.first, piece.sources,
@@ -158,26 +162,27 @@ class Run {
     }
   }
 
-  CONVOY_KERNEL_PART bool lacks_something() const {
+  CONVOY_KERNEL_PART bool lacks_something(bool& has_polled) const {
     bool missing = false;
-    Gpu::each_thread(Program::kMaxMembers, [&](unsigned member) {
+    Gpu::each_thread(DevicePlan::kMaxMembers, [&](unsigned member) {
       if (place_ == 0 && is_enqueued())
-        missing |= !enqueued().has_entered(program(), member, shared_.calls);
+        missing |= !enqueued().has_entered(device_plan(), member, shared_.calls);
       const uint8_t signal = step().awaits[member];
-      const uint32_t before = signal == Program::kWholeRound ? program().lanes : 0;
+      const uint32_t before = signal == DevicePlan::kWholeRound ? device_plan().lanes : 0;
       if (signal == 0 || round() < before) return;
-      const uint64_t flag = Gpu::acquire(program().flags + (member * kMaxBlocks + own_flag()));
+      has_polled = true;
+      const uint64_t flag = Gpu::poll(device_plan().flags + (member * kMaxBlocks + own_flag()));
       missing |= flag >> 32U != shared_.epoch ||
-                 flag < Program::flag(shared_.epoch, round() - before, signal);
+                 flag < DevicePlan::flag(shared_.epoch, round() - before, signal);
     });
-    each_stripe<true>([&](const Program::Piece&, const Team& team, const Stretch& s) {
+    each_stripe<true>([&](const DevicePlan::Piece&, const Team& team, const Stretch& s) {
       unpack_packets<Gpu>(team, s, shared_.epoch, missing);
     });
     return missing;
   }
 
   CONVOY_KERNEL_PART void work() const {
-    each_stripe<false>([&](const Program::Piece& piece, const Team& team, const Stretch& s)
+    each_stripe<false>([&](const DevicePlan::Piece& piece, const Team& team, const Stretch& s)
                            __attribute__((always_inline)) {
                              if (piece.sends_packets)
                                return send_packets<Gpu>(team, s, shared_.epoch);
@@ -186,13 +191,14 @@ class Run {
   }
 
   CONVOY_KERNEL_PART void signal() const {
-    const bool unheard = step().only_frees_lane && round() + program().lanes >= program().rounds;
-    if (unheard || program().by_packets != 0 || program().peers == 0) return;
+    const bool unheard =
+        step().only_frees_lane && round() + device_plan().lanes >= device_plan().rounds;
+    if (unheard || device_plan().uses_ll != 0 || device_plan().peers == 0) return;
     Gpu::each_thread(1, [&](unsigned) {
       Gpu::release();
-      for (unsigned i = 0; i < program().peers; ++i) {
-        Gpu::poke(program().flags_at[i] + own_flag(),
-                  Program::flag(shared_.epoch, round(), step().signal));
+      for (unsigned i = 0; i < device_plan().peers; ++i) {
+        Gpu::poke(device_plan().flags_at[i] + own_flag(),
+                  DevicePlan::flag(shared_.epoch, round(), step().signal));
       }
     });
   }

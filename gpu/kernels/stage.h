@@ -2,8 +2,8 @@
 // while the host makes the MPI call, and uploads the result.
 #pragma once
 
-#include "gpu/kernels/combine.h"
 #include "gpu/kernels/parking.h"
+#include "gpu/kernels/sweep.h"
 
 namespace convoy::gpu {
 
@@ -21,14 +21,15 @@ class Stage {
         Gpu::poke(p_.downloaded, 1);
       });
     }
-    since_ = Gpu::nanoseconds();
+    since_ = Gpu::ticks();
   }
 
   CONVOY_KERNEL_PART bool turn() {
     if (p_.uploads == 0) return report<Gpu>(p_.parking, Parking::kFinished);
     uint64_t answer = 0;
-    Gpu::each_thread(1, [&](unsigned) { answer = Gpu::acquire(p_.answer); });
+    Gpu::each_thread(1, [&](unsigned) { answer = Gpu::poll(p_.answer); });
     if (Gpu::any(answer == Parameters::kUpload)) {
+      Gpu::acquire(answer != 0);
       copy_each(p_.downloads, p_.uploads);
     } else if (!Gpu::any(answer == Parameters::kCancel)) {
       return wait_or_park<Gpu>(p_.parking, since_, Parking::kStart);

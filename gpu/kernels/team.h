@@ -5,12 +5,14 @@
 //   each_thread(n, work)     the block's first n threads call work(their number)
 //   load<T>(at), store(at, value)
 //   share(at, value)         a store to the block's shared memory
-//   barrier(), any(vote)     all threads meet, and see each other's stores and acquires
+//   barrier(), any(vote)     all threads meet, and see each other's stores
 //   peek(at), poke(at, word) whole 64-bit accesses that other processors see, in no order
-//   acquire(at)              a peek that later loads do not overtake
+//   poll(at)                 a peek at a flag, which an acquire() may follow
+//   acquire(has_polled)      after a barrier: no later load of the block overtakes the polls of
+//                            the threads that pass true
 //   release()                every store before the last barrier, and every poke of this thread's,
 //                            is seen before its later pokes
-//   nanoseconds()            roughly
+//   ticks()                  of a clock whose rate the host knows
 //   high_product(a, b)       the upper 64 bits
 #pragma once
 

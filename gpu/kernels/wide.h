@@ -19,8 +19,8 @@ namespace convoy::gpu {
 // Handles `Count` numbers from byte `at` of a piece. It fetches those of `Ahead` sources before it
 // uses any: `fetch` takes an address, and returns something to index. `load` and `store` take an
 // address and an array.
-template <class Op, class T, unsigned Count, unsigned Ahead, class Fetch, class Load, class Store>
-CONVOY_KERNEL_PART void combine_widely(char* const* operands, const Format* formats,
+template <class T, unsigned Count, unsigned Ahead, class Op, class Fetch, class Load, class Store>
+CONVOY_KERNEL_PART void combine_widely(Op op, char* const* operands, const Format* formats,
                                        unsigned sources, unsigned destinations,
                                        const Scaling& scaling, uint64_t at, const Fetch& fetch,
                                        const Load& load, const Store& store) {
@@ -51,7 +51,7 @@ CONVOY_KERNEL_PART void combine_widely(char* const* operands, const Format* form
       }
       CONVOY_UNROLL
       for (unsigned i = 0; i < Count; ++i) {
-        const Wide combined = Op::apply(result[i], wide[i]);
+        const Wide combined = op.apply(result[i], wide[i]);
         result[i] = s == 0 ? wide[i] : combined;
       }
     }

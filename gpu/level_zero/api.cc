@@ -8,6 +8,7 @@ namespace convoy::gpu::ze {
 const char* Api::bind(void* library) {
 #define CONVOY_BIND(call, ...) find_symbol(library, #call, call);
   CONVOY_ZE_OPTIONAL_CALLS(CONVOY_BIND)
+  CONVOY_BIND(zeMemGetFileDescriptorFromIpcHandleExp)
 #undef CONVOY_BIND
 #define CONVOY_BIND(call, ...) \
   if (!find_symbol(library, #call, call)) return #call;

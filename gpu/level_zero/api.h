@@ -156,7 +156,8 @@ struct KernelDescription {
   const char* name;
 };
 
-constexpr uint32_t kReachesAllMemory = 7;
+constexpr uint32_t kReachesHostAndDevice = 3;
+constexpr uint32_t kReachesShared = 4;
 using GroupCount = std::array<uint32_t, 3>;
 using IpcBytes = decltype(IpcHandle::bytes);
 
@@ -205,6 +206,8 @@ struct Api {
   CONVOY_ZE_CALLS(CONVOY_MEMBER)
   CONVOY_ZE_OPTIONAL_CALLS(CONVOY_MEMBER)
 #undef CONVOY_MEMBER
+  // Null before Level Zero 1.6.
+  int (*zeMemGetFileDescriptorFromIpcHandleExp)(Handle, IpcBytes, uint64_t*) = nullptr;
 
   // Returns the name of an entry point that the library lacks, or null.
   const char* bind(void* library);

@@ -37,8 +37,9 @@ class ZeVendorRuntime final : public VendorRuntime {
       api_.zeMemGetAddressRange(driver->context(), address, &base, &bytes);
       const auto begin = reinterpret_cast<uintptr_t>(base);
       // Shared memory may belong to no device in particular.
-      return {&start(*driver, device != nullptr ? device : driver->roots()[0]), begin,
-              begin + bytes, shared};
+      Device& owner = start(*driver, device != nullptr ? device : driver->roots()[0]);
+      owner.managed_ranges().note(begin, begin + bytes, shared);
+      return {&owner, begin, begin + bytes, shared};
     }
     return {};
   }
@@ -102,7 +103,7 @@ class ZeVendorRuntime final : public VendorRuntime {
     return false;
   }
 
-  bool is_running() {
+  bool is_running() override {
     if (running_) return true;
     const std::lock_guard lock(mutex_);
     if (running_ || !driver_is_mapped()) return running_;

@@ -14,9 +14,13 @@ namespace {
 // Its last record, or null. The driver's events cannot be recorded again while they are pending.
 using Event = std::shared_ptr<Signal>;
 
+// A kernel that may reach shared memory makes the driver move all of the program's to the GPU. That
+// right cannot be taken back, so a function is a kernel without it, and one with it.
+using Function = std::array<Handle, 2>;
+
 struct Module {
   Handle handle;
-  std::vector<Handle> kernels;
+  std::deque<Function> functions;
 };
 
 Stream& as_stream(Handle stream) { return *static_cast<Stream*>(stream); }
@@ -84,18 +88,25 @@ class ZeContext final : public Context {
     return CONVOY_ZE(api_, zeMemGetAddressRange, context_, address, &base, &bytes);
   }
 
-  // A handle starts with a descriptor, which the driver may keep and give out again.
+  // Intel's handles start with a descriptor, which the driver may keep and give out again. The
+  // importer must put its own copy there, since the API converts only a process's own descriptors
+  // into handles. A handle that the driver shows to be of another kind travels unchanged.
   Status share(void* base, IpcHandle& handle) const override {
     const Status status = CONVOY_ZE(api_, zeMemGetIpcHandle, context_, base, &handle.bytes);
     if (status.code != 0) return status;
     int descriptor = 0;
     std::memcpy(&descriptor, handle.bytes.data(), sizeof descriptor);
+    uint64_t named = 0;
+    const Status asked =
+        CONVOY_ZE(api_, zeMemGetFileDescriptorFromIpcHandleExp, context_, handle.bytes, &named);
+    if (asked.code == 0 && named != static_cast<uint64_t>(descriptor)) return {};
     handle.descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
     return {"taking the descriptor of an IPC handle", handle.descriptor < 0 ? kInvalidArgument : 0};
   }
   Status open(const IpcHandle& handle, void*& address) const override {
     IpcBytes bytes = handle.bytes;
-    std::memcpy(bytes.data(), &handle.descriptor, sizeof handle.descriptor);
+    if (handle.descriptor >= 0)
+      std::memcpy(bytes.data(), &handle.descriptor, sizeof handle.descriptor);
     return CONVOY_ZE(api_, zeMemOpenIpcHandle, context_, gpu_.handle, bytes, kUncached, &address);
   }
   Status close(void* address) const override {
@@ -163,23 +174,28 @@ class ZeContext final : public Context {
   }
   Status unload_module(Handle module) const override {
     const std::unique_ptr<Module> own(static_cast<Module*>(module));
-    for (Handle kernel : own->kernels) api_.zeKernelDestroy(kernel);
+    for (const Function& function : own->functions) {
+      for (Handle kernel : function) {
+        if (kernel != nullptr) api_.zeKernelDestroy(kernel);
+      }
+    }
     return CONVOY_ZE(api_, zeModuleDestroy, own->handle);
   }
   Status find_function(Handle& function, Handle module, const char* name) const override {
     Module& own = *static_cast<Module*>(module);
-    const KernelDescription kernel{{}, 0, name};
-    Status status = CONVOY_ZE(api_, zeKernelCreate, own.handle, &kernel, &function);
-    if (status.code != 0) return status;
-    own.kernels.push_back(function);
-    status = CONVOY_ZE(api_, zeKernelSetGroupSize, function, kThreadsPerBlock, 1, 1);
+    Function& both = own.functions.emplace_back();
+    function = &both;
+    const Status status = create_kernel(both[0], own, name, kReachesHostAndDevice);
     return status.code != 0
                ? status
-               : CONVOY_ZE(api_, zeKernelSetIndirectAccess, function, kReachesAllMemory);
+               : create_kernel(both[1], own, name, kReachesHostAndDevice | kReachesShared);
   }
   Status launch(const Launch& launch, Handle stream) const override {
+    Launch of_kernel = launch;
+    of_kernel.function =
+        static_cast<Function*>(launch.function)->at(launch.touches_managed ? 1 : 0);
     const std::lock_guard lock(launching_);
-    return as_stream(stream).launch(launch);
+    return as_stream(stream).launch(of_kernel);
   }
 
   // Only the program's streams, and kernels that wait, need these.
@@ -192,6 +208,15 @@ class ZeContext final : public Context {
 
  private:
   static constexpr Status kNoSuchThing = {"a call on streams or graphs", kUnsupported};
+
+  Status create_kernel(Handle& kernel, const Module& module, const char* name,
+                       uint32_t reach) const {
+    const KernelDescription description{{}, 0, name};
+    Status status = CONVOY_ZE(api_, zeKernelCreate, module.handle, &description, &kernel);
+    if (status.code == 0)
+      status = CONVOY_ZE(api_, zeKernelSetGroupSize, kernel, kThreadsPerBlock, 1, 1);
+    return status.code != 0 ? status : CONVOY_ZE(api_, zeKernelSetIndirectAccess, kernel, reach);
+  }
 
   Driver& driver_;
   const Api& api_;

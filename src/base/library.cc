@@ -1,6 +1,11 @@
 #include "base/library.h"
 
 #include <link.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
 
 namespace convoy {
 
@@ -39,14 +44,24 @@ void* load_library(std::initializer_list<const char*> names, std::string& refusa
   refusal.clear();
   for (const char* name : names) {
     void* library = dlopen(name, RTLD_LAZY);
-    const char* complaint = dlerror();
+    const char* error_text = dlerror();
     if (library != nullptr) {
       refusal.clear();
       return library;
     }
-    if (refusal.empty()) refusal = complaint != nullptr ? complaint : name;
+    if (refusal.empty()) refusal = error_text != nullptr ? error_text : name;
   }
   return nullptr;
+}
+
+void add_to_environment(const char* entry) {
+  if (std::getenv(std::string(entry, std::strchr(entry, '=')).c_str()) != nullptr) return;
+  size_t count = 0;
+  while (environ[count] != nullptr) ++count;
+  // Neither list is ever freed, since a thread may be reading it.
+  char** longer = new char* [count + 2] {};
+  *std::copy_n(environ, count, longer) = const_cast<char*>(entry);
+  __atomic_store_n(&environ, longer, __ATOMIC_RELEASE);
 }
 
 }  // namespace convoy

@@ -31,4 +31,8 @@ bool call_if_there(void* library, const char* name, Arguments... arguments) {
   return find_symbol(library, name, function) && function(arguments...) == 0;
 }
 
+// For a library that takes a setting only from there. The entry is NAME=value, and lives for ever.
+// A value that the user has given stays. Unlike setenv, it is safe while other threads call getenv.
+void add_to_environment(const char* entry);
+
 }  // namespace convoy

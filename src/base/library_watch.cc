@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <vector>
+
 namespace convoy {
 
 uint64_t LibraryWatch::loads() {
@@ -16,7 +18,7 @@ uint64_t LibraryWatch::loads() {
   return count;
 }
 
-LibraryWatch::LibraryWatch() {
+LibraryWatch::LibraryWatch([[maybe_unused]] const char* trial) {
 #ifdef __GLIBC__
   const auto* state = static_cast<const uint64_t*>(dlsym(RTLD_DEFAULT, "_rtld_global"));
   Dl_info info;
@@ -25,15 +27,18 @@ LibraryWatch::LibraryWatch() {
       symbol == nullptr) {
     return;
   }
-  const uint64_t count = loads();
-  size_t matches = 0;
+  const uint64_t before = loads();
+  std::vector<const uint64_t*> matches;
   for (size_t i = 0; i < static_cast<ElfW(Sym)*>(symbol)->st_size / sizeof(uint64_t); ++i) {
-    if (peek(state + i) != count) continue;
-    if (matches == words_.size()) return;
-    words_[matches++] = state + i;
+    if (peek(state + i) == before) matches.push_back(state + i);
   }
-  // The true counter is among the matches only if it stood still during the search.
-  if (loads() == count) found_ = matches;
+  // The number of libraries that are loaded may match too, but it falls again.
+  void* library = dlopen(trial, RTLD_LAZY | RTLD_LOCAL);
+  library != nullptr ? static_cast<void>(dlclose(library)) : static_cast<void>(dlerror());
+  const uint64_t after = loads();
+  for (const uint64_t* word : matches) {
+    if (after > before && peek(word) == after) word_ = word;
+  }
 #endif
 }
 

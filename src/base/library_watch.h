@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
 #include <cstdint>
 
 namespace convoy {
@@ -10,17 +8,19 @@ namespace convoy {
 // only when it could have appeared.
 //
 // The public source of that count, dl_iterate_phdr, takes a lock and costs 43 ns, which is more
-// than a host call may cost. So the watch finds the words in the loader's own state that equal the
-// count, and reads those in 2.4 ns (both on a Xeon of 2.6 GHz, with glibc 2.36). Where it finds
-// none, it asks dl_iterate_phdr each time.
+// than a host call may cost. So the watch finds the word in the loader's own state that holds the
+// count, and reads that in 2.4 ns (both on a Xeon of 2.6 GHz, with glibc 2.36). It believes a word
+// only if that follows the count when a library is loaded. Otherwise it asks dl_iterate_phdr.
 class LibraryWatch {
  public:
-  LibraryWatch();
+  // It loads and unloads that library, which is a tiny part of glibc that programs do not use.
+  explicit LibraryWatch(const char* trial = "libBrokenLocale.so.1");
+
+  bool reads_the_loader() const { return word_ != nullptr; }
 
   // Differs from every earlier answer if a library has been loaded since. Never 0.
   __attribute__((always_inline)) uint64_t stamp() const {
-    if (found_ == 0) return loads();
-    return 1 + peek(words_[0]) + (peek(words_[1]) << 16U) + (peek(words_[2]) << 32U);
+    return 1 + (word_ != nullptr ? peek(word_) : loads());
   }
 
  private:
@@ -29,10 +29,7 @@ class LibraryWatch {
     return __atomic_load_n(word, __ATOMIC_RELAXED);
   }
 
-  static constexpr uint64_t kUnused = 0;
-
-  std::array<const uint64_t*, 3> words_ = {&kUnused, &kUnused, &kUnused};
-  size_t found_ = 0;
+  const uint64_t* word_ = nullptr;
 };
 
 }  // namespace convoy

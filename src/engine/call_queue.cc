@@ -1,18 +1,20 @@
 #include "engine/call_queue.h"
 
-#include <thread>
 #include <utility>
 
 namespace convoy::engine {
 
-CallQueue::CallQueue(std::unique_ptr<Engine> engine, ProgressThread& progress_thread)
-    : progress_thread_(progress_thread), engine_(std::move(engine)) {}
+// Many communicators never make a call.
+Engine& CallQueue::engine() {
+  if (!engine_) engine_ = std::make_unique<Engine>(*team_);
+  return *engine_;
+}
 
 void CallQueue::submit(std::shared_ptr<Job> job) {
   job->task.obligatory = true;
   job->entry.capture(job->task.place, std::exchange(job->task.stream, gpu::ProgramStream::none()));
   const std::lock_guard lock(queueing_);
-  if (jobs_.empty()) progress_thread_.watch(shared_from_this());
+  if (jobs_.empty()) progress_thread::watch(shared_from_this());
   attended_ = false;
   job->done = false;
   jobs_.push_back(std::move(job));
@@ -33,20 +35,11 @@ Outcome CallQueue::run(Task& task, Waiter& waiter) {
     give_up(error.what());
     throw;
   }
-  return engine_->run(task, waiter);
-}
-
-bool CallQueue::advance() {
-  attended_.store(true, std::memory_order_relaxed);
-  return take_steps();
-}
-
-bool CallQueue::advance_unless_attended() {
-  return !attended_.exchange(false, std::memory_order_relaxed) && take_steps();
+  return engine().run(task, waiter);
 }
 
 bool CallQueue::is_behind_program_stream() {
-  const std::lock_guard lock(running_);
+  const std::lock_guard lock(mutex_);
   const std::shared_ptr<Job> job = first_job();
   return job && !job->entry.passed();
 }
@@ -56,15 +49,10 @@ bool CallQueue::is_behind_program_stream() {
 void CallQueue::abandon_engine() {
   const std::shared_ptr<Job> job = first_job();
   Waiter waiter(job ? job->task.options->timeout : 0, true);
-  engine_->abandon(waiter);
+  engine().abandon(waiter);
 }
 
-bool CallQueue::take_steps() {
-  const std::unique_lock lock(running_, std::try_to_lock);
-  if (!lock) {
-    std::this_thread::yield();  // the other thread may be bound to this very core
-    return false;
-  }
+bool CallQueue::take_steps(bool /*is_awaited*/) {
   const std::shared_ptr<Job> job = first_job();
   if (!job) return false;
   try {
@@ -80,12 +68,12 @@ bool CallQueue::step(Job& job) {
   if (!first_has_started_) {
     if (!job.entry.passed()) return false;
     first_has_started_ = true;
-    engine_->start(job.task);
+    engine().start(job.task);
     return true;
   }
-  if (!engine_->advance()) return false;
-  if (!engine_->done()) return true;
-  job.outcome = engine_->outcome();
+  if (!engine().advance()) return false;
+  if (!engine().done()) return true;
+  job.outcome = engine().outcome();
   // It is too late to hand the call to MPI.
   end_first_job(job.outcome.route == Route::engine ? "" : describe(job.outcome.reason));
   return true;
@@ -101,7 +89,7 @@ void CallQueue::end_first_job(std::string failure) {
   const std::lock_guard lock(queueing_);
   const std::shared_ptr<Job> job = std::move(jobs_.front());
   jobs_.pop_front();
-  if (jobs_.empty()) progress_thread_.forget(this);
+  if (jobs_.empty()) progress_thread::forget(this);
   job->entry = {};
   job->failure = std::move(failure);
   --pending_;
@@ -109,14 +97,16 @@ void CallQueue::end_first_job(std::string failure) {
 }
 
 void CallQueue::give_up(const std::string& cause) {
-  const std::lock_guard lock(running_);
-  if (engine_) abandon_engine();
+  const std::lock_guard lock(mutex_);
+  if (team_) abandon_engine();
   while (first_job()) end_first_job(cause);
 }
 
 void CallQueue::close() {
-  const std::lock_guard lock(running_);
-  if (pending_ == 0) engine_.reset();
+  const std::lock_guard lock(mutex_);
+  if (pending_ > 0) return;
+  engine_.reset();
+  team_.reset();
 }
 
 }  // namespace convoy::engine

@@ -6,12 +6,8 @@ namespace convoy::engine {
 
 static_assert(coll::kMaxRanks + 2 <= gpu::CombineBatch::kOperands);
 
-Engine::Engine(Resources& resources, TeamSetup setup)
-    : team_(setup.cluster, setup.rank, std::move(setup.segment),
-            coll::most_shared_scratch(*setup.cluster), std::move(setup.channel)),
-      agreement_(resources, team_, std::move(setup.shared_scratch)),
-      host_executor_(team_),
-      device_executor_(team_) {}
+Engine::Engine(transport::Team& team)
+    : team_(team), agreement_(team), host_executor_(team), device_executor_(team) {}
 
 void Engine::start(Task& task) {
   team_.check_peers();

@@ -9,7 +9,7 @@ namespace convoy::engine {
 // on a plan, and an executor runs it. Once it has thrown an Error on one rank, it does so on all.
 class Engine {
  public:
-  Engine(Resources& resources, TeamSetup setup);
+  explicit Engine(transport::Team& team);
 
   // The task must last until the call is done.
   void start(Task& task);
@@ -25,11 +25,9 @@ class Engine {
 
   // For a failure outside the engine, which leaves this rank unable to take part.
   void abandon(Waiter& waiter);
-  // Throws if another rank has failed.
-  void check_peers() { team_.check_peers(); }
 
  private:
-  transport::Team team_;
+  transport::Team& team_;
   Agreement agreement_;
   HostExecutor host_executor_;
   DeviceExecutor device_executor_;

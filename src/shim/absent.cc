@@ -2,9 +2,11 @@
 // of its own. So where the MPI lacks one that Convoy cannot stand in for, the shim's must be null.
 //
 // The MPI may be loaded long after the shim, so that takes an indirect function (an ifunc), whose
-// resolver runs when the symbol is looked up. But glibc prints a complaint, on every rank, about
+// resolver runs when the symbol is looked up. But glibc prints a warning, on every rank, about
 // each library that binds to one at start-up, as MPICH's Fortran bindings may. So these symbols
-// start as plain functions, and turn indirect once start-up is over.
+// start as plain functions, and turn indirect once start-up is over. Where the system does not
+// allow that, they stay plain: the function then seems to exist, and a call of it gives an MPI
+// error.
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
@@ -100,35 +102,51 @@ bool protect_symbols(const dl_phdr_info& shim, bool writable) {
                   access) == 0;
 }
 
+// Returns false if the symbol is not as the linker should have made it, or if the loader, which is
+// asked once, takes the resolver for the function.
 template <int function, int profiling>
-void make_indirect([[maybe_unused]] const dl_phdr_info& shim) {
+bool make_indirect([[maybe_unused]] const dl_phdr_info& shim, [[maybe_unused]] bool& is_proven) {
   if constexpr (may_be_absent(function)) {
-    Symbol* symbol = find_definition(shim, kProfilingNames[function] + 1 - profiling);
+    const char* name = kProfilingNames[function] + 1 - profiling;
+    Symbol* symbol = find_definition(shim, name);
+    if (symbol == nullptr || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC) return false;
+    const Symbol plain = *symbol;
+    const auto resolver = reinterpret_cast<uintptr_t>(resolve<function, profiling>);
     plain_entries[profiling][function] = shim.dlpi_addr + symbol->st_value;
-    symbol->st_value = reinterpret_cast<uintptr_t>(resolve<function, profiling>) - shim.dlpi_addr;
+    symbol->st_value = resolver - shim.dlpi_addr;
     symbol->st_info = ELF64_ST_INFO(STB_GLOBAL, STT_GNU_IFUNC);
+    is_proven = is_proven || reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, name)) != resolver;
+    if (!is_proven) *symbol = plain;
+    return is_proven;
   }
+  return true;
 }
 
 template <int... function>
 void make_all_indirect(const dl_phdr_info& shim, std::integer_sequence<int, function...> /*all*/) {
   if (!protect_symbols(shim, true)) return;
-  for (const auto make : {make_indirect<function, 0>..., make_indirect<function, 1>...}) make(shim);
+  bool is_proven = false;
+  for (const auto make : {make_indirect<function, 0>..., make_indirect<function, 1>...}) {
+    if (!make(shim, is_proven)) break;
+  }
   protect_symbols(shim, false);
 }
 
 __attribute__((constructor)) void hide_absent_functions() {
   Dl_info own{};
   dladdr(plain_entries, &own);
-  const auto visit = [](dl_phdr_info* object, size_t, void* base) {
-    if (object->dlpi_addr != reinterpret_cast<uintptr_t>(base) ||
-        find_definition(*object, "MPI_Init") == nullptr) {
+  dl_phdr_info shim{};
+  shim.dlpi_addr = reinterpret_cast<uintptr_t>(own.dli_fbase);
+  const auto visit = [](dl_phdr_info* object, size_t, void* wanted) {
+    auto& found = *static_cast<dl_phdr_info*>(wanted);
+    if (object->dlpi_addr != found.dlpi_addr || find_definition(*object, "MPI_Init") == nullptr)
       return 0;
-    }
-    make_all_indirect(*object, std::make_integer_sequence<int, kFunctions>());
+    found.dlpi_phdr = object->dlpi_phdr;
+    found.dlpi_phnum = object->dlpi_phnum;
     return 1;
   };
-  dl_iterate_phdr(visit, own.dli_fbase);
+  if (dl_iterate_phdr(visit, &shim) != 0)
+    make_all_indirect(shim, std::make_integer_sequence<int, kFunctions>());
 }
 
 }  // namespace

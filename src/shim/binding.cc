@@ -136,6 +136,9 @@ void bind_all() {
   for (int i = 0; i < kFunctions; ++i) {
     connection.served[i] = connection.real[i] = find_real(mpi, static_cast<Function>(i));
   }
+  connection.after_call = &targets.after_call;
+  targets.calls = &targets.own_calls;
+  connection.calls = &targets.calls;
   if (const char* trouble = load_core(mpi); trouble != nullptr && is_first_rank()) {
     std::fprintf(stderr, "convoy: passing every call to MPI unchanged: %s\n", trouble);
   }

@@ -11,6 +11,9 @@ struct Targets {
   Entry mpi[kFunctions];   // where each MPI_ function leads
   Entry pmpi[kFunctions];  // and each PMPI_ function
   Api api;
+  AfterCall after_call;
+  CallCount* calls;  // at first `own_calls`, which the core may move
+  CallCount own_calls;
 };
 
 // All null until the first MPI call.

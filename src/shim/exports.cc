@@ -14,14 +14,26 @@ __attribute__((cold, noinline)) int bind_and_forward(const Entry& target, Words.
   return reinterpret_cast<int (*)(Words...)>(bind(target))(words...);
 }
 
+// It is only a hint, and so not worth a locked instruction.
+__attribute__((always_inline)) inline void count_call(CallCount change) {
+  CallCount* calls = __atomic_load_n(&targets.calls, __ATOMIC_RELAXED);
+  __atomic_store_n(calls, __atomic_load_n(calls, __ATOMIC_RELAXED) + change, __ATOMIC_RELAXED);
+}
+
 struct Forward {
   const Entry& target;
+  Function function;
 
   template <class... Words>
   __attribute__((always_inline)) int operator()(Words... words) const {
     const Entry entry = __atomic_load_n(&target, __ATOMIC_ACQUIRE);
     if (entry == nullptr) return bind_and_forward(target, words...);
-    return reinterpret_cast<int (*)(Words...)>(entry)(words...);
+    count_call(kCallEntered);
+    const int result = reinterpret_cast<int (*)(Words...)>(entry)(words...);
+    count_call(~CallCount{0});
+    const AfterCall after_call = __atomic_load_n(&targets.after_call, __ATOMIC_ACQUIRE);
+    if (__builtin_expect(after_call != nullptr, false)) after_call(function);
+    return result;
   }
 };
 
@@ -47,13 +59,13 @@ struct Forward {
 #define CONVOY_EXTRA_2(T) , T y, T z
 // NOLINTEND(bugprone-macro-parentheses)
 
-#define CONVOY_DEFINE(symbol, target, count, extra)                       \
-  int symbol(CONVOY_LIST_##count(Word) CONVOY_EXTRA_##extra(Word)) {      \
-    return Forward{target}(CONVOY_LIST_##count() CONVOY_EXTRA_##extra()); \
+#define CONVOY_DEFINE(symbol, table, id, count, extra)                                   \
+  int symbol(CONVOY_LIST_##count(Word) CONVOY_EXTRA_##extra(Word)) {                     \
+    return Forward{targets.table[id], id}(CONVOY_LIST_##count() CONVOY_EXTRA_##extra()); \
   }
 #define CONVOY_EXPORT(id, symbol, count, extra, signature) \
-  CONVOY_DEFINE(symbol, targets.mpi[id], count, extra)     \
-  CONVOY_DEFINE(P##symbol, targets.pmpi[id], count, extra)
+  CONVOY_DEFINE(symbol, mpi, id, count, extra)             \
+  CONVOY_DEFINE(P##symbol, pmpi, id, count, extra)
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -67,6 +79,11 @@ int convoy_reduce_scatter(const void* send, void* receive, int dimensions, const
                           int split, Word type, Word op, double scale, Word comm) {
   return bind_api("convoy_reduce_scatter")
       .reduce_scatter({send, receive, dimensions, sizes, split, type, op, scale, comm});
+}
+
+// For convoy-bench alone.
+uint64_t convoy_private_launches_and_copies() {
+  return targets.api.launches_and_copies == nullptr ? 0 : targets.api.launches_and_copies();
 }
 
 const char* convoy_last_route() {

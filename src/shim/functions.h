@@ -122,12 +122,23 @@
   CONVOY_PLAIN(X, Win_flush, 2, "ew") CONVOY_PLAIN(X, Win_flush_all, 1, "w") \
   CONVOY_PLAIN(X, Win_flush_local, 2, "ew") CONVOY_PLAIN(X, Win_flush_local_all, 1, "w")
 
+// Others by which a program may learn that a message has arrived.
+#define CONVOY_OTHER_SYNCHRONISATION(X) \
+  CONVOY_PLAIN(X, Win_start, 3, "..w") CONVOY_PLAIN(X, Win_wait, 1, "w") \
+  CONVOY_PLAIN(X, Win_test, 2, "wg") CONVOY_PLAIN(X, Win_sync, 1, "w") \
+  CONVOY_PLAIN(X, Win_lock, 4, ".e.w") CONVOY_PLAIN(X, Win_lock_all, 2, ".w") \
+  CONVOY_PLAIN(X, Win_free, 1, ".") CONVOY_PLAIN(X, Win_allocate, 6, "...c..") \
+  CONVOY_PLAIN(X, Win_allocate_shared, 6, "...c..") CONVOY_PLAIN(X, Win_create_dynamic, 3, ".c.") \
+  CONVOY_PLAIN(X, File_open, 5, "c....") CONVOY_PLAIN(X, File_sync, 1, "f") \
+  CONVOY_PLAIN(X, File_close, 1, ".") CONVOY_PLAIN(X, Intercomm_create, 6, "c.....") \
+  CONVOY_PLAIN(X, Parrived, 3, "..g")
+
 // Those that Convoy cannot serve on device memory.
 #define CONVOY_UNSERVED(X) \
   CONVOY_WIDE(X, Win_create, 6, "Bzn.c.") CONVOY_PLAIN(X, Win_attach, 3, "wbz") \
   CONVOY_WIDE(X, Pack_external, 7, ".bntbz.") CONVOY_WIDE(X, Unpack_external, 7, ".bz.bnt") \
   CONVOY_WIDE(X, Buffer_attach, 2, "bn") \
-  CONVOY_PLAIN(X, Psend_init, 9, "b...e.c..") CONVOY_PLAIN(X, Precv_init, 9, "b...e.c..")
+  CONVOY_PLAIN(X, Psend_init, 9, "bnz.e.c..") CONVOY_PLAIN(X, Precv_init, 9, "bnz.e.c..")
 
 #define CONVOY_FUNCTIONS(X) \
   CONVOY_PLAIN(X, Init, 2, "..") CONVOY_PLAIN(X, Init_thread, 4, "....") \
@@ -137,11 +148,11 @@
   CONVOY_PLAIN(X, Comm_set_info, 2, "ci") CONVOY_PLAIN(X, Comm_get_info, 2, "c.") \
   CONVOY_PLAIN(X, Comm_free, 1, ".") CONVOY_PLAIN(X, Comm_disconnect, 1, ".") \
   CONVOY_PLAIN(X, Type_free, 1, ".") \
-  CONVOY_PLAIN(X, Comm_idup_with_info, 4, "cioq") \
+  CONVOY_PLAIN(X, Comm_idup, 3, "coq") CONVOY_PLAIN(X, Comm_idup_with_info, 4, "cioq") \
   CONVOY_COLLECTIVES(X) CONVOY_POINT_TO_POINT(X) CONVOY_PROBES(X) CONVOY_LOCAL(X) \
   CONVOY_REQUESTS(X) \
   CONVOY_CONSTRUCTORS(X) CONVOY_FILES(X) CONVOY_ONE_SIDED(X) CONVOY_WINDOW_SYNCHRONISATION(X) \
-  CONVOY_UNSERVED(X)
+  CONVOY_OTHER_SYNCHRONISATION(X) CONVOY_UNSERVED(X)
 // clang-format on
 
 namespace convoy::shim {
@@ -176,14 +187,23 @@ struct ScaledScatter {
 };
 struct Api {
   const char* (*last_route)();
+  uint64_t (*launches_and_copies)();
   uintptr_t (*handle_of)(Extra which);
   int (*reduce_scatter)(const ScaledScatter& call);
 };
+
+// The low half counts the calls that the process is in, and the high half all that it has made.
+using CallCount = uint32_t;
+constexpr CallCount kCallEntered = 0x10001;
+
+using AfterCall = void (*)(Function function);
 
 struct Connection {
   Entry real[kFunctions];    // the MPI's PMPI entry points; null for those that it lacks
   Entry served[kFunctions];  // the same, until the core puts its own in their place
   Api api;
+  AfterCall* after_call;  // the shim's, which it calls whenever that is not null
+  CallCount** calls;      // the shim's
 };
 
 // The only symbol that a core exports. It refuses a shim of another version.

@@ -1,67 +1,101 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cstring>
-#include <optional>
-#include <type_traits>
 #include <vector>
 
 #include "base/numbers.h"
-#include "transport/process_mark.h"
-#include "transport/shared_segment.h"
+#include "transport/peers.h"
 
 namespace convoy::transport {
 
-// What the ranks of one communicator share within a node, where they are counted from 0: notes that
-// they all exchange at once, progress flags, and scratch in host memory. No call waits.
-class Node {
+// CPUs fetch cache lines in pairs.
+constexpr size_t kApart = 2 * kCacheLine;
+
+// Every rank posts a value, and calls collect() until that has them all. Having them also shows
+// that every rank is past whatever it did before posting.
+class Exchange {
  public:
-  static constexpr int kMaxLanes = 8;
+  struct alignas(kApart) Post {
+    std::atomic<uint64_t> exchange;
+    std::array<char, kApart - sizeof(uint64_t)> value;
+  };
+  // Two suffice: a rank posts again only after all have posted, and so have collected the exchange
+  // before.
+  using Posts = std::array<Post, 2>;
 
-  // The size of the segment for this much scratch per rank, which must be whole pages.
-  static uint64_t segment_bytes(int ranks, uint64_t scratch_bytes);
-  static constexpr uint64_t table_bytes(int ranks) { return round_up(256 + 16 * ranks, kApart); }
-  Node(std::unique_ptr<SharedSegment> segment, int rank, int ranks, uint64_t scratch_bytes);
-  ~Node();
-  Node(const Node&) = delete;
-  Node& operator=(const Node&) = delete;
+  // Each rank's posts lie so far into its block.
+  Exchange(const std::vector<char*>& blocks, size_t offset, int rank)
+      : blocks_(blocks), offset_(offset), rank_(rank) {}
 
-  int rank() const { return rank_; }
-  int ranks() const { return ranks_; }
-
-  // An exchange: every rank posts a note, and calls collect() until that has them all. Having them
-  // also shows that every rank is past whatever it did before posting.
-  template <class Note>
-  void post(const Note& note) {
-    static_assert(std::is_trivially_copyable_v<Note> && sizeof(Note) <= sizeof(Post::note));
-    // Two places suffice: a rank posts again only after all have posted, and so have collected the
-    // exchange before.
-    Post& post = controls_[rank_].posts[++exchanges_ % 2];
-    std::memcpy(post.note.data(), &note, sizeof note);
-    post.exchange.store(exchanges_, std::memory_order_release);
+  template <class Value>
+  void post(const Value& value) {
+    static_assert(std::is_trivially_copyable_v<Value> && sizeof(Value) <= sizeof(Post::value));
+    ++exchanges_;
+    std::memcpy(post_of(rank_).value.data(), &value, sizeof value);
+    post_of(rank_).exchange.store(exchanges_, std::memory_order_release);
     collected_ = 0;
   }
-
-  template <class Note>
-  bool collect(std::vector<Note>& notes) {
-    notes.resize(ranks_);
-    for (; collected_ < ranks_; ++collected_) {
-      const Post& post = controls_[collected_].posts[exchanges_ % 2];
+  template <class Value>
+  bool collect(std::vector<Value>& values) {
+    values.resize(blocks_.size());
+    for (; collected_ < values.size(); ++collected_) {
+      const Post& post = post_of(collected_);
       if (post.exchange.load(std::memory_order_acquire) != exchanges_) return false;
-      std::memcpy(static_cast<void*>(&notes[collected_]), post.note.data(), sizeof(Note));
+      std::memcpy(static_cast<void*>(&values[collected_]), post.value.data(), sizeof(Value));
     }
     return true;
   }
 
+ private:
+  Post& post_of(size_t rank) const {
+    return (*reinterpret_cast<Posts*>(blocks_[rank] + offset_))[exchanges_ % 2];
+  }
+
+  const std::vector<char*>& blocks_;
+  size_t offset_;
+  int rank_;
+  uint64_t exchanges_ = 0;
+  size_t collected_ = 0;
+};
+
+// What the ranks of one communicator share within a node, where they are counted from 0. Each has a
+// block from its process's shared pool, with exchanges, progress flags and scratch. No call waits.
+class Node {
+ public:
+  static constexpr int kMaxLanes = 8;
+  static constexpr uint64_t table_bytes(int ranks) { return round_up(256 + 16 * ranks, kApart); }
+
+  // Takes this rank's block. Of its scratch, only `granted` bytes count against the cap at first.
+  // The caller has taken those from the budget.
+  Node(Peers& peers, int rank, int ranks, uint64_t scratch_bytes, uint64_t granted);
+  ~Node();
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  const Attempt<SharedLease>& block() const { return block_; }
+  // For every rank's block. The owner is a world rank. Returns why it cannot be, or nothing.
+  std::string attach(int rank, int owner, const SharedLease& block);
+  bool has_segment_of(int rank, const SharedLease& block) const {
+    return segments_[rank]->address().nonce == block.segment.nonce;
+  }
+  // Once all ranks have attached all.
+  void enter() { has_entered_ = true; }
+
+  int rank() const { return rank_; }
+  int ranks() const { return static_cast<int>(blocks_.size()); }
+  // The calls have the first, and MPI_Comm_dup the second, since calls may be pending meanwhile.
+  Exchange& calls() { return calls_; }
+  Exchange& duplication() { return duplication_; }
+
   // Counters that only rise.
   void publish(int lane, uint64_t value) {
-    controls_[rank_].progress[lane].store(value, std::memory_order_release);
+    control(rank_).progress[lane].store(value, std::memory_order_release);
   }
   bool has_reached(int rank, int lane, uint64_t value) {
     // Looking at a line that its owner writes costs both of them a cache miss.
     uint64_t& seen = seen_[rank * kMaxLanes + lane];
-    if (seen < value) seen = controls_[rank].progress[lane].load(std::memory_order_acquire);
+    if (seen < value) seen = control(rank).progress[lane].load(std::memory_order_acquire);
     return seen >= value;
   }
 
@@ -71,58 +105,58 @@ class Node {
   // A rank whose process has ended in the midst of things. It takes a system call for each.
   std::optional<int> find_dead() const;
 
-  // Room for the first rank's messages to other nodes.
+  // Room for this rank's votes to and from other nodes.
   template <class Contents>
-  Contents& mailbox() const {
-    static_assert(std::is_trivially_copyable_v<Contents> && sizeof(Contents) <= kMailboxBytes);
-    return *reinterpret_cast<Contents*>(reinterpret_cast<char*>(abandoned_) + kApart);
+  Contents& vote_buffer() const {
+    static_assert(std::is_trivially_copyable_v<Contents> && sizeof(Contents) <= kVoteBytes);
+    return *reinterpret_cast<Contents*>(blocks_[rank_] + sizeof(Control));
   }
   // Room where a rank describes its buffers to the others.
-  char* table(int rank) const {
-    return &mailbox<char>() + kMailboxBytes + rank * table_bytes(ranks_);
-  }
-
+  char* table(int rank) const { return blocks_[rank] + sizeof(Control) + kVoteBytes; }
   // And where it has the blocks of each in an all-to-all.
   uint64_t* inboxes(int rank) const {
-    return reinterpret_cast<uint64_t*>(table(ranks_) + rank * inboxes_bytes(ranks_));
+    return reinterpret_cast<uint64_t*>(table(rank) + table_bytes(ranks()));
   }
 
-  // For good, because a network may yet write there.
-  void keep_mapped() { segment_->keep_mapped(); }
+  // Nobody else ever gets the blocks, because a network or a GPU may yet write there.
+  void withhold() { is_withheld_ = true; }
 
-  // Its pages cost nothing until they are used.
-  char* scratch(int rank) const { return segment_->data() + rank * scratch_bytes_; }
+  char* scratch(int rank) const { return blocks_[rank] - scratch_bytes_; }
   uint64_t scratch_bytes() const { return scratch_bytes_; }
+  // Before any rank touches this one's, and before has_reached(). The NUMA domain is -1 if none is
+  // preferred.
+  void use_scratch(int numa_domain);
+  // Returns how much of it may be used, which may be more or less than is wanted.
+  uint64_t grow_scratch(uint64_t wanted) {
+    return granted_ = peers_.shared_scratch.grow(granted_, wanted);
+  }
 
  private:
-  // CPUs fetch cache lines in pairs.
-  static constexpr size_t kApart = 2 * kCacheLine;
-  static constexpr size_t kMailboxBytes = 1024;
+  static constexpr size_t kVoteBytes = 1024;
 
-  static constexpr uint64_t inboxes_bytes(int ranks) {
-    return round_up(ranks * sizeof(uint64_t), kApart);
-  }
-
-  struct alignas(kApart) Post {
-    std::atomic<uint64_t> exchange;
-    std::array<char, kApart - sizeof(uint64_t)> note;
-  };
-  // Written by one rank only.
-  struct RankControl {
-    std::array<Post, 2> posts;
+  struct Control {
+    Exchange::Posts calls;
+    Exchange::Posts duplication;
     alignas(kApart) std::array<std::atomic<uint64_t>, kMaxLanes> progress;
-    alignas(kApart) ProcessMark process;
+    alignas(kApart) std::atomic<int> left;       // ranks that have finished with the block
+    alignas(kApart) std::atomic<int> abandoned;  // in rank 0's: the first such rank, plus 1
   };
 
-  std::unique_ptr<SharedSegment> segment_;
+  Control& control(int rank) const { return *reinterpret_cast<Control*>(blocks_[rank]); }
+
+  Peers& peers_;
   int rank_;
-  int ranks_;
   uint64_t scratch_bytes_;
-  RankControl* controls_;
-  std::atomic<int>* abandoned_;  // the first such rank, plus 1
-  uint64_t exchanges_ = 0;
-  int collected_ = 0;
+  uint64_t granted_;
+  Attempt<SharedLease> block_;
+  std::vector<std::shared_ptr<SharedSegment>> segments_;
+  std::vector<char*> blocks_;  // where each goes on after its scratch
+  Exchange calls_{blocks_, offsetof(Control, calls), rank_};
+  Exchange duplication_{blocks_, offsetof(Control, duplication), rank_};
   std::vector<uint64_t> seen_;
+  bool has_entered_ = false;
+  bool uses_scratch_ = false;
+  bool is_withheld_ = false;
 };
 
 }  // namespace convoy::transport

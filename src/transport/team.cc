@@ -2,15 +2,6 @@
 
 namespace convoy::transport {
 
-Team::Team(std::shared_ptr<const coll::Cluster> cluster, int rank,
-           std::unique_ptr<SharedSegment> segment, uint64_t scratch_bytes,
-           std::unique_ptr<Channel> channel)
-    : cluster_(std::move(cluster)),
-      rank_(rank),
-      channel_(std::move(channel)),
-      node_(std::move(segment), cluster_->index_of(rank),
-            cluster_->size_of(cluster_->node_of(rank)), scratch_bytes) {}
-
 void Team::look_for_the_dead() {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_look_) return;
@@ -37,7 +28,7 @@ void Team::check_peers_closely() {
 void Team::abandon() {
   node_.abandon(culprit_.value_or(rank_));
   if (!channel_) return;
-  node_.keep_mapped();
+  node_.withhold();
   channel_->abandon(culprit_ && !culprit_is_dead_);
 }
 

@@ -33,6 +33,13 @@ struct Counts {
   uint64_t open_handles;   // likewise
 };
 
+// What a program's other work would feel. Apart from the counts, which programs in C declare too.
+struct SideEffects {
+  uint64_t longest_kernel;  // in nanoseconds of its own clock
+  uint64_t migrations;      // launches that would move all managed memory to the GPU
+  uint64_t sync_memops;     // requests for synchronous copies
+};
+
 // Gives what holds a stream up until it returns true.
 using StartWork = std::function<std::function<bool()>()>;
 
@@ -41,6 +48,7 @@ using StartWork = std::function<std::function<bool()>()>;
 #pragma GCC visibility push(default)
 extern "C" {
 emulator::Counts emulator_counts();
+emulator::SideEffects emulator_side_effects();
 // In the launch after this many more, the GPU faults, or else the process is killed.
 void emulator_fault_after(int launches, bool kills);
 

@@ -90,6 +90,14 @@ void reset(Context& context) {
   driver().graphs.remove_all(context);
   forget_unasked(context);
   context.reset();
+  context.peers.clear();
+  for (const std::unique_ptr<Context>& other : driver().primaries) other->peers.erase(&context);
+}
+
+Result enable_peer_access(Context& context, const Context& peer, unsigned flags) {
+  if (flags != 0) return kInvalidValue;
+  if (peer.gpu == context.gpu || machine().profile.refuses("peer")) return kNoPeerAccess;
+  return context.peers.insert(&peer).second ? kSuccess : kPeerAccessAlreadyEnabled;
 }
 
 Result allocate_into(void** pointer, Kind kind, size_t bytes, Context& context) {
@@ -271,6 +279,7 @@ Result queue_upload(void* to, const void* from, size_t bytes, Stream& stream) {
 Result set_sync_memops(const void* pointer) {
   Allocation* allocation = find_allocation(number(pointer));
   if (allocation == nullptr) return kInvalidValue;
+  ++machine().side_effects.sync_memops;
   if (allocation->kind == Kind::mapped) return kNotSupported;
   allocation->sync_memops = true;
   allocation->last_upload.complete();
@@ -297,8 +306,8 @@ Result queue_launch(void* handle, unsigned blocks, unsigned threads, const void*
   if (function.context != &stream.context) return kInvalidHandle;
   if (blocks == 0) return kInvalidValue;
   // The kernels count on it.
-  if (threads != convoy::gpu::kThreadsPerBlock || blocks > convoy::gpu::kMaxBlocks ||
-      (!kernel.waits && (blocks & (blocks - 1)) != 0)) {
+  if (threads != convoy::gpu::kThreadsPerBlock ||
+      (kernel.waits ? blocks > convoy::gpu::kMaxBlocks : (blocks & (blocks - 1)) != 0)) {
     violation("a grid does not have the shape that its kernel needs");
   }
   const auto* bytes = static_cast<const char*>(parameter);

@@ -81,6 +81,7 @@ Result start_driver(const char* visible);
 int ordinal_of(int gpu);
 Result sticky_error();
 void reset(Context& context);
+Result enable_peer_access(Context& context, const Context& peer, unsigned flags);
 
 Result allocate_into(void** pointer, Kind kind, size_t bytes, Context& context);
 Result release_at(const void* pointer, std::initializer_list<Kind> kinds);

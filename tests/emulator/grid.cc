@@ -72,10 +72,11 @@ bool Grid::take_turn(Block& block) {
 }
 
 bool Grid::advance() {
-  ThreadView::enter_kernel(context_, blocks_.size(), now_);
+  ThreadView::enter_kernel(context_, blocks_.size(), now_ * machine().clock_megahertz / 1000);
   if (left_.empty() || machine().fault != Fault::none) return true;
   if (!has_the_gpu(true)) return false;
   now_ += time_of_a_turn();
+  machine().side_effects.longest_kernel = std::max(machine().side_effects.longest_kernel, now_);
   const auto resident =
       left_.begin() +
       (machine().profile.has_mode("busy") ? 1 : std::distance(left_.begin(), left_.end()));

@@ -32,7 +32,7 @@ class Grid {
   std::vector<uint64_t> parameter_;
   std::vector<Block> blocks_;
   std::vector<Block*> left_;
-  uint32_t now_ = 0;
+  uint64_t now_ = 0;  // in nanoseconds
 };
 
 // Nobody asks the driver after a kernel that waits, so a thread runs that, and what comes before.

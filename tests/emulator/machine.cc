@@ -46,6 +46,11 @@ void violation(const std::string& rule) {
 
 }  // namespace emulator
 
+emulator::SideEffects emulator_side_effects() {
+  const std::lock_guard lock(emulator::machine().mutex);
+  return emulator::machine().side_effects;
+}
+
 emulator::Counts emulator_counts() {
   const std::lock_guard lock(emulator::machine().mutex);
   return emulator::machine().counts;

@@ -1,5 +1,5 @@
-// The core of the emulator, which no vendor's name appears in. docs/testing.md says what it
-// enforces.
+// The core of the emulator, which no vendor's name appears in. docs/internals/testing.md says what
+// it enforces.
 #pragma once
 
 #include <cstdint>
@@ -33,7 +33,7 @@ struct Profile {
   std::string losses;
   // MODE: any of patient (no block parks), impatient (they park at random), busy (one is resident
   // at a time), free-waits (a free waits for all kernels), mps, and dmabuf (network cards reach the
-  // GPUs); and for Level Zero, no-fp64, old-driver and private-contexts.
+  // GPUs); and for Level Zero, no-fp64, old-driver, opaque-handles and private-contexts.
   std::string modes;
   std::string missing_fence;  // WITHOUT, such as run.h:45
   std::string time_slices;    // SLICES: a file, whose lock a process holds while a kernel waits
@@ -54,7 +54,9 @@ struct Machine {
   std::recursive_mutex mutex;  // held throughout every call
   Profile profile;
   Counts counts{};
-  Fault fault = Fault::none;  // sticky
+  SideEffects side_effects{};
+  Fault fault = Fault::none;   // sticky
+  int clock_megahertz = 1000;  // of the kernels' clock
   int launches_until_fault = -1;
   bool fault_kills = false;
 };

@@ -18,6 +18,7 @@ enum Result : int {
   kNotFound = 500,
   kNotReady = 600,
   kIllegalAddress = 700,
+  kPeerAccessAlreadyEnabled = 704,
   kAlreadyRegistered = 712,
   kMisalignedAddress = 716,
   kNotSupported = 801,

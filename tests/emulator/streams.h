@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <set>
 #include <vector>
 
 namespace emulator {
@@ -72,6 +73,7 @@ struct Context {
   int retained = 0;
   std::shared_ptr<Stream> default_stream;
   std::vector<std::shared_ptr<Stream>> streams;
+  std::set<const Context*> peers;  // whose plain allocations its kernels may reach
 };
 
 }  // namespace emulator

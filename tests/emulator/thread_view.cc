@@ -23,6 +23,8 @@ bool may_access(const Allocation& allocation, const Context* context) {
     case Kind::pool:
     case Kind::mapped:
       return allocation.gpu == context->gpu;
+    case Kind::device:
+      return allocation.context == context || context->peers.count(allocation.context) > 0;
     default:
       return allocation.context == context;
   }
@@ -124,9 +126,9 @@ void ThreadView::barrier(const char* file, int line) {
   if (!is_left_out(file, line)) state_.memory->barrier();
 }
 
-uint64_t ThreadView::acquire(const uint64_t* address, const char* file, int line) {
-  if (!is_left_out(file, line) && !machine().profile.loses("acquires")) state_.memory->acquire();
-  return peek(address);
+void ThreadView::acquire(bool has_polled, const char* file, int line) {
+  if (has_polled && !is_left_out(file, line) && !machine().profile.loses("acquires"))
+    state_.memory->acquire();
 }
 
 void ThreadView::release(const char* file, int line) {

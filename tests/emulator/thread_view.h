@@ -62,10 +62,11 @@ class ThreadView {
   }
   static uint64_t peek(const uint64_t* address);
   static void poke(uint64_t* address, uint64_t word);
-  static uint64_t acquire(const uint64_t* address, const char* file = __builtin_FILE(),
-                          int line = __builtin_LINE());
+  static uint64_t poll(const uint64_t* address) { return peek(address); }
+  static void acquire(bool has_polled, const char* file = __builtin_FILE(),
+                      int line = __builtin_LINE());
   static void release(const char* file = __builtin_FILE(), int line = __builtin_LINE());
-  static uint32_t nanoseconds() { return state_.now; }
+  static uint32_t ticks() { return state_.now; }
   static uint64_t high_product(uint64_t a, uint64_t b) {
     __extension__ using Wide = unsigned __int128;
     return static_cast<Wide>(a) * b >> 64U;

@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <utility>
 
 namespace emulator {
 
@@ -51,7 +50,6 @@ void BlockMemory::barrier() {
   for (Buffer& buffer : buffers_) buffer.before_barrier = buffer.stores.size();
   Buffer& shared = buffers_[static_cast<size_t>(Reach::shared)];
   shared.land(shared.before_barrier);
-  if (std::exchange(has_acquired_, false)) acquired_ = Cache::next_moment();
 }
 
 void BlockMemory::release() {

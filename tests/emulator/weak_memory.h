@@ -67,7 +67,7 @@ class BlockMemory {
   }
   void poke(uint64_t* to, uint64_t word);
 
-  void acquire() { has_acquired_ = true; }
+  void acquire() { acquired_ = Cache::next_moment(); }
   void barrier();
   void release();
   // Pokes arrive by themselves sooner or later, in any order but at one address.
@@ -97,7 +97,6 @@ class BlockMemory {
   std::vector<std::pair<uint64_t*, uint64_t>> pokes_;
   size_t left_over_ = 0;  // of those, from earlier turns
   uint64_t acquired_ = Cache::next_moment();
-  bool has_acquired_ = false;
 };
 
 }  // namespace emulator

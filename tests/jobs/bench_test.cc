@@ -254,6 +254,55 @@ TEST_F(Bench, TimesMessages) {
   }
 }
 
+TEST_F(Bench, WritesMessagesAsJson) {
+  const Finished finished =
+      bench(Job(2), "--messages --memory host --sizes 8 --rounds 1 --json @out");
+  EXPECT_EQ(finished.status, 0) << finished.output;
+  EXPECT_EQ(run({"python3", "-m", "json.tool", path("out")}).status, 0);
+  EXPECT_THAT(contents("out"),
+              ContainsRegex("\"ping-pong\"[^\n]*\"bytes\": 8, \"contender\": \"mpi\""));
+}
+
+TEST_F(Bench, TimesHalos) {
+  NEEDS_GPU();
+  for (const Mpi& mpi : all_mpis()) {
+    Job job(mpi.name == "mpich" ? 2 : 3, mpi);
+    const Finished finished =
+        job.run_program({built("bin/convoy-bench"), "--halo", "--memory=host,device", "--boxes=1,5",
+                         "--rounds=1", "--csv=" + path("out"), "--json=" + path("json")});
+    EXPECT_EQ(finished.status, 0) << finished.output;
+    EXPECT_THAT(
+        finished.output,
+        ContainsRegex("device memory, with an interior kernel\n[^\n]*\nhalo_isend +1.3 +convoy "));
+    EXPECT_EQ(run({"python3", "-m", "json.tool", path("json")}).status, 0);
+    const std::vector<Row> rows = csv_rows("out");
+    // Memories, ways, boxes, with the interior or not, and contenders.
+    EXPECT_EQ(rows.size(), 2 * 3 * 2 * 2 * 2);
+    for (const Row& row : rows) {
+      EXPECT_EQ(row.at("bytes"), row.at("box") == "1" ? "208" : "1744");
+      EXPECT_EQ(row.at("overlap").empty(), row.at("interior") == "false");
+      EXPECT_EQ(row.at("right"), "true");
+      if (row.at("contender") == "convoy" && row.at("memory") == "device") {
+        EXPECT_THAT(std::stod(row.at("launches")), testing::AllOf(testing::Ge(2), testing::Lt(26)));
+      } else {
+        EXPECT_EQ(row.at("launches"), "");
+      }
+    }
+  }
+}
+
+TEST_F(Bench, NoticesAHaloFromTheWrongSide) {
+  const std::string swapper = library_from(R"(
+#include <mpi.h>
+int MPI_Isend(const void* data, int n, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request* request) {
+  return PMPI_Isend(data, n, type, to, 25 - tag, comm, request);
+})");
+  const Finished finished =
+      bench(Job(1).preload(swapper), "--halo --memory host --boxes 2 --rounds 1");
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_THAT(finished.output, HasSubstr("convoy gave a wrong result for halo_isend of 2^3"));
+}
+
 TEST_F(Bench, SelfTestPassesOnEveryFastPath) {
   NEEDS_EMULATOR();
   const Finished finished = bench(Job(3), "--self-test --sizes 1K,96K");
@@ -290,6 +339,9 @@ TEST_F(Bench, NamesABadArgumentBeforeItMeasures) {
         {"--types float128", "--types: 'float128' is not one of float32, "},
         {"--json @none/r.json", "none/r.json': No such file or directory"},
         {"--csv @r --plot @./r", "two outputs would go to "},
+        {"--halo --boxes 32,513", "'513' is not from 1 to 512"},
+        {"--halo --sizes 1M", "--halo takes --boxes"},
+        {"--boxes 8", "--boxes goes only with --halo"},
         {"--memory host --tune=@rules", "only with CONVOY_HOST=1"}}) {
     const Finished finished = bench(Job(2), arguments);
     EXPECT_EQ(finished.status, 2) << arguments;

@@ -67,6 +67,11 @@ TEST_F(Component, ServesThreadsAndEndsCleanly) {
   alone(2).passes("Lifecycle.CollectiveComesFromADestructorOfSelf");
 }
 
+TEST_F(Component, OnOneRankGetsMessagesFromAPreloadedOne) {
+  NEEDS_GPU();
+  with_preload(2).set_on(1, "LD_PRELOAD=" + sanitizer()).passes("RanksThatDiffer.*");
+}
+
 TEST_F(Component, HasTheSameCounts) {
   NEEDS_EMULATOR();
   const std::string expected =

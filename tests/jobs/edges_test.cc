@@ -26,7 +26,18 @@ TEST_P(Edges, OfAddresses) {
 
 TEST_P(Edges, OfTheMpisOwnFaults) {
   NEEDS_GPU();
-  job().set("OMPI_MCA_op=").passes("SameAnswer.*");
+  job().set("OMPI_MCA_op=").passes("SameAnswer*");
+}
+
+TEST_P(Edges, OfBusyStreams) {
+  NEEDS_EMULATED_CUDA();
+  job().passes("BusyStreams.*");
+  job().passes_saying("StuckStreams.*", {"MPI_Send: nothing has moved for 1 s (convoy_timeout)"});
+}
+
+TEST(Pins, ThatWereRefusedAreTriedAgain) {
+  NEEDS_EMULATED_CUDA();
+  Job(2).set(text("EMULATOR_PINNABLE=", 96 << 20)).passes("RefusedPin.*");
 }
 
 TEST_P(Edges, OfErroneousCalls) {
@@ -43,6 +54,7 @@ TEST_P(Edges, OfFunctionsThatTheMpiLacks) {
                                 .run_tests("Symbols.*");
   EXPECT_EQ(finished.status, 0) << finished.output;
   EXPECT_THAT(finished.output, testing::Not(HasSubstr("IFUNC")));
+  job(1).preload(built("tests/lib/.libs/read_only_symbols.so")).passes_saying("PlainSymbols.*", {});
 }
 
 TEST_P(Edges, OfStreams) {
@@ -183,6 +195,7 @@ TEST_F(OnRocm, OpenMpi4IsAwareIfItsUcxIs) {
   job.preload(aware).passes("UnawareMpi.*");
   std::filesystem::copy_file(aware, folder / "libuct_rocm.so.0");
   job.preload(folder / "libuct_rocm.so.0").passes("AwareMpi.*");
+  job.set("TEST_COMPONENT_VERSION=3").passes("UnawareMpi.*");
 }
 
 }  // namespace

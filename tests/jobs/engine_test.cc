@@ -47,6 +47,7 @@ INSTANTIATE_TEST_SUITE_P(Every, Ranks, testing::Values(1, 2, 3, 4, 6, 8),
 TEST(Engine, PipelinesThroughLittleScratch) {
   NEEDS_GPU();
   Job(4).set("CONVOY_SCRATCH=4M").passes("Collectives.ArePipelined");
+  if (on_real_gpu()) return;  // where the ranks may lack flags because they share one
   Job(4)
       .set("CONVOY_SCRATCH=2M")
       .set("TEST_LINK=gpu: host-driven, for lack of memory for flags")
@@ -170,11 +171,18 @@ class OneRankIsRefused : public testing::TestWithParam<Refusal> {};
 TEST_P(OneRankIsRefused, AndAllStepDownWithOneMessage) {
   NEEDS_EMULATOR();
   const auto [what, link, notice] = GetParam();
-  Job(3)
-      .set_on(1, text("EMULATOR_REFUSE=", what))
-      .set(text("TEST_LINK=pinned: ", link))
-      .passes_with_notice(text(kOnEngine, ":Collectives.GoToMpi*:Ops.OnPairs:Ops.Stop*"),
-                          text("\\[rank 1\\]: .*", notice));
+  const Finished finished =
+      Job(3)
+          .set_on(1, text("EMULATOR_REFUSE=", what))
+          .set(text("TEST_LINK=pinned: ", link))
+          .run_tests(text(kOnEngine, ":Collectives.GoToMpi*:Ops.OnPairs:Ops.Stop*"));
+  EXPECT_EQ(finished.status, 0) << finished.output;
+  std::vector<testing::Matcher<std::string>> expected = {
+      ContainsRegex(text("\\[rank 1\\]: .*", notice))};
+  // The portable PTX is tried next, and announced since that takes long.
+  if (what == std::string("image") && CONVOY_HAVE_PORTABLE_PTX && !on_rocm())
+    expected.insert(expected.begin(), HasSubstr("the driver must compile"));
+  EXPECT_THAT(finished.messages(), testing::ElementsAreArray(expected));
 }
 
 INSTANTIATE_TEST_SUITE_P(
@@ -202,12 +210,14 @@ TEST(Trouble, DriverOrGpuIsOlderThanTheToolkit) {
       .set_on(0, "EMULATOR_DRIVER=11")
       .set_on(1, "EMULATOR_DRIVER=12")
       .set_on(2, "EMULATOR_ARCHITECTURE=60")
-      .passes(kOnEngine);
+      .passes_saying(kOnEngine, {"[rank 2]: the driver must compile Convoy's kernels for sm_60"});
 }
 
 TEST(Trouble, GpuIsNewerThanTheToolkit) {
   NEEDS_EMULATED_CUDA();
-  Job(2).set("EMULATOR_ARCHITECTURE=200").passes(kOnEngine);
+  Job(2)
+      .set_on(1, "EMULATOR_ARCHITECTURE=200")
+      .passes_with_notice(kOnEngine, "rank 1.: the driver must compile .*CUDA_ARCHS=200");
 }
 
 TEST(Trouble, GpuMemoryIsShort) {

@@ -12,8 +12,11 @@ TEST(NonblockingOnly, ReachesTheEngineWithoutASetting) {
   for (const char* name : {"Serves*", "GivesWay*", "IsForFew*", "Follows*", "LeavesAHost*"})
     Job(3).passes(text("EarlyArming.", name));
   Job(2, all_mpis().back()).passes("EarlyArming.GivesWay*");
-  if (run({source("scripts/on-nodes"), "2", "true"}).status == 0 && CONVOY_HAVE_UCX)
-    Job(3).on_nodes("001").passes("EarlyArming.Serves*");
+  if (run({source("scripts/on-nodes"), "2", "true"}).status == 0 && CONVOY_HAVE_UCX) {
+    Job(3).on_nodes("001").set("TEST_STARTS_DRIVER=1").passes("EarlyArming.Serves*");
+    // MPICH loads UCX for itself.
+    if (all_mpis()[0].name == "openmpi") Job(2).on_nodes("01").passes("EarlyArming.CostsNo*");
+  }
 }
 
 TEST(NonblockingOnly, GetsOneLineWhereItCannot) {
@@ -31,7 +34,7 @@ TEST(Report, OpensWithWhatStayedOnTheGpusAndThreeRemedies) {
                                 .run_tests("FourCausesOfStaging.*");
   EXPECT_THAT(finished.output,
               ContainsRegex("Convoy report for 2 ranks.\nStayed on the GPUs: 50% of 8.0 MiB in "
-                            "device buffers, and [^\n]*\n"
+                            "device buffers, and [^\n]*\n(Waited for [^\n]*\n[^\n]*\n)?"
                             "(Staged, [^\n]*% of the bytes [^\n]*\n  [A-Z][^\n]*\n){3}Below"));
   EXPECT_THAT(finished.output, ContainsRegex("25% of the bytes [^\n]*: mixed memory.\n  Keep all"));
   const char* check = R"(
@@ -44,6 +47,53 @@ assert len(times) == 3 and times == sorted(times, reverse=True), summary
 )";
   const Finished checked = run({"python3", "-c", check, folder / "report"});
   EXPECT_EQ(checked.status, 0) << checked.output;
+}
+
+// Runs Python on the `report` of those tests, with its `rows` by call and reason.
+void expect_of_report(Job job, const std::string& tests, const std::string& checks) {
+  const ScratchFolder folder;
+  job.set("CONVOY_REPORT_FILE=" + folder / "report").passes(tests);
+  const Finished checked = run({"python3", "-c", R"(
+import json, sys
+report = json.load(open(sys.argv[1]))
+print(report)
+summary = report["summary"]
+rows = {(row["call"], row["reason"]): row for row in report["rows"]}
+)" + checks,
+                                folder / "report"});
+  EXPECT_EQ(checked.status, 0) << checked.output;
+}
+
+TEST(Report, CountsTheTimeOfWaitsAndTheBytesThatWereSent) {
+  NEEDS_GPU();
+  expect_of_report(Job(2), "Reported.Messages", R"(
+assert (summary["on_gpus"]["bytes"], summary["device"]["bytes"]) == (2**22, 2**22 + 16)
+assert [rows[call, None]["bytes"] for call in ("MPI_Irecv", "MPI_Isend", "MPI_Sendrecv")] == [2**20] * 3
+assert rows["MPI_Irecv", "small"]["bytes"] == 8
+assert rows["MPI_Irecv", "small"]["seconds"] < 0.5
+)");
+  expect_of_report(Job(2), "Reported.FromTheHost", R"(
+assert (summary["on_gpus"]["bytes"], summary["device"]["bytes"]) == (0, 2**20)
+)");
+}
+
+TEST(Report, ShowsTheWaitForTheProgramsOwnWork) {
+  NEEDS_EMULATOR();
+  const auto report_with = [](const char* stream) {
+    return Job(2).set("CONVOY_REPORT=1").set(stream).run_tests("Reported.Behind*").output;
+  };
+  EXPECT_THAT(report_with("CONVOY_STREAM=default"),
+              ContainsRegex("own work on its GPUs: 0.[1-9][^\n]*\n[^\n]*--stream none"));
+  EXPECT_THAT(report_with("CONVOY_STREAM=none"),
+              AllOf(HasSubstr("Stayed on the GPUs: 100%"), Not(HasSubstr("own work"))));
+}
+
+TEST(Report, HasRowsForMessagesThatAGpuAwareMpiMoves) {
+  NEEDS_EMULATED_CUDA();
+  expect_of_report(Job(2).set("CONVOY_MPI_AWARE=yes"), "Reported.ByAnAwareMpi", R"(
+assert rows["MPI_Isend", "the MPI is GPU-aware"]["bytes"] == 2**20
+assert rows["MPI_Irecv", "the MPI is GPU-aware"]["route"] == "pass"
+)");
 }
 
 TEST(Report, SaysSoIfNoDataWasOnAGpu) {

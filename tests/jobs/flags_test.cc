@@ -19,6 +19,13 @@ TEST(Flags, CarryRandomCalls) {
   Job(2).passes("Flags.CarrySmall*:Flags.Outlast*");
 }
 
+TEST(Flags, CarryCallsBetweenThreadsOnOneGpu) {
+  NEEDS_GPU();
+  const Finished finished = Job(1).run_program({built("tests/bin/gpu"), "--gtest_filter=-Large*"});
+  EXPECT_EQ(finished.status, 0) << finished.output;
+  EXPECT_THAT(finished.output, HasSubstr(" 0 failed, 0 skipped"));
+}
+
 // CONVOY_TEST_CALLS makes it longer.
 TEST(Flags, SurviveParkingAtRandom) {
   NEEDS_EMULATOR();
@@ -96,11 +103,13 @@ TEST(Flags, AreLeftByAllIfTheirTrialFails) {
 
 TEST(Flags, NeedEveryFence) {
   NEEDS_EMULATOR();
-  const auto passes_without = [](const std::string& fence) {
+  const auto run_without = [](const std::string& fence) {
     Job job = with_short_rounds(2).set("CONVOY_TIMEOUT=1").set("TEST_CALLS=100");
-    return job.set("EMULATOR_WITHOUT=" + fence).run_tests("Flags.Carry*").status == 0;
+    const bool is_for_queued_calls = fence.find("enqueued.h") == 0;
+    return job.set("EMULATOR_WITHOUT=" + fence)
+        .run_tests(is_for_queued_calls ? "HeldStream.LeavesNothing*" : "Flags.Carry*");
   };
-  ASSERT_TRUE(passes_without("nothing"));
+  ASSERT_EQ(run_without("nothing").status, 0);
   const std::regex fence(R"(Gpu::(barrier|acquire|release)\()");
   int fences = 0;
   for (const auto& file : std::filesystem::directory_iterator(source("gpu/kernels"))) {
@@ -109,7 +118,12 @@ TEST(Flags, NeedEveryFence) {
     for (std::string line; std::getline(lines, line); ++number) {
       if (!std::regex_search(line, fence)) continue;
       const std::string site = text(file.path().filename().string(), ":", number);
-      EXPECT_FALSE(passes_without(site)) << site << line;
+      // Some barriers guard the addresses and indices in shared memory, which starts as 0xcd.
+      const char* wild_access =
+          line.find("barrier") == std::string::npos ? "" : "|access at 0xcdcd|Segmentation fault";
+      EXPECT_THAT(run_without(site).output,
+                  ContainsRegex(text("gave wrong bytes|element [0-9]+ of [0-9]+ is", wild_access)))
+          << site << line;
       ++fences;
     }
   }

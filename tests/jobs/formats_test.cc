@@ -1,7 +1,5 @@
 // What users keep from a release. Each file of tests/samples was written by the one that began its
-// version of the format.
-#include <fstream>
-
+// version of the format. scripts/check-bundle holds the bundle to its sample.
 #include "tests/jobs/job.h"
 
 namespace test {
@@ -50,21 +48,6 @@ TEST(Formats, OfTuningFilesStillLoad) {
                         "--sizes=64K", "--rounds=1"});
   EXPECT_EQ(finished.status, 0) << finished.output;
   EXPECT_THAT(finished.output, HasSubstr("engine ring"));
-}
-
-TEST(Formats, OfBundleResultsKeepTheirHeadings) {
-  const std::string script = text(std::ifstream(source("scripts/run-bundle")).rdbuf());
-  std::ifstream results(sample("bundle-results-1.txt"));
-  std::string line;
-  ASSERT_TRUE(std::getline(results, line));
-  EXPECT_THAT(script, HasSubstr(text('"', line, '"')));
-  int headings = 0;
-  while (std::getline(results, line)) {
-    if (line.rfind("== ", 0) != 0) continue;
-    EXPECT_THAT(script, HasSubstr(text('"', line.substr(3), '"')));
-    ++headings;
-  }
-  EXPECT_EQ(headings, 4);
 }
 
 }  // namespace

@@ -52,6 +52,8 @@ Finished run(const std::vector<std::string>& command, const std::vector<std::str
   const std::string patience = environment("CONVOY_TEST_TIMEOUT");
   std::vector<const char*> words = {"timeout", "--kill-after=10",
                                     patience.empty() ? "240" : patience.c_str()};
+  // In the bundle's process group, so that the end of a part ends its jobs too.
+  if (!environment("CONVOY_TEST_BUNDLE").empty()) words.insert(words.begin() + 1, "--foreground");
   for (const std::string& word : command) words.push_back(word.c_str());
   words.push_back(nullptr);
 
@@ -108,7 +110,7 @@ std::set<std::string> shared_memory_now() {
 }
 
 std::vector<Mpi> all_mpis() {
-  if (!environment("CONVOY_TEST_BUNDLE").empty()) return {{"openmpi", built("bin/mpirun")}};
+  if (!environment("CONVOY_TEST_BUNDLE").empty()) return {{"openmpi", built("mpi/bin/mpirun")}};
   std::vector<Mpi> found;
   for (const Mpi& mpi : {Mpi{"openmpi", OPENMPI_RUN}, Mpi{"mpich", MPICH_RUN}}) {
     if (mpi.launcher.empty()) continue;
@@ -144,7 +146,9 @@ Job::Job(int ranks, Mpi mpi) : mpi_(std::move(mpi)), environments_(ranks) {
 }
 
 Job& Job::preload(const std::string& library) {
-  return set(text("LD_PRELOAD=", sanitizer(), " ", built("lib/.libs/libconvoy.so"), " ", library));
+  const std::string other = environment("CONVOY_TEST_LIBRARY");
+  const std::string convoy = other.empty() ? built("lib/.libs/libconvoy.so") : other;
+  return set(text("LD_PRELOAD=", sanitizer(), " ", convoy, " ", library));
 }
 
 Job& Job::launch_with(std::vector<std::string> options) {

@@ -49,6 +49,13 @@ TEST_F(LevelZero, MovesMessagesFromGpuToGpu) {
   job(3).set("TEST_BLOCK=20000").passes("Neighbours.*");
 }
 
+TEST_F(LevelZero, LeavesOtherSharedMemoryWhereItIs) { job(2).passes("SharedUsm.*"); }
+
+TEST_F(LevelZero, OpensHandlesThatStartWithNoDescriptor) {
+  if (std::getenv("CONVOY_TEST_ZE_LOADER") == nullptr) GTEST_SKIP() << "needs a recent loader";
+  job(2).set("EMULATOR_MODE=opaque-handles").passes("Collectives.RunOnTheEngine");
+}
+
 TEST_F(LevelZero, MeetsTheBoundsOnFourTiles) {
   const Finished finished = job(4).run_tests("Cost.*");
   EXPECT_EQ(finished.status, 0) << finished.output;

@@ -35,7 +35,7 @@ INSTANTIATE_TEST_SUITE_P(
                     "HostRankAmongGpuRanksNeverLoadsTheDriver", "DriverIsLoadedAfterHostCalls",
                     "OnlyTheProgramMakesAContext", "InteriorPointerIsFromBeforeInit",
                     "GpuIsResetInMidRunAndBeforeFinalize", "FinalizeComesFromAnExitHandler",
-                    "CollectiveComesFromADestructorOfSelf"),
+                    "CollectiveComesFromADestructorOfSelf", "FreedReceivesEndInFinalize"),
     [](const auto& info) { return info.param; });
 
 TEST(Preload, NeedsOnlyLibc) {

@@ -27,6 +27,11 @@ TEST(Enqueue, GivesTheRightValues) {
   Job(2, all_mpis().back()).set("TEST_SEED=2").passes("Enqueue.*");
 }
 
+TEST(Connections, AreSharedByAllKindsOfCall) {
+  NEEDS_EMULATOR();
+  for (const char* name : {"Take*", "Serve*", "Let64*"}) Job(3).passes(text("Connections.", name));
+}
+
 TEST(Enqueue, NeverWaits) {
   NEEDS_EMULATOR();
   Job(3).passes("HeldStream.*");

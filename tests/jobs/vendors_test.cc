@@ -31,7 +31,16 @@ TEST_F(Rocm, RunsOnEachVersionAndGpu) {
     job(3, version)
         .set(text("EMULATOR_TARGET=", target))
         .passes("Collectives.RunOnTheEngine:MemoryKinds.*:Routing.*:Device.*:Query.*");
+    job(2, version)
+        .set(text("EMULATOR_TARGET=", target))
+        .set("TEST_THREADS=1")
+        .passes("Flags.ParkAfter*");
   }
+}
+
+TEST_F(Rocm, RefusesACaptureBefore53) {
+  job(2, 5).passes_saying("OldRocm.*",
+                          {"cannot be queued: graphs of Convoy's kernels need ROCm 5.3"});
 }
 
 TEST_F(Rocm, HasTheSameCountsAsCuda) {

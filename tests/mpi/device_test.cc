@@ -163,7 +163,7 @@ TEST_F(Huge, AllreduceIsRightAroundThe2And4GiBMarks) {
     EXPECT_TRUE(same(result, sample(start, size * (size + 1) / 2)));
   }
   if (emulated()) {
-    EXPECT_EQ(counts().device_memory, held + kCount * sizeof(double) + 32 * kMiB);
+    EXPECT_EQ(counts().device_memory, held + kCount * sizeof(double));
   }
 }
 

@@ -148,17 +148,16 @@ TEST_F(SharedMemory, IsTheUsersAloneAndMarkedForRemoval) {
     }
     return ids;
   };
-  const std::set<int> before = own_segments();
   arm();
   int checked = 0;
   for (const int id : own_segments()) {
-    if (before.count(id) != 0) continue;
     shmid_ds segment{};
     ASSERT_EQ(shmctl(id, IPC_STAT, &segment), 0);
     EXPECT_EQ(segment.shm_perm.mode & (0777U | SHM_DEST), 0600U | SHM_DEST);
     ++checked;
   }
-  EXPECT_EQ(checked, 1);
+  // Of each rank's pool: one for the table of messages, and one for teams.
+  EXPECT_EQ(checked, 2 * size);
 }
 
 // The launcher preloads the real one, on a machine that may have no GPU.

@@ -1,4 +1,7 @@
 // Programs that make no blocking collective. Each test has a job to itself.
+#include <fstream>
+#include <sstream>
+
 #include "tests/mpi/trial.h"
 
 namespace test {
@@ -20,8 +23,12 @@ MPI_Comm duplicate_of(MPI_Comm comm) {
 }
 
 // On one rank is enough, and it need not have chosen its GPU.
+// Across nodes, it must have started the driver too.
 void start_with_a_driver() {
-  if (env_number("OMPI_COMM_WORLD_RANK", env_number("PMI_RANK", 0)) == 1) emulated();
+  if (env_number("OMPI_COMM_WORLD_RANK", env_number("PMI_RANK", 0)) == 1) {
+    emulated();
+    if (env_number("TEST_STARTS_DRIVER", 0) != 0) gpu().count();
+  }
   start_mpi();
 }
 
@@ -33,6 +40,14 @@ TEST(EarlyArming, ServesTheWorldAndWhatIsMadeOfIt) {
     if (comm == MPI_COMM_NULL) continue;
     EXPECT_THAT(route_of_a_nonblocking_sum(comm), testing::MatchesRegex(usual_route()));
   }
+}
+
+TEST(EarlyArming, CostsNoThreadAcrossNodesWhileTheDriverIsOnlyLoaded) {
+  start_with_a_driver();
+  duplicate_of(MPI_COMM_WORLD);
+  std::stringstream maps;
+  maps << std::ifstream("/proc/self/maps").rdbuf();
+  EXPECT_THAT(maps.str(), testing::Not(HasSubstr("libucp")));
 }
 
 TEST(EarlyArming, GivesWayToABlockingCallWhileRequestsArePending) {

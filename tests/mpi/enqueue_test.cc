@@ -19,8 +19,7 @@ class Enqueue : public OwnStreamTest {
   void SetUp() override {
     if (emulated()) return;
     MPI_Barrier(comm);
-    if (last_route().find("ranks share a GPU") != std::string::npos)
-      GTEST_SKIP() << "needs a GPU for each rank, or MPS";
+    NEEDS_KERNELS_AT_ONCE();
   }
 
   static void expect_queued() {
@@ -284,6 +283,23 @@ TEST_F(HeldStream, KeepsTheOrderOfCallsWhenItIsChanged) {
   EXPECT_TRUE(same(out.get(), std::vector(kLarge, size * total)));
 }
 
+// The host has then seen the ticket of the first call, but not the end of its kernel.
+TEST_F(HeldStream, LeavesNothingUnwrittenForACallInTheNextStream) {
+  const Buffer<int> first(Memory::device, 1, 1);
+  const Buffer<int> second(Memory::device, 1, 2);
+  const Buffer<int> out(Memory::device, 1);
+  const Buffer<int> later(Memory::device, 1);
+  void* other = gpu().create_stream();
+  gpu().finish_all();
+  sum(first, out);
+  usleep(100000);
+  follow(other);
+  sum(second, later);
+  expect_queued();
+  gpu().finish(other);
+  EXPECT_TRUE(same(later.get(), std::vector(1, 2 * size)));
+}
+
 TEST_F(HeldStream, HoldsABarrierUp) {
   const Buffer<int> ones(Memory::device, 1, 1);
   const Buffer<int> passed(Memory::device, 1);
@@ -379,6 +395,19 @@ TEST_F(NotQueued, HostMemoryCannotBeCaptured) {
   gpu().finish_all();
   if (rank == 0) gpu().capture(stream, [&] { EXPECT_EQ(sum(in, out), MPI_ERR_OTHER); });
   EXPECT_EQ(sum(in, out), MPI_SUCCESS);
+  EXPECT_TRUE(same(look_at(out), std::vector(kLarge, total)));
+}
+
+using OldRocm = Enqueue;
+
+TEST_F(OldRocm, QueuesCallsButCapturesNone) {
+  const Buffer<int> in(Memory::device, kLarge, rank + 1);
+  const Buffer<int> out(Memory::device, kLarge);
+  gpu().finish_all();
+  gpu().capture(stream, [&] { EXPECT_EQ(sum(in, out), MPI_ERR_OTHER); });
+  EXPECT_EQ(sum(in, out), MPI_SUCCESS);
+  expect_queued();
+  gpu().finish(stream);
   EXPECT_TRUE(same(look_at(out), std::vector(kLarge, total)));
 }
 

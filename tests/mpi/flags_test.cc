@@ -21,6 +21,8 @@ class Flags : public MpiTest {
 // The launcher sets CONVOY_THRESHOLD and CONVOY_SCRATCH low, and may have kernels park at
 // random. TEST_SEED and TEST_CALLS make another or a longer run.
 TEST_F(Flags, CarryRandomCalls) {
+  arm();
+  NEEDS_KERNELS_AT_ONCE();
   std::mt19937_64 random(env_number("TEST_SEED", 1));
   std::vector<MPI_Comm> communicators;
   for (const char* rules :
@@ -71,6 +73,23 @@ TEST_F(Flags, CarrySmallCallsToTheHostAndBack) {
     trial.run();
     EXPECT_THAT(last_route(), EndsWith(": small"));
   }
+}
+
+TEST_F(Flags, ParkAfter50Microseconds) {
+  const Buffer<int> value(Memory::device, 1, 1);
+  const auto sum = [&] { MPI_Allreduce(MPI_IN_PLACE, value.data(), 1, MPI_INT, MPI_SUM, comm); };
+  if (rank == 0) {
+    std::thread summing(sum);
+    while (side_effects().longest_kernel < 50000) std::this_thread::yield();
+    gpu().finish_default_stream();
+    EXPECT_LT(side_effects().longest_kernel, 55000);
+    MPI_Barrier(MPI_COMM_WORLD);
+    summing.join();
+  } else {
+    MPI_Barrier(MPI_COMM_WORLD);
+    sum();
+  }
+  EXPECT_EQ(value.get()[0], size);
 }
 
 // Both kernels are in the default stream, so the first must give way.
@@ -138,7 +157,7 @@ TEST_F(Flags, TimeOutWhileAPeersKernelCannotStart) {
   MPI_Comm_free(&fresh);
 }
 
-// A new mailbox's epoch wraps after a thousand calls.
+// A new signal pad's epoch wraps after a thousand calls.
 TEST_F(Flags, OutlastTheWrapOfTheEpoch) {
   for (int call = 0; call < 1100; ++call) {
     const int count = call % 50 == 0 ? kLarge : 4096;

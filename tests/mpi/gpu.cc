@@ -38,6 +38,11 @@ const Gpu& gpu() {
 void* driver_symbol(const char* name) {
   static void* const driver = dlopen(gpu().library(), RTLD_NOW);
   require_success(driver == nullptr ? 1 : 0, "dlopen of the driver");
+  // So the tests for a real GPU can be rehearsed on the emulator.
+  const char* kind = std::getenv("CONVOY_TEST_GPU");
+  if (kind != nullptr && std::string_view(kind) == "real" &&
+      std::string_view(name).substr(0, 9) == "emulator_")
+    return nullptr;
   // The emulator lies beneath the loader.
   if (on_level_zero() && std::string_view(name).substr(0, 2) != "ze") {
     static void* const beneath = dlopen("libze_intel_gpu.so.1", RTLD_NOW);
@@ -61,6 +66,11 @@ bool emulated() { return driver_symbol("emulator_counts") != nullptr; }
 
 emulator::Counts counts() {
   return reinterpret_cast<decltype(&emulator_counts)>(driver_symbol("emulator_counts"))();
+}
+
+emulator::SideEffects side_effects() {
+  return reinterpret_cast<decltype(&emulator_side_effects)>(
+      driver_symbol("emulator_side_effects"))();
 }
 
 void fail_in_mid_call(bool kills) {

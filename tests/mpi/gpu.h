@@ -84,6 +84,7 @@ void reset_gpu();
 
 bool emulated();
 emulator::Counts counts();
+emulator::SideEffects side_effects();
 // In the next call on the engine, once peers depend on this rank, its GPU faults or it is killed.
 void fail_in_mid_call(bool kills);
 

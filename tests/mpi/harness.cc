@@ -65,7 +65,8 @@ std::string usual_link() {
   if (!on_gpu(usual_memory())) return "over host";
   if (on_level_zero()) return "over gpu(: host-driven on this kind of GPU)?";
   // Of a real machine's GPUs the tests know only the number, and not whether MPS runs.
-  const bool may_share = !emulated() && size_of() > gpu().count();
+  const bool may_share =
+      !emulated() && size_of() > std::min(gpu().count(), env_number("TEST_GPUS", size_of()));
   return may_share ? "over gpu(: host-driven, as ranks share a GPU)?" : "over gpu";
 }
 
@@ -76,6 +77,11 @@ std::string usual_route(const std::string& excuse) {
   if (library != nullptr) return text("engine ", library, "|", own, ": the library .*");
   if (excuse.empty() || usual_link().rfind("over gpu", 0) != 0) return own;
   return own + "|engine [a-z]+ over gpu: host-driven, for " + excuse;
+}
+
+bool kernels_take_turns() {
+  const std::string why = "ranks share a GPU";
+  return usual_link().find(why) != std::string::npos && last_route().find(why) != std::string::npos;
 }
 
 int set_hint(MPI_Comm comm, const char* key, const char* value) {

@@ -47,6 +47,12 @@ std::string usual_route(const std::string& excuse = "");
 constexpr const char* kGaps = "data with gaps";
 constexpr const char* kTooManyAtOnce = "lack of memory for flags";
 
+// Whether a real machine lacks the GPUs, or the MPS, for all ranks' kernels to run at once. Comes
+// after a call on the engine.
+bool kernels_take_turns();
+#define NEEDS_KERNELS_AT_ONCE() \
+  if (::test::kernels_take_turns()) GTEST_SKIP() << "needs a GPU for each rank, or MPS"
+
 // Returns the class of the error.
 int set_hint(MPI_Comm comm, const char* key, const char* value);
 

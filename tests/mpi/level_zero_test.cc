@@ -25,6 +25,21 @@ TEST_F(WithoutFp64, OnlyDoublesLeaveTheGpu) {
   EXPECT_TRUE(same(floats.get(), std::vector(kLarge, 1.5F * static_cast<float>(size - 1))));
 }
 
+using SharedUsm = MpiTest;
+
+TEST_F(SharedUsm, IsMigratedOnlyByALaunchThatTouchesSome) {
+  const Buffer<int> shared(Memory::managed, kLarge, 1);
+  arm();
+  EXPECT_EQ(side_effects().migrations, 0);
+  MPI_Allreduce(MPI_IN_PLACE, shared.data(), kLarge, MPI_INT, MPI_SUM, comm);
+  EXPECT_ENGINE();
+  EXPECT_TRUE(same(shared.get(), std::vector(kLarge, size)));
+  const uint64_t migrations = side_effects().migrations;
+  EXPECT_GT(migrations, 0);
+  arm();
+  EXPECT_EQ(side_effects().migrations, migrations);
+}
+
 using PrivateContexts = MpiTest;
 
 TEST_F(PrivateContexts, MakeADeviceBufferAnError) {

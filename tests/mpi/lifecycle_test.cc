@@ -1,5 +1,6 @@
 // The start and end of a program. Each test needs a job of its own.
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
@@ -115,6 +116,26 @@ TEST(Lifecycle, FinalizeComesFromAnExitHandler) {
   });
   start_mpi();
   use_everything();
+}
+
+TEST(Lifecycle, FreedReceivesEndInFinalize) {
+  start_mpi();
+  const int rank = rank_in();
+  const Buffer<int> values(Memory::device, size_t{3} * kLarge, rank == 0 ? 7 : -1);
+  MPI_Request request = MPI_REQUEST_NULL;
+  // The last never gets a message.
+  for (const int tag : {0, 1, 2}) {
+    const int ints = tag == 0 ? 4 : kLarge;
+    if (rank == 0 && tag == 0) usleep(100000);
+    if (rank == 0 && tag < 2) MPI_Ssend(values.data(), ints, MPI_INT, 1, tag, MPI_COMM_WORLD);
+    if (rank != 1) continue;
+    MPI_Irecv(values.data() + ptrdiff_t{tag} * kLarge, ints, MPI_INT, 0, tag, MPI_COMM_WORLD,
+              &request);
+    MPI_Request_free(&request);
+  }
+  MPI_Finalize();
+  EXPECT_EQ(values.get()[3], 7);
+  EXPECT_EQ(values.get()[2 * kLarge - 1], 7);
 }
 
 TEST(Lifecycle, CollectiveComesFromADestructorOfSelf) {

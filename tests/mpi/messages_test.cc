@@ -43,7 +43,8 @@ TEST_F(Messages, GoInEveryModeAndForm) {
         call(name, variant.wide, sent, next, turn, comm, &requests[1]);
       }
       if (ints == 24) {
-        EXPECT_EQ(last_route(), "stage: small");
+        const bool stays = size == 1 && std::string(mode) != "bsend";
+        EXPECT_EQ(last_route(), stays ? "engine pull over gpu" : "stage: small");
       }
       if (variant.form == Form::persistent) MPI_Start(&requests[1]);
       EXPECT_EQ(ints_in(complete(requests, completion_number(turn))[0]), ints);
@@ -153,6 +154,8 @@ TEST_F(Messages, ArriveThoughTheirRequestsAreFreed) {
   MPI_Sendrecv(nullptr, 0, MPI_INT, next, 0, &next, 0, MPI_INT, previous, 0, comm,
                MPI_STATUS_IGNORE);
   EXPECT_TRUE(received.holds(previous));
+  // Only this tells the sender that it may free its buffer.
+  MPI_Barrier(comm);
 }
 
 TEST_F(Messages, AreInPlaceOnceTheirStatusSaysSo) {
@@ -174,7 +177,8 @@ TEST_F(Messages, AreInPlaceOnceTheirStatusSaysSo) {
 TEST_F(Messages, ThatAreTooLongGiveMpisError) {
   MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);  // MPICH 4.0 raises it there
-  const Buffer<int> sent(Memory::device, 8, 1);
+  // From the host, so that MPI carries it.
+  const Buffer<int> sent(Memory::host, 8, 1);
   const Buffer<int> received(Memory::device, 8, 0);
   std::array<MPI_Request, 2> requests{};
   MPI_Irecv(received.data(), 4, MPI_INT, previous, 0, comm, requests.data());

@@ -46,7 +46,6 @@ class Neighbours : public MpiTest {
     MPI_Comm_free(&topology);
   }
 
- private:
   template <class Count, class Place>
   static void exchange(const Variant& variant, const std::string& name, const int* in, int* out,
                        MPI_Comm topology) {
@@ -114,45 +113,82 @@ TEST_F(Neighbours, InADistributedGraphOfUnequalDegrees) {
   sweep(graph, size - rank - 1, {ranks.begin(), ranks.begin() + rank}, blocks, true);
 }
 
-// Two ranks, for which not every MPI is right by itself.
+// Two ranks, with several edges between them.
 using NeighboursTwice = Neighbours;
 
-TEST_F(NeighboursTwice, OnATorusOfSides1And2) {
+TEST_F(NeighboursTwice, GetTheOrderOfTheirMpiOnEveryRoute) {
   const std::array sides = {2, 1};
-  const std::array periodic = {1, 1};
-  MPI_Comm torus = MPI_COMM_NULL;
-  MPI_Cart_create(comm, 2, sides.data(), periodic.data(), 0, &torus);
-  sweep(torus, 4, {1 - rank, 1 - rank, rank, rank}, {1, 0, 3, 2});
+  const std::array ones = {1, 1, 1, 1};
+  const std::array ends = {1 - rank, rank, 1 - rank, rank};
+  const std::array last_edges = {4, 8};
+  const std::array edges = {1, 0, 1, 0, 0, 1, 0, 1};
+  const auto make = [&](int kind) {
+    MPI_Comm made = MPI_COMM_NULL;
+    if (kind == MPI_CART) MPI_Cart_create(comm, 2, sides.data(), ones.data(), 0, &made);
+    if (kind == MPI_GRAPH) MPI_Graph_create(comm, 2, last_edges.data(), edges.data(), 0, &made);
+    if (kind == MPI_DIST_GRAPH) {
+      MPI_Dist_graph_create_adjacent(comm, 4, ends.data(), ones.data(), 4, ends.data(), ones.data(),
+                                     MPI_INFO_NULL, 0, &made);
+    }
+    return made;
+  };
+  std::vector<int> values(size_t{4} * block());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = 100 * rank + static_cast<int>(i) / block();
+  for (const int kind : {MPI_CART, MPI_GRAPH, MPI_DIST_GRAPH}) {
+    MPI_Comm on_host = make(kind);
+    MPI_Comm on_gpus = make(kind);
+    for (const std::string name : {"alltoall", "alltoallv", "alltoallw"}) {
+      for (const Variant& variant : all_variants()) {
+        const auto result_on = [&](MPI_Comm topology, Memory memory) {
+          const Buffer<int> input(memory, values);
+          const Buffer<int> output(memory, values.size(), kUnwritten);
+          (variant.wide ? exchange<MPI_Count, MPI_Aint>
+                        : exchange<int, int>)(variant, name, input.data(), output.data(), topology);
+          return output.get();
+        };
+        const std::vector<int> expected = result_on(on_host, Memory::host);
+        EXPECT_TRUE(same(result_on(on_gpus, Memory::device), expected))
+            << variant.function("neighbor_" + name) << " on topology " << kind;
+        EXPECT_EQ(last_route(), "engine pull over gpu");
+      }
+    }
+    MPI_Comm_free(&on_host);
+    MPI_Comm_free(&on_gpus);
+  }
 }
 
-TEST_F(NeighboursTwice, InAGraphWithRepeatedEdges) {
-  const std::vector<int> ends = {1 - rank, rank, 1 - rank};
-  const std::vector<int> weights(ends.size(), 1);
-  MPI_Comm graph = MPI_COMM_NULL;
-  MPI_Dist_graph_create_adjacent(comm, 3, ends.data(), weights.data(), 3, ends.data(),
-                                 weights.data(), MPI_INFO_NULL, 0, &graph);
-  sweep(graph, 3, ends, {0, 1, 2});
+// MPICH has 2,048 in all.
+TEST_F(NeighboursTwice, NeedNoCommunicatorOfConvoysForEachOfTheirs) {
+  const int periodic = 1;
+  const Buffer<int> input(Memory::device, block(), rank);
+  const Buffer<int> output(Memory::device, size_t{2} * block());
+  std::vector<MPI_Comm> rings(mpi_is_open_mpi() ? 20 : 1100);
+  for (MPI_Comm& ring : rings) {
+    MPI_Cart_create(comm, 1, &size, &periodic, 0, &ring);
+    MPI_Neighbor_allgather(input.data(), block(), MPI_INT, output.data(), block(), MPI_INT, ring);
+    ASSERT_EQ(last_route(), "engine pull over gpu");
+  }
+  for (MPI_Comm& ring : rings) MPI_Comm_free(&ring);
 }
 
 // Blocks are large and small, in either memory, and the requests start in opposite orders.
 TEST_F(NeighboursTwice, PersistAmongOthers) {
-  const int periodic = 1;
+  const std::array ends = {1 - rank, rank};
+  const std::array weights = {1, 1};
   MPI_Comm ring = MPI_COMM_NULL;
-  MPI_Cart_create(comm, 1, &size, &periodic, 0, &ring);
-  const std::array sent_counts = {block(), 3};
-  const std::array sent_places = {0, block()};
-  const std::array counts = {3, block()};
-  const std::array places = {0, 3};
+  MPI_Dist_graph_create_adjacent(comm, 2, ends.data(), weights.data(), 2, ends.data(),
+                                 weights.data(), MPI_INFO_NULL, 0, &ring);
+  const std::array counts = {block(), 3};
+  const std::array places = {0, block()};
   std::deque<Buffer<int>> inputs;
   std::deque<Buffer<int>> outputs;
   std::vector<MPI_Request> requests(2);
   for (int i = 0; i < 2; ++i) {
     const Memory memory = i == 1 && rank == 1 ? Memory::host : Memory::device;
-    Variant{Form::persistent}.call("neighbor_alltoallv", &requests[i],
-                                   inputs.emplace_back(memory, block() + 3).data(),
-                                   sent_counts.data(), sent_places.data(), MPI_INT,
-                                   outputs.emplace_back(memory, block() + 3).data(), counts.data(),
-                                   places.data(), MPI_INT, ring);
+    Variant{Form::persistent}.call(
+        "neighbor_alltoallv", &requests[i], inputs.emplace_back(memory, block() + 3).data(),
+        counts.data(), places.data(), MPI_INT, outputs.emplace_back(memory, block() + 3).data(),
+        counts.data(), places.data(), MPI_INT, ring);
   }
   MPI_Comm_free(&ring);
   for (int start = 0; start < 3; ++start) {
@@ -161,9 +197,11 @@ TEST_F(NeighboursTwice, PersistAmongOthers) {
       MPI_Start(&requests[i]);
     }
     complete(requests, completion_number(start));
-    for (int i = 0; i < 2; ++i)
-      EXPECT_TRUE(
-          same(outputs[i].get(), std::vector(block() + 3, 100 * start + 10 * i + 1 - rank)));
+    for (int i = 0; i < 2; ++i) {
+      std::vector expected(block(), 100 * start + 10 * i + 1 - rank);
+      expected.resize(block() + 3, 100 * start + 10 * i + rank);
+      EXPECT_TRUE(same(outputs[i].get(), expected));
+    }
   }
   for (MPI_Request& request : requests) MPI_Request_free(&request);
 }

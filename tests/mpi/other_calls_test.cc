@@ -101,6 +101,25 @@ TEST_F(Symbols, AreNullForFunctionsThatCannotWork) {
   }
 }
 
+using PlainSymbols = MpiTest;
+
+// The launcher keeps the shim from changing its symbols.
+TEST_F(PlainSymbols, GiveAnErrorForAFunctionThatTheMpiLacks) {
+  const char* name = "MPI_Request_get_status_all";
+  const auto function =
+      reinterpret_cast<int (*)(int, MPI_Request*, int*, MPI_Status*)>(dlsym(RTLD_DEFAULT, name));
+  ASSERT_NE(function, nullptr);
+  for (MPI_Comm each : {MPI_COMM_WORLD, MPI_COMM_SELF})
+    MPI_Comm_set_errhandler(each, MPI_ERRORS_RETURN);
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Status status{};
+  int done = 0;
+  int kind = MPI_SUCCESS;
+  MPI_Error_class(function(1, &request, &done, &status), &kind);
+  EXPECT_EQ(kind, mpi_has(name) ? MPI_SUCCESS : MPI_ERR_UNSUPPORTED_OPERATION);
+  expect_sum(comm, Memory::host);
+}
+
 using ManyNames = MpiTest;
 
 // The launcher reads the report.

@@ -162,8 +162,8 @@ TEST_F(Pools, LetGoOfWhatAResetHasTaken) {
 
 TEST_F(Pools, Keep200CommunicatorsOnTheGpus) {
   std::vector<MPI_Comm> copies = used_copies(comm, 200, kMiB / sizeof(int));
-  // One slab of scratch, and one mailbox.
-  EXPECT_LE(counts().device_memory, 4 * kMiB + kKiB);
+  // The first slab, which holds the scratch and the signal pad.
+  EXPECT_LE(counts().device_memory, 56 * kMiB + kKiB);
 
   // And all at once.
   const RawBuffer buffer(Memory::device, copies.size() * kMiB);

@@ -1,51 +1,17 @@
-// Messages that go from GPU to GPU, from rank 0 to rank 1.
-#include <unistd.h>
+// Messages that go from GPU to GPU.
+#include "tests/mpi/pulled.h"
 
 #include <deque>
-
-#include "tests/mpi/message.h"
 
 namespace test {
 namespace {
 
-constexpr const char* kPulled = "engine pull over gpu";
-
-class Pulled : public MpiTest {
- protected:
-  static constexpr int kInts = 30000;
-  static constexpr int kMarkerBytes = 3360;
-
-  Pulled() { use_own_gpu(); }
-
-  // Both ends must take that route.
-  void expect_transfer(MPI_Comm among, int ints, const std::string& route,
-                       const std::string& receivers_route, Memory to = Memory::device) const {
-    Message message(rank == 0 ? strided : plain, ints, rank == 0 ? Memory::device : to);
-    if (rank == 0) message.fill(7);
-    MPI_Barrier(comm);
-    MPI_Status status{};
-    if (rank == 0) MPI_Send(message.address(), message.count(), message.type(), 1, 0, among);
-    if (rank == 1) MPI_Recv(message.address(), ints, MPI_INT, 0, 0, among, &status);
-    EXPECT_EQ(last_route(), rank == 0 ? route : receivers_route);
-    EXPECT_TRUE(message.holds(7));
-    EXPECT_EQ(rank == 0 ? ints : ints_in(status), ints);
-  }
-  void expect_pulled(int ints = kInts) const { expect_transfer(comm, ints, kPulled, kPulled); }
-  void expect_staged(MPI_Comm among, const std::string& reason) const {
-    expect_transfer(among, kInts, "stage: " + reason, "stage: it was sent from host memory");
-  }
-
-  const Shape& plain = shapes()[0];
-  const Shape& strided = shape_named("vector");
-  int peer = 1 - rank;
-};
-
-TEST_F(Pulled, From64KiBToMoreThanTheOutboxHolds) {
-  expect_transfer(comm, 16380, "stage: small", "stage: small");
-  for (const int ints : {16392, 300000, 9000000}) expect_pulled(ints);
+TEST_F(Pulled, From4KiBToMoreThanASendBufferHolds) {
+  expect_transfer(comm, 1020, "stage: small", "stage: small");
+  for (const int ints : {1032, 300000, 9000000}) expect_pulled(ints);
   if (emulated()) {
-    // One outbox, and the datatype's table.
-    EXPECT_LE(counts().device_memory, 33 * kMiB);
+    // The first slab, and the datatype's table.
+    EXPECT_LE(counts().device_memory, 57 * kMiB);
   }
 }
 
@@ -103,14 +69,59 @@ TEST_F(PulledCost, OfAWarmExchangeIsOnePassOverTheLink) {
     MPI_Sendrecv(sent.address(), kBytes, MPI_BYTE, other, 0, received.address(), kBytes, MPI_BYTE,
                  other, 0, comm, MPI_STATUS_IGNORE);
   };
-  // Four pieces are packed, and four pulled.
-  expect(kBytes, 8, [&] { send_to(peer); });
+  expect(kBytes, 2, [&] { send_to(peer); });
   expect(0, 1, [&] { send_to(rank); });
-  expect(kBytes, 8, [&] {
+  // Such blocks are large enough for a copy each.
+  expect(kBytes, 4, [&] {
     MPI_Neighbor_alltoall(sent.address(), kBytes / 2, MPI_BYTE, received.address(), kBytes / 2,
                           MPI_BYTE, ring);
   });
   MPI_Comm_free(&ring);
+}
+
+TEST_F(PulledCost, OfALoneMessageIsOneLaunchOrCopyAtEachEnd) {
+  const RawBuffer data(Memory::device, 16 * kMiB);
+  for (const int bytes : {1, 4095, 4096, 300000, 16 << 20}) {
+    emulator::Counts before{};
+    for (int round = 0; round < 2; ++round) {
+      before = counts();
+      rank == 0 ? MPI_Send(data.address(), bytes, MPI_BYTE, 1, 0, comm)
+                : MPI_Recv(data.address(), bytes, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
+    }
+    const emulator::Counts after = counts();
+    EXPECT_EQ(after.host_link_bytes - before.host_link_bytes, bytes < 4096 ? bytes : 0);
+    // A copy leaves the multiprocessors to the program, and a kernel comes before the program's.
+    EXPECT_EQ(after.copies - before.copies, bytes >= 1 << 20 ? 1 : 0);
+    EXPECT_EQ(after.launches - before.launches, bytes >= 1 << 20 ? 0 : 1);
+    EXPECT_EQ(after.urgent_launches - before.urgent_launches, after.launches - before.launches);
+  }
+}
+
+TEST_F(PulledCost, OnEachOfARanksGpusIsNothingOnTheHostLink) {
+  constexpr int kEach = 1 << 18;
+  std::deque<Buffer<int>> out;
+  std::deque<Buffer<int>> in;
+  const int gpus = gpu().count();
+  for (int ordinal = 0; ordinal < gpus; ++ordinal) {
+    use_gpu(ordinal);
+    out.emplace_back(Memory::device, kEach, 100 * rank + ordinal);
+    in.emplace_back(Memory::device, kEach);
+    gpu().finish_all();
+  }
+  // To the peer's GPU of the same number, and to this rank's next.
+  for (const auto& [other, shift] : {std::pair(peer, 0), {rank, 1}}) {
+    for (int ordinal = 0; ordinal < 2 * gpus; ++ordinal) {
+      const int target = (ordinal + shift) % gpus;
+      const uint64_t before = counts().host_link_bytes;
+      MPI_Sendrecv(out[ordinal % gpus].data(), kEach, MPI_INT, other, 0, in[target].data(), kEach,
+                   MPI_INT, other, 0, comm, MPI_STATUS_IGNORE);
+      const bool is_refused = other == rank && on_level_zero();
+      EXPECT_EQ(last_route(), is_refused ? "stage: no peer access" : kPulled);
+      EXPECT_TRUE(is_refused || ordinal < gpus || counts().host_link_bytes == before);
+      EXPECT_TRUE(same(in[target].get(), std::vector(kEach, 100 * other + ordinal % gpus)));
+    }
+  }
+  use_own_gpu();
 }
 
 TEST_F(Pulled, ToSelf) {
@@ -136,6 +147,15 @@ TEST_F(Pulled, WhileTheReceiverIsInAnotherCall) {
     Message message(plain, kInts, rank == 0 ? Memory::device : to);
     if (rank == 0) message.fill(5);
     MPI_Request request = MPI_REQUEST_NULL;
+    // A cancelled receive must not count as the message before it, whose status MPICH leaves in it.
+    for (int word = 0, round = 0; round < 4; ++round) {
+      if (rank == 0) MPI_Send(&word, 1, MPI_INT, 1, 0, comm);
+      if (rank == 0) continue;
+      MPI_Recv(&word, 1, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
+      MPI_Irecv(&word, 1, MPI_INT, round % 2 == 0 ? 0 : MPI_ANY_SOURCE, 1, comm, &request);
+      MPI_Cancel(&request);
+      complete(request);
+    }
     if (rank == 1) MPI_Irecv(message.address(), kInts, MPI_INT, 0, 0, comm, &request);
     MPI_Barrier(comm);
     if (rank == 0) MPI_Ssend(message.address(), kInts, MPI_INT, 1, 0, comm);
@@ -147,17 +167,21 @@ TEST_F(Pulled, WhileTheReceiverIsInAnotherCall) {
   MPI_Win_free(&window);
 }
 
-TEST_F(Pulled, OrSpilledForAReceiverThatIsVeryLate) {
-  Message message(plain, kInts);
-  if (rank == 0) {
-    message.fill(5);
-    MPI_Send(message.address(), kInts, MPI_INT, 1, 0, comm);
-    message.fill(6);
+// Such a program is not correct, but works over most MPIs while its messages are short.
+TEST_F(Pulled, OrSpilledWhereBothRanksSendFirst) {
+  for (const auto& [other, ints] :
+       {std::pair(peer, 1000), {rank, 1000}, {rank, 2000}, {peer, 2000}}) {
+    Message message(plain, ints);
+    message.fill(rank);
+    MPI_Send(message.address(), ints, MPI_INT, other, 0, comm);
+    const std::string route = last_route();
+    message.fill(9);
+    MPI_Barrier(comm);
+    MPI_Recv(message.address(), ints, MPI_INT, other, 0, comm, MPI_STATUS_IGNORE);
+    EXPECT_EQ(route, ints == 1000 ? "stage: small"
+                                  : "stage: the receive was posted only after the send had ended");
+    EXPECT_TRUE(message.holds(other));
   }
-  MPI_Barrier(comm);
-  if (rank == 1) MPI_Recv(message.address(), kInts, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
-  EXPECT_EQ(last_route(), "stage: the receiver was elsewhere");
-  EXPECT_TRUE(message.holds(6 - rank));
 }
 
 TEST_F(Pulled, ThoughTheSendersRequestIsFreed) {
@@ -168,7 +192,6 @@ TEST_F(Pulled, ThoughTheSendersRequestIsFreed) {
     MPI_Isend(message.address(), kInts, MPI_INT, 1, 0, comm, &request);
     MPI_Request_free(&request);
   }
-  // A sender that waited in one of these would spill.
   for (int turn = 0; turn < 2; ++turn) MPI_Barrier(comm);
   if (rank == 1) MPI_Recv(message.address(), kInts, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
   EXPECT_EQ(last_route(), kPulled);
@@ -176,15 +199,15 @@ TEST_F(Pulled, ThoughTheSendersRequestIsFreed) {
   EXPECT_TRUE(message.holds(5));
 }
 
-TEST_F(Pulled, AreProbedAtTheirOwnLengthsAmongLookalikes) {
+TEST_F(Pulled, AreProbedAtTheirOwnLengthsAmongEmptyMessages) {
   std::deque<Buffer<char>> sent;
   std::vector<MPI_Request> requests;
-  const std::array lengths = {70000, 80000, 90000, 100000, kMarkerBytes, 110000};
+  const std::array lengths = {70000, 80000, 3360, 90000, 100000, 0, 0, 110000};
   for (size_t i = 0; i < lengths.size() && rank == 0; ++i) {
     MPI_Isend(sent.emplace_back(Memory::device, lengths[i], i).data(), lengths[i], MPI_CHAR, 1, 0,
               comm, &requests.emplace_back());
-    if (i + 1 == lengths.size()) {
-      EXPECT_EQ(last_route(), "stage: a probe could mistake it for another");
+    if (lengths[i] >= 70000) {
+      EXPECT_EQ(last_route(), i < 5 ? kPulled : "stage: an empty message is ahead of it");
     }
   }
   MPI_Barrier(comm);
@@ -207,18 +230,21 @@ TEST_F(Pulled, AreProbedAtTheirOwnLengthsAmongLookalikes) {
   complete(requests, Completion::wait_all);
   for (size_t i = 0; i < received.size(); ++i)
     EXPECT_TRUE(same(received[i].get(), std::vector<char>(lengths[i], i)));
+  MPI_Barrier(comm);
+  expect_pulled();
 }
 
 TEST_F(Pulled, AreProbedBehindReceivesOfEveryKind) {
   for (const int way : {0, 1, 2, 3}) {
     const bool is_persistent = way % 2 == 1;
     const bool is_freed = way >= 2;
-    // The first has no marker, so that only MPI can tell whether it has come.
+    // The first is from the host, so that only MPI can tell whether it has come.
     const std::array lengths = {100, kInts, 2 * kInts};
     std::deque<Buffer<int>> data;
     std::vector<MPI_Request> requests(lengths.size(), MPI_REQUEST_NULL);
     for (size_t i = 0; i < lengths.size(); ++i) {
-      data.emplace_back(Memory::device, 2 * kInts, rank == 0 ? way : -1);
+      data.emplace_back(rank == 0 && i == 0 ? Memory::host : Memory::device, 2 * kInts,
+                        rank == 0 ? way : -1);
       if (rank == 0) MPI_Isend(data[i].data(), lengths[i], MPI_INT, 1, way, comm, &requests[i]);
     }
     MPI_Barrier(comm);
@@ -241,17 +267,6 @@ TEST_F(Pulled, AreProbedBehindReceivesOfEveryKind) {
     }
     complete(requests, Completion::wait_all);
   }
-}
-
-TEST_F(Pulled, NotAfterALookalikeOfHostDoubles) {
-  std::array<double, kMarkerBytes / sizeof(double)> lookalike{};
-  // Once the type is known, a host message takes the shortest way.
-  for (const int count : {1, static_cast<int>(lookalike.size())}) {
-    expect_pulled();
-    if (rank == 0) MPI_Send(lookalike.data(), count, MPI_DOUBLE, 1, 0, comm);
-    if (rank == 1) MPI_Recv(lookalike.data(), count, MPI_DOUBLE, 0, 0, comm, MPI_STATUS_IGNORE);
-  }
-  expect_staged(comm, "a probe could mistake it for another");
 }
 
 TEST_F(Pulled, OrSpilledForAHostBufferOfAnyElements) {
@@ -287,38 +302,103 @@ TEST_F(Pulled, OrTruncatedWithMpisError) {
       int error = MPI_Recv(message.address(), room, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
       MPI_Error_class(error, &error);
       EXPECT_EQ(error, MPI_ERR_TRUNCATE);
-      // With less room than a marker takes, MPI need not show what it was.
-      EXPECT_TRUE(room == 100 || message.holds(5, room));
+      EXPECT_TRUE(message.holds(5, room));
     }
   }
+  // More of them than there are descriptors, and none leaves a trace.
+  const Buffer<int> values(Memory::device, size_t{2} * kInts);
+  for (int round = 0; round < 1100; ++round) {
+    const int ints = kInts + round;
+    MPI_Status status{};
+    if (rank == 0) MPI_Send(values.data(), ints, MPI_INT, 1, 0, comm);
+    if (rank == 0) continue;
+    MPI_Probe(0, 0, comm, &status);
+    ASSERT_EQ(ints_in(status), ints);
+    ASSERT_NE(MPI_Recv(values.data(), round % 2, MPI_INT, 0, 0, comm, &status), MPI_SUCCESS);
+  }
+  expect_pulled();
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
 }
 
-TEST_F(Pulled, OnlyOnCommunicatorsThatAllowIt) {
-  std::array<MPI_Comm, 3> made{};
+TEST_F(Pulled, AfterMpiHasRefusedAHeader) {
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  const int* largest_tag = nullptr;
+  int found = 0;
+  MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void*>(&largest_tag), &found);
+  const Buffer<int> values(Memory::device, kInts);
+  for (int round = 0; round < 3 && rank == 0 && *largest_tag < INT32_MAX; ++round)
+    EXPECT_NE(MPI_Send(values.data(), kInts, MPI_INT, 1, *largest_tag + 1, comm), MPI_SUCCESS);
+  expect_pulled();
+}
+
+TEST_F(Pulled, OnEveryKindOfIntracommunicator) {
+  std::array<MPI_Comm, 8> made{};
   MPI_Comm_split(comm, 0, rank, made.data());
-  expect_transfer(made[0], kInts, kPulled, kPulled);
   MPI_Group group = MPI_GROUP_NULL;
   MPI_Comm_group(comm, &group);
   MPI_Comm_create_group(comm, group, 0, &made[1]);
+  MPI_Comm_create_group(comm, group, 0, &made[2]);
   MPI_Group_free(&group);
-  expect_staged(made[1], "not on this kind of communicator");
-  MPI_Comm_dup(comm, &made[2]);
-  set_hint(made[2], "mpi_assert_exact_length", "true");
-  expect_staged(made[2], "not on this kind of communicator");
+  const int periodic = 1;
+  MPI_Cart_create(made[1], 1, &size, &periodic, 0, &made[3]);
+  std::vector<MPI_Request> requests(2);
+  MPI_Comm_idup(comm, &made[4], requests.data());
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Info_create(&info);
+  if (rank == 1) MPI_Info_set(info, "mpi_assert_allow_overtaking", "true");
+  call_by_name("MPI_Comm_idup_with_info", comm, info, &made[5], &requests[1]);
+  MPI_Info_free(&info);
+  complete(requests, Completion::test_any);
+  MPI_Comm between = MPI_COMM_NULL;
+  MPI_Intercomm_create(MPI_COMM_SELF, 0, comm, peer, 0, &between);
+  MPI_Intercomm_merge(between, rank, &made[6]);
+  MPI_Comm_free(&between);
+  MPI_Comm_dup(made[6], &made[7]);
+
+  // All at once and with one tag, so that no two may share a context id.
+  std::deque<Buffer<int>> data;
+  requests.resize(made.size());
+  for (size_t i = 0; i < made.size(); ++i) {
+    const size_t which = rank == 0 ? i : made.size() - 1 - i;
+    int* own = data.emplace_back(Memory::device, kInts, rank == 0 ? which : -1).data();
+    rank == 0 ? MPI_Isend(own, kInts, MPI_INT, 1, 0, made[which], &requests[i])
+              : MPI_Irecv(own, kInts, MPI_INT, 0, 0, made[which], &requests[i]);
+  }
+  for (size_t i = 0; i < made.size(); ++i) {
+    complete(requests[i]);
+    EXPECT_EQ(last_route(), kPulled) << i;
+    EXPECT_THAT(data[i].get(), testing::Each(rank == 0 ? i : made.size() - 1 - i));
+  }
+  set_hint(made[7], "mpi_assert_exact_length", "true");
+  expect_staged(made[7], "the communicator asserts exact lengths or overtaking");
   for (MPI_Comm& each : made) MPI_Comm_free(&each);
 }
 
-TEST_F(Pulled, OrStagedWhenHundredsArePending) {
-  constexpr int kMessages = 600;
-  constexpr int kEach = 16384;
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+TEST_F(Pulled, OnTheCommunicatorOfASession) {
+  MPI_Session session = MPI_SESSION_NULL;
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Comm made = MPI_COMM_NULL;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+  MPI_Comm_create_from_group(group, "convoy", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &made);
+  expect_transfer(made, kInts, kPulled, kPulled);
+  MPI_Comm_free(&made);
+  MPI_Group_free(&group);
+  MPI_Session_finalize(&session);
+}
+#endif
+
+TEST_F(Pulled, OrStagedWhenOverAThousandArePending) {
+  constexpr int kMessages = 1200;
+  constexpr int kEach = 2048;
   std::vector<int> values(size_t{kMessages} * kEach, -1);
   for (size_t i = 0; i < values.size() && rank == 0; ++i) values[i] = static_cast<int>(i);
   const Buffer<int> buffer(Memory::device, values);
   std::vector<MPI_Request> requests(kMessages);
   for (int i = 0; i < kMessages && rank == 0; ++i)
     MPI_Isend(buffer.data() + ptrdiff_t{i} * kEach, kEach, MPI_INT, 1, 0, comm, &requests[i]);
-  EXPECT_TRUE(rank == 1 || last_route() == "stage: the outbox is full");
+  EXPECT_TRUE(rank == 1 || last_route() == "stage: 1,024 sends are pending");
   MPI_Barrier(comm);
   for (int i = 0; i < kMessages && rank == 1; ++i)
     MPI_Irecv(buffer.data() + ptrdiff_t{i} * kEach, kEach, MPI_INT, 0, 0, comm, &requests[i]);
@@ -337,87 +417,33 @@ TEST_F(Pulled, AfterEitherEndResetsItsGpu) {
   expect_pulled();
 }
 
-// The launcher says in TEST_REASON why they cannot be.
-using NotPulled = Pulled;
-
-TEST_F(NotPulled, OnceTheReceiverHasFailedToReachTheSender) {
-  const std::string reason = std::getenv("TEST_REASON");
-  expect_transfer(comm, kInts, "stage: " + reason, "stage: " + reason);
-  expect_staged(comm, reason);
-}
-
-TEST_F(NotPulled, FromTheStart) { expect_staged(comm, std::getenv("TEST_REASON")); }
-
-// Rank 1 never loads a driver.
-using WithoutADriver = MpiTest;
-
-TEST_F(WithoutADriver, AReceiverStillGetsItsMessages) {
-  std::vector<int> values(kLarge);
-  for (const int round : {1, 2, 3}) {
-    if (rank == 0) {
-      const Buffer<int> sent(Memory::device, kLarge, round);
-      MPI_Request request = MPI_REQUEST_NULL;
-      MPI_Isend(sent.data(), kLarge, MPI_INT, 1, 0, comm, &request);
-      EXPECT_EQ(last_route(),
-                round < 3 ? kPulled : "stage: the peer has received without a GPU driver");
-      MPI_Barrier(comm);
-      complete(request);
-    } else {
-      MPI_Barrier(comm);
-      MPI_Request request = MPI_REQUEST_NULL;
-      round == 1 ? MPI_Recv(values.data(), kLarge, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE)
-                 : MPI_Irecv(values.data(), kLarge, MPI_INT, 0, 0, comm, &request);
-      complete(request);
-      EXPECT_TRUE(same(values, std::vector(kLarge, round)));
-    }
-    MPI_Barrier(comm);
-  }
-}
-
-// The launcher has the other rank live on.
-using PulledFromTheDead = Pulled;
-
-TEST_F(PulledFromTheDead, IsAnError) {
-  expect_pulled();
-  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-  // More than a ring holds, so that each end needs the other to the last.
-  const Buffer<int> values(Memory::device, 8 << 20);
-  if (rank == env_number("TEST_VICTIM", 0))
-    DRIVER_FUNCTION(decltype(&emulator_fault_after), emulator_fault_after)(rank == 0 ? 5 : 1, true);
-  EXPECT_EQ(rank == 0
-                ? MPI_Send(values.data(), values.count(), MPI_INT, 1, 0, comm)
-                : MPI_Recv(values.data(), values.count(), MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE),
-            MPI_ERR_OTHER);
-  std::puts("the survivor got its error");
-  std::fflush(stdout);
-  _exit(0);
-}
-
 using PulledLater = Pulled;
 
 TEST_F(PulledLater, AnIsendWaitsForNoWorkOfTheGpu) {
   expect_pulled();
-  Message message(plain, kInts);
-  if (rank == 1) {
-    MPI_Recv(message.address(), kInts, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
-    EXPECT_TRUE(message.holds(5));
-    return;
-  }
-  message.fill(5);
-  gpu().finish_all();
-  LongKernel kernel;
-  MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Isend(message.address(), kInts, MPI_INT, 1, 0, comm, &request);
-  if (std::getenv("CONVOY_STREAM") == nullptr) {
-    for (int look = 0; look < 1000; ++look) {
-      int done = 0;
-      MPI_Test(&request, &done, MPI_STATUS_IGNORE);
-      ASSERT_EQ(done, 0);
+  for (const int ints : {2, kInts}) {
+    Message message(plain, ints);
+    if (rank == 1) {
+      MPI_Recv(message.address(), ints, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
+      EXPECT_TRUE(message.holds(5));
+      continue;
     }
-    kernel.end();
+    message.fill(5);
+    gpu().finish_all();
+    LongKernel kernel;
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Isend(message.address(), ints, MPI_INT, 1, 0, comm, &request);
+    if (std::getenv("CONVOY_STREAM") == nullptr) {
+      for (int look = 0; look < 1000; ++look) {
+        int done = 0;
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        ASSERT_EQ(done, 0);
+      }
+      kernel.end();
+    }
+    complete(request);
+    EXPECT_EQ(last_route(), ints == kInts ? kPulled : "stage: small");
   }
-  complete(request);
-  EXPECT_EQ(last_route(), kPulled);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 // A call's answer, or its error, does not depend on the route that it happens to take.
 #include <cmath>
+#include <numeric>
+#include <optional>
 #include <set>
 
 #include "tests/mpi/trial.h"
@@ -45,6 +47,14 @@ TEST_F(SameAnswer, OfIntegersBelowAndAboveTheThreshold) {
   MPI_Allreduce(MPI_IN_PLACE, values.data(), 256, MPI_CHAR, MPI_SUM, comm);
   EXPECT_EQ(last_route(), "stage: small");
   EXPECT_TRUE(same(values.get(), std::vector(256, static_cast<char>(100 * size))));
+}
+
+using SameAnswerWhenStaged = SameAnswer;
+
+TEST_F(SameAnswerWhenStaged, OfLargeIntegerReductions) {
+  set_hint(comm, "convoy_backend", "mpi");
+  expect_integers_right<unsigned>(MPI_UNSIGNED, kLarge);
+  EXPECT_THAT(last_route(), EndsWith("left to MPI by choice"));
 }
 
 TEST_F(SameAnswer, OfAPersistentGatherWhoseInputIsThereFromTheStart) {
@@ -96,6 +106,86 @@ TEST_F(SameError, ForBuffersThatAreOne) {
               MPI_ERR_BUFFER);
   }
   arm();
+}
+
+// The answer on host memory is the MPI's own, since the communicator has one rank.
+TEST_F(SameError, ForBuffersThatAreOneInEveryCollective) {
+  MPI_Comm self = MPI_COMM_SELF;
+  MPI_Comm_set_errhandler(self, MPI_ERRORS_RETURN);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  const auto errors_on = [&](Memory memory) {
+    const Buffer<int> values(memory, 2);
+    int* data = values.data();
+    const int count = 2;
+    const int at = 0;
+    MPI_Datatype type = MPI_INT;
+    std::vector errors = {MPI_Gather(data, 2, type, data, 2, type, 0, self),
+                          MPI_Gatherv(data, 2, type, data, &count, &at, type, 0, self),
+                          MPI_Scatter(data, 2, type, data, 2, type, 0, self),
+                          MPI_Scatterv(data, &count, &at, type, data, 2, type, 0, self),
+                          MPI_Allgather(data, 2, type, data, 2, type, self),
+                          MPI_Allgatherv(data, 2, type, data, &count, &at, type, self),
+                          MPI_Alltoallv(data, &count, &at, type, data, &count, &at, type, self),
+                          MPI_Alltoallw(data, &count, &at, &type, data, &count, &at, &type, self),
+                          MPI_Reduce_scatter(data, data, &count, type, MPI_SUM, self),
+                          MPI_Reduce_local(data, data, 2, type, MPI_SUM)};
+    for (int& error : errors) error = class_of(error);
+    return errors;
+  };
+  EXPECT_EQ(errors_on(Memory::device), errors_on(Memory::host));
+}
+
+TEST_F(SameError, ForHostBuffersThatAreOneOnARankThatCallsAlone) {
+  if (mpi_is_open_mpi() || rank != 0) return;
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  std::vector<int> data(size);
+  std::vector<int> places(size);
+  std::iota(places.begin(), places.end(), 0);
+  const std::vector counts(size, 1);
+  MPI_Request request = MPI_REQUEST_NULL;
+  EXPECT_EQ(class_of(MPI_Gatherv(data.data(), 1, MPI_INT, data.data(), counts.data(), places.data(),
+                                 MPI_INT, 0, comm)),
+            MPI_ERR_BUFFER);
+  EXPECT_EQ(class_of(MPI_Ialltoallv(data.data(), counts.data(), places.data(), MPI_INT, data.data(),
+                                    counts.data(), places.data(), MPI_INT, comm, &request)),
+            MPI_ERR_BUFFER);
+}
+
+TEST_F(SameError, NoneForAPartitionedCallWithoutData) {
+  if (!mpi_has("MPI_Psend_init")) return;
+  const Buffer<int> values(Memory::device, 1);
+  std::vector<MPI_Request> requests(2);
+  for (const int i : {0, 1}) {
+    EXPECT_EQ(
+        call_by_name(i == 0 ? "MPI_Psend_init" : "MPI_Precv_init", values.data(), 1, MPI_Count{0},
+                     MPI_INT, rank, 0, comm, MPI_Info{MPI_INFO_NULL}, &requests[i]),
+        MPI_SUCCESS);
+  }
+  MPI_Startall(2, requests.data());
+  call_by_name("MPI_Pready", 0, requests[0]);
+  for (MPI_Request& request : requests) MPI_Wait(&request, MPI_STATUS_IGNORE);
+  for (MPI_Request& request : requests) MPI_Request_free(&request);
+}
+
+// The launcher lets 96 MiB be pinned.
+using RefusedPin = MpiTest;
+
+TEST_F(RefusedPin, IsTriedAgain) {
+  const auto copies_of_a_warm_call = [&](MPI_Comm among) {
+    uint64_t before = 0;
+    for (int call = 0; call < 20; ++call) {
+      before = counts().copies;
+      expect_sum(among, rank == 0 ? Memory::device : Memory::host, 1 << 18);
+    }
+    return counts().copies - before;
+  };
+  use_own_gpu();
+  const uint64_t usual = copies_of_a_warm_call(MPI_COMM_WORLD);
+  std::optional<RawBuffer> hog(std::in_place, Memory::pinned, 96 * kMiB - counts().pinned_memory);
+  const uint64_t without_pins = copies_of_a_warm_call(comm);
+  EXPECT_TRUE(rank != 0 || without_pins > usual);
+  hog.reset();
+  EXPECT_EQ(copies_of_a_warm_call(comm), usual);
 }
 
 std::vector<float> order_sensitive(int count) {

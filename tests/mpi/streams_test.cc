@@ -183,6 +183,19 @@ TEST_F(NoStream, StillFollowsTheProgramsPlainCopies) {
   char* mapped = gpu().map_two_pieces(use_own_gpu(), 2 * kMiB);
   MPI_Bcast(mapped, 1, MPI_INT, 0, MPI_COMM_SELF);
   expect_sent(mapped, 3);
+  arm();
+  expect_sum(comm, Memory::device);
+  EXPECT_ENGINE();
+}
+
+TEST_F(NoStream, LeavesTheCopiesOfBuffersThatMpiGetsAlone) {
+  const Buffer<int> values(Memory::managed, 1);
+  gpu().finish_all();
+  const uint64_t before = side_effects().sync_memops;
+  MPI_Win window = MPI_WIN_NULL;
+  MPI_Win_create(values.data(), sizeof(int), sizeof(int), MPI_INFO_NULL, comm, &window);
+  MPI_Win_free(&window);
+  EXPECT_EQ(side_effects().sync_memops, before);
 }
 
 }  // namespace

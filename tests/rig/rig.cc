@@ -4,12 +4,10 @@
 #include <thread>
 
 namespace convoy::rig {
-namespace {
 
-using transport::Message;
-using transport::Registration;
+struct Meeting {
+  explicit Meeting(int ranks) : gathered(ranks) {}
 
-struct Letters {
   struct Letter {
     int from;
     int to;
@@ -18,21 +16,64 @@ struct Letters {
   };
   std::mutex mutex;
   std::list<Letter> on_their_way;
+  std::vector<std::string> gathered;
+  std::atomic<int> arrivals = 0;
+};
+
+namespace {
+
+using transport::Message;
+using transport::Registration;
+
+class ThreadBootstrap final : public Bootstrap {
+ public:
+  ThreadBootstrap(Meeting& meeting, int rank, Waiter& waiter)
+      : Bootstrap(rank, static_cast<int>(meeting.gathered.size()), waiter), meeting_(meeting) {}
+
+  std::unique_ptr<Bootstrap> with(Waiter& other) const override {
+    return std::make_unique<ThreadBootstrap>(meeting_, rank(), other);
+  }
+  void combine_words(Fold fold, int64_t* words, size_t count) const override {
+    for (int64_t* word = words; word != words + count; ++word) {
+      for (const int64_t theirs : gather(*word)) {
+        *word = fold == Fold::max   ? std::max(*word, theirs)
+                : fold == Fold::min ? std::min(*word, theirs)
+                                    : *word | theirs;
+      }
+    }
+  }
+
+ private:
+  void meet() const {
+    const int goal = (meeting_.arrivals++ / size() + 1) * size();
+    waiter().wait_until([&] { return meeting_.arrivals >= goal; });
+  }
+  void gather_in_place(void* all, int bytes_each) const override {
+    const auto place_of = [&](size_t rank) { return static_cast<char*>(all) + rank * bytes_each; };
+    meeting_.gathered[rank()].assign(place_of(rank()), bytes_each);
+    meet();
+    for (int other = 0; other < size(); ++other)
+      meeting_.gathered[other].copy(place_of(other), bytes_each);
+    meet();
+  }
+
+  Meeting& meeting_;
 };
 
 class MemoryNetwork final : public transport::Network {
  public:
-  MemoryNetwork(std::shared_ptr<Letters> letters, int rank)
-      : letters_(std::move(letters)), rank_(rank) {}
+  MemoryNetwork(std::shared_ptr<Meeting> meeting, int rank)
+      : meeting_(std::move(meeting)), rank_(rank) {}
 
   bool works_without_mpi() const override { return true; }
+  bool takes_memory_of(gpu::Vendor) const override { return false; }
   std::shared_ptr<Registration> register_memory(gpu::Device&, void*, uint64_t) override {
     return nullptr;
   }
 
   Message send(int peer, int tag, const void* data, uint64_t bytes, const Registration*) override {
-    const std::lock_guard lock(letters_->mutex);
-    letters_->on_their_way.push_back({rank_, peer, tag, {static_cast<const char*>(data), bytes}});
+    const std::lock_guard lock(meeting_->mutex);
+    meeting_->on_their_way.push_back({rank_, peer, tag, {static_cast<const char*>(data), bytes}});
     return {};
   }
   Message receive(int peer, int tag, void* data, uint64_t bytes, const Registration*) override {
@@ -40,8 +81,8 @@ class MemoryNetwork final : public transport::Network {
     return {requests_, peer};
   }
   void progress() override {
-    const std::lock_guard lock(letters_->mutex);
-    letters_->on_their_way.remove_if([&](const Letters::Letter& letter) {
+    const std::lock_guard lock(meeting_->mutex);
+    meeting_->on_their_way.remove_if([&](const Meeting::Letter& letter) {
       const auto match = std::find_if(posted_.begin(), posted_.end(), [&](const auto& entry) {
         return letter.to == rank_ && entry.second.peer == letter.from &&
                entry.second.tag == letter.tag;
@@ -56,8 +97,8 @@ class MemoryNetwork final : public transport::Network {
   bool is_complete(Message& message) override { return posted_.count(message.request) == 0; }
   void drop(Message& message) override { posted_.erase(message.request); }
   std::optional<int> probe(int tag) override {
-    const std::lock_guard lock(letters_->mutex);
-    for (const Letters::Letter& letter : letters_->on_their_way) {
+    const std::lock_guard lock(meeting_->mutex);
+    for (const Meeting::Letter& letter : meeting_->on_their_way) {
       if (letter.to == rank_ && letter.tag == tag) return letter.from;
     }
     return std::nullopt;
@@ -71,7 +112,7 @@ class MemoryNetwork final : public transport::Network {
     uint64_t bytes;
   };
 
-  std::shared_ptr<Letters> letters_;
+  std::shared_ptr<Meeting> meeting_;
   int rank_;
   uintptr_t requests_ = 0;
   std::map<uintptr_t, Posted> posted_;
@@ -85,39 +126,38 @@ std::shared_ptr<const engine::Options> host_driven() {
   return options;
 }
 
-Rank::Rank(int number, std::unique_ptr<gpu::Context> context)
-    : rank(number), device(std::move(context)), resources(number, settings().scratch) {}
+Rank::Rank(const transport::Seat& seat, std::unique_ptr<gpu::Context> context,
+           std::shared_ptr<Meeting> all)
+    : rank(seat.world_rank),
+      meeting(std::move(all)),
+      device(std::move(context)),
+      peers(seat, settings().scratch),
+      networks(peers, static_cast<int>(meeting->gathered.size()),
+               std::make_unique<MemoryNetwork>(meeting, rank), NetworkChoice::mpi) {}
 
-transport::Team Rank::take_team() {
-  return {setup->cluster, rank, std::move(setup->segment),
-          coll::most_shared_scratch(*setup->cluster), std::move(setup->channel)};
+std::unique_ptr<Bootstrap> Rank::bootstrap(Waiter& waiter) const {
+  return std::make_unique<ThreadBootstrap>(*meeting, rank, waiter);
+}
+
+std::unique_ptr<transport::Team> Rank::new_team(transport::Team::Purpose purpose) {
+  Waiter waiter(60, true);
+  FormedTeam formed = form_team(*bootstrap(waiter), peers, networks, nullptr, purpose);
+  if (!formed.team) fail(describe(formed.obstacle));
+  return std::move(formed.team);
 }
 
 Rig::Rig(const std::vector<int>& nodes, const MakeContext& make_context) {
-  using transport::SharedSegment;
-  const auto cluster = std::make_shared<const coll::Cluster>(coll::Cluster::in_blocks(nodes));
-  const auto letters = std::make_shared<Letters>();
-  std::vector<transport::Port> ports(cluster->ranks());
-  std::vector<transport::Channel::Address> addresses(ports.size());
-  for (int rank = 0; rank < cluster->ranks(); ++rank)
-    addresses[rank] = {rank, ports[rank].number(), false};
-  SharedSegment::Address address;
-  for (int rank = 0; rank < cluster->ranks(); ++rank) {
-    Rank& own = ranks.emplace_back(rank, make_context(rank));
-    const uint64_t bytes = transport::Node::segment_bytes(nodes[cluster->node_of(rank)],
-                                                          coll::most_shared_scratch(*cluster));
-    auto [segment, refusal] = cluster->index_of(rank) == 0 ? SharedSegment::create(bytes)
-                                                           : SharedSegment::attach(address, bytes);
-    if (!segment) fail("no shared memory: ", refusal);
-    address = segment->address();
-    own.setup.emplace(engine::TeamSetup{
-        cluster, rank, std::move(segment),
-        *own.resources.shared_scratch.grant(coll::least_scratch_for(*cluster)), nullptr});
-    if (nodes.size() == 1) continue;
-    for (auto& other : addresses) other.remote = !cluster->share_a_node(rank, other.world_rank);
-    own.network = std::make_unique<MemoryNetwork>(letters, rank);
-    own.setup->channel =
-        std::make_unique<transport::Channel>(*own.network, std::move(ports[rank]), addresses, 0);
+  const coll::Cluster cluster = coll::Cluster::in_blocks(nodes);
+  const auto meeting = std::make_shared<Meeting>(cluster.ranks());
+  for (int rank = 0; rank < cluster.ranks(); ++rank) {
+    const int node = cluster.node_of(rank);
+    ranks.emplace_back(
+        transport::Seat{rank, cluster.member(node, 0), cluster.index_of(rank), nodes[node]},
+        make_context(rank), meeting);
+  }
+  for (const std::string& error :
+       run([](Rank& own) { own.team = own.new_team(transport::Team::Purpose::voted_calls); })) {
+    if (!error.empty()) fail(error);
   }
 }
 

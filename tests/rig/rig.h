@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 
+#include "bootstrap/form_team.h"
 #include "engine/engine.h"
 
 namespace convoy::rig {
@@ -11,18 +12,24 @@ namespace convoy::rig {
 // The rig's GPUs run no kernel that waits.
 std::shared_ptr<const engine::Options> host_driven();
 
-struct Rank {
-  Rank(int number, std::unique_ptr<gpu::Context> context);
+// What the ranks' threads share.
+struct Meeting;
 
-  // Either of these, once.
-  engine::TeamSetup take_setup() { return std::move(*setup); }
-  transport::Team take_team();
+struct Rank {
+  Rank(const transport::Seat& seat, std::unique_ptr<gpu::Context> context,
+       std::shared_ptr<Meeting> all);
+
+  // Over all the rig's ranks.
+  std::unique_ptr<Bootstrap> bootstrap(Waiter& waiter) const;
+  // Collective.
+  std::unique_ptr<transport::Team> new_team(transport::Team::Purpose purpose);
 
   const int rank;
+  const std::shared_ptr<Meeting> meeting;
   gpu::Device device;
-  engine::Resources resources;
-  std::unique_ptr<transport::Network> network;
-  std::optional<engine::TeamSetup> setup;
+  transport::Peers peers;
+  Networks networks;
+  std::unique_ptr<transport::Team> team;  // for voted calls
 };
 
 class Rig {

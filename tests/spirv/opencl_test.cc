@@ -4,11 +4,10 @@
 #include <CL/cl.h>
 #include <gtest/gtest.h>
 
-#include <random>
-
 #include "gpu/host/host_queue.h"
 #include "gpu/images.h"
 #include "gpu/layout_tables.h"
+#include "tests/rig/kernel_cases.h"
 
 namespace convoy::gpu {
 namespace {
@@ -43,45 +42,28 @@ class Spirv : public testing::TestWithParam<bool> {
     clReleaseKernel(kernel);
   }
 
-  // With the top exponent bits clear, so that no float is or becomes a NaN.
-  std::vector<char> random_bytes(size_t count) {
-    std::vector<char> bytes(count);
-    for (char& byte : bytes)
-      byte = static_cast<char>(random_() & 0xbfU & (random_() % 8 == 0 ? 0 : ~0U));
-    return bytes;
-  }
-
  private:
-  std::mt19937 random_{1};
   cl_context context_ = nullptr;
   cl_command_queue queue_ = nullptr;
   cl_program program_ = nullptr;
 };
 
 TEST_P(Spirv, CombinesAsTheHostDoes) {
-  constexpr size_t kApart = 160000;
-  const std::vector<char> start = random_bytes(5 * kApart);
+  const std::vector<char> start = rig::random_bytes(rig::kCombinedBytes);
   for (int k = 0; k < kKernels; ++k) {
     const KernelTraits& kernel = traits(static_cast<Kernel>(k));
     if (kernel.needs_fp64 && !GetParam()) continue;
-    for (int variant = 0; variant < 4; ++variant) {
-      const size_t offset = variant % 2 == 0 ? 0 : kernel.alignment;
-      const uint16_t sources = k == 0 ? 1 : 2 + variant / 2;
-      Work work{static_cast<Kernel>(k),
-                {{70000 + uint64_t{kernel.size} * 3, 0, sources, 2}},
-                {},
-                {0.25, 3}};
+    for (int variant = 0; variant < rig::kCombineVariants; ++variant) {
       std::vector<char> on_host = start;
       std::vector<char> on_device = start;
+      const Work work = rig::combine_case(static_cast<Kernel>(k), variant, on_device.data());
       CombineBatch batch{{work.pieces[0]}, {}, {}, work.scaling, 1, work.kernel};
       if (!GetParam()) narrow_scaling(batch);
-      for (size_t i = 0; i < sources + 2U; ++i) {
-        if (kernel.wide_size > 0 && i >= sources)
-          batch.formats[i] = i == sources ? Format::finished : Format::wide;
-        batch.operands[i] = &on_device[offset + i * kApart];
-        work.operands.push_back({&on_host[offset + i * kApart], nullptr, 0, batch.formats[i]});
+      for (size_t i = 0; i < work.operands.size(); ++i) {
+        batch.formats[i] = work.operands[i].format;
+        batch.operands[i] = work.operands[i].address;
       }
-      HostQueue().run(work);
+      HostQueue().run(rig::combine_case(work.kernel, variant, on_host.data()));
       ASSERT_NO_FATAL_FAILURE(launch(Entry::combine, batch));
       ASSERT_TRUE(on_host != start);
       ASSERT_TRUE(on_device == on_host) << kernel.name << ", variant " << variant;
@@ -91,12 +73,9 @@ TEST_P(Spirv, CombinesAsTheHostDoes) {
 
 TEST_P(Spirv, MovesAsTheHostDoes) {
   for (const uint64_t grain : {1, 2, 4, 8, 16}) {
-    LayoutBuilder builder;
-    const std::shared_ptr<const Layout> layout =
-        builder.finish(LayoutBuilder::run(3 * grain), static_cast<int64_t>(7 * grain),
-                       {0, static_cast<int64_t>(3 * grain)});
+    const std::shared_ptr<const Layout> layout = rig::layout_with_gaps(grain);
     const uint64_t bytes = 700 * 3 * grain;
-    std::vector<char> source = random_bytes(4 * bytes);
+    std::vector<char> source = rig::random_bytes(4 * bytes);
     std::vector<char> on_host(bytes);
     std::vector<char> on_device(bytes);
     const Operand from{source.data(), layout.get(), grain};

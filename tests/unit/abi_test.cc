@@ -8,7 +8,7 @@
 
 #include "gpu/hip/hsa.h"
 #include "gpu/hip/runtime.h"
-#include "gpu/same_abi.h"
+#include "tests/unit/same_abi.h"
 
 namespace convoy::gpu::hip {
 namespace {
@@ -37,11 +37,15 @@ TEST(HipHeader, HasTheFunctionsThatConvoyDeclares) {
 
 TEST(HipHeader, HasTheNumbersThatConvoyDeclares) {
   EXPECT_EQ(kNotReady, hipErrorNotReady);
+  EXPECT_EQ(kPeerAccessAlreadyEnabled, hipErrorPeerAccessAlreadyEnabled);
   EXPECT_EQ(kOutOfMemory, hipErrorOutOfMemory);
   EXPECT_EQ(kBufferId, HIP_POINTER_ATTRIBUTE_BUFFER_ID);
 
   EXPECT_EQ(kCopyByAddress, hipMemcpyDefault);
   EXPECT_EQ(kMultiprocessors, hipDeviceAttributeMultiprocessorCount);
+#if HIP_VERSION >= 50400000
+  EXPECT_EQ(kWallClockKilohertz, hipDeviceAttributeWallClockRate);
+#endif
   EXPECT_EQ(kLastSpecialStream, reinterpret_cast<uintptr_t>(hipStreamPerThread));
   EXPECT_EQ(hipStreamCaptureStatusNone, 0);
   EXPECT_EQ(kThreadLocalCapture, hipStreamCaptureModeThreadLocal);

@@ -6,9 +6,7 @@ namespace {
 constexpr int kLarge = 100000;
 
 struct Agreeing {
-  explicit Agreeing(Rank& own)
-      : team(own.take_team()),
-        agreement(own.resources, team, std::move(own.setup->shared_scratch)) {}
+  explicit Agreeing(Rank& own) : agreement(*own.team) {}
 
   const engine::Terms& on(engine::Task& task) {
     agreement.release();
@@ -17,19 +15,24 @@ struct Agreeing {
     return agreement.terms();
   }
 
-  transport::Team team;
   engine::Agreement agreement;
 };
 
+engine::Outcome on_engine(coll::Link link, Reason reason) {
+  return {engine::Route::engine, reason, {}, link};
+}
+
 // Of three ranks, for a sum that `change` may alter.
-void expect_outcome(Rig rig, const char* expected,
+void expect_outcome(Rig rig, const engine::Outcome& expected,
                     const std::function<void(int, engine::Task&)>& change = {}) {
   expect_no_errors(rig.run([&](Rank& own) {
     Sum sum(own, 3, true, kLarge);
     if (change) change(own.rank, sum.task);
     Agreeing agreeing(own);
     const engine::Terms& terms = agreeing.on(sum.task);
-    EXPECT_THAT(describe(terms.outcome), testing::MatchesRegex(expected));
+    EXPECT_EQ(terms.outcome.route, expected.route);
+    EXPECT_EQ(terms.outcome.link, expected.link);
+    EXPECT_EQ(terms.outcome.reason, expected.reason);
     EXPECT_EQ(terms.plan != nullptr, terms.outcome.route == engine::Route::engine);
     EXPECT_THAT(sum.output, testing::Each(0));
   }));
@@ -59,26 +62,27 @@ TEST(CopyTuner, FollowsTheFastestWayAndSeldomTriesTheOthers) {
   EXPECT_EQ(count_ways({300, 200, 100}, false)[2], 0);
 }
 
-TEST(Agreement, LinksTheGpusAndMovesNoData) {
-  expect_outcome(make_rig({3}), "engine [a-z]+ over gpu: host-driven by choice");
-  expect_outcome(make_rig({2, 1}), "engine [a-z]+ over gpu");
+TEST(Agreement, ConnectsTheGpusAndMovesNoData) {
+  expect_outcome(make_rig({3}), on_engine(coll::Link::gpu, Reason::flags_off));
+  expect_outcome(make_rig({2, 1}), on_engine(coll::Link::gpu, Reason::none));
 }
 
 TEST(Agreement, StepsDownOnAllRanksForOne) {
-  expect_outcome(make_rig({3}, Ipc::refused), ".* over pinned: IPC refused");
+  expect_outcome(make_rig({3}, Ipc::refused), on_engine(coll::Link::pinned, Reason::ipc_refused));
   expect_outcome(make_rig({1, 2}, Ipc::opens_other_memory),
-                 ".* over pinned: peer access failed its trial");
-  expect_outcome(make_rig({3}), ".* over pinned: mixed memory", [](int rank, engine::Task& task) {
-    if (rank == 1) task.place = {nullptr, true};
-  });
+                 on_engine(coll::Link::pinned, Reason::failed_trial));
+  expect_outcome(make_rig({3}), on_engine(coll::Link::pinned, Reason::mixed_memory),
+                 [](int rank, engine::Task& task) {
+                   if (rank == 1) task.place = {nullptr, true};
+                 });
 }
 
 TEST(Agreement, LeavesToMpiWhatIsNotItsOwn) {
-  expect_outcome(make_rig({1, 1, 1}), "pass: the ranks' arguments do not match",
+  expect_outcome(make_rig({1, 1, 1}), {engine::Route::pass, Reason::ranks_disagree},
                  [](int rank, engine::Task& task) {
                    if (rank == 2) task.kernel = gpu::Kernel::sum_f32;
                  });
-  expect_outcome(make_rig({3}), "pass: host memory",
+  expect_outcome(make_rig({3}), {engine::Route::pass, Reason::host_memory},
                  [](int, engine::Task& task) { task.place = {nullptr, true}; });
 }
 
@@ -99,7 +103,7 @@ TEST(VoteExchange, GivesEveryRankTheTotalThroughTwoLevelsOfNodes) {
   std::vector<int> nodes(11, 1);
   nodes[3] = 3;
   expect_no_errors(make_rig(nodes).run([](Rank& own) {
-    transport::Team team = own.take_team();
+    transport::Team& team = *own.team;
     engine::VoteExchange votes(team);
     for (uint64_t round = 1; round <= 20; ++round) {
       engine::Tally tally;

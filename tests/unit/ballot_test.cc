@@ -28,10 +28,10 @@ Decision decide(const std::vector<Task>& tasks, std::array<Processor, 3> stances
                 Policy policy = {}) {
   Tally all;
   for (int rank = 0; rank < 3; ++rank) {
-    Ballot ballot = ballot_for(tasks[rank]);
-    ballot.processor = stances[rank];
-    if (rank == 0) all = Tally(ballot, rank, rank);
-    if (rank > 0) all.include(Tally(ballot, rank, rank));
+    Tally ballot = ballot_for(tasks[rank]);
+    ballot.sign(stances[rank], rank, rank);
+    if (rank == 0) all = ballot;
+    if (rank > 0) all.include(ballot);
   }
   return engine::decide(all, policy);
 }

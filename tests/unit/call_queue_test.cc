@@ -1,6 +1,5 @@
 #include "engine/call_queue.h"
 
-#include "engine/progress_thread.h"
 #include "tests/unit/threaded.h"
 
 namespace convoy::rig {
@@ -8,9 +7,11 @@ namespace {
 
 struct Queueing {
   explicit Queueing(Rank& rank)
-      : own(rank),
-        queue(std::make_shared<engine::CallQueue>(
-            std::make_unique<engine::Engine>(rank.resources, rank.take_setup()), thread)) {}
+      : own(rank), queue(std::make_shared<engine::CallQueue>(std::move(rank.team))) {}
+  // The progress thread may hold it for a moment longer than the rank lives.
+  ~Queueing() { queue->close(); }
+  Queueing(const Queueing&) = delete;
+  Queueing& operator=(const Queueing&) = delete;
 
   void submit(int calls) {
     for (int call = 0; call < calls; ++call) {
@@ -31,7 +32,6 @@ struct Queueing {
   Rank& own;
   std::deque<Sum> sums;
   std::vector<std::shared_ptr<engine::Job>> jobs;
-  engine::ProgressThread thread;
   std::shared_ptr<engine::CallQueue> queue;
 };
 

@@ -8,7 +8,7 @@ TEST(Executor, SumsOverEveryLinkInOneRoundAndInMany) {
     Rig rig = make_rig(nodes);
     const auto all = static_cast<int>(rig.ranks.size());
     expect_no_errors(rig.run([&](Rank& own) {
-      engine::Engine engine(own.resources, own.take_setup());
+      engine::Engine engine(*own.team);
       Waiter waiter = patient();
       const auto& gpu = static_cast<const MemoryContext&>(own.device.context());
       for (const int on_gpus : {all, all - 1, 0}) {
@@ -32,7 +32,7 @@ TEST(Executor, SumsOverEveryLinkInOneRoundAndInMany) {
 TEST(Executor, FailsOnEveryRankWhenOneGivesUpHalfWay) {
   Rig rig = make_rig({2, 1});
   const std::vector<std::string> errors = rig.run([](Rank& own) {
-    engine::Engine engine(own.resources, own.take_setup());
+    engine::Engine engine(*own.team);
     Waiter waiter = patient();
     Sum sum(own, 3, true, 6000000);
     if (own.rank != 1) return static_cast<void>(engine.run(sum.task, waiter));
@@ -46,7 +46,7 @@ TEST(Executor, FailsOnEveryRankWhenOneGivesUpHalfWay) {
 
 TEST(Executor, TimesOutThroughItsCallersWaiter) {
   Rig rig = make_rig({2});
-  engine::Engine engine(rig.ranks[0].resources, rig.ranks[0].take_setup());
+  engine::Engine engine(*rig.ranks[0].team);
   Sum sum(rig.ranks[0], 2, true, 100000);
   struct Impatient : Waiter {
     void look(const Stall& stall) override {
@@ -55,7 +55,7 @@ TEST(Executor, TimesOutThroughItsCallersWaiter) {
   } waiter;
   EXPECT_THAT([&] { engine.run(sum.task, waiter); },
               testing::ThrowsMessage<TimedOut>("nothing has moved for 7 s (a test)"));
-  EXPECT_THROW(rig.ranks[1].take_team().check_peers(), Error);
+  EXPECT_THROW(rig.ranks[1].team->check_peers(), Error);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "base/library.h"
 #include "base/library_watch.h"
 #include "gpu/host/host_queue.h"
 
@@ -56,16 +57,31 @@ TEST(HostLoops, GiveTheSameResultPastTheCaches) {
 }
 
 TEST(LibraryWatch, ChangesWithEveryLoadEvenAfterAnUnload) {
-  const LibraryWatch watch;
-  uint64_t stamp = watch.stamp();
-  EXPECT_EQ(watch.stamp(), stamp);
-  for (int i = 0; i < 3; ++i) {
-    void* library = dlopen("libBrokenLocale.so.1", RTLD_LAZY);
-    ASSERT_NE(library, nullptr);
-    EXPECT_NE(watch.stamp(), stamp);
-    stamp = watch.stamp();
-    dlclose(library);
+  const LibraryWatch proven;
+  const LibraryWatch unproven("a library that does not exist");
+  EXPECT_TRUE(proven.reads_the_loader());
+  EXPECT_FALSE(unproven.reads_the_loader());
+  for (const LibraryWatch* watch : {&proven, &unproven}) {
+    uint64_t stamp = watch->stamp();
+    EXPECT_EQ(watch->stamp(), stamp);
+    for (int i = 0; i < 3; ++i) {
+      void* library = dlopen("libBrokenLocale.so.1", RTLD_LAZY);
+      ASSERT_NE(library, nullptr);
+      EXPECT_NE(watch->stamp(), stamp);
+      stamp = watch->stamp();
+      dlclose(library);
+    }
   }
+}
+
+TEST(Environment, GainsAnEntryButKeepsTheUsersAndTheOldList) {
+  char** before = environ;
+  const char* first = before[0];
+  add_to_environment("TEST_ADDED=first");
+  add_to_environment("TEST_ADDED=second");
+  EXPECT_STREQ(std::getenv("TEST_ADDED"), "first");
+  EXPECT_NE(environ, before);
+  EXPECT_EQ(before[0], first);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "gpu/layout.h"
+#include "gpu/memory/layout.h"
 
 #include <gtest/gtest.h>
 

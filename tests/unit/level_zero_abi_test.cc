@@ -5,7 +5,7 @@
 #include <cstddef>
 
 #include "gpu/level_zero/api.h"
-#include "gpu/same_abi.h"
+#include "tests/unit/same_abi.h"
 
 namespace convoy::gpu::ze {
 namespace {
@@ -86,9 +86,9 @@ TEST(LevelZeroHeader, HasTheNumbersThatConvoyDeclares) {
   EXPECT_EQ(EventDescription::kHostScope, ZE_EVENT_SCOPE_FLAG_HOST);
   EXPECT_EQ(kUncached, ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_UNCACHED);
   EXPECT_EQ(kUncached, ZE_IPC_MEMORY_FLAG_BIAS_UNCACHED);
-  EXPECT_EQ(kReachesAllMemory, ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST |
-                                   ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE |
-                                   ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED);
+  EXPECT_EQ(kReachesHostAndDevice,
+            ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE);
+  EXPECT_EQ(kReachesShared, ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED);
 }
 
 }  // namespace

@@ -1,11 +1,12 @@
 // How memory is shared out.
 #include <gtest/gtest.h>
 
+#include <numeric>
 #include <random>
 
 #include "base/free_ranges.h"
 #include "base/numbers.h"
-#include "engine/agree/budget.h"
+#include "transport/host/budget.h"
 
 namespace convoy {
 namespace {
@@ -38,22 +39,16 @@ TEST(FreeRanges, NeverOverlapAndJoinAgain) {
 }
 
 TEST(Budget, LeavesRoomForLateCommunicatorsAndGrowsOnceOthersHaveGone) {
-  engine::Budget budget(512 * kMiB);
-  std::vector<engine::Budget::Grant> grants;
-  uint64_t total = 0;
-  while (auto grant = budget.grant(256 * kKiB)) {
-    grant->grow_towards(8 * kMiB);
-    total += grants.emplace_back(std::move(*grant)).bytes();
-  }
-  EXPECT_EQ(total, 512 * kMiB);
-  EXPECT_EQ(grants.front().bytes(), 8 * kMiB);
-  EXPECT_GT(grants.size(), 512);
+  transport::Budget budget(512 * kMiB);
+  std::vector<uint64_t> held;
+  while (budget.take(256 * kKiB)) held.push_back(budget.grow(256 * kKiB, 8 * kMiB));
+  EXPECT_EQ(std::accumulate(held.begin(), held.end(), uint64_t{0}), 512 * kMiB);
+  EXPECT_EQ(held.front(), 8 * kMiB);
+  EXPECT_GT(held.size(), 512);
 
-  engine::Budget::Grant last = std::move(grants.back());
-  EXPECT_EQ(last.bytes(), 256 * kKiB);
-  grants.clear();
-  last.grow_towards(8 * kMiB);
-  EXPECT_EQ(last.bytes(), 8 * kMiB);
+  EXPECT_EQ(held.back(), 256 * kKiB);
+  budget.give_back(512 * kMiB - held.back());
+  EXPECT_EQ(budget.grow(held.back(), 8 * kMiB), 8 * kMiB);
 }
 
 }  // namespace

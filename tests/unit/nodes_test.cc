@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "base/error.h"
 #include "base/settings.h"
 #include "coll/selection.h"
 #include "tests/unit/proving.h"
@@ -195,7 +196,7 @@ TEST(Scratch, ThatIsShortLeavesEachElementItsPart) {
                                              {"hierarchical", Collective::bcast},
                                              {"ring", Collective::allreduce}}) {
       Scenario scenario = small_scenario(collective, dealt_over(sizes), 9001);
-      scenario.pipeline.largest_window = scenario.pipeline.smallest_window = 640;
+      scenario.pipeline.largest_chunk = scenario.pipeline.smallest_chunk = 640;
       scenario.pipeline.lane_bytes *= 8;
       const Schedule ample = plan_all(problems_of(scenario), parse_choice(choice))[0];
       scenario.pipeline.full_lane_bytes =
@@ -219,7 +220,7 @@ TEST(Proof, FailsForFaultsBetweenNodes) {
   using testing::HasSubstr;
   EXPECT_THAT(flaw_after([](Schedule& s) { s.steps[1].sends = s.steps[2].sends = {}; }),
               HasSubstr("deadlock"));
-  EXPECT_THAT(flaw_after([](Schedule& s) { s.sends[0].window /= 2; }), HasSubstr("not the one"));
+  EXPECT_THAT(flaw_after([](Schedule& s) { s.sends[0].chunk /= 2; }), HasSubstr("not the one"));
   EXPECT_THAT(flaw_after([](Schedule& s) { s.sends[0].rank = 2; }), HasSubstr("wrong way"));
   // It may land while the first is still being read.
   EXPECT_THAT(flaw_after([](Schedule& s) { s.receives[1].offset = s.receives[0].offset; }),

@@ -27,16 +27,16 @@ std::shared_ptr<const Cluster> one_node(int ranks) {
   return std::make_shared<Cluster>(std::vector<std::vector<int>>{order});
 }
 
-Scenario small_scenario(Collective collective, std::shared_ptr<const Cluster> cluster,
+Scenario small_scenario(Collective collective, const std::shared_ptr<const Cluster>& cluster,
                         uint64_t bytes) {
   Scenario scenario;
   scenario.collective = collective;
   scenario.ranks = cluster->ranks();
   scenario.bytes = [bytes](int, int) { return bytes; };
   const uint64_t slots =
-      cluster->nodes() == 1 ? 2 * cluster->ranks() : least_lane_bytes(*cluster) / kSmallestWindow;
-  scenario.pipeline = {2, slots * kWindowAlignment, kWindowAlignment, kWindowAlignment};
-  scenario.cluster = std::move(cluster);
+      cluster->nodes() == 1 ? 2 * cluster->ranks() : least_lane_bytes(*cluster) / kSmallestChunk;
+  scenario.pipeline = {2, slots * kChunkAlignment, kChunkAlignment, kChunkAlignment};
+  scenario.cluster = cluster;
   return scenario;
 }
 
@@ -48,7 +48,7 @@ void prove_sizes(const Choice& choice, C collective,
       choice.algorithm == Algorithm::bcube || choice.algorithm == Algorithm::ring ||
       choice.algorithm == Algorithm::spread || choice.algorithm == Algorithm::butterfly ||
       choice.algorithm == Algorithm::hierarchical;
-  // With windows of 128 bytes and two lanes, the last size uses a lane again and ends unevenly.
+  // With chunks of 128 bytes and two lanes, the last size uses a lane again and ends unevenly.
   const uint64_t several_rounds =
       (one_vector && splits_vector ? 256 * cluster->nodes() * cluster->widest() : 256) + 45;
   int variant = ranks;

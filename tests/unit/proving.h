@@ -10,8 +10,8 @@ namespace convoy::coll {
 // The ranks are out of order, unless their number divides by 3.
 std::shared_ptr<const Cluster> one_node(int ranks);
 
-// The smallest windows, so that a few hundred bytes per block make several rounds.
-Scenario small_scenario(Collective collective, std::shared_ptr<const Cluster> cluster,
+// The smallest chunks, so that a few hundred bytes per block make several rounds.
+Scenario small_scenario(Collective collective, const std::shared_ptr<const Cluster>& cluster,
                         uint64_t bytes);
 inline Scenario small_scenario(Collective collective, int ranks, uint64_t bytes) {
   return small_scenario(collective, one_node(ranks), bytes);

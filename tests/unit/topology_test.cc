@@ -6,6 +6,7 @@
 #include <numeric>
 #include <random>
 
+#include "base/error.h"
 #include "base/numbers.h"
 #include "coll/selection.h"
 #include "config.h"

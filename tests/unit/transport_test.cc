@@ -7,56 +7,46 @@
 namespace convoy::rig {
 namespace {
 
-using transport::LinkFailure;
+using transport::RemoteLease;
 
-// Two ranks of a larger node. The others take no part, and nothing is collective.
-struct Pair {
-  Pair(Rank& one, Rank& other) {
-    for (Rank* rank : {&one, &other}) {
-      transport::PeerMemory& memory = rank->resources.peer_memory;
-      chunks.push_back(memory.scratch.take(rank->device, kMiB, kMiB).value);
-      queues.push_back(rank->device.lease_queue());
-      offers.push_back(links.emplace_back(memory, rank->device, static_cast<int>(offers.size()), 2)
-                           .offer(chunks.back()));
-    }
-  }
+gpu::Lease lease_of(Rank& owner) {
+  gpu::Lease lease = owner.peers.device_memory.take(owner.device, kMiB, kMiB).value;
+  patient().wait_until([&] { return lease.slab<transport::DeviceSlab>().has_its_pattern(); });
+  return lease;
+}
 
-  // What each has found.
-  std::vector<LinkFailure::Kind> try_out() {
-    for (const int i : {0, 1}) links[i].write_patterns(*queues[i]);
-    for (const int i : {0, 1}) links[i].read_patterns(*queues[i]);
-    return {links[0].judge().kind, links[1].judge().kind};
-  }
+// The owner takes no part.
+std::shared_ptr<transport::PeerSlab> open_and_try(Rank& own, const gpu::Lease& theirs) {
+  auto slab = own.peers.open(own.device, RemoteLease::of(theirs));
+  patient().wait_until([&] { return slab->is_tried(); });
+  return slab;
+}
 
-  std::vector<gpu::Chunk> chunks;
-  std::vector<gpu::QueueLease> queues;
-  std::deque<transport::PeerLinks> links;
-  std::vector<transport::ScratchExport> offers;
-};
-
-TEST(PeerMemory, LinksTwoRanksAndTriesEachMappingOnce) {
+TEST(Peers, OpenAndTryASlabOnceForAllItsLeases) {
   Rig rig = make_rig({4});
-  for (const bool first : {true, false}) {
-    Pair pair(rig.ranks[3], rig.ranks[1]);
-    for (auto& links : pair.links) {
-      ASSERT_EQ(links.open(pair.offers).cause, "");
-      EXPECT_EQ(links.needs_trial(), first);
-    }
-    EXPECT_THAT(pair.try_out(), testing::Each(LinkFailure::Kind::none));
-    for (auto& links : pair.links) links.note_proven();
-    std::strcpy(pair.links[0].addresses()[1], first ? "first" : "second");
-    EXPECT_STREQ(transport::address_of(pair.chunks[1]), first ? "first" : "second");
+  const std::array leases = {lease_of(rig.ranks[3]), lease_of(rig.ranks[3])};
+  const auto first = open_and_try(rig.ranks[1], leases[0]);
+  const auto& context = static_cast<const MemoryContext&>(rig.ranks[1].device.context());
+  const int launches = context.launches;
+  EXPECT_GT(launches, 0);
+  for (const gpu::Lease& lease : leases) {
+    EXPECT_EQ(open_and_try(rig.ranks[1], lease), first);
+    ASSERT_EQ(first->detour().reason, Reason::none);
+    std::strcpy(first->address() + lease.offset(), "written");
+    EXPECT_STREQ(transport::address_of(lease), "written");
+  }
+  EXPECT_EQ(context.launches, launches);
+}
+
+TEST(Peers, FindAMappingThatLeadsElsewhereOrIsRefused) {
+  for (const auto& [ipc, reason] : {std::pair(Ipc::opens_other_memory, Reason::failed_trial),
+                                    std::pair(Ipc::refused, Reason::ipc_refused)}) {
+    Rig rig = make_rig({2}, ipc);
+    EXPECT_EQ(open_and_try(rig.ranks[1], lease_of(rig.ranks[0]))->detour().reason, reason);
   }
 }
 
-TEST(PeerMemory, FindsAMappingThatLeadsElsewhere) {
-  Rig rig = make_rig({2}, Ipc::opens_other_memory);
-  Pair pair(rig.ranks[0], rig.ranks[1]);
-  for (auto& links : pair.links) ASSERT_EQ(links.open(pair.offers).cause, "");
-  EXPECT_THAT(pair.try_out(), testing::Each(LinkFailure::Kind::wrong_bytes));
-}
-
-TEST(PeerMemory, CarriesADescriptorAndLeavesNoneOpen) {
+TEST(Peers, CarryADescriptorAndLeaveNoneOpen) {
   const auto open_files = [] {
     return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
   };
@@ -64,12 +54,47 @@ TEST(PeerMemory, CarriesADescriptorAndLeavesNoneOpen) {
   const auto before = open_files();
   {
     Rig rig = make_rig({2}, Ipc::by_descriptor);
-    Pair pair(rig.ranks[0], rig.ranks[1]);
-    EXPECT_TRUE(pair.offers[1].memory.has_descriptor());
-    ASSERT_EQ(pair.links[0].open(pair.offers).cause + pair.links[1].open(pair.offers).cause, "");
-    EXPECT_THAT(pair.try_out(), testing::Each(LinkFailure::Kind::none));
+    const gpu::Lease lease = lease_of(rig.ranks[1]);
+    EXPECT_TRUE(RemoteLease::of(lease).memory.has_descriptor());
+    EXPECT_EQ(open_and_try(rig.ranks[0], lease)->detour().reason, Reason::none);
   }
   EXPECT_EQ(open_files(), before);
+}
+
+TEST(Team, TakesItsBlockFromTheSegmentThatPeersHaveAttached) {
+  expect_no_errors(make_rig({3}).run([](Rank& own) {
+    Waiter waiter = patient();
+    const uint64_t segment = own.team->node().block().value.segment.nonce;
+    for (int round = 0; round < 100; ++round) {
+      const auto team = round % 2 == 0 ? duplicate_team(*own.team, true, waiter).team
+                                       : own.new_team(transport::Team::Purpose::voted_calls);
+      EXPECT_EQ(team->node().block().value.segment.nonce, segment);
+      Sum sum(own, 3, false, 10000, round);
+      sum.task.obligatory = true;
+      EXPECT_EQ(engine::Engine(*team).run(sum.task, waiter).route, engine::Route::engine);
+      EXPECT_TRUE(sum.is_right());
+    }
+    EXPECT_EQ(duplicate_team(*own.team, own.rank != 1, waiter).team, nullptr);
+  }));
+}
+
+TEST(Team, IsDuplicatedBeyondTheFirstSegment) {
+  expect_no_errors(make_rig({2}).run([](Rank& own) {
+    Waiter waiter = patient();
+    std::vector<std::unique_ptr<transport::Team>> teams(30);
+    for (auto& team : teams) team = duplicate_team(*own.team, true, waiter).team;
+    ASSERT_FALSE(own.team->node().has_segment_of(own.rank, teams.back()->node().block().value));
+    Sum sum(own, 2, false, 10000);
+    sum.task.obligatory = true;
+    engine::Engine(*teams.back()).run(sum.task, waiter);
+    EXPECT_TRUE(sum.is_right());
+  }));
+}
+
+TEST(Ucx, IsKnownToHaveAFabricOnlyFromAPrintoutThatIsUnderstood) {
+  EXPECT_EQ(transport::names_a_fabric("# resource 1 : md 1 dev 1 flags -- rc_mlx5/mlx5_0:1"), true);
+  EXPECT_EQ(transport::names_a_fabric("# resource 0 : md 0 dev 0 flags -- tcp/lo"), false);
+  EXPECT_EQ(transport::names_a_fabric("some later format"), std::nullopt);
 }
 
 TEST(Descriptors, GoOnlyToWhoeverHasTheClaim) {
@@ -102,23 +127,23 @@ TEST(Descriptors, GoToNoOtherUser) {
   transport::withdraw_descriptor(claim);
 }
 
-TEST(Node, GivesEveryRankEveryNoteOfEachExchange) {
+TEST(Node, GivesEveryRankEveryValueOfEachExchange) {
   expect_no_errors(make_rig({3}).run([](Rank& own) {
-    transport::Team team = own.take_team();
-    std::vector<int> notes;
+    transport::Team& team = *own.team;
+    std::vector<int> values;
     for (int base = 0; base < 3000; base += 3) {
-      team.node().post(base + own.rank);
-      patient().wait_until([&] { return team.node().collect(notes); });
-      ASSERT_THAT(notes, testing::ElementsAre(base, base + 1, base + 2));
+      team.node().calls().post(base + own.rank);
+      patient().wait_until([&] { return team.node().calls().collect(values); });
+      ASSERT_THAT(values, testing::ElementsAre(base, base + 1, base + 2));
     }
   }));
 }
 
 TEST(Team, TellsOfAFailureWithinTheNodeAndBeyond) {
   Rig rig = make_rig({2, 1});
-  transport::Team failing = rig.ranks[1].take_team();
-  transport::Team near = rig.ranks[0].take_team();
-  transport::Team far = rig.ranks[2].take_team();
+  transport::Team& failing = *rig.ranks[1].team;
+  transport::Team& near = *rig.ranks[0].team;
+  transport::Team& far = *rig.ranks[2].team;
   near.check_peers();
   far.check_peers();
   failing.abandon();

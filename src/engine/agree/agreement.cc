@@ -2,20 +2,12 @@
 
 #include <utility>
 
-#include "base/log.h"
-
 namespace convoy::engine {
 
-Agreement::Agreement(Resources& resources, transport::Team& team, Budget::Grant shared_scratch)
-    : peer_memory_(resources.peer_memory),
-      team_(team),
-      shared_scratch_(std::move(shared_scratch)),
-      votes_(team),
-      linker_(team, votes_),
-      mailbox_linker_(team, votes_),
-      chooser_(team.rank()) {
-  if (team.channel() == nullptr && team.node().ranks() > 1)
-    peer_buffers_.emplace(team, votes_, peer_memory_.buffers, resources.world_rank);
+Agreement::Agreement(transport::Team& team)
+    : team_(team), votes_(team), connector_(team, votes_), chooser_(team.rank()) {
+  team.node().use_scratch(team.numa_domain());
+  if (team.channel() == nullptr && team.node().ranks() > 1) peer_buffers_.emplace(team, votes_);
 }
 
 void Agreement::start(Task& task) {
@@ -29,31 +21,31 @@ void Agreement::start(Task& task) {
 }
 
 void Agreement::cast_ballot() {
-  Ballot ballot = ballot_for(*task_);
+  Tally ballot = ballot_for(*task_);
   task_->problem.largest_block = ballot.largest_block;
-  shared_scratch_.grow_towards(shared_scratch_wanted_);
-  ballot.shared_scratch =
-      std::min(shared_scratch_.bytes(), std::max(shared_scratch_wanted_, coll::kMinScratch));
+  ballot.shared_scratch = std::min(team_.node().grow_scratch(shared_scratch_wanted_),
+                                   std::max(shared_scratch_wanted_, coll::kMinScratch));
+  terms_.processor = Processor::idle;
   if (task_->place.on_one_device()) {
     bind_gpu(ballot);
   } else if (task_->place.device != nullptr) {
-    ballot.processor = Processor::relay;
+    terms_.processor = Processor::relay;
     ballot.trouble = Reason::mixed_memory;
   } else if (ballot.largest_block > 0) {
-    ballot.processor = Processor::host;
+    terms_.processor = Processor::host;
   }
   ballot.generation = generation_;
   if (timing_) ballot.last_time = timing_->nanoseconds;
-  terms_.processor = ballot.processor;
-  terms_.gpu = ballot.processor == Processor::gpu ? &*binding_ : nullptr;
-  ballot.exposed = offer_buffers();
-  votes_.post(Tally(ballot, team_.rank(), team_.node().rank()));
+  terms_.gpu = terms_.processor == Processor::gpu ? &*binding_ : nullptr;
+  ballot.all_exposed = offer_buffers();
+  ballot.sign(terms_.processor, team_.rank(), team_.node().rank());
+  votes_.post(ballot);
   phase_ = Phase::voting;
 }
 
-void Agreement::bind_gpu(Ballot& ballot) {
+void Agreement::bind_gpu(Tally& ballot) {
   if (!binding_ || &binding_->device() != task_->place.device) {
-    binding_.emplace(*task_->place.device, peer_memory_, team_);
+    binding_.emplace(*task_->place.device, team_);
     ++generation_;
   }
   binding_->return_scratch();
@@ -61,45 +53,47 @@ void Agreement::bind_gpu(Ballot& ballot) {
   binding_->borrow_scratch(device_scratch_wanted_, least_scratch_for(team_.cluster()),
                            ballot.shared_scratch);
   ballot.device_scratch = binding_->scratch().bytes();
-  ballot.needs_linking = binding_->links().has_moved(binding_->scratch());
+  ballot.needs_connecting = binding_->peer_scratch().has_moved(binding_->scratch());
   const Reason obstacle = is_aligned(*task_) ? obstacle_to_kernel(binding_->device(), task_->kernel)
                                              : Reason::misaligned;
   const bool runs = obstacle == Reason::none;
   ballot.trouble = runs ? binding_->trouble().reason : obstacle;
-  ballot.processor = runs ? Processor::gpu : Processor::relay;
-  if (runs && could_use_flags()) bind_mailbox(ballot);
+  terms_.processor = runs ? Processor::gpu : Processor::relay;
+  if (runs && could_use_flags()) bind_pad(ballot);
 }
 
 bool Agreement::could_use_flags() const {
   return team_.channel() == nullptr && team_.cluster().ranks() > 1;
 }
 
-void Agreement::bind_mailbox(Ballot& ballot) {
+void Agreement::bind_pad(Tally& ballot) {
   Reason& obstacle = ballot.flags_obstacle;
   if (!task_->options->device_flags) {
     obstacle = Reason::flags_off;
   } else if (!binding_->device().facts().kernels_may_wait) {
     obstacle = Reason::flags_vendor;
-  } else if (binding_->links().shares_gpu() && !binding_->device().facts().runs_processes_at_once) {
+  } else if (binding_->peer_scratch().shares_gpu() &&
+             !binding_->device().facts().runs_processes_at_once) {
     obstacle = Reason::flags_shared_gpu;
-  } else if (team_.cluster().ranks() > static_cast<int>(gpu::Program::kMaxMembers)) {
+  } else if (team_.cluster().ranks() > static_cast<int>(gpu::DevicePlan::kMaxMembers)) {
     obstacle = Reason::flags_limit;
   } else {
     obstacle = obstacle_to_stripes(*task_);
   }
-  if (obstacle != Reason::none || !mailbox_wanted_) return;
-  if (!binding_->borrow_mailbox()) {
-    obstacle = Reason::flags_no_mailbox;
+  if (obstacle != Reason::none || !pad_wanted_) return;
+  if (!binding_->borrow_pad()) {
+    obstacle = Reason::flags_no_signal_pad;
     return;
   }
-  ballot.epoch = binding_->mailbox().epoch();
-  ballot.mailbox_needs_linking =
-      binding_->mailbox_has_moved() || ballot.epoch >= gpu::Mailbox::kLastEpoch;
+  ballot.epoch = binding_->signal_pad().epoch();
+  ballot.pad_needs_connecting = binding_->peer_pads().has_moved(binding_->pad_memory()) ||
+                                ballot.epoch >= gpu::SignalPad::kLastEpoch;
 }
 
 Reason Agreement::flags_obstacle(const coll::Schedule& schedule) const {
-  if (mailbox_linker_.has_failed(tally_.generation)) return Reason::flags_failed;
-  return schedule.rounds >= gpu::Program::kMaxRounds ? Reason::flags_limit : tally_.flags_obstacle;
+  if (connector_.flags_have_failed(tally_.generation)) return Reason::flags_failed;
+  return schedule.rounds >= gpu::DevicePlan::kMaxRounds ? Reason::flags_limit
+                                                        : tally_.flags_obstacle;
 }
 
 bool Agreement::offer_buffers() {
@@ -126,22 +120,22 @@ bool Agreement::advance() {
     if (timing_) copy_tuner_.record(timing_->call, timing_->way, tally_.last_time);
     timing_.reset();
     decide();
-  } else if (phase_ == Phase::linking) {
-    if (!linker_.advance()) return false;
-    if (!linker_.done()) return true;
-    tally_.needs_linking = false;
-    tally_.mailbox_needs_linking = true;
-    if (linker_.failure(tally_.generation) != Reason::none) device_scratch_wanted_ = 0;
+  } else if (phase_ == Phase::connecting_scratch) {
+    if (!connector_.advance()) return false;
+    if (!connector_.done()) return true;
+    tally_.needs_connecting = false;
+    tally_.pad_needs_connecting = true;
+    if (connector_.failure(tally_.generation) != Reason::none) device_scratch_wanted_ = 0;
     // Only now do the ranks know whether they share a GPU.
-    if (tally_.generation != std::exchange(linked_generation_, tally_.generation))
-      mailbox_wanted_ = false;
+    if (tally_.generation != std::exchange(connected_generation_, tally_.generation))
+      pad_wanted_ = false;
     settle();
-  } else if (phase_ == Phase::linking_mailboxes) {
-    if (!mailbox_linker_.advance()) return false;
-    if (!mailbox_linker_.done()) return true;
-    tally_.mailbox_needs_linking = false;
-    tally_.epoch = mailbox_linker_.epoch();
-    mailbox_wanted_ = !mailbox_linker_.has_failed(tally_.generation);
+  } else if (phase_ == Phase::connecting_pads) {
+    if (!connector_.advance()) return false;
+    if (!connector_.done()) return true;
+    tally_.pad_needs_connecting = false;
+    tally_.epoch = connector_.epoch();
+    pad_wanted_ = !connector_.flags_have_failed(tally_.generation);
     settle();
   } else {
     if (!peer_buffers_->advance()) return false;
@@ -161,6 +155,7 @@ void Agreement::decide() {
   decision_ = engine::decide(
       tally_, {settings().threshold, options.takes_host_memory(), task_->obligatory});
   if (!decision_.engine) return finish({Route::pass, decision_.reason});
+  if (task_->place.copies_lag) each_block(*task_, gpu::make_copies_synchronous);
   if (!is_meant_for_ccl()) {
     tally_.ccl_obstacle = Reason::none;
   } else if (tally_.ccl_obstacle == Reason::none && decision_.reason == Reason::mixed_memory) {
@@ -176,7 +171,7 @@ void Agreement::decide() {
   }
   if (tally_.troubled_rank == team_.rank() && binding_ &&
       binding_->trouble().reason == decision_.reason) {
-    say_once(binding_->trouble().notice);
+    binding_->trouble().tell();
   }
   settle();
 }
@@ -251,9 +246,9 @@ bool Agreement::want_more_scratch(uint64_t needed) {
 // The link may turn out plainer than the vote has made it.
 coll::Choice Agreement::choose_and_step_down() {
   const bool is_short = is_shortage(decision_.reason);
-  const Reason link_failure = linker_.failure(tally_.generation);
-  if (decision_.link == coll::Link::gpu && link_failure != Reason::none) {
-    decision_ = {true, coll::Link::pinned, link_failure};
+  const Reason connection_failure = connector_.failure(tally_.generation);
+  if (decision_.link == coll::Link::gpu && connection_failure != Reason::none) {
+    decision_ = {true, coll::Link::pinned, connection_failure};
   }
   coll::Choice choice = is_short
                             ? choose_despite_shortage()
@@ -295,9 +290,9 @@ void Agreement::settle() {
     timing_.reset();
     return cast_ballot();
   }
-  if (on_gpus && tally_.needs_linking) {
-    linker_.start(binding_ ? &*binding_ : nullptr, tally_.generation);
-    phase_ = Phase::linking;
+  if (on_gpus && tally_.needs_connecting) {
+    connector_.connect_scratch(binding_ ? &*binding_ : nullptr, tally_);
+    phase_ = Phase::connecting_scratch;
     return;
   }
   if (declines) return finish({Route::pass, Reason::chosen});
@@ -315,11 +310,11 @@ void Agreement::settle() {
   const bool suits_flags = on_gpus && !direct && could_use_flags();
   const Reason host_driven = suits_flags ? flags_obstacle(plan->schedule) : Reason::none;
   terms_.by_flags = suits_flags && host_driven == Reason::none;
-  if (terms_.by_flags && !std::exchange(mailbox_wanted_, true)) return cast_ballot();
-  if (terms_.by_flags && tally_.mailbox_needs_linking) {
-    if (binding_) binding_->mailbox_links().close();
-    mailbox_linker_.start(terms_.gpu, tally_);
-    phase_ = Phase::linking_mailboxes;
+  if (terms_.by_flags && !std::exchange(pad_wanted_, true)) return cast_ballot();
+  if (terms_.by_flags && tally_.pad_needs_connecting) {
+    if (binding_) binding_->peer_pads().close();
+    connector_.connect_pads(terms_.gpu, tally_);
+    phase_ = Phase::connecting_pads;
     return;
   }
   terms_.plan = std::move(plan);
@@ -356,8 +351,8 @@ void Agreement::release() {
 void Agreement::abandon() {
   phase_ = Phase::done;
   votes_.drop_all();
-  mailbox_linker_.abandon();
-  if (binding_ && binding_->abandon()) team_.node().keep_mapped();
+  connector_.abandon();
+  if (binding_ && binding_->abandon()) team_.node().withhold();
   binding_.reset();
 }
 

@@ -1,36 +1,12 @@
 #pragma once
 
-#include "engine/agree/budget.h"
+#include "engine/agree/connector.h"
 #include "engine/agree/copy_tuner.h"
-#include "engine/agree/linker.h"
-#include "engine/agree/mailbox_linker.h"
 #include "engine/agree/peer_buffers.h"
 #include "engine/plan/chooser.h"
 #include "engine/plan/planner.h"
 
 namespace convoy::engine {
-
-// What the engines of one process share.
-struct Resources {
-  Resources(int rank, uint64_t scratch_cap)
-      : shared_scratch(scratch_cap),
-        peer_memory{{rank, scratch_cap, coll::kAmpleScratch},
-                    transport::BufferCache(settings().mappings)},
-        world_rank(rank) {}
-
-  Budget shared_scratch;
-  transport::PeerMemory peer_memory;
-  int world_rank;
-};
-
-// What arming has set up for one rank.
-struct TeamSetup {
-  std::shared_ptr<const coll::Cluster> cluster;
-  int rank;
-  std::unique_ptr<transport::SharedSegment> segment;  // of its node
-  Budget::Grant shared_scratch;
-  std::unique_ptr<transport::Channel> channel;  // null if there is one node
-};
 
 // What the ranks have agreed on for one call, and this rank's means of running it.
 struct Terms {
@@ -51,7 +27,7 @@ struct Terms {
 // needs, and open each other's memory. No data moves, and nothing waits.
 class Agreement {
  public:
-  Agreement(Resources& resources, transport::Team& team, Budget::Grant shared_scratch);
+  explicit Agreement(transport::Team& team);
 
   void start(Task& task);
   // Returns whether anything happened.
@@ -69,11 +45,11 @@ class Agreement {
   void abandon();
 
  private:
-  enum class Phase : uint8_t { voting, linking, linking_mailboxes, mapping, done };
+  enum class Phase : uint8_t { voting, connecting_scratch, connecting_pads, mapping, done };
 
   void cast_ballot();
-  void bind_gpu(Ballot& ballot);
-  void bind_mailbox(Ballot& ballot);
+  void bind_gpu(Tally& ballot);
+  void bind_pad(Tally& ballot);
   bool could_use_flags() const;
   Reason flags_obstacle(const coll::Schedule& schedule) const;
   bool offer_buffers();
@@ -88,13 +64,10 @@ class Agreement {
   void settle();
   void finish(const Outcome& outcome);
 
-  transport::PeerMemory& peer_memory_;
   transport::Team& team_;
-  Budget::Grant shared_scratch_;
   std::optional<GpuBinding> binding_;
   VoteExchange votes_;
-  Linker linker_;
-  MailboxLinker mailbox_linker_;
+  Connector connector_;
   std::optional<PeerBuffers> peer_buffers_;  // only for several ranks on one node
   Chooser chooser_;
   Planner planner_;
@@ -109,11 +82,11 @@ class Agreement {
   std::optional<Timing> timing_;
 
   uint32_t generation_ = 0;
-  uint32_t linked_generation_ = 0;  // of all ranks
+  uint32_t connected_generation_ = 0;  // of all ranks
   // The most that any call has needed, so the same on all ranks. Each call asks for it anew.
   uint64_t device_scratch_wanted_ = 0;
   uint64_t shared_scratch_wanted_ = 0;
-  bool mailbox_wanted_ = false;
+  bool pad_wanted_ = false;
 
   Task* task_ = nullptr;
   Phase phase_ = Phase::done;

@@ -27,9 +27,9 @@ uint64_t balance_of(const coll::Problem& problem) {
 
 }  // namespace
 
-Ballot ballot_for(const Task& task) {
+Tally ballot_for(const Task& task) {
   const coll::Problem& problem = task.problem;
-  Ballot ballot;
+  Tally ballot;
   ballot.bytes = task.bytes;
   ballot.largest_block = largest_block_of(problem);
   ballot.argument_hash = mix(mix(static_cast<uint64_t>(problem.collective), problem.root),
@@ -56,28 +56,16 @@ Ballot ballot_for(const Task& task) {
   return ballot;
 }
 
-Tally::Tally(const Ballot& ballot, int rank, int member)
-    : shared_scratch(ballot.shared_scratch),
-      argument_hash(ballot.argument_hash),
-      balance(ballot.balance),
-      generation(ballot.generation),
-      epoch(ballot.epoch),
-      last_time(ballot.last_time),
-      ccl_obstacle(ballot.ccl_obstacle),
-      flags_obstacle(ballot.flags_obstacle),
-      arguments_differ(false),
-      needs_linking(ballot.needs_linking),
-      mailbox_needs_linking(ballot.mailbox_needs_linking),
-      all_exposed(ballot.exposed),
-      any_idle(ballot.processor == Processor::idle),
-      any_host(ballot.processor == Processor::host),
-      any_device(ballot.processor > Processor::host) {
-  if (ballot.processor == Processor::idle) return;
-  members = 1U << member % 32U;
-  bytes = ballot.bytes;
-  largest_block = ballot.largest_block;
-  device_scratch = ballot.device_scratch;
-  trouble = ballot.trouble;
+void Tally::sign(Processor processor, int rank, int member) {
+  any_idle = processor == Processor::idle;
+  any_host = processor == Processor::host;
+  any_device = processor > Processor::host;
+  if (any_idle) {
+    bytes = largest_block = 0;
+    device_scratch = UINT32_MAX;
+    trouble = Reason::none;
+  }
+  members = any_idle ? 0 : 1U << member % 32U;
   if (trouble != Reason::none) troubled_rank = rank;
 }
 
@@ -93,8 +81,8 @@ void Tally::include(const Tally& other) {
   largest_block = std::max(largest_block, other.largest_block);
   device_scratch = std::min(device_scratch, other.device_scratch);
   shared_scratch = std::min(shared_scratch, other.shared_scratch);
-  needs_linking |= other.needs_linking;
-  mailbox_needs_linking |= other.mailbox_needs_linking;
+  needs_connecting |= other.needs_connecting;
+  pad_needs_connecting |= other.pad_needs_connecting;
   epoch = std::max(epoch, other.epoch);
   last_time = std::max(last_time, other.last_time);
   members |= other.members;

@@ -17,60 +17,50 @@ enum class Processor : uint8_t {
   relay,  // the CPU, with copies to and from a GPU
 };
 
-struct Ballot {
-  uint64_t bytes = 0;
-  uint64_t largest_block = 0;
-  uint32_t device_scratch = 0;
-  uint32_t shared_scratch = 0;
-  uint32_t epoch = 0;          // of its mailbox
-  uint64_t argument_hash = 0;  // equal on all ranks, if the program is correct
-  uint64_t balance = 0;        // adds up to 0, if each block is received at the size it is sent
-  uint32_t last_time = 0;      // in nanoseconds, of the call before, if that was timed
-  uint32_t generation = 0;     // rises whenever the rank changes its GPU
-  Processor processor = Processor::idle;
-  bool needs_linking = false;     // its device scratch is not where the others know it to be
-  bool exposed = false;           // the others can reach its buffers
-  Reason trouble = Reason::none;  // why the rank relays, or has no device scratch
-  Reason ccl_obstacle = Reason::none;
-  Reason flags_obstacle = Reason::none;
-  bool mailbox_needs_linking = false;
-};
-
-// Fills in what follows from the task alone.
-Ballot ballot_for(const Task& task);
-
-// Some ranks' ballots together. The order in which they are included makes no difference. It shares
-// one cache line with the number of its exchange, since a vote's time is that of fetching lines.
+// Some ranks' ballots together, or just one. The order in which they are included makes no
+// difference. It shares one cache line with the number of its exchange, since a vote's time is that
+// of fetching lines.
 struct Tally {
-  Tally() : Tally(Ballot{}, 0, 0) {}
-  Tally(const Ballot& ballot, int rank, int member);
+  Tally()
+      : arguments_differ(false),
+        needs_connecting(false),
+        pad_needs_connecting(false),
+        all_exposed(false),
+        any_idle(false),
+        any_host(false),
+        any_device(false) {}
   // For a later vote on the same call, which only asks whether anything has gone wrong.
   static Tally of_trouble(Reason trouble, int rank);
+  // Completes one rank's ballot.
+  void sign(Processor processor, int rank, int member);
   void include(const Tally& other);
 
   uint64_t bytes = 0;
   uint64_t largest_block = 0;
-  uint32_t device_scratch = UINT32_MAX;  // the least of any rank that has data
-  uint32_t shared_scratch;               // and of any at all
-  uint32_t argument_hash;
-  uint32_t balance;
-  uint32_t generation;
-  uint32_t epoch;                 // the highest
-  uint32_t last_time;             // the longest
-  uint32_t members = 0;           // a bit for each that has data, if there are few enough for flags
+  uint32_t device_scratch = 0;  // the least of any rank that has data
+  uint32_t shared_scratch = 0;  // and of any at all
+  uint32_t argument_hash = 0;   // equal on all ranks, if the program is correct
+  uint32_t balance = 0;         // adds up to 0, if each block is received at the size it is sent
+  uint32_t generation = 0;      // rises whenever a rank changes its GPU
+  uint32_t epoch = 0;           // the highest of the signal pads
+  uint32_t last_time = 0;  // the longest, in nanoseconds, of the call before, if that was timed
+  uint32_t members = 0;    // a bit for each that has data, if there are few enough for flags
   int troubled_rank = INT32_MAX;  // the first, but for those that are only short of scratch
-  Reason trouble = Reason::none;
-  Reason ccl_obstacle;
-  Reason flags_obstacle;
+  Reason trouble = Reason::none;  // why that one relays, or has no device scratch
+  Reason ccl_obstacle = Reason::none;
+  Reason flags_obstacle = Reason::none;
   bool arguments_differ : 1;
-  bool needs_linking : 1;
-  bool mailbox_needs_linking : 1;
-  bool all_exposed : 1;
+  bool needs_connecting : 1;  // some device scratch is not where the others know it to be
+  bool pad_needs_connecting : 1;
+  bool all_exposed : 1;  // the ranks can reach each other's buffers
   bool any_idle : 1;
   bool any_host : 1;
   bool any_device : 1;
 };
 static_assert(sizeof(Tally) + sizeof(uint64_t) <= kCacheLine);
+
+// Fills in what follows from the task alone.
+Tally ballot_for(const Task& task);
 
 struct Policy {
   uint64_t threshold = 0;

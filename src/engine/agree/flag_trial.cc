@@ -5,7 +5,7 @@
 namespace convoy::engine {
 namespace {
 
-constexpr uint64_t kTrialWindow = 512;
+constexpr uint64_t kTrialChunk = 512;
 constexpr int kTrialRounds = 4;
 
 }  // namespace
@@ -15,7 +15,7 @@ FlagTrial::FlagTrial(GpuBinding& binding, int own, uint32_t members, Protocol pr
     : binding_(binding),
       ranks_(__builtin_popcount(members)),
       epoch_(epoch),
-      count_(kTrialWindow / sizeof(uint32_t) *
+      count_(kTrialChunk / sizeof(uint32_t) *
              (protocol == Protocol::flags ? kTrialRounds * ranks_ : 1)),
       data_(binding.device(), count_ * sizeof(uint32_t), gpu::HostBuffer::Use::bounce) {
   char* data = address_for_kernels(binding.device(), data_.address());
@@ -24,7 +24,7 @@ FlagTrial::FlagTrial(GpuBinding& binding, int own, uint32_t members, Protocol pr
   Task task;
   coll::Problem& problem = task.problem;
   std::vector<MemberMemory> memory;
-  for (int member = 0; member < static_cast<int>(gpu::Program::kMaxMembers); ++member) {
+  for (int member = 0; member < static_cast<int>(gpu::DevicePlan::kMaxMembers); ++member) {
     if (member == own) problem.rank = static_cast<int>(memory.size());
     if ((members >> member & 1U) != 0) memory.push_back(binding.memory_of(member));
   }
@@ -32,7 +32,7 @@ FlagTrial::FlagTrial(GpuBinding& binding, int own, uint32_t members, Protocol pr
   problem.in_place = true;
   problem.largest_block = count_ * sizeof(uint32_t);
   problem.input = problem.output = {problem.largest_block};
-  problem.pipeline = {2, ranks_ * kTrialWindow, kTrialWindow, kTrialWindow};
+  problem.pipeline = {2, ranks_ * kTrialChunk, kTrialChunk, kTrialChunk};
   problem.cluster = std::make_shared<coll::Cluster>(coll::Cluster::in_blocks({ranks_}));
   task.kernel = gpu::Kernel::sum_u32;
   task.input = task.output = {{data}};
@@ -47,12 +47,13 @@ FlagTrial::FlagTrial(GpuBinding& binding, int own, uint32_t members, Protocol pr
 
 // Without pinned memory it never finishes.
 void FlagTrial::launch() {
-  if (has_finished() || writer_.program().empty()) return;
-  if (std::exchange(launched_, true)) return binding_.mailbox().resume(binding_.queue().stream());
+  if (has_finished() || writer_.device_plan().empty()) return;
+  if (std::exchange(launched_, true))
+    return binding_.signal_pad().resume(binding_.queue().stream());
   gpu::RunParameters parameters = writer_.parameters();
   parameters.epoch = epoch_;
-  binding_.mailbox().launch(writer_.program(), parameters, writer_.blocks(),
-                            binding_.queue().stream());
+  binding_.signal_pad().launch(writer_.device_plan(), parameters, writer_.blocks(),
+                               binding_.queue().stream());
 }
 
 bool FlagTrial::is_right() const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/agree/gpu_binding.h"
-#include "engine/plan/program_writer.h"
+#include "engine/plan/device_plan_writer.h"
 
 namespace convoy::engine {
 
@@ -16,7 +16,7 @@ class FlagTrial {
 
   // `members` has a bit for each that takes part.
   FlagTrial(GpuBinding& binding, int own, uint32_t members, Protocol protocol, uint32_t epoch);
-  ~FlagTrial() { binding_.mailbox().kernel().abandon(); }
+  ~FlagTrial() { binding_.signal_pad().kernel().abandon(); }
   FlagTrial(const FlagTrial&) = delete;
   FlagTrial& operator=(const FlagTrial&) = delete;
 
@@ -27,7 +27,7 @@ class FlagTrial {
   bool is_right() const;
 
  private:
-  gpu::ParkingKernel::State state() { return binding_.mailbox().kernel().poll(); }
+  gpu::ParkingKernel::State state() { return binding_.signal_pad().kernel().poll(); }
   uint32_t* numbers() const { return reinterpret_cast<uint32_t*>(data_.address()); }
   uint32_t number(int rank, uint64_t index) const { return mix(mix(epoch_, rank), index); }
 
@@ -36,7 +36,7 @@ class FlagTrial {
   const uint32_t epoch_;
   const uint64_t count_;
   gpu::HostBuffer data_;
-  ProgramWriter writer_;
+  DevicePlanWriter writer_;
   bool launched_ = false;
 };
 

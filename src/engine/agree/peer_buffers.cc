@@ -28,15 +28,14 @@ PeerBuffers::BufferTable& PeerBuffers::table_of(int rank) const {
   return *reinterpret_cast<BufferTable*>(node_.table(cluster_.index_of(rank)));
 }
 
-PeerBuffers::PeerBuffers(transport::Team& team, VoteExchange& votes, transport::BufferCache& cache,
-                         int world_rank)
+PeerBuffers::PeerBuffers(transport::Team& team, VoteExchange& votes)
     : cluster_(team.cluster()),
       node_(team.node()),
       votes_(votes),
-      cache_(cache),
+      cache_(team.peers().buffers),
       rank_(team.rank()),
       probe_{mix(getpid(), std::chrono::steady_clock::now().time_since_epoch().count()), 0} {
-  table_of(rank_) = {world_rank, getpid(), probe_.data(), probe_[0], {}};
+  table_of(rank_) = {team.peers().seat.world_rank, getpid(), probe_.data(), probe_[0], {}};
 }
 
 bool PeerBuffers::offer_side(const std::vector<gpu::Operand>& operands,
@@ -122,10 +121,10 @@ std::string PeerBuffers::try_host_copies() const {
 void PeerBuffers::map_peers(const Task& task, const coll::Schedule& schedule, coll::Link link,
                             GpuBinding* binding) {
   link_ = link;
-  complaint_ = find_blocks(schedule, binding != nullptr ? &binding->device() : nullptr);
+  error_text_ = find_blocks(schedule, binding != nullptr ? &binding->device() : nullptr);
   if (link == coll::Link::host) {
     if (works_[static_cast<size_t>(link)]) return;
-    complaint_ = try_host_copies();
+    error_text_ = try_host_copies();
   }
   if (binding == nullptr || task.stream.is_none()) return post_verdict();
   queue_ = &binding->queue();
@@ -135,7 +134,7 @@ void PeerBuffers::map_peers(const Task& task, const coll::Schedule& schedule, co
 }
 
 void PeerBuffers::post_verdict() {
-  votes_.post(Tally::of_trouble(complaint_.empty() ? Reason::none : Reason::ipc_refused, rank_));
+  votes_.post(Tally::of_trouble(error_text_.empty() ? Reason::none : Reason::ipc_refused, rank_));
   phase_ = Phase::confirming;
 }
 
@@ -149,7 +148,7 @@ bool PeerBuffers::advance() {
   if (!all) return false;
   works_[static_cast<size_t>(link_)] = all->trouble == Reason::none;
   // On the host, nobody has asked for it, and it is often forbidden.
-  if (all->troubled_rank == rank_ && link_ == coll::Link::gpu) say_once(complaint_);
+  if (all->troubled_rank == rank_ && link_ == coll::Link::gpu) say_once(error_text_);
   phase_ = Phase::done;
   return true;
 }

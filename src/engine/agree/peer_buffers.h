@@ -12,8 +12,7 @@ using PeerBlocks = std::array<std::vector<gpu::Operand>, 2>;
 // and on the host through the kernel.
 class PeerBuffers {
  public:
-  PeerBuffers(transport::Team& team, VoteExchange& votes, transport::BufferCache& cache,
-              int world_rank);
+  PeerBuffers(transport::Team& team, VoteExchange& votes);
 
   bool has_failed_on(coll::Link link) const { return works_[static_cast<size_t>(link)] == false; }
   // Before the vote. The device is null for host memory. Returns false if the buffers cannot be
@@ -59,7 +58,7 @@ class PeerBuffers {
   coll::Link link_{};
   gpu::GpuQueue* queue_ = nullptr;
   gpu::Ticket entry_ = gpu::kAlreadyDone;
-  std::string complaint_;
+  std::string error_text_;
   PeerBlocks blocks_;
   std::vector<std::shared_ptr<gpu::Region>> held_;
 };

@@ -8,14 +8,14 @@ constexpr int kTopic = transport::Channel::kVoteTopic;
 
 }  // namespace
 
-struct VoteExchange::Mailbox {
+struct VoteExchange::Buffer {
   Tally subtotal;
   Tally total;
   std::array<Tally, kChildren> children;
 };
 
 VoteExchange::VoteExchange(transport::Team& team)
-    : node_(team.node()), channel_(team.channel()), mailbox_(node_.mailbox<Mailbox>()) {
+    : node_(team.node()), channel_(team.channel()), buffer_(node_.vote_buffer<Buffer>()) {
   const coll::Cluster& cluster = team.cluster();
   const int own = cluster.node_of(team.rank());
   if (own > 0) parent_ = cluster.member((own - 1) / kChildren, 0);
@@ -26,13 +26,13 @@ VoteExchange::VoteExchange(transport::Team& team)
 }
 
 void VoteExchange::post(const Tally& own) {
-  node_.post(own);
+  node_.calls().post(own);
   phase_ = Phase::members;
 }
 
 std::optional<Tally> VoteExchange::collect() {
   if (phase_ == Phase::members) {
-    if (!node_.collect(tallies_)) return std::nullopt;
+    if (!node_.calls().collect(tallies_)) return std::nullopt;
     for (size_t i = 1; i < tallies_.size(); ++i) tallies_[0].include(tallies_[i]);
     if (channel_ == nullptr) return tallies_[0];
     ask_children();
@@ -40,7 +40,8 @@ std::optional<Tally> VoteExchange::collect() {
   channel_->network().progress();
   if (phase_ == Phase::children && channel_->complete(messages_)) ask_parent();
   if (phase_ == Phase::parent && channel_->complete(messages_)) announce();
-  if (phase_ != Phase::total || !channel_->complete(messages_) || !node_.collect(tallies_)) {
+  if (phase_ != Phase::total || !channel_->complete(messages_) ||
+      !node_.calls().collect(tallies_)) {
     return std::nullopt;
   }
   return tallies_[0];
@@ -48,33 +49,33 @@ std::optional<Tally> VoteExchange::collect() {
 
 void VoteExchange::ask_children() {
   if (node_.rank() != 0) {
-    node_.post(Tally{});
+    node_.calls().post(Tally{});
     phase_ = Phase::total;
     return;
   }
-  mailbox_.subtotal = tallies_[0];
+  buffer_.subtotal = tallies_[0];
   for (size_t i = 0; i < children_.size(); ++i) {
     messages_.push_back(
-        channel_->receive(children_[i], kTopic, &mailbox_.children[i], sizeof(Tally)));
+        channel_->receive(children_[i], kTopic, &buffer_.children[i], sizeof(Tally)));
   }
   phase_ = Phase::children;
 }
 
 void VoteExchange::ask_parent() {
-  for (size_t i = 0; i < children_.size(); ++i) mailbox_.subtotal.include(mailbox_.children[i]);
-  mailbox_.total = mailbox_.subtotal;
+  for (size_t i = 0; i < children_.size(); ++i) buffer_.subtotal.include(buffer_.children[i]);
+  buffer_.total = buffer_.subtotal;
   if (parent_) {
-    messages_.push_back(channel_->receive(*parent_, kTopic, &mailbox_.total, sizeof(Tally)));
-    messages_.push_back(channel_->send(*parent_, kTopic, &mailbox_.subtotal, sizeof(Tally)));
+    messages_.push_back(channel_->receive(*parent_, kTopic, &buffer_.total, sizeof(Tally)));
+    messages_.push_back(channel_->send(*parent_, kTopic, &buffer_.subtotal, sizeof(Tally)));
   }
   phase_ = Phase::parent;
 }
 
 void VoteExchange::announce() {
   for (const int child : children_) {
-    messages_.push_back(channel_->send(child, kTopic, &mailbox_.total, sizeof(Tally)));
+    messages_.push_back(channel_->send(child, kTopic, &buffer_.total, sizeof(Tally)));
   }
-  node_.post(mailbox_.total);
+  node_.calls().post(buffer_.total);
   phase_ = Phase::total;
 }
 

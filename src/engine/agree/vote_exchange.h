@@ -33,9 +33,9 @@ class VoteExchange {
 
   Phase phase_ = Phase::members;
   std::vector<Tally> tallies_;
-  // In the node's segment, which is kept after a failure for as long as messages may come.
-  struct Mailbox;
-  Mailbox& mailbox_;
+  // In this rank's shared block, which is kept after a failure for as long as messages may come.
+  struct Buffer;
+  Buffer& buffer_;
   std::vector<transport::Message> messages_;
 };
 

@@ -26,16 +26,24 @@ struct Task {
   Reason ccl_obstacle = Reason::none;  // if the options name a library
 };
 
+// Calls visit(operand, bytes) for each block that has data.
+template <class Visit>
+void each_block(const Task& task, const Visit& visit) {
+  const auto of_side = [&](const auto& operands, const std::vector<uint64_t>& blocks) {
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      if (blocks[i] > 0) visit(operands[i], blocks[i]);
+    }
+  };
+  of_side(task.input, task.problem.input);
+  of_side(task.output, task.problem.output);
+}
+
 // Whether a GPU can load its numbers.
 inline bool is_aligned(const Task& task) {
   uintptr_t address_bits = 0;
-  const auto include = [&](const auto& operands, const std::vector<uint64_t>& blocks) {
-    for (size_t i = 0; i < blocks.size(); ++i) {
-      if (blocks[i] > 0) address_bits |= reinterpret_cast<uintptr_t>(operands[i].address);
-    }
-  };
-  include(task.input, task.problem.input);
-  include(task.output, task.problem.output);
+  each_block(task, [&](const gpu::Operand& block, uint64_t) {
+    address_bits |= reinterpret_cast<uintptr_t>(block.address);
+  });
   return address_bits % traits(task.kernel).alignment == 0;
 }
 

@@ -3,7 +3,7 @@
 namespace convoy::engine {
 namespace {
 
-// A round takes a window from each part of a block's segment.
+// A round takes a chunk from each part of a block's segment.
 uint64_t bytes_per_block(const coll::Schedule& schedule) {
   return schedule.stride / schedule.part_bytes * schedule.pass_bytes;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/plan/program_writer.h"
+#include "engine/plan/device_plan_writer.h"
 
 namespace convoy::engine {
 

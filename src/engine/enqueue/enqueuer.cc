@@ -2,42 +2,36 @@
 
 #include <utility>
 
+#include "base/immortal.h"
 #include "gpu/copy/copier.h"
 
 namespace convoy::engine {
 
-Enqueuer::Enqueuer(Resources& resources, TeamSetup setup, gpu::Device& device)
-    : device_(device),
-      shared_scratch_(std::move(setup.shared_scratch)),
-      team_(setup.cluster, setup.rank, std::move(setup.segment),
-            coll::most_shared_scratch(*setup.cluster), nullptr),
-      scratch_(resources, team_, device),
-      batcher_(device) {}
+Enqueuer::Enqueuer(std::unique_ptr<transport::Team> team, gpu::Device& device)
+    : device_(device), team_(std::move(team)), scratch_(*team_, device), batcher_(device) {}
 
 Enqueuer::~Enqueuer() {
   watchdog_.reset();
   if (!peers_are_done_) scratch_.withhold();
-  // NOLINTNEXTLINE(bugprone-unused-return-value): kernels may yet read it
-  if (!is_drained_) static_cast<void>(held_.release());
+  if (!is_drained_) leave_allocated(std::move(held_));
 }
 
-Reason Enqueuer::link(const std::string& name, Waiter& waiter) {
-  const auto check_peers = [&] { team_.check_peers(); };
+Reason Enqueuer::connect(const std::string& name, Waiter& waiter) {
   try {
-    Reason obstacle = scratch_.link(waiter, check_peers);
+    Reason obstacle = scratch_.connect(waiter);
     if (obstacle == Reason::none) {
-      held_ = std::make_unique<Held>(device_, scratch_.mailbox());
+      held_ = std::make_unique<Held>(device_, scratch_.signal_pad());
       const Reason own = held_->kernel.works() ? Reason::none : Reason::no_pinning;
-      obstacle = scratch_.vote(Tally::of_trouble(own, team_.rank()), waiter, check_peers).trouble;
+      obstacle = scratch_.vote(Tally::of_trouble(own, team_->rank()), waiter).trouble;
     }
     peers_are_done_ = obstacle != Reason::none;
     if (obstacle != Reason::none) return obstacle;
-    writer_ = ProgramWriter(scratch_.most_blocks(), gpu::Enqueued::kInboxBytes);
-    watchdog_.emplace(team_, held_->kernel, name);
+    writer_ = DevicePlanWriter(scratch_.most_blocks(), gpu::Enqueued::kInboxBytes);
+    watchdog_.emplace(*team_, held_->kernel, name);
     is_drained_ = false;
     return Reason::none;
   } catch (...) {
-    team_.abandon();
+    team_->abandon();
     throw;
   }
 }
@@ -68,10 +62,10 @@ void Enqueuer::check() {
 std::shared_ptr<const Plan> Enqueuer::plan_for(Task& task) {
   coll::Problem& problem = task.problem;
   problem.largest_block = largest_block_of(problem);
-  if (problem.cluster != team_.shared_cluster()) problem.cluster = team_.shared_cluster();
+  if (problem.cluster != team_->shared_cluster()) problem.cluster = team_->shared_cluster();
   task.strided = false;
   planner_.plan(task,
-                chooser_.choose(task.options, {problem.collective, task.bytes, &team_.cluster(),
+                chooser_.choose(task.options, {problem.collective, task.bytes, &team_->cluster(),
                                                coll::Link::gpu, problem.largest_block}),
                 coll::Link::gpu);
   uint64_t scratch = scratch_.quarter();
@@ -110,8 +104,8 @@ Outcome Enqueuer::run(Task& task, Waiter& waiter) {
 Outcome Enqueuer::barrier(Task& task, Waiter& waiter) {
   coll::Problem& problem = task.problem;
   problem.collective = coll::Collective::allreduce;
-  problem.ranks = team_.cluster().ranks();
-  problem.rank = team_.rank();
+  problem.ranks = team_->cluster().ranks();
+  problem.rank = team_->rank();
   problem.root = 0;
   problem.in_place = true;
   task.bytes = sizeof(uint32_t);
@@ -125,7 +119,7 @@ Outcome Enqueuer::barrier(Task& task, Waiter& waiter) {
 
 void Enqueuer::prepare(const Plan& plan, const Task& task, bool captured, Waiter& waiter) {
   writer_.write(plan, task, scratch_.members());
-  if (!held_->kernel.prepare(writer_.program(), writer_.blocks(), captured, waiter)) {
+  if (!held_->kernel.prepare(writer_.device_plan(), writer_.blocks(), captured, waiter)) {
     const char* cause = "the communicator has no room for more kinds of captured calls";
     captured ? throw CannotCapture(cause) : fail(cause);
   }
@@ -145,6 +139,8 @@ Reason Enqueuer::enqueue(const Plan& plan, const Task& task, Waiter& waiter) {
   // As the default stream does while a blocking one is captured.
   if (const std::string refusal = device_.refusal(status); !refusal.empty())
     throw CannotCapture(refusal);
+  if (const char* obstacle = device_.facts().capture_obstacle; captured && obstacle != nullptr)
+    throw CannotCapture(obstacle);
   if (!task.place.on_one_device() || task.place.device != &device_) {
     const Reason reason = task.place.device == nullptr ? Reason::host_memory : Reason::mixed_memory;
     if (captured)

@@ -21,14 +21,14 @@ class CannotCapture : public Error {
 // all ranks.
 class Enqueuer {
  public:
-  Enqueuer(Resources& resources, TeamSetup setup, gpu::Device& device);
+  Enqueuer(std::unique_ptr<transport::Team> team, gpu::Device& device);
   ~Enqueuer();
   Enqueuer(const Enqueuer&) = delete;
   Enqueuer& operator=(const Enqueuer&) = delete;
 
   // Collective. Returns why calls cannot be queued, or Reason::none. The `name` is the
   // communicator's.
-  Reason link(const std::string& name, Waiter& waiter);
+  Reason connect(const std::string& name, Waiter& waiter);
   // Later calls go into this stream of the device's, and still come after the earlier ones.
   void configure(gpu::Handle stream, int timeout, Waiter& waiter);
 
@@ -61,12 +61,11 @@ class Enqueuer {
   void finish(Waiter& waiter, bool meets);
 
   gpu::Device& device_;
-  Budget::Grant shared_scratch_;
-  transport::Team team_;
+  std::unique_ptr<transport::Team> team_;
   OwnScratch scratch_;
   // What kernels read until they have run.
   struct Held {
-    Held(gpu::Device& device, char* mailbox) : kernel(device, mailbox) {}
+    Held(gpu::Device& device, char* signal_pad) : kernel(device, signal_pad) {}
     gpu::EnqueuedKernel kernel;
     std::deque<std::pair<uint64_t, std::shared_ptr<const gpu::Layout>>> layouts;  // by ticket
     // With a copy in pinned memory, unless the device has one.
@@ -74,9 +73,9 @@ class Enqueuer {
   };
   std::unique_ptr<Held> held_;
   std::optional<Watchdog> watchdog_;
-  Chooser chooser_{team_.rank()};
+  Chooser chooser_{team_->rank()};
   Planner planner_;
-  ProgramWriter writer_;
+  DevicePlanWriter writer_;
   Bounce bounce_;
   gpu::Batcher batcher_;
   gpu::Work work_;

@@ -1,21 +1,9 @@
 #include "engine/enqueue/own_scratch.h"
 
 namespace convoy::engine {
-namespace {
 
-template <class Steps>
-void drive(Steps& steps, Waiter& waiter, FunctionRef<void()> check_peers) {
-  waiter.drive_until([&] { return steps.done(); },
-                     [&] {
-                       check_peers();
-                       return steps.advance();
-                     });
-}
-
-}  // namespace
-
-OwnScratch::OwnScratch(Resources& resources, transport::Team& team, gpu::Device& device)
-    : team_(team), binding_(device, resources.peer_memory, team), votes_(team) {}
+OwnScratch::OwnScratch(transport::Team& team, gpu::Device& device)
+    : team_(team), binding_(device, team), votes_(team) {}
 
 Tally OwnScratch::vote(const Tally& own, Waiter& waiter, FunctionRef<void()> check_peers) {
   std::optional<Tally> all;
@@ -28,56 +16,60 @@ Tally OwnScratch::vote(const Tally& own, Waiter& waiter, FunctionRef<void()> che
   return *all;
 }
 
-Ballot OwnScratch::borrow() {
+Tally OwnScratch::borrow() {
   constexpr uint64_t kLeast = 2 * kMiB;
-  binding_.borrow_scratch(2 * coll::kAmpleScratch, kLeast, 0);
-  Ballot ballot;
-  ballot.processor = Processor::gpu;
+  // It is held for good. So the first few get much, and half of the cap is for the many later ones.
+  transport::DevicePool& pool = team_.peers().device_memory;
+  const uint64_t spare = std::max(pool.bytes_left(), pool.cap() / 2) - pool.cap() / 2;
+  binding_.borrow_scratch(
+      std::clamp(power_of_two_from(spare / 3 + 1) / 2, kLeast, 2 * coll::kAmpleScratch), kLeast, 0);
+  Tally ballot;
   ballot.device_scratch = binding_.scratch().bytes();
   ballot.trouble = binding_.trouble().reason;
-  if (ballot.trouble == Reason::none && !binding_.borrow_mailbox())
-    ballot.trouble = Reason::flags_no_mailbox;
-  if (ballot.trouble == Reason::none) ballot.epoch = binding_.mailbox().epoch();
+  if (ballot.trouble == Reason::none && !binding_.borrow_pad(true))
+    ballot.trouble = Reason::flags_no_signal_pad;
+  if (ballot.trouble == Reason::none) ballot.epoch = binding_.signal_pad().epoch();
+  ballot.sign(Processor::gpu, team_.rank(), team_.node().rank());
   return ballot;
 }
 
 // A multiprocessor has room for at least one block.
-Reason OwnScratch::agree_on_blocks(Waiter& waiter, FunctionRef<void()> check_peers) {
+Reason OwnScratch::agree_on_blocks(Waiter& waiter) {
   const gpu::Context::Facts& facts = binding_.device().facts();
   int own = facts.multiprocessors;
-  if (binding_.links().shares_gpu())
+  if (binding_.peer_scratch().shares_gpu())
     own = facts.runs_processes_at_once ? own / team_.node().ranks() : 0;
-  std::vector<int> all;
-  team_.node().post(own);
-  waiter.wait_until([&] {
-    check_peers();
-    return team_.node().collect(all);
-  });
-  most_blocks_ = std::min<unsigned>(*std::min_element(all.begin(), all.end()), gpu::kMaxBlocks);
+  Tally least;
+  least.device_scratch = own;  // of which the vote finds the least
+  most_blocks_ = std::min<unsigned>(vote(least, waiter).device_scratch, gpu::kMaxBlocks);
   return most_blocks_ == 0 ? Reason::queue_shared_gpu : Reason::none;
 }
 
-Reason OwnScratch::link(Waiter& waiter, FunctionRef<void()> check_peers) {
-  const Tally all = vote(Tally(borrow(), team_.rank(), team_.node().rank()), waiter, check_peers);
+Reason OwnScratch::connect(Waiter& waiter) {
+  const Tally all = vote(borrow(), waiter);
   if (all.trouble != Reason::none) return all.trouble;
   quarter_ = all.device_scratch / 4;
 
-  Linker linker(team_, votes_);
-  linker.start(&binding_, all.generation);
-  drive(linker, waiter, check_peers);
-  if (const Reason failure = linker.failure(all.generation); failure != Reason::none)
-    return failure;
-  if (const Reason failure = agree_on_blocks(waiter, check_peers); failure != Reason::none)
-    return failure;
-
-  MailboxLinker mailbox_linker(team_, votes_);
-  mailbox_linker.start(&binding_, all);
-  drive(mailbox_linker, waiter, check_peers);
-  if (mailbox_linker.has_failed(all.generation)) return Reason::flags_failed;
+  Connector connector(team_, votes_);
+  const auto drive = [&] {
+    waiter.drive_until([&] { return connector.done(); },
+                       [&] {
+                         team_.check_peers();
+                         return connector.advance();
+                       });
+  };
+  connector.connect_scratch(&binding_, all);
+  drive();
+  Reason obstacle = connector.failure(all.generation);
+  if (obstacle == Reason::none) obstacle = agree_on_blocks(waiter);
+  if (obstacle != Reason::none) return obstacle;
+  connector.connect_pads(&binding_, all);
+  drive();
+  if (connector.flags_have_failed(all.generation)) return Reason::flags_failed;
 
   for (int rank = 0; rank < team_.cluster().ranks(); ++rank)
     members_.push_back(binding_.memory_of(team_.cluster().index_of(rank)));
-  binding_.mailbox().hand_over(binding_.queue());
+  binding_.signal_pad().hand_over(binding_.queue());
   binding_.queue().drain(waiter);
   return Reason::none;
 }

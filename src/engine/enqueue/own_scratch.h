@@ -4,23 +4,26 @@
 
 namespace convoy::engine {
 
-// The scratch and the mailbox that a communicator's queued calls have to themselves, and those of
-// its peers. They are settled once, since those calls do not vote.
+// The scratch and the signal pad that a communicator's queued calls have to themselves, and those
+// of its peers. They are settled once, since those calls do not vote.
 class OwnScratch {
  public:
-  OwnScratch(Resources& resources, transport::Team& team, gpu::Device& device);
+  OwnScratch(transport::Team& team, gpu::Device& device);
 
   // Collective. Returns why calls cannot be queued, which is the same on all ranks, or
   // Reason::none.
-  Reason link(Waiter& waiter, FunctionRef<void()> check_peers);
-  // Collective. The ranks must make one after link(), before any call.
+  Reason connect(Waiter& waiter);
+  // Collective. The ranks must make one after connect(), before any call.
   Tally vote(const Tally& own, Waiter& waiter, FunctionRef<void()> check_peers);
+  Tally vote(const Tally& own, Waiter& waiter) {
+    return vote(own, waiter, [&] { team_.check_peers(); });
+  }
   // While peers may still use them. Nobody else ever gets them then.
   void withhold() { binding_.abandon(); }
 
   // By rank.
   const std::vector<MemberMemory>& members() const { return members_; }
-  char* mailbox() const { return members_[team_.rank()].mailbox; }
+  char* signal_pad() const { return members_[team_.rank()].signal_pad; }
   // A quarter for odd calls, one for even ones, and one for each side of the bounce buffer.
   uint64_t quarter() const { return quarter_; }
   char* bounce() const { return members_[team_.rank()].scratch + 2 * quarter_; }
@@ -28,8 +31,8 @@ class OwnScratch {
   unsigned most_blocks() const { return most_blocks_; }
 
  private:
-  Ballot borrow();
-  Reason agree_on_blocks(Waiter& waiter, FunctionRef<void()> check_peers);
+  Tally borrow();
+  Reason agree_on_blocks(Waiter& waiter);
 
   transport::Team& team_;
   GpuBinding binding_;

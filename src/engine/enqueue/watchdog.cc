@@ -4,29 +4,15 @@
 
 #include "base/log.h"
 #include "base/settings.h"
-#include "base/thread.h"
 
 namespace convoy::engine {
 
 Watchdog::Watchdog(transport::Team& team, gpu::EnqueuedKernel& kernel, std::string name)
-    : team_(team),
-      kernel_(kernel),
-      name_(std::move(name)),
-      thread_(start_thread("convoy-watch", [this] { watch(); })) {}
-
-Watchdog::~Watchdog() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  stopped_.notify_one();
-  thread_.join();
-}
-
-void Watchdog::watch() {
-  std::unique_lock lock(mutex_);
-  while (!stopped_.wait_for(lock, std::chrono::milliseconds(50), [&] { return stopping_; })) look();
-}
+    : team_(team), kernel_(kernel), name_(std::move(name)), timer_([this] {
+        const std::lock_guard lock(mutex_);
+        look();
+        return std::chrono::milliseconds(50);
+      }) {}
 
 std::string Watchdog::who_is_missing() const {
   std::string ranks;

@@ -1,23 +1,19 @@
 #pragma once
 
-#include <condition_variable>
-#include <thread>
-
+#include "base/progress_thread.h"
 #include "base/stopwatch.h"
-#include "gpu/enqueued_kernel.h"
+#include "gpu/launch/enqueued_kernel.h"
 #include "transport/team.h"
 
 namespace convoy::engine {
 
-// Ends a communicator's queued kernels after a time-out, or once a peer has failed or died. It has
-// a thread, since the program may be waiting in the driver, and replays a graph without Convoy.
+// Ends a communicator's queued kernels after a time-out, or once a peer has failed or died. The
+// progress thread does that, since the program may be waiting in the driver, and replays a graph
+// without Convoy.
 class Watchdog {
  public:
   // Only this may ask the team about failures from now on. The `name` is the communicator's.
   Watchdog(transport::Team& team, gpu::EnqueuedKernel& kernel, std::string name);
-  ~Watchdog();
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
 
   void set_timeout(int seconds) { timeout_ = seconds; }
   // Throws the first failure on any rank.
@@ -26,7 +22,6 @@ class Watchdog {
   void give_up(const std::string& cause);
 
  private:
-  void watch();
   void look();
   std::string who_is_missing() const;
   void abort(const std::string& cause);
@@ -41,9 +36,7 @@ class Watchdog {
   uint64_t stall_ = 0;
   Stopwatch stalled_;
   bool has_warned_ = false;
-  bool stopping_ = false;
-  std::condition_variable stopped_;
-  std::thread thread_;
+  Timer timer_;  // last, since it uses the rest
 };
 
 }  // namespace convoy::engine

@@ -26,7 +26,7 @@ void DeviceExecutor::start(const Task& task, const Terms& terms) {
   }
   writer_.write(*terms.plan, task, memory_);
   // Every packet is awaited, so none can come late.
-  if (writer_.uses_packets()) members_ = 0;
+  if (writer_.uses_ll()) members_ = 0;
   gpu::RunParameters parameters = writer_.parameters();
   parameters.epoch = terms.epoch;
 
@@ -34,14 +34,15 @@ void DeviceExecutor::start(const Task& task, const Terms& terms) {
   follows_ = !task.stream.is_none();
   const bool joins = task.stream.takes_kernels_of(gpu_->device()) && !task.options->urgent;
   if (!joins) gpu_->queue().follow(task.stream);
-  gpu_->mailbox().launch(writer_.program(), parameters, writer_.blocks(),
-                         joins ? task.stream.handle_for(gpu_->device()) : gpu_->queue().stream());
+  gpu_->signal_pad().launch(
+      writer_.device_plan(), parameters, writer_.blocks(),
+      joins ? task.stream.handle_for(gpu_->device()) : gpu_->queue().stream());
   phase_ = Phase::running;
 }
 
 bool DeviceExecutor::poll() {
   constexpr std::chrono::microseconds kLongestBackOff{1000};
-  gpu::ParkingKernel& kernel = gpu_->mailbox().kernel();
+  gpu::ParkingKernel& kernel = gpu_->signal_pad().kernel();
   const KernelState state = kernel.poll();
   if (state == KernelState::running) return false;
   if (state == KernelState::finished) {
@@ -58,8 +59,9 @@ bool DeviceExecutor::poll() {
   return moved;
 }
 
-// Until then their kernels may read this rank's scratch, and raise flags in its mailbox. The hosts
-// see that at about the same time, so it costs less than a last exchange between the GPUs would.
+// Until then their kernels may read this rank's scratch, and raise flags in its signal pad. The
+// hosts see that at about the same time, so it costs less than a last exchange between the GPUs
+// would.
 bool DeviceExecutor::peers_have_finished() {
   for (; members_ != 0; members_ &= members_ - 1) {
     if (!node_.has_reached(__builtin_ctz(members_), kFinishedLane, calls_)) return false;
@@ -75,23 +77,23 @@ bool DeviceExecutor::advance() {
   }
   if (Clock::now() < resume_at_) return false;
   // Not in the program's stream, where other threads may since have queued work.
-  gpu_->mailbox().resume(gpu_->queue().stream());
+  gpu_->signal_pad().resume(gpu_->queue().stream());
   phase_ = Phase::running;
   return false;
 }
 
 bool DeviceExecutor::is_behind_program_stream() {
-  return phase_ == Phase::running && follows_ && gpu_->mailbox().kernel().is_in_first_launch();
+  return phase_ == Phase::running && follows_ && gpu_->signal_pad().kernel().is_in_first_launch();
 }
 
 void DeviceExecutor::abandon(Waiter& waiter) {
   try {
     if (phase_ == Phase::running) {
-      waiter.wait_until([&] { return gpu_->mailbox().kernel().poll() != KernelState::running; },
+      waiter.wait_until([&] { return gpu_->signal_pad().kernel().poll() != KernelState::running; },
                         [&] { return is_behind_program_stream(); });
     }
   } catch (const Error&) {
-    gpu_->mailbox().kernel().abandon();
+    gpu_->signal_pad().kernel().abandon();
   }
   phase_ = Phase::done;
 }

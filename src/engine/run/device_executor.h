@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/plan/program_writer.h"
+#include "engine/plan/device_plan_writer.h"
 #include "engine/run/executor.h"
 
 namespace convoy::engine {
@@ -28,7 +28,7 @@ class DeviceExecutor final : public Executor {
   const coll::Cluster& cluster_;
   transport::Node& node_;
   std::vector<MemberMemory> memory_;  // by rank
-  ProgramWriter writer_;
+  DevicePlanWriter writer_;
   GpuBinding* gpu_ = nullptr;
   uint32_t members_ = 0;
   uint64_t calls_ = 0;

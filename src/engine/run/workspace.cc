@@ -6,7 +6,7 @@ gpu::Queue& Workspace::prepare(const Task& task, const Terms& terms) {
   const bool direct = terms.their_blocks != nullptr;
   bases_ = {&shared_, {}, terms.their_blocks, direct};
   if (terms.outcome.link == coll::Link::gpu && terms.gpu != nullptr) {
-    bases_ = {&terms.gpu->links().addresses(), terms.gpu->net(), terms.their_blocks, true};
+    bases_ = {&terms.gpu->peer_scratch().addresses(), terms.gpu->net(), terms.their_blocks, true};
   } else if (!use_shared_scratch(terms)) {
     if (terms.processor < Processor::gpu) return host_queue_;
     return relay_queue_.emplace(task.place, task.stream);

@@ -11,7 +11,13 @@ namespace convoy::mpi {
 WaitingCall::WaitingCall(Function called, Communicator* comm)
     : waiting{name_of(called), comm != nullptr ? comm->identity() : nullptr,
               comm != nullptr ? comm->key() : 0},
-      timeout(comm != nullptr ? comm->options()->timeout : settings().timeout.count) {}
+      timeout(comm != nullptr ? comm->timeout() : settings().timeout.count) {}
+
+WaitingCall WaitingCall::for_own_gpu(Function called, const Communicator* comm) {
+  WaitingCall call(called, nullptr);
+  if (comm != nullptr) call.timeout = comm->timeout();
+  return call;
+}
 
 void StallTimer::look(const Stall& stall) {
   const double seconds = stall.seconds;
@@ -46,8 +52,11 @@ void StallTimer::look(const Stall& stall) {
 
 void CallWaiter::look(const Stall& stall) {
   MpiWaiter::look(stall);
-  if (!timer_ && stall.seconds >= kStall)
-    timer_ = std::make_unique<StallTimer>(WaitingCall(function_, comm_));
+  if (!timer_ && stall.seconds >= kStall) {
+    WaitingCall call(function_, comm_);
+    call.timeout = timeout_.value_or(call.timeout);
+    timer_ = std::make_unique<StallTimer>(std::move(call));
+  }
   if (timer_) timer_->look(stall);
 }
 

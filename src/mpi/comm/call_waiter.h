@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "mpi/bootstrap/world.h"
 #include "mpi/pmpi/function.h"
+#include "mpi/world/world.h"
 
 namespace convoy::mpi {
 
@@ -15,6 +15,8 @@ class Communicator;
 // process's own GPU.
 struct WaitingCall {
   WaitingCall(Function called, Communicator* comm);
+  // For a wait that involves no collective. Only the time-out is the communicator's.
+  static WaitingCall for_own_gpu(Function called, const Communicator* comm);
 
   Waiting waiting;
   int timeout;
@@ -45,12 +47,18 @@ class CallWaiter final : public MpiWaiter {
  public:
   explicit CallWaiter(Function function, Communicator* comm = nullptr)
       : function_(function), comm_(comm) {}
+  // As that of WaitingCall.
+  static CallWaiter for_own_gpu(Function function, const Communicator* comm) {
+    return {function, WaitingCall::for_own_gpu(function, comm).timeout};
+  }
 
  private:
+  CallWaiter(Function function, int timeout) : function_(function), timeout_(timeout) {}
   void look(const Stall& stall) override;
 
   Function function_;
-  Communicator* comm_;
+  Communicator* comm_ = nullptr;
+  std::optional<int> timeout_;
   std::unique_ptr<StallTimer> timer_;
 };
 

@@ -1,16 +1,15 @@
 #include "mpi/comm/ccl_comm.h"
 
-#include <cstdlib>
 #include <set>
 #include <thread>
 
+#include "base/library.h"
 #include "base/log.h"
-#include "mpi/bootstrap/world.h"
+#include "mpi/world/world.h"
 
 namespace convoy::mpi {
 namespace {
 
-using engine::Reason;
 namespace ccl = gpu::ccl;
 
 // A library's kernels wait for other ranks, so all processes must launch them in one order. A call
@@ -27,11 +26,11 @@ void steer_oneccl() {
   PMPI_Query_thread(&level);
   if (level == MPI_THREAD_MULTIPLE) return;
 #endif
-  setenv("CCL_ATL_TRANSPORT", "ofi", 0);
+  add_to_environment("CCL_ATL_TRANSPORT=ofi");
 }
 
 // Partitions of one GPU may share a UUID or a bus id, and either makes a library refuse.
-bool share_a_gpu(const OutOfBand& ranks, const gpu::Device& device) {
+bool share_a_gpu(const Bootstrap& ranks, const gpu::Device& device) {
   struct Whereabouts {
     int64_t node;
     gpu::Uuid uuid;
@@ -52,7 +51,7 @@ void CclComm::close(Waiter& waiter) {
   try {
     // Closing is collective, which a rank cannot take part in after a failure or a reset.
     const bool alive = runner_ && (runner_->device() == nullptr || runner_->device()->alive());
-    if (OutOfBand(comm_, waiter).all(alive)) runner_->communicator->close(waiter);
+    if (MpiBootstrap(comm_, waiter).all(alive)) runner_->communicator->close(waiter);
   } catch (const Error& error) {
     say(text("cannot close a communicator of ", name(kind_), ": ", error.what()));
   }
@@ -82,34 +81,34 @@ Reason CclComm::obstacle(const engine::Task& task) const {
 
 // Calls `poll` until it is true on all ranks, or has thrown on one. The ranks keep asking each
 // other, because one that has failed leaves the others' set-up waiting for ever.
-bool CclComm::all_succeed(const OutOfBand& ranks, FunctionRef<bool()> poll) const {
+bool CclComm::all_succeed(const Bootstrap& ranks, FunctionRef<bool()> poll) const {
   struct {
     int64_t pending;
-    Complainer complainer;
+    FirstError first_error;
   } all{};
-  std::string complaint;
+  std::string error_text;
   ranks.waiter().wait_until([&] {
     try {
       all.pending = poll() ? 0 : 1;
     } catch (const Error& error) {
-      complaint = error.what();
-      all.complainer = Complainer::of(ranks.rank(), true);
+      error_text = error.what();
+      all.first_error = FirstError::of(ranks.rank(), true);
     }
-    ranks.combine(MPI_MAX, all);
-    if (all.pending == 0 || all.complainer.exists()) return true;
+    ranks.combine(Fold::max, all);
+    if (all.pending == 0 || all.first_error.exists()) return true;
     std::this_thread::sleep_for(std::chrono::microseconds(200));
     return false;
   });
-  if (all.complainer.is(ranks.rank())) {
-    say_once(text("cannot use ", name(kind_), " (", complaint,
+  if (all.first_error.is(ranks.rank())) {
+    say_once(text("cannot use ", name(kind_), " (", error_text,
                   "), so Convoy's own schedules run instead. Check that the library is on"
                   " LD_LIBRARY_PATH and that the GPU has room, or name it neither as the back end "
                   "nor in a rule."));
   }
-  return !all.complainer.exists();
+  return !all.first_error.exists();
 }
 
-Reason CclComm::set_up(const engine::Task& task, const OutOfBand& ranks) {
+Reason CclComm::set_up(const engine::Task& task, const Bootstrap& ranks) {
   const int rank = ranks.rank();
   gpu::Device* device = task.place.device;
   if (device != nullptr && share_a_gpu(ranks, *device)) return Reason::ccl_shared_gpu;
@@ -134,7 +133,7 @@ Reason CclComm::set_up(const engine::Task& task, const OutOfBand& ranks) {
     return communicator->is_settled();
   };
   if (!all_succeed(ranks, prepare)) return Reason::ccl_unavailable;
-  ranks.combine(MPI_BOR, id);
+  ranks.combine(Fold::bit_or, id);
   if (!all_succeed(ranks, connect)) return Reason::ccl_unavailable;
   ++ccl_communicators;
   serial_ = ++ccl_serials;
@@ -150,7 +149,7 @@ engine::Outcome CclComm::run(engine::CallQueue& call_queue, engine::Task& task, 
   try {
     const engine::Outcome outcome = call_queue.run(task, waiter);
     if (!outcome.ccl) return outcome;
-    if (!runner_) refused_ = set_up(task, {comm_, waiter});
+    if (!runner_) refused_ = set_up(task, MpiBootstrap(comm_, waiter));
     if (refused_ == Reason::none) {
       runner_->run(task, waiter, [&] { call_queue.check_peers(); });
       return outcome;

@@ -2,7 +2,7 @@
 
 #include "engine/call_queue.h"
 #include "engine/run/ccl_runner.h"
-#include "mpi/pmpi/out_of_band.h"
+#include "mpi/pmpi/mpi_bootstrap.h"
 
 namespace convoy::mpi {
 
@@ -24,15 +24,15 @@ class CclComm {
   uint64_t serial() const { return serial_; }
 
  private:
-  engine::Reason obstacle(const engine::Task& task) const;
-  engine::Reason set_up(const engine::Task& task, const OutOfBand& ranks);
-  bool all_succeed(const OutOfBand& ranks, FunctionRef<bool()> poll) const;
+  Reason obstacle(const engine::Task& task) const;
+  Reason set_up(const engine::Task& task, const Bootstrap& ranks);
+  bool all_succeed(const Bootstrap& ranks, FunctionRef<bool()> poll) const;
   void discard();
 
   MPI_Comm comm_;
   gpu::ccl::Kind kind_;
   std::optional<engine::CclRunner> runner_;
-  engine::Reason refused_ = engine::Reason::none;  // for good, and on all ranks
+  Reason refused_ = Reason::none;  // for good, and on all ranks
   uint64_t serial_ = 0;
 };
 

@@ -7,8 +7,8 @@
 
 #include "base/immortal.h"
 #include "base/log.h"
+#include "base/reason.h"
 #include "base/settings.h"
-#include "engine/call/remedy.h"
 #include "mpi/comm/call_waiter.h"
 #include "mpi/comm/hints.h"
 #include "mpi/pmpi/awareness.h"
@@ -17,8 +17,6 @@
 
 namespace convoy::mpi {
 namespace {
-
-using engine::Reason;
 
 using DoomedComm = BeingFreed<MPI_Comm, Communicator>;
 thread_local DoomedComm* doomed_comms = nullptr;
@@ -51,11 +49,19 @@ bool mpi_has_ended() {
   return ended != 0;
 }
 
+FormedTeam form_voting_team(const Bootstrap& ranks, gpu::Device* device) {
+  World& world = *World::get();
+  return form_team(ranks, world.peers(), world.networks(), device,
+                   transport::Team::Purpose::voted_calls);
+}
+
 }  // namespace
 
-std::optional<int> Addressing::member_of(int rank) const {
-  if (rank < 0 || static_cast<size_t>(rank) >= identity->members.size()) return std::nullopt;
-  return World::post_office()->board().member_of(identity->members[rank]);
+Arming::Arming(FormedTeam formed) : obstacle(formed.obstacle) {
+  if (!formed.team) return;
+  const transport::Channel* channel = formed.team->channel();
+  blocking_only = channel != nullptr && !channel->network().works_without_mpi();
+  call_queue = std::make_shared<engine::CallQueue>(std::move(formed.team));
 }
 
 HandleCache<MPI_Comm, Communicator> Communicator::cache_;
@@ -65,7 +71,8 @@ Communicator::Communicator(MPI_Comm handle)
     : handle_(std::make_shared<std::atomic<MPI_Comm>>(handle)),
       schedule_(settings().arm),
       wanted_(settings().arm),
-      options_(engine::default_options()) {
+      options_(engine::default_options()),
+      timeout_(options_->timeout) {
   int inter = 0;
   check(PMPI_Comm_test_inter(handle, &inter), "MPI_Comm_test_inter");
   PMPI_Comm_rank(handle, &membership_.rank);
@@ -120,14 +127,14 @@ int Communicator::free(MPI_Comm handle, FunctionRef<int()> real_call) {
     PMPI_Comm_delete_attr(handle, registry.key);
   }
   const DoomedComm scope(doomed_comms, handle);
-  const int result = real_call();
+  const int result = Addressing::free(handle, real_call);
   return result != MPI_SUCCESS ? result : queued;
 }
 
 int Communicator::forget(MPI_Comm /*handle*/, int /*key*/, void* attribute, void* /*extra*/) {
   auto* state = static_cast<Communicator*>(attribute);
   // Closing a library's communicator is collective, and so needs the handle.
-  CallWaiter waiter(shim::kComm_free);
+  CallWaiter waiter = CallWaiter::for_own_gpu(shim::kComm_free, state);
   state->close_ccl(waiter);
   state->barred_ = Reason::being_freed;
   if (!outlives_its_attribute) destroy(*state->handle_);
@@ -181,7 +188,8 @@ void Communicator::disarm() {
   drop_early_arming();
   if (arming_.call_queue) arming_.call_queue->close();
   arming_ = {};
-  edge_comm_.reset();
+  edge_tags_.reset();
+  early_edge_tags_.reset();
   if (slice_type_ != MPI_DATATYPE_NULL) real<shim::kType_free>(&slice_type_);
 }
 
@@ -193,12 +201,6 @@ std::shared_ptr<const Identity> Communicator::identity() {
     identity_ = std::make_shared<Identity>(Identity::of(*handle_));
   }
   return identity_;
-}
-
-const Addressing* Communicator::addressing() {
-  if (number_ == 0 || World::post_office() == nullptr) return nullptr;
-  std::call_once(addressed_, [&] { addressing_ = {number_, identity(), true}; });
-  return &addressing_;
 }
 
 // It is kept, since the GPU holds a copy of its layout.
@@ -222,13 +224,13 @@ void Communicator::apply_hints(MPI_Info info, Waiter& waiter) {
   std::shared_ptr<const engine::Options> options = options_;
   // Ranks of another world may lack Convoy, and the options mean nothing there.
   if (obstacle() != Reason::none) return set_options(read_hints(info, options));
-  std::string complaint;
+  std::string error_text;
   try {
     options = read_hints(info, options);
   } catch (const MpiError& error) {
-    complaint = error.what();
+    error_text = error.what();
   }
-  require_agreement({*handle_, waiter}, *options, complaint);
+  require_agreement(MpiBootstrap(*handle_, waiter), *options, error_text);
   if (options->ccl() != options_->ccl()) close_ccl(waiter);
   set_options(std::move(options));
   if (options_->enqueues) queueing(waiter);
@@ -237,6 +239,7 @@ void Communicator::apply_hints(MPI_Info info, Waiter& waiter) {
 void Communicator::set_options(std::shared_ptr<const engine::Options> options) {
   if (options->backend != options_->backend) schedule_.ask_soon();
   options_ = std::move(options);
+  timeout_ = options_->timeout;
   schedule_.note_queueing(options_->enqueues);
   queueing_is_current_ = false;
   const std::lock_guard lock(changing_stream_);
@@ -253,7 +256,9 @@ gpu::ProgramStream Communicator::stream() {
 gpu::ProgramStream stream_to_wait_for(Communicator* comm) {
   if (comm == nullptr || !comm->has_own_stream()) return {};
   const gpu::ProgramStream stream = comm->stream();
-  if (stream.is_capturing())
+  const gpu::Handle own = stream.per_thread_handle();
+  gpu::Device* current = own != nullptr ? gpu::owner_of_stream(own) : nullptr;
+  if ((current != nullptr ? gpu::ProgramStream::named(own, *current) : stream).is_capturing())
     throw engine::CannotCapture("only blocking collectives can, with convoy_enqueue");
   return stream;
 }
@@ -263,7 +268,7 @@ Queueing& Communicator::queueing(Waiter& waiter) {
   if (obstacle() != Reason::none) {
     queueing_.rule_out(obstacle(), *options_);
   } else {
-    queueing_.configure({*handle_, waiter}, *options_, identity()->describe());
+    queueing_.configure(MpiBootstrap(*handle_, waiter), *options_, identity()->describe());
   }
   return queueing_;
 }
@@ -291,10 +296,10 @@ bool Communicator::is_served_everywhere() {
   const Reason reason = obstacle();
   // Each group of an intercommunicator reduces by itself.
   return reason == Reason::none || reason == Reason::intercommunicator ||
-         reason == Reason::being_freed;
+         reason == Reason::being_freed || reason == Reason::assertions_differ;
 }
 
-bool Communicator::anyone_wants(const OutOfBand& ranks, bool wanted) {
+bool Communicator::anyone_wants(const Bootstrap& ranks, bool wanted) {
   static std::atomic<int64_t> serials = 0;
   if (out_of_step_) fail("an earlier call on this communicator timed out");
   struct {
@@ -304,7 +309,7 @@ bool Communicator::anyone_wants(const OutOfBand& ranks, bool wanted) {
   } most{wanted && options_->backend != BackendChoice::mpi, ++serials, {}};
   most.options.set(fingerprint_of(*options_));
   try {
-    ranks.combine(MPI_MAX, most);
+    ranks.combine(Fold::max, most);
   } catch (const Error&) {
     out_of_step_ = true;
     schedule_.ask_at_once();
@@ -332,30 +337,47 @@ bool Communicator::would_arm_early(const Communicator* parent) {
   return World::get()->began_with_gpus() || (parent != nullptr && parent->arming_.call_queue);
 }
 
-void Communicator::arm_early(const Communicator* parent, Waiter& waiter) {
-  // Each holds shared memory, and a program may make thousands that never need it.
-  constexpr int kMostArmedEarly = 16;
-  if (!would_arm_early(parent) || arming_.call_queue || obstacle() != Reason::none ||
-      membership_.size == 1)
-    return;
+FormedTeam Communicator::form_early_team(const Communicator* parent, bool wanted, Waiter& waiter) {
   World& world = *World::get();
-  if (parent != nullptr) device_ = parent->device_;
-  if (device_ != nullptr && !device_->alive()) device_ = nullptr;
   struct {
     int64_t unwanted;
     int64_t needs_its_gpu;
+    int64_t has_started_gpus;
     Spread node;
-  } most{armed_early >= kMostArmedEarly || options_->backend == BackendChoice::mpi,
+  } most{!wanted,
          world.spans_nodes() && device_ == nullptr && world.networks().must_know_gpu(),
+         world.spans_nodes() && (device_ != nullptr || gpu::any_driver_runs() ||
+                                 (parent != nullptr && parent->arming_.call_queue)),
          {}};
   most.node.set(2 * static_cast<uint64_t>(world.node()));
-  const OutOfBand ranks(*handle_, waiter);
-  ranks.combine(MPI_MAX, most);
-  if (most.unwanted != 0 || (most.needs_its_gpu != 0 && most.node.differs())) return;
-  Arming made = arm(ranks, device_);
-  if (!made.call_queue) return;
+  const MpiBootstrap ranks(*handle_, waiter);
+  ranks.combine(Fold::max, most);
+  // Across nodes it takes UCX and its threads, which merely linking a GPU's runtime must not cost.
+  if (most.unwanted != 0 ||
+      (most.node.differs() && (most.needs_its_gpu != 0 || most.has_started_gpus == 0))) {
+    return {};
+  }
+  return form_voting_team(ranks, device_);
+}
+
+void Communicator::arm_early(const Communicator* parent, bool is_duplicate, Waiter& waiter) {
+  // Each holds shared memory, and a program may make thousands that never need it.
+  constexpr int kMostArmedEarly = 16;
+  engine::CallQueue* original =
+      is_duplicate && parent != nullptr ? parent->call_queue(Form::nonblocking).get() : nullptr;
+  if (original != nullptr) within_world_ = true;
+  if (!would_arm_early(parent) || arming_.call_queue || obstacle() != Reason::none ||
+      membership_.size == 1)
+    return;
+  if (parent != nullptr) device_ = parent->device_;
+  if (device_ != nullptr && !device_->alive()) device_ = nullptr;
+  const bool wanted = armed_early < kMostArmedEarly && options_->backend != BackendChoice::mpi;
+  FormedTeam formed = original != nullptr && original->team().channel() == nullptr
+                          ? duplicate_team(original->team(), wanted, waiter)
+                          : form_early_team(parent, wanted, waiter);
+  if (!formed.team) return;
   ++armed_early;
-  early_ = std::move(made);
+  early_ = Arming(std::move(formed));
   schedule_.note_armed_early();
 }
 
@@ -369,7 +391,7 @@ void Communicator::note_staged_for_lack_of_arming() {
   constexpr int kPatience = 4;
   if (++staged_unarmed_ != kPatience || membership_.rank != 0) return;
   say_once(text("nonblocking collectives on GPU buffers are being staged. ",
-                engine::remedy_for(Reason::not_armed)));
+                advice_for(Reason::not_armed)));
 }
 
 // The program's own communicator carries the question: every rank is in the same blocking
@@ -380,24 +402,32 @@ void Communicator::ask(Waiter& waiter) {
     return schedule_.stop_asking();
   }
   if (!out_of_step_) schedule_.note_question();
-  const OutOfBand ranks(*handle_, waiter);
+  const MpiBootstrap ranks(*handle_, waiter);
   if (anyone_wants(ranks, wanted_))
-    arming_ = arm(ranks, device_ != nullptr && device_->alive() ? device_ : nullptr);
+    arming_ =
+        Arming(form_voting_team(ranks, device_ != nullptr && device_->alive() ? device_ : nullptr));
   if (arming_.call_queue) drop_early_arming();
   if (arming_.call_queue) schedule_.note_armed(arming_.blocking_only);
-  if (arming_.call_queue && neighbours() != nullptr) make_edge_comm(ranks);
+  if (arming_.call_queue && neighbours() != nullptr) edge_tags_ = agree_on_edge_tags(ranks);
   if (arming_.obstacle == Reason::too_many_ranks) schedule_.stop_asking();
 }
 
-void Communicator::make_edge_comm(const OutOfBand& ranks) {
+std::shared_ptr<const EdgeTags> Communicator::agree_on_edge_tags(const Bootstrap& ranks) {
   const bool leaves_them_to_mpi = gpu::any_runtime() && device_pointers_pass();
-  if (!ranks.all(settings().messages && !leaves_them_to_mpi && World::post_office() != nullptr))
-    return;
-  // MPI_Comm_dup would copy the program's attributes.
-  MPI_Comm made = MPI_COMM_NULL;
-  check(real<shim::kComm_split>(handle_->load(), 0, membership_.rank, &made), "MPI_Comm_split");
-  PMPI_Comm_set_errhandler(made, MPI_ERRORS_RETURN);
-  edge_comm_ = std::make_shared<EdgeComm>(made, Addressing{0, identity(), false});
+  if (!ranks.all(settings().messages && !leaves_them_to_mpi && World::rendezvous() != nullptr))
+    return nullptr;
+  return EdgeTags::agree(ranks, neighbours()->destinations);
+}
+
+void Communicator::agree_on_edge_tags_early(Waiter& waiter) {
+  if (edge_tags_ || neighbours() == nullptr || obstacle() != Reason::none) return;
+  const MpiBootstrap ranks(*handle_, waiter);
+  if (World::get()->began_with_gpus() || !ranks.all(!gpu::any_runtime()))
+    early_edge_tags_ = agree_on_edge_tags(ranks);
+}
+
+std::shared_ptr<const EdgeTags> Communicator::new_edge_tags(Waiter& waiter) {
+  return EdgeTags::agree(MpiBootstrap(*handle_, waiter), neighbours()->destinations);
 }
 
 void Communicator::count_call_among_neighbours(Form form, bool wanted, gpu::Device* device,
@@ -408,11 +438,11 @@ void Communicator::count_call_among_neighbours(Form form, bool wanted, gpu::Devi
 
 // MPI lets the initialisation of a persistent collective synchronise too.
 Arming Communicator::arm_request(bool wanted, gpu::Device* device, Waiter& waiter) {
-  if (obstacle() != Reason::none) return {nullptr, obstacle()};
-  if (blocking_only_) return {nullptr, Reason::network_needs_mpi};
-  const OutOfBand ranks(*handle_, waiter);
+  if (obstacle() != Reason::none) return Arming({nullptr, obstacle()});
+  if (blocking_only_) return Arming({nullptr, Reason::network_needs_mpi});
+  const MpiBootstrap ranks(*handle_, waiter);
   if (!anyone_wants(ranks, wanted)) return {};
-  Arming arming = arm(ranks, device);
+  Arming arming(form_voting_team(ranks, device));
   blocking_only_ = arming.blocking_only;
   return arming;
 }

@@ -4,37 +4,26 @@
 #include <mutex>
 #include <optional>
 
-#include "mpi/bootstrap/arming.h"
+#include "bootstrap/form_team.h"
 #include "mpi/comm/arming_schedule.h"
 #include "mpi/comm/ccl_comm.h"
 #include "mpi/comm/queueing.h"
 #include "mpi/decode/call.h"
+#include "mpi/matching/edge_tags.h"
 #include "mpi/pmpi/function.h"
 #include "mpi/pmpi/handle_cache.h"
 #include "mpi/pmpi/identity.h"
 
 namespace convoy::mpi {
 
-// What a message needs to know of its communicator to go from GPU to GPU.
-struct Addressing {
-  uint64_t number;  // the same on all its ranks, and on no other communicator of any two of them
-  std::shared_ptr<const Identity> identity;
-  bool may_be_probed;
+// An engine for a communicator or a persistent request.
+struct Arming {
+  Arming() = default;
+  explicit Arming(FormedTeam formed);
 
-  // Nothing for a rank on another node, or a bad one.
-  std::optional<int> member_of(int rank) const;
-};
-
-// A duplicate of Convoy's own, for the messages of neighbour collectives.
-struct EdgeComm {
-  EdgeComm(MPI_Comm made, Addressing known) : comm(made), addressing(std::move(known)) {}
-  ~EdgeComm() { real<shim::kComm_free>(&comm); }
-  EdgeComm(const EdgeComm&) = delete;
-  EdgeComm& operator=(const EdgeComm&) = delete;
-
-  MPI_Comm comm;
-  Addressing addressing;
-  int persistent_requests = 0;
+  std::shared_ptr<engine::CallQueue> call_queue;
+  Reason obstacle = Reason::not_armed;  // why there is none
+  bool blocking_only = false;           // the progress thread cannot run it
 };
 
 // Convoy's state for one communicator. It lives as long as the handle, and is not inherited by
@@ -65,26 +54,29 @@ class Communicator {
   // The same on all its ranks. Duplicates differ in it from their first question on.
   uint64_t key();
   // Whether CONVOY_CHECK applies.
-  bool is_checked() { return settings().check && obstacle() == engine::Reason::none; }
+  bool is_checked() { return settings().check && obstacle() == Reason::none; }
   // Whether every rank that it reaches is in this job, and treats calls on it as this one does.
   bool is_served_everywhere();
   // So many slices of so many bytes, of which each rank's follows the one before.
   MPI_Datatype slice_type(int64_t slices, int64_t bytes);
 
-  // Numbers follow from the order of the constructors that all of a parent's ranks call. 0 is none.
-  void number_as(uint64_t number) { number_ = number; }
-  uint64_t number_for_child() { return number_ == 0 ? 0 : mix(number_, ++children_) | 4U; }
-  // Null without a number.
-  const Addressing* addressing();
-  // Null unless it is armed and has a topology.
-  const std::shared_ptr<EdgeComm>& edge_comm() const { return edge_comm_; }
+  // For the messages of its neighbour collectives. Null unless it has a topology, and is armed
+  // for calls of that form.
+  const std::shared_ptr<const EdgeTags>& edge_tags(Form form) const {
+    return form == Form::nonblocking && !edge_tags_ ? early_edge_tags_ : edge_tags_;
+  }
+  // Collective, where it is made. Like arm_early(), for its nonblocking neighbour collectives.
+  void agree_on_edge_tags_early(Waiter& waiter);
+  // Collective: others for a persistent request, since those may be started in any order.
+  std::shared_ptr<const EdgeTags> new_edge_tags(Waiter& waiter);
 
   static bool takes_hints();
   const std::shared_ptr<const engine::Options>& options() const { return options_; }
   // Collective. After an error, the options are as they were.
   void apply_hints(MPI_Info info, Waiter& waiter);
   void set_options(std::shared_ptr<const engine::Options> options);
-  // These three are for any thread.
+  // These four are for any thread.
+  int timeout() const { return timeout_; }
   static bool any_has_own_stream() { return any_has_own_stream_.load(std::memory_order_relaxed); }
   bool has_own_stream() const { return has_own_stream_; }
   gpu::ProgramStream stream();
@@ -93,8 +85,11 @@ class Communicator {
   void check_queued_calls() const { queueing_.check(); }
   // Null unless the options name a library.
   CclComm* ccl_comm();
-  // It is a library's own, and never takes the engine.
-  void leave_to_ccl() { barred_ = engine::Reason::chosen; }
+  // From now on, Convoy makes no collective of its own on it.
+  void bar(Reason reason) { barred_ = reason; }
+  bool ranks_differ_in_assertions() const { return barred_ == Reason::assertions_differ; }
+  // Why Convoy can make none.
+  Reason obstacle();
 
   // For requests, which may outlast it. The handle turns null when it is freed.
   std::shared_ptr<const std::atomic<MPI_Comm>> handle_while_alive() const { return handle_; }
@@ -111,14 +106,14 @@ class Communicator {
     return schedule_.take_turn_alone(form, eligible);
   }
 
-  // Null while it is unarmed.
   // Collective, where it is made. A nonblocking call cannot ask, so in a program that has to do
   // with GPUs this arms it for those. `parent` is null unless all its ranks have been making this
   // one.
-  void arm_early(const Communicator* parent, Waiter& waiter);
+  void arm_early(const Communicator* parent, bool is_duplicate, Waiter& waiter);
   static bool would_arm_early(const Communicator* parent);
   // Tells the user once it is clear that no blocking call is coming.
   void note_staged_for_lack_of_arming();
+  // Null while it is unarmed.
   const std::shared_ptr<engine::CallQueue>& call_queue(Form form) const {
     return arming_for(form).call_queue;
   }
@@ -133,16 +128,16 @@ class Communicator {
   explicit Communicator(MPI_Comm handle);
   static Communicator* look_up(MPI_Comm handle);
   static int forget(MPI_Comm handle, int key, void* attribute, void* extra);
-  engine::Reason obstacle();
   const Arming& arming_for(Form form) const {
     return form == Form::nonblocking && early_.call_queue ? early_ : arming_;
   }
+  FormedTeam form_early_team(const Communicator* parent, bool wanted, Waiter& waiter);
   void drop_early_arming();
   void ask(Waiter& waiter);
-  void make_edge_comm(const OutOfBand& ranks);
+  std::shared_ptr<const EdgeTags> agree_on_edge_tags(const Bootstrap& ranks);
   void close_ccl(Waiter& waiter);
   void disarm();
-  bool anyone_wants(const OutOfBand& ranks, bool wanted);
+  bool anyone_wants(const Bootstrap& ranks, bool wanted);
 
   static HandleCache<MPI_Comm, Communicator> cache_;
   static std::atomic<bool> any_has_own_stream_;
@@ -156,8 +151,9 @@ class Communicator {
   Arming arming_;
   Arming early_;  // until that has an engine
   int staged_unarmed_ = 0;
-  engine::Reason barred_ = engine::Reason::none;  // from the engine
+  Reason barred_ = Reason::none;  // from the engine
   std::shared_ptr<const engine::Options> options_;
+  std::atomic<int> timeout_;
   std::atomic<bool> has_own_stream_ = false;
   std::mutex changing_stream_;
   gpu::ProgramStream stream_;
@@ -172,11 +168,8 @@ class Communicator {
   std::pair<int64_t, int64_t> slices_;  // of the type below
   MPI_Datatype slice_type_ = MPI_DATATYPE_NULL;
   std::optional<Neighbours> neighbours_;
-  std::atomic<uint64_t> number_ = 0;
-  uint64_t children_ = 0;
-  std::once_flag addressed_;
-  Addressing addressing_{};
-  std::shared_ptr<EdgeComm> edge_comm_;
+  std::shared_ptr<const EdgeTags> edge_tags_;
+  std::shared_ptr<const EdgeTags> early_edge_tags_;
 };
 
 // For a call with data on a GPU. The communicator may be null. Throws if the stream is being

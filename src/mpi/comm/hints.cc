@@ -45,7 +45,8 @@ void parse_stream(const std::string& given, Options& o) {
   auto* handle = reinterpret_cast<gpu::Handle>(*number);
   gpu::Device* owner = gpu::owner_of_stream(handle);
   if (owner == nullptr) fail("no GPU driver of this process knows the stream ", o.stream_name);
-  o.stream = gpu::ProgramStream::named(handle, *owner);
+  o.stream = *number == gpu::kLastSpecialStream ? gpu::ProgramStream::per_thread(handle)
+                                                : gpu::ProgramStream::named(handle, *owner);
 }
 
 std::string show_switch(bool on) { return on ? "true" : "false"; }
@@ -138,19 +139,19 @@ uint64_t fingerprint_of(const Options& options) {
   return own ^ usual;
 }
 
-void require_agreement(const OutOfBand& ranks, const Options& options,
-                       const std::string& complaint) {
+void require_agreement(const Bootstrap& ranks, const Options& options,
+                       const std::string& error_text) {
   struct {
-    Complainer complainer;
+    FirstError first_error;
     std::array<Spread, kHints.size()> hints;
-  } all{Complainer::of(ranks.rank(), !complaint.empty()), {}};
+  } all{FirstError::of(ranks.rank(), !error_text.empty()), {}};
   for (size_t i = 0; i < kHints.size(); ++i) all.hints[i].set(fingerprint_of(kHints[i], options));
-  ranks.combine(MPI_MAX, all);
+  ranks.combine(Fold::max, all);
 
-  if (!complaint.empty()) throw MpiError(MPI_ERR_INFO_VALUE, complaint);
-  if (all.complainer.exists()) {
+  if (!error_text.empty()) throw MpiError(MPI_ERR_INFO_VALUE, error_text);
+  if (all.first_error.exists()) {
     throw MpiError(MPI_ERR_INFO_VALUE,
-                   text("rank ", all.complainer.rank(), " gave a bad value for a convoy_ key"));
+                   text("rank ", all.first_error.rank(), " gave a bad value for a convoy_ key"));
   }
   for (size_t i = 0; i < kHints.size(); ++i) {
     if (!all.hints[i].differs()) continue;

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "engine/call/options.h"
-#include "mpi/pmpi/out_of_band.h"
+#include "mpi/pmpi/mpi_bootstrap.h"
 
 namespace convoy::mpi {
 
@@ -12,9 +12,9 @@ namespace convoy::mpi {
 std::shared_ptr<const engine::Options> read_hints(MPI_Info info,
                                                   std::shared_ptr<const engine::Options> before);
 void write_hints(const engine::Options& options, MPI_Info info);
-// Collective. Throws an MpiError on all ranks if any has a complaint, or their options differ.
-void require_agreement(const OutOfBand& ranks, const engine::Options& options,
-                       const std::string& complaint);
+// Collective. Throws an MpiError on all ranks if any has an error, or their options differ.
+void require_agreement(const Bootstrap& ranks, const engine::Options& options,
+                       const std::string& error_text);
 uint64_t fingerprint_of(const engine::Options& options);
 
 }  // namespace convoy::mpi

@@ -1,12 +1,10 @@
 #include "mpi/comm/queueing.h"
 
+#include "bootstrap/form_team.h"
 #include "gpu/copy/entry_order.h"
-#include "mpi/bootstrap/arming.h"
-#include "mpi/bootstrap/world.h"
+#include "mpi/world/world.h"
 
 namespace convoy::mpi {
-
-using engine::Reason;
 
 Reason Queueing::find_stream(const engine::Options& options) {
   stream_ = gpu::ProgramStream::none();
@@ -24,40 +22,43 @@ void Queueing::rule_out(Reason obstacle, const engine::Options& options) {
   obstacle_ = obstacle;
 }
 
-void Queueing::configure(const OutOfBand& ranks, const engine::Options& options,
+void Queueing::configure(const Bootstrap& ranks, const engine::Options& options,
                          const std::string& name) {
   struct {
     int64_t obstacle;
-    int64_t needs_linking;
+    int64_t needs_connecting;
     Spread node;
   } most{static_cast<int64_t>(find_stream(options)), 0, {}};
-  const bool was_short = is_shortage(link_failure_) || link_failure_ == Reason::flags_no_mailbox;
-  most.needs_linking = stream_.owner() != linked_ || was_short ? 1 : 0;
+  const bool was_short =
+      is_shortage(connection_failure_) || connection_failure_ == Reason::flags_no_signal_pad;
+  most.needs_connecting = stream_.owner() != connected_ || was_short ? 1 : 0;
   most.node.set(2 * static_cast<uint64_t>(World::get()->node()));
   // Until the ranks have agreed on something else.
   obstacle_ = Reason::not_armed;
-  ranks.combine(MPI_MAX, most);
+  ranks.combine(Fold::max, most);
   auto obstacle = static_cast<Reason>(most.obstacle);
-  if (ranks.size() > static_cast<int>(gpu::Program::kMaxMembers)) obstacle = Reason::flags_limit;
+  if (ranks.size() > static_cast<int>(gpu::DevicePlan::kMaxMembers)) obstacle = Reason::flags_limit;
   if (most.node.differs()) obstacle = Reason::queue_several_nodes;
   if (obstacle == Reason::none)
-    obstacle = most.needs_linking != 0 ? link_failure_ = link(ranks, name) : link_failure_;
+    obstacle = most.needs_connecting != 0 ? connection_failure_ = connect(ranks, name)
+                                          : connection_failure_;
   if (obstacle == Reason::none)
-    enqueuer_->configure(stream_.handle_for(*linked_), options.timeout, ranks.waiter());
+    enqueuer_->configure(stream_.handle_for(*connected_), options.timeout, ranks.waiter());
   obstacle_ = obstacle;
 }
 
-Reason Queueing::link(const OutOfBand& ranks, const std::string& name) {
-  linked_ = nullptr;
+Reason Queueing::connect(const Bootstrap& ranks, const std::string& name) {
+  connected_ = nullptr;
   close(ranks.waiter());
   gpu::Device& device = *stream_.owner();
-  auto formed = form_team(ranks, &device);
-  if (const Reason* obstacle = std::get_if<Reason>(&formed)) return *obstacle;
-  auto made = std::make_unique<engine::Enqueuer>(
-      World::get()->resources(), std::get<engine::TeamSetup>(std::move(formed)), device);
-  const Reason obstacle = made->link(name, ranks.waiter());
+  World& world = *World::get();
+  FormedTeam formed = form_team(ranks, world.peers(), world.networks(), &device,
+                                transport::Team::Purpose::queued_calls);
+  if (!formed.team) return formed.obstacle;
+  auto made = std::make_unique<engine::Enqueuer>(std::move(formed.team), device);
+  const Reason obstacle = made->connect(name, ranks.waiter());
   if (obstacle == Reason::none) enqueuer_ = std::move(made);
-  linked_ = &device;
+  connected_ = &device;
   return obstacle;
 }
 

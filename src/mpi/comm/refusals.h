@@ -8,6 +8,6 @@ namespace convoy::mpi {
 
 void require_committed(const BufferBlocks& side);
 // Of the send and receive buffers, for a call within one group.
-void require_distinct(const Arguments& arguments, const Call& call);
+void require_distinct(const Arguments& arguments, const Call& call, int rank);
 
 }  // namespace convoy::mpi

@@ -1,5 +1,7 @@
 #include "mpi/datatype/datatype.h"
 
+#include <unordered_map>
+
 #include "base/immortal.h"
 #include "mpi/datatype/extensions.h"
 #include "mpi/datatype/faulty_ops.h"
@@ -13,6 +15,8 @@ namespace {
 struct TypeRegistry {
   std::mutex mutex;  // threads may meet a new type at the same time
   int key = MPI_KEYVAL_INVALID;
+  std::mutex listing;  // apart, since MPI may hold a lock of its own while it calls forget()
+  std::unordered_map<MPI_Datatype, const Datatype*> all;
 };
 
 using DoomedType = BeingFreed<MPI_Datatype, Datatype>;
@@ -35,7 +39,15 @@ Datatype::Datatype(MPI_Datatype handle, int combiner) : handle_(handle) {
   is_committed = basic;
 }
 
-const Datatype* Datatype::look_up(MPI_Datatype handle) {
+const Datatype* Datatype::known(MPI_Datatype handle) {
+  if (const Datatype* type = cached(handle)) return type;
+  auto& registry = immortal<TypeRegistry>();
+  const std::lock_guard lock(registry.listing);
+  const auto found = registry.all.find(handle);
+  return found == registry.all.end() ? nullptr : found->second;
+}
+
+__attribute__((noinline)) const Datatype* Datatype::look_up(MPI_Datatype handle) {
   if (handle == MPI_DATATYPE_NULL || handle == MPI_Datatype{}) return nullptr;
   if (auto* doomed = DoomedType::find(doomed_types, handle)) {
     // Open MPI has forgotten by now how the type was made.
@@ -48,20 +60,37 @@ const Datatype* Datatype::look_up(MPI_Datatype handle) {
     check(PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget, &registry.key, nullptr),
           "MPI_Type_create_keyval");
   }
-  Datatype* type = nullptr;
-  int found = 0;
-  check(PMPI_Type_get_attr(handle, registry.key, static_cast<void*>(&type), &found),
-        "MPI_Type_get_attr");
-  if (found == 0) {
+  const Datatype* type = known(handle);
+  if (type == nullptr) {
     std::unique_ptr<Datatype> made(new Datatype(handle, combiner_of(handle)));
     check(PMPI_Type_set_attr(handle, registry.key, made.get()), "MPI_Type_set_attr");
-    type = made.release();
+    const std::lock_guard listing(registry.listing);
+    type = registry.all[handle] = made.release();
   }
   cache_.offer(handle, type);
   return type;
 }
 
+__attribute__((noinline)) void Datatype::let_go_of_derived() const {
+  uint64_t uses = uses_;
+  while (!uses_.compare_exchange_weak(uses, uses < 2 * kHold ? 0 : uses - kHold)) {
+  }
+  // The last of these ends this object.
+  const MPI_Datatype own = handle_;
+  for (uint64_t frees = uses < 2 * kHold ? uses - kHold : 0; frees > 0; --frees) {
+    MPI_Datatype handle = own;
+    free(&handle);
+  }
+}
+
 int Datatype::free(MPI_Datatype* handle) {
+  if (const Datatype* type = handle != nullptr ? known(*handle) : nullptr) {
+    for (uint64_t uses = type->uses_; uses >= kHold && !type->element_;) {
+      if (!type->uses_.compare_exchange_weak(uses, uses + 1)) continue;
+      *handle = MPI_DATATYPE_NULL;
+      return MPI_SUCCESS;
+    }
+  }
   const DoomedType scope(doomed_types, handle == nullptr ? MPI_DATATYPE_NULL : *handle);
   return real<shim::kType_free>(handle);
 }
@@ -69,6 +98,11 @@ int Datatype::free(MPI_Datatype* handle) {
 int Datatype::forget(MPI_Datatype /*handle*/, int /*key*/, void* attribute, void* /*extra*/) {
   std::unique_ptr<Datatype> type(static_cast<Datatype*>(attribute));
   cache_.forget(type->handle_, type.get());
+  {
+    auto& registry = immortal<TypeRegistry>();
+    const std::lock_guard lock(registry.listing);
+    registry.all.erase(type->handle_);
+  }
   if (auto* doomed = DoomedType::find(doomed_types, type->handle_)) {
     doomed->state = std::move(type);
   }
@@ -87,6 +121,14 @@ const gpu::Layout& Datatype::layout() const {
 
 bool Datatype::may_span_allocations() const {
   return gpu::has_wide_gaps(span_, size_) && layout().may_span_allocations();
+}
+
+bool Datatype::may_be_sent_packed() const {
+#ifdef OPEN_MPI
+  return true;
+#else
+  return plain_ || signature().grain <= sizeof(uint64_t);
+#endif
 }
 
 const Signature& Datatype::signature() const {

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "gpu/discovery/host_ranges.h"
-#include "gpu/layout.h"
+#include "gpu/memory/layout.h"
 #include "mpi/datatype/flatten.h"
 #include "mpi/datatype/reduction.h"
 #include "mpi/pmpi/handle_cache.h"
@@ -44,18 +44,36 @@ class Datatype {
 
   bool may_span_allocations() const;
   const Signature& signature() const;
+  // Whether every receiver can take its bare bytes. MPICH cuts those up anywhere, and then cannot
+  // put half a number into a type with gaps.
+  bool may_be_sent_packed() const;
+
+  // For a pending receive, which may need its layout. MPI_Type_free is put off meanwhile.
+  void hold() const {
+    if (!plain_) uses_ += kHold;
+  }
+  void let_go() const {
+    if (!plain_) let_go_of_derived();
+  }
 
   // Once MPI has been seen to take it.
   mutable std::atomic<bool> is_committed = false;
 
  private:
   Datatype(MPI_Datatype handle, int combiner);
+  // Never asks MPI.
+  static const Datatype* known(MPI_Datatype handle);
   static const Datatype* look_up(MPI_Datatype handle);
   const gpu::Layout& layout() const;
+  void let_go_of_derived() const;
   static int forget(MPI_Datatype handle, int key, void* attribute, void* extra);
 
   static HandleCache<MPI_Datatype, const Datatype> cache_;
 
+  // The holds are above, and below are the frees that wait for them. MPI_Type_get_contents may give
+  // a program several references with one handle.
+  static constexpr uint64_t kHold = uint64_t{1} << 32U;
+  mutable std::atomic<uint64_t> uses_ = 0;
   MPI_Datatype handle_;
   uint64_t size_ = 0;
   int64_t extent_ = 0;

@@ -88,12 +88,12 @@ bool mpi_gets_wrong(Pairing pairing) {
 
 }  // namespace
 
-void find_faulty_ops(const OutOfBand& everyone) {
+void find_faulty_ops(const Bootstrap& everyone) {
   std::vector<Pairing> all = integer_pairings();
   std::vector<int64_t> wrong(all.size());
   std::transform(all.begin(), all.end(), wrong.begin(), mpi_gets_wrong);
   // The nodes' CPUs may differ.
-  everyone.combine(MPI_BOR, wrong.data(), wrong.size());
+  everyone.combine_words(Fold::bit_or, wrong.data(), wrong.size());
   for (size_t i = 0; i < all.size(); ++i) {
     if (wrong[i] == 0) continue;
     check(PMPI_Op_create(all[i].function, 1, &all[i].stand_in), "MPI_Op_create");

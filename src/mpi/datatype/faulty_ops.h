@@ -4,12 +4,12 @@
 // MPI may choose its algorithm by the kind of op.
 #pragma once
 
-#include "mpi/pmpi/out_of_band.h"
+#include "mpi/pmpi/mpi_bootstrap.h"
 
 namespace convoy::mpi {
 
 // Collective, within MPI_Init. It tries each op on each type.
-void find_faulty_ops(const OutOfBand& everyone);
+void find_faulty_ops(const Bootstrap& everyone);
 void free_stand_in_ops();
 
 bool has_faulty_ops(MPI_Datatype type);

@@ -275,6 +275,7 @@ std::optional<Signature> signature_if_basic(MPI_Datatype type, const TypeEnvelop
   own.vague = type == MPI_BYTE || type == MPI_PACKED || envelope.combiner != MPI_COMBINER_NAMED ||
               (element && element->group == Element::Group::pair);
   own.vague &= !element || size != 2;
+  own.grain = size == measure(type).extent ? size : UINT64_MAX;
   return own;
 }
 
@@ -290,7 +291,8 @@ Signature signature_from_parts(MPI_Datatype type, int combiner, const Contents& 
     const Signature part = parts[i].times(count);
     const bool same = all.name[0] == '\0' || all.name == part.name;
     all = {all.sum + part.sum, all.vague || part.vague,
-           same ? part.name : decltype(all.name){"several types"}};
+           same ? part.name : decltype(all.name){"several types"},
+           all.grain == 0 || all.grain == part.grain ? part.grain : UINT64_MAX};
   }
   return all;
 }

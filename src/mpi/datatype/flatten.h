@@ -6,7 +6,7 @@
 #include <array>
 #include <memory>
 
-#include "gpu/layout.h"
+#include "gpu/memory/layout.h"
 
 namespace convoy::mpi {
 
@@ -21,8 +21,9 @@ struct Signature {
   uint64_t sum = 0;
   bool vague = false;           // it has bytes, packed data or pairs, which may stand for others
   std::array<char, 40> name{};  // of the basic type, or "several types"
+  uint64_t grain = 0;           // the size of every basic type, or UINT64_MAX if they differ
 
-  Signature times(uint64_t count) const { return {sum * count, vague, name}; }
+  Signature times(uint64_t count) const { return {sum * count, vague, name, grain}; }
   bool matches(const Signature& other) const { return vague || other.vague || sum == other.sum; }
 };
 

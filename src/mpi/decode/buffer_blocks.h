@@ -15,6 +15,7 @@ class Integers {
   explicit Integers(const T* values) : values_(values), wide_(sizeof(T) == sizeof(int64_t)) {}
 
   explicit operator bool() const { return values_ != nullptr; }
+  bool is_same_array(const Integers& other) const { return values_ == other.values_; }
   int64_t operator[](int index) const {
     return wide_ ? static_cast<const int64_t*>(values_)[index]
                  : static_cast<const int*>(values_)[index];

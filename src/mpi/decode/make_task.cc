@@ -36,9 +36,9 @@ ReductionPlan plan_reduction(MPI_Op op, const Datatype& type, int contributions,
                                    ? "CONVOY_AVG takes only half, float, double and complex types"
                                    : "a scale needs a floating-point type, and a predefined op");
   }
-  if (!kernel) return {known ? engine::Reason::no_kernel : engine::Reason::user_op};
+  if (!kernel) return {known ? Reason::no_kernel : Reason::user_op};
   const double divisor = Extensions::is_average(op) ? std::max(contributions, 1) : 1;
-  return {engine::Reason::none, *kernel, {factor, divisor}, scales || type.is_half()};
+  return {Reason::none, *kernel, {factor, divisor}, scales || type.is_half()};
 }
 
 void make_task(const Arguments& arguments, const Call& call, const Membership& membership,

@@ -8,7 +8,7 @@ namespace convoy::mpi {
 
 // How a reduction is done.
 struct ReductionPlan {
-  engine::Reason obstacle = engine::Reason::none;  // why no kernel can do it
+  Reason obstacle = Reason::none;  // why no kernel can do it
   gpu::Kernel kernel = gpu::Kernel::copy_u8;
   gpu::Scaling scaling{};
   bool beyond_mpi = false;  // the MPI underneath could do it only after a conversion

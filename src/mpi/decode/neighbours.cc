@@ -1,5 +1,7 @@
 #include "mpi/decode/neighbours.h"
 
+#include <set>
+
 #include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {
@@ -15,7 +17,7 @@ Neighbours on_grid(MPI_Comm comm) {
     check(PMPI_Cart_shift(comm, dimension, 1, &below, &above), "MPI_Cart_shift");
     ranks.insert(ranks.end(), {below, above});
   }
-  return {ranks, ranks, true};
+  return {ranks, ranks};
 }
 
 Neighbours in_graph(MPI_Comm comm) {
@@ -51,10 +53,15 @@ Neighbours in_distributed_graph(MPI_Comm comm) {
 std::optional<Neighbours> find_neighbours(MPI_Comm comm) {
   int kind = MPI_UNDEFINED;
   check(PMPI_Topo_test(comm, &kind), "MPI_Topo_test");
-  if (kind == MPI_CART) return on_grid(comm);
-  if (kind == MPI_GRAPH) return in_graph(comm);
-  if (kind == MPI_DIST_GRAPH) return in_distributed_graph(comm);
-  return std::nullopt;
+  if (kind == MPI_UNDEFINED) return std::nullopt;
+  Neighbours found = kind == MPI_CART    ? on_grid(comm)
+                     : kind == MPI_GRAPH ? in_graph(comm)
+                                         : in_distributed_graph(comm);
+  found.topology = kind;
+  std::set<int> seen;
+  for (const int source : found.sources)
+    found.repeats_a_source |= source != MPI_PROC_NULL && !seen.insert(source).second;
+  return found;
 }
 
 }  // namespace convoy::mpi

@@ -12,7 +12,8 @@ namespace convoy::mpi {
 struct Neighbours {
   std::vector<int> sources;
   std::vector<int> destinations;
-  bool on_grid = false;
+  int topology = MPI_UNDEFINED;
+  bool repeats_a_source = false;
 };
 
 // Nothing if the communicator has no topology.

@@ -1,8 +1,9 @@
 #include "mpi/diagnostics/argument_check.h"
 
+#include "base/immortal.h"
 #include "mpi/datatype/extensions.h"
 #include "mpi/pmpi/errors.h"
-#include "mpi/pmpi/out_of_band.h"
+#include "mpi/pmpi/mpi_bootstrap.h"
 
 namespace convoy::mpi {
 
@@ -97,8 +98,7 @@ ArgumentCheck::ArgumentCheck(const Site& site, const Membership& membership,
 }
 
 ArgumentCheck::~ArgumentCheck() {
-  // NOLINTNEXTLINE(bugprone-unused-return-value): MPI may yet write there
-  if (request_ != MPI_REQUEST_NULL) static_cast<void>(notes_.release());
+  if (request_ != MPI_REQUEST_NULL) leave_allocated(std::move(notes_));
 }
 
 bool ArgumentCheck::is_over() { return is_complete(request_, "MPI_Test"); }
@@ -142,7 +142,7 @@ void ArgumentCheck::finish(Waiter& waiter) {
     }
   }
   // All say the same, since the first to raise its error may end the job.
-  const std::string first = OutOfBand(comm_, waiter).first_complaint(own);
+  const std::string first = MpiBootstrap(comm_, waiter).first_error_text(own);
   if (!first.empty()) throw MpiError(MPI_ERR_ARG, first);
 }
 

@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <iomanip>
 #include <map>
@@ -16,7 +17,6 @@
 #include "base/settings.h"
 #include "base/words.h"
 #include "config.h"
-#include "mpi/diagnostics/advice.h"
 #include "mpi/pmpi/real.h"
 
 namespace convoy::mpi {
@@ -37,6 +37,14 @@ struct Row {
   double seconds = 0;
   Advice::Amount of_all_ranks;
 
+  // Such a one only adds to the summary.
+  static Row unlisted(const engine::Outcome& outcome) {
+    Row row;
+    row.size = -1;
+    row.outcome = outcome;
+    return row;
+  }
+  bool is_listed() const { return size >= 0; }
   auto place() const { return std::tuple(-size, members, name); }
   auto key() const {
     return std::tuple(place(), function, outcome.route, outcome.ccl, outcome.algorithm,
@@ -55,6 +63,7 @@ struct Rows {
   Advice advice() const {
     Advice all;
     for (const auto& [key, row] : rows) all.add(row.outcome, row.of_all_ranks);
+    all.count_messages_from_hosts();
     return all;
   }
 
@@ -90,6 +99,7 @@ std::string as_table(const Rows& table, int size) {
   const Row* before = nullptr;
   int communicators = 0;
   for (const auto& [key, row] : table.rows) {
+    if (!row.is_listed()) continue;
     if (before == nullptr || before->place() != row.place()) {
       if (++communicators > kMaxCommunicators) {
         return report + "-- smaller communicators are left out; CONVOY_REPORT_FILE has them all\n";
@@ -111,6 +121,7 @@ std::string as_json(const Rows& table, int size) {
   const auto words = [](const char* value) { return *value == '\0' ? "null" : json_string(value); };
   std::string rows;
   for (const auto& [key, row] : table.rows) {
+    if (!row.is_listed()) continue;
     rows +=
         text(rows.empty() ? "\n" : ",\n", R"(  {"call": )", words(name_of(row.function)),
              R"(, "communicator": )", words(row.name.data()), R"(, "size": )", row.size,
@@ -185,7 +196,7 @@ bool write_report(const std::string& path, const std::string& contents) {
 }  // namespace
 
 void count_call(Function function, const Identity* identity, const engine::Outcome& outcome,
-                uint64_t bytes, double seconds) {
+                uint64_t bytes, const Advice::Amount& for_the_summary) {
   Row like;
   like.function = function;
   like.outcome = outcome;
@@ -200,8 +211,14 @@ void count_call(Function function, const Identity* identity, const engine::Outco
   row.ranks = 1;
   ++row.calls;
   row.bytes += bytes;
-  row.seconds += seconds;
-  row.of_all_ranks += {1, bytes, seconds};
+  row.seconds += for_the_summary.seconds;
+  row.of_all_ranks += for_the_summary;
+}
+
+void count_messages(const engine::Outcome& outcome, uint64_t sent, uint64_t received) {
+  auto& counts = immortal<Counts>();
+  const std::lock_guard lock(counts.mutex);
+  counts.row_like(Row::unlisted(outcome)).of_all_ranks += {0, sent, 0, sent, received};
 }
 
 void check_report_file() {
@@ -216,17 +233,17 @@ void check_report_file() {
   }
   close(file);
   if (!existed) unlink(path.c_str());
-  const std::unique_ptr<char, void (*)(void*)> folder(getcwd(nullptr, 0), std::free);
-  immortal<Counts>().file = path[0] == '/' || !folder ? path : text(folder.get(), "/", path);
+  immortal<Counts>().file = std::filesystem::absolute(path);
 }
 
-void finish_report(MPI_Comm comm, bool as_text, Waiter& waiter) {
+void finish_report(MPI_Comm comm, bool as_text, double seconds_behind_program, Waiter& waiter) {
   int size = 0;
   PMPI_Comm_size(comm, &size);
   int rank = 0;
   PMPI_Comm_rank(comm, &rank);
-  // Up a binomial tree, so that no rank holds a row more than once.
   auto& counts = immortal<Counts>();
+  counts.row_like(Row::unlisted({})).of_all_ranks.seconds_behind_program = seconds_behind_program;
+  // Up a binomial tree, so that no rank holds a row more than once.
   for (int64_t distance = 1; distance < size; distance *= 2) {
     if ((rank & distance) != 0)
       return send_rows(counts, static_cast<int>(rank - distance), comm, waiter);

@@ -1,6 +1,5 @@
 // Each collective's signature, restated as Arguments, once for all its forms and widths.
 #include "mpi/entry/serve.h"
-#include "mpi/request/request_table.h"
 #include "mpi/route/host_fast_path.h"
 #include "mpi/route/router.h"
 
@@ -248,9 +247,7 @@ class Signatures {
 };
 
 int barrier(MPI_Comm comm) {
-  const auto call = [=] {
-    return requests::after_orphans(real<shim::kBarrier>(comm), shim::kBarrier);
-  };
+  const auto call = [=] { return real<shim::kBarrier>(comm); };
   return HostFastPath::passes_barrier(comm) ? call() : route_barrier(comm, call);
 }
 

@@ -8,6 +8,7 @@
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request_table.h"
+#include "mpi/world/world.h"
 
 namespace convoy::mpi {
 namespace {
@@ -31,6 +32,7 @@ void serve_everything() {
   stand_in_for_missing_functions(core);
   RealFunctions::bind(core);
   core.api.last_route = LastRoute::in_words;
+  core.api.launches_and_copies = gpu::Device::launches_and_copies;
 }
 
 shim::Entry served_by_name(const char* name) {
@@ -52,6 +54,8 @@ bool convoy_core_connect(const char* version, shim::Connection* offered) {
   if (std::strcmp(version, PACKAGE_VERSION) != 0) return false;
   core = *offered;
   serve_everything();
+  requests::deliver_orphans_through(core.after_call);
+  World::find_count_of_calls_at(core.calls);
   *offered = core;
   return true;
 }
@@ -65,7 +69,7 @@ bool convoy_core_attach(const char* version, convoy_glue* glue) {
   leave_raising_to_the_caller();
   serve_everything();
   glue->served = served_by_name;
-  glue->start = start_convoy;
+  glue->start = [] { start_convoy(true); };
   Communicator::outlive_attributes();
   glue->forget = Communicator::destroy;
   glue->owns = [](MPI_Request request) { return requests::find(request) != nullptr; };

@@ -9,7 +9,7 @@
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/errors.h"
-#include "mpi/request/request.h"
+#include "mpi/request/staged_call.h"
 #include "mpi/staging/mirror.h"
 
 namespace convoy::mpi {
@@ -183,9 +183,12 @@ int access_file(GenericCall& call) {
       return call.pass();
     }
     const gpu::Place place = side.survey();
-    if (!place.beyond_the_host) return call.pass();
+    if (!place.beyond_the_host) {
+      await_program_stream(call.function, place);
+      return call.pass();
+    }
 
-    StagedCall staged{{}, Record(call.site()), engine::Reason::unaware_mpi, side.bytes()};
+    StagedCall staged{{}, Record(call.site()), Reason::unaware_mpi, side.bytes()};
     int result = MPI_SUCCESS;
     try {
       result = FileAccess(call, at, side, place).prepare(staged);

@@ -4,13 +4,15 @@
 
 #include "base/library.h"
 #include "base/log.h"
-#include "mpi/bootstrap/handshake.h"
 #include "mpi/comm/call_waiter.h"
 #include "mpi/comm/record.h"
 #include "mpi/diagnostics/report.h"
 #include "mpi/entry/serve.h"
+#include "mpi/matching/edge_tags.h"
+#include "mpi/matching/order_lock.h"
 #include "mpi/request/request_table.h"
 #include "mpi/route/host_fast_path.h"
+#include "mpi/world/handshake.h"
 
 namespace convoy::mpi {
 namespace {
@@ -22,6 +24,8 @@ bool had_gpu_runtime = false;
 class FinalWaiter final : public MpiWaiter {
   void look(const Stall& stall) override {
     MpiWaiter::look(stall);
+    // A peer may still need a word over a link, when there is no progress thread any more.
+    if (p2p::Rendezvous* rendezvous = World::rendezvous()) rendezvous->advance();
     if (stall.seconds < kStall) return;
     if (!entry_) entry_.emplace(World::get()->stall_probe(), Waiting{"MPI_Finalize", nullptr, 0});
     entry_->poll();
@@ -32,21 +36,28 @@ class FinalWaiter final : public MpiWaiter {
 
 void close_all(World& world) {
   FinalWaiter waiter;
-  if (engine::PostOffice* post_office = World::post_office()) post_office->finish(waiter);
-  world.progress_thread().stop();
+  // A receive that the program has freed may yet get a message, until every rank is here.
+  MpiBootstrap(world.own(), waiter).all(true);
+  requests::deliver_last_orphans(waiter);
+  if (world.spans_nodes()) world.introductions().drain(waiter);
+  if (p2p::Rendezvous* rendezvous = World::rendezvous()) rendezvous->finish(waiter);
+  progress_thread::stop();
   requests::release_all();
   Record::stop_observing();
-  if (wishes.any_report()) finish_report(world.own(), wishes.report_as_text, waiter);
+  if (wishes.any_report())
+    finish_report(world.own(), wishes.report_as_text, MpiWaiter::seconds_behind_program_stream(),
+                  waiter);
   Communicator::disarm_all(waiter);
   HostFastPath::close();
   // A message may wait in this process's memory for as long as its receiver likes.
-  OutOfBand(world.own(), waiter).all(true);
-  world.close_post_office();
+  MpiBootstrap(world.own(), waiter).all(true);
+  EdgeTags::close();
+  Addressing::forget_all();
+  world.close_rendezvous();
   // Device memory may be freed only when no peer has it open, and endpoints closed only when every
   // rank is here.
-  auto& [scratch, buffers] = world.resources().peer_memory;
-  buffers.close_all();
-  if (!OutOfBand(world.own(), waiter).all(scratch.close_all(waiter))) scratch.leave_allocated();
+  if (!MpiBootstrap(world.own(), waiter).all(world.peers().close_all(waiter)))
+    world.peers().device_memory.leave_allocated();
 }
 
 int finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/) try {
@@ -72,26 +83,33 @@ int init(Arguments... arguments) {
   // Before a GPU-aware MPI loads one of its own. These two load their drivers only when first used.
   had_gpu_runtime = gpu::any_runtime() || is_loaded("libcudart") || is_loaded("libsycl");
   const int result = real<function>(arguments...);
-  if (result == MPI_SUCCESS) start_convoy();
+  if (result == MPI_SUCCESS) start_convoy(false);
   return result;
 }
 
 }  // namespace
 
-void start_convoy() try {
-  wishes = shake_hands(had_gpu_runtime);
+void start_convoy(bool is_component) try {
+  wishes = shake_hands(had_gpu_runtime, is_component);
   World::start(wishes.gpus);
   if (World::get() == nullptr) return;
   if (!Record::start_observing(wishes.any_report()) && !settings().check) HostFastPath::open();
+  int level = MPI_THREAD_SINGLE;
+  PMPI_Query_thread(&level);
+  if (level == MPI_THREAD_MULTIPLE) OrderLock::use_threads();
+  EdgeTags::open(World::get()->own());
+  if (!wishes.is_component) {
+    Addressing::give(MPI_COMM_WORLD, 1);
+    Addressing::give(MPI_COMM_SELF, 2);
+  }
   // This runs after the program's own destructors, which may still make collective calls.
   at_finalize(MPI_COMM_SELF, finish);
   // Now, for the same reason, and since no attribute may be set meanwhile.
   for (MPI_Comm comm : {MPI_COMM_SELF, MPI_COMM_WORLD}) {
     Communicator* state = Communicator::of(comm);
-    state->number_as(comm == MPI_COMM_WORLD ? 1 : 2);
     CallWaiter waiter(shim::kInit, state);
     state->ask_if_due(waiter);
-    state->arm_early(nullptr, waiter);
+    state->arm_early(nullptr, false, waiter);
   }
 } catch (const std::exception& error) {
   say(text("MPI_Init: ", error.what()));

@@ -9,13 +9,11 @@
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/errors.h"
-#include "mpi/request/request.h"
+#include "mpi/request/staged_call.h"
 #include "mpi/staging/mirror.h"
 
 namespace convoy::mpi {
 namespace {
-
-using engine::Reason;
 
 void run_on(gpu::Device& device, const gpu::Work& work, Waiter& waiter,
             const gpu::ProgramStream& stream = {}) {
@@ -54,6 +52,13 @@ int reduce_local(GenericCall& words) {
   if (place.device == nullptr && !reduction.beyond_mpi) return words.pass();
 
   require_committed(call.input);
+  if (in.address == out.address) {
+    // MPI raises its own error, if it has one for this.
+    std::array<int, 2> both{};
+    const int count = in.count > 1 ? 2 : 1;
+    const int result = real<shim::kReduce_local>(both.data(), both.data(), count, MPI_INT, MPI_SUM);
+    if (result != MPI_SUCCESS) return result;
+  }
   CallWaiter waiter(words.function);
   const Record record(words.site());
   const Reason reason =
@@ -99,7 +104,7 @@ int pack_or_unpack(GenericCall& words) {
   if (place.device == nullptr) return words.pass();
 
   require_committed(side);
-  CallWaiter waiter(words.function);
+  CallWaiter waiter = CallWaiter::for_own_gpu(words.function, Communicator::of(words.site().comm));
   const Record record(words.site());
   const uint64_t bytes = side.bytes();
   const int64_t end = start + static_cast<int64_t>(bytes);

@@ -10,17 +10,16 @@
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/errors.h"
-#include "mpi/request/request.h"
-#include "mpi/request/request_table.h"
+#include "mpi/request/staged_call.h"
 #include "mpi/staging/mirror.h"
 
 namespace convoy::mpi {
 namespace {
 
 // Its request and several threads' synchronisations may all complete it, but only the first writes.
-class Operation {
+class StagedAccess {
  public:
-  explicit Operation(StagedCall staged) : staged_(std::move(staged)) {}
+  explicit StagedAccess(StagedCall staged) : staged_(std::move(staged)) {}
 
   // Once MPI has completed it. Never waits.
   bool is_written_back() {
@@ -41,17 +40,17 @@ class Operation {
   bool has_arrived_ = false;
 };
 
-class PendingOperations {
+class PendingAccesses {
  public:
   using Key = std::tuple<MPI_Win, int, uint64_t>;  // the window, the target, and a serial number
-  using Some = std::vector<std::pair<Key, std::shared_ptr<Operation>>>;
+  using Some = std::vector<std::pair<Key, std::shared_ptr<StagedAccess>>>;
 
   static bool exist() { return count_.load(std::memory_order_relaxed) != 0; }
 
-  Key add(MPI_Win window, int target, std::shared_ptr<Operation> operation) {
+  Key add(MPI_Win window, int target, std::shared_ptr<StagedAccess> access) {
     const std::lock_guard lock(mutex_);
     const Key key{window, target, ++serials_};
-    all_.emplace(key, std::move(operation));
+    all_.emplace(key, std::move(access));
     count_ = all_.size();
     return key;
   }
@@ -69,37 +68,36 @@ class PendingOperations {
  private:
   static std::atomic<size_t> count_;
   std::mutex mutex_;
-  std::map<Key, std::shared_ptr<Operation>> all_;
+  std::map<Key, std::shared_ptr<StagedAccess>> all_;
   uint64_t serials_ = 0;
 };
 
-std::atomic<size_t> PendingOperations::count_ = 0;
+std::atomic<size_t> PendingAccesses::count_ = 0;
 
-class OneSidedRequest final : public Request {
+class OneSidedOperation final : public Operation {
  public:
-  OneSidedRequest(const Site& site, std::shared_ptr<Operation> operation,
-                  PendingOperations::Key key)
-      : Request(site), operation_(std::move(operation)), key_(std::move(key)) {}
+  OneSidedOperation(std::shared_ptr<StagedAccess> access, PendingAccesses::Key key)
+      : access_(std::move(access)), key_(std::move(key)) {}
 
   bool writes_back() const override { return true; }
 
  private:
   void take_over(Arrival& arrival) override { writing_back_ = arrival.error == MPI_SUCCESS; }
   bool working() const override { return writing_back_; }
-  bool work() override {
-    writing_back_ = !operation_->is_written_back();
+  bool work(Request& /*request*/) override {
+    writing_back_ = !access_->is_written_back();
     return !writing_back_;
   }
   void stop_working(const std::string& /*cause*/) override { writing_back_ = false; }
-  void finish() override {
+  void finish(Request& request) override {
     writing_back_ = false;
-    immortal<PendingOperations>().remove(key_);
-    CallWaiter waiter(function());
-    if (arrival()->error == MPI_SUCCESS) operation_->finish(waiter);
+    immortal<PendingAccesses>().remove(key_);
+    CallWaiter waiter(request.function());
+    if (request.arrival()->error == MPI_SUCCESS) access_->finish(waiter);
   }
 
-  std::shared_ptr<Operation> operation_;
-  PendingOperations::Key key_;
+  std::shared_ptr<StagedAccess> access_;
+  PendingAccesses::Key key_;
   bool writing_back_ = false;
 };
 
@@ -114,7 +112,7 @@ void stage_origin(GenericCall& call, size_t at, StagedCall& staged) {
   BufferBlocks side;
   if (!side.describe_each(buffer, 1)) return;
   const gpu::Place place = side.survey();
-  if (!place.beyond_the_host) return;
+  if (!place.beyond_the_host) return await_program_stream(call.function, place);
   require_committed(side);
   mirror(side, place, {is_sent, !is_sent, has_count && !call.has('a')}, buffer, staged.staging);
   call.set(at, buffer.address);
@@ -126,7 +124,7 @@ int operate(GenericCall& call) {
   return guarded(call, [&] {
     const Site site = call.site();
     if (device_pointers_pass() || call.get<int>('e') == MPI_PROC_NULL) return call.pass();
-    StagedCall staged{{}, Record(site), engine::Reason::unaware_mpi};
+    StagedCall staged{{}, Record(site), Reason::unaware_mpi};
     for (size_t at = 0; at < call.size(); ++at) {
       if (call.letter(at) == 's' || call.letter(at) == 'd') stage_origin(call, at, staged);
     }
@@ -134,34 +132,33 @@ int operate(GenericCall& call) {
     CallWaiter waiter(call.function);
     staged.staging.download(waiter);
     LastRoute::set({engine::Route::stage, staged.reason});
-    const auto operation = std::make_shared<Operation>(std::move(staged));
+    const auto access = std::make_shared<StagedAccess>(std::move(staged));
     const int result = call.pass();
     if (result != MPI_SUCCESS) return result;
     const auto key =
-        immortal<PendingOperations>().add(call.get<MPI_Win>('w'), call.get<int>('e'), operation);
+        immortal<PendingAccesses>().add(call.get<MPI_Win>('w'), call.get<int>('e'), access);
     if (site.form == Form::blocking) return result;
-    auto request = std::make_unique<OneSidedRequest>(site, operation, key);
-    request->inner = *site.request;
-    *site.request = requests::adopt(std::move(request), MPI_REQUEST_NULL);
+    hand_out_around(
+        site, std::make_unique<Request>(site, std::make_unique<OneSidedOperation>(access, key)));
     return result;
   });
 }
 
 int synchronise(GenericCall& call) {
-  auto& pending = immortal<PendingOperations>();
+  auto& pending = immortal<PendingAccesses>();
   // Beforehand, as another thread may begin more, which this call need not complete.
   const auto window = call.get<MPI_Win>('w');
-  const PendingOperations::Some covered =
+  const PendingAccesses::Some covered =
       call.has('e') ? pending.find(window, call.get<int>('e'), call.get<int>('e'))
                     : pending.find(window, 0, INT32_MAX);
   const int result = call.pass();
   if (result != MPI_SUCCESS) return result;
   return guarded(call, [&] {
     // So that the copies overlap.
-    for (const auto& [key, operation] : covered) operation->is_written_back();
+    for (const auto& [key, access] : covered) access->is_written_back();
     CallWaiter waiter(call.function);
-    for (const auto& [key, operation] : covered) {
-      operation->finish(waiter);
+    for (const auto& [key, access] : covered) {
+      access->finish(waiter);
       pending.remove(key);
     }
     return result;
@@ -170,8 +167,8 @@ int synchronise(GenericCall& call) {
 
 template <Function function, class... Words>
 int synchronise_if_pending(Words... words) {
-  return PendingOperations::exist() ? GenericEntries<function, synchronise>::always(words...)
-                                    : real<function>(words...);
+  return PendingAccesses::exist() ? GenericEntries<function, synchronise>::always(words...)
+                                  : real<function>(words...);
 }
 
 template <Function function>

@@ -1,21 +1,18 @@
-// Passes to MPI at once the point-to-point calls that need nothing of Convoy's.
-#include "engine/message/post_office.h"
+// Sorts point-to-point calls by where their buffers are.
 #include "mpi/entry/generic_entries.h"
 #include "mpi/entry/serve.h"
+#include "mpi/message/host_messages.h"
+#include "mpi/message/matched_messages.h"
 #include "mpi/message/message_request.h"
-#include "mpi/request/request_table.h"
+#include "mpi/pmpi/errors.h"
 
 namespace convoy::mpi {
 namespace {
 
-using engine::kMarkerBytes;
-using engine::PostOffice;
-
-int serve_unmade(GenericCall& call) { return serve_message(call); }
-
 template <Function function, class = std::make_index_sequence<kArgumentKinds[function].size()>>
 class MessageEntry;
 
+// NOLINTBEGIN(google-readability-casting): a handle is a pointer in one MPI and an int in another
 template <Function function, size_t... index>
 class MessageEntry<function, std::index_sequence<index...>> {
  public:
@@ -23,61 +20,74 @@ class MessageEntry<function, std::index_sequence<index...>> {
   using Argument = Word;
 
   static int enter(Argument<index>... words) {
-    const Words all{words...};
-    if (__builtin_expect(
-            !Entries::is_on_host(words...) || may_be_lookalike(all) || needs_tracking(all),
-            false)) {
-      return then_orphans(Entries::always(words...));
-    }
-    const int result = real<function>(words...);
-    if constexpr (kBlocksToReceive) {
-      if (PostOffice::has_unclaimed_notes() &&
-          (result != MPI_SUCCESS || has_room_for_marker(all))) {
-        return then_orphans(serve_message({function, {words...}}, result));
+    if (__builtin_expect(!Entries::is_on_host(words...), false)) return Entries::always(words...);
+    if constexpr (kCommAt == std::string_view::npos) {
+      return MatchedMessages::any() ? Entries::always(words...) : real<function>(words...);
+    } else {
+      const Words all{words...};
+      const Addressing* addressing = Addressing::of((MPI_Comm)all[kCommAt]);
+      if (addressing == nullptr) return real<function>(words...);
+      if constexpr (kIsSplit) {
+        return Entries::always(words...);
+      } else {
+        return on_host(*addressing, all);
       }
     }
-    return then_orphans(result);
   }
 
  private:
-  using Entries = GenericEntries<function, serve_unmade>;
   using Words = std::array<Word, sizeof...(index)>;
   static constexpr std::string_view kKinds = kArgumentKinds[function];
-  static constexpr size_t kReceivedAt = kKinds.find_first_of("dx");
-  static constexpr bool kBlocksToReceive = kKinds.back() == 'u';
+  static constexpr size_t kCommAt = kKinds.find('c');
+  static constexpr size_t kReceivedAt = kKinds.find('d');
+  static constexpr bool kIsWide = is_wide(function);
+  static constexpr bool kSends = kKinds[0] == 's';
+  static constexpr bool kReceives = kReceivedAt != std::string_view::npos;
+  // These need a send and a receive of Convoy's. MPICH gives no status for MPI_Isendrecv, and Open
+  // MPI makes MPI_Sendrecv_replace through the shim's PMPI_Sendrecv, so that it would count twice.
+  static constexpr bool kIsSplit =
+      kKinds[0] == 'x' || (kSends && kReceives && kKinds.back() == 'q');
 
-  __attribute__((always_inline)) static int64_t count_after(const Words& words, size_t at) {
-    return is_wide(function) ? static_cast<int64_t>(words[at + 1])
-                             : static_cast<int>(words[at + 1]);
+  static int serve_in_full(GenericCall& call) {
+    return serve_message(call, [&] {
+      if constexpr (kCommAt != std::string_view::npos && !kIsSplit) {
+        if (const Addressing* addressing = Addressing::of(call.site().comm))
+          return on_host(*addressing, {call.words[index]...});
+      }
+      return call.pass();
+    });
   }
-  // A type that is not cached counts as one of a marker's size.
-  __attribute__((always_inline)) static uint64_t size_after(const Words& words, size_t at) {
-    const Datatype* type =
-        Datatype::cached((MPI_Datatype)words[at + 2]);  // NOLINT(google-readability-casting)
-    return type != nullptr ? type->size() : kMarkerBytes;
+  using Entries = GenericEntries<function, serve_in_full>;
+
+  static HostMessage half_at(const Words& words, size_t at) {
+    return {(const void*)words[at], kIsWide ? (int64_t)words[at + 1] : (int)words[at + 1],
+            (MPI_Datatype)words[at + 2], (int)words[at + 3], (int)words[at + 4]};
   }
 
-  __attribute__((always_inline)) static bool may_be_lookalike([[maybe_unused]] const Words& words) {
-    if constexpr (kKinds[0] == 'd') return false;
-    const int64_t count = count_after(words, 0);
-    if (static_cast<uint64_t>(count - 1) >= kMarkerBytes) return false;
-    const uint64_t size = size_after(words, 0);
-    return size == kMarkerBytes || count * size == kMarkerBytes;
-  }
-  __attribute__((always_inline)) static bool has_room_for_marker(const Words& words) {
-    return count_after(words, kReceivedAt) * size_after(words, kReceivedAt) >= kMarkerBytes;
-  }
-  __attribute__((always_inline)) static bool needs_tracking([[maybe_unused]] const Words& words) {
-    if constexpr (kReceivedAt == std::string_view::npos || kBlocksToReceive) {
-      return false;
+  static int on_host(const Addressing& addressing, const Words& words) try {
+    const auto pass = [&] { return real<function>(words[index]...); };
+    const Site site{function, (MPI_Comm)words[kCommAt],
+                    kKinds.back() == 'Q' ? Form::persistent : Form::nonblocking,
+                    (MPI_Request*)words.back()};
+    const HostMessage first = half_at(words, 0);
+    if constexpr (kKinds.back() == 'u') {
+      return receive_on_host(
+          {function, site.comm}, addressing, kSends ? &first : nullptr, half_at(words, kReceivedAt),
+          (MPI_Status*)words.back(), [&](MPI_Status* status) {
+            return real<function>((index + 1 < words.size() ? words[index] : (Word)status)...);
+          });
+    } else if constexpr (kReceives) {
+      return post_receive_on_host(site, addressing, first, pass);
+    } else if constexpr (kKinds.back() == 'Q') {
+      return init_send_from_host(site, addressing, first, pass);
     } else {
-      return PostOffice::takes_notes() && has_room_for_marker(words);
+      return send_from_host(addressing, first, pass);
     }
-  }
-  static int then_orphans(int result) {
-    return kBlocksToReceive ? requests::after_orphans(result, function) : result;
+  } catch (const std::exception&) {
+    return guarded(function, (MPI_Comm)words[kCommAt], []() -> int { throw; });
   }
 };
+// NOLINTEND(google-readability-casting)
 
 }  // namespace
 

@@ -15,7 +15,7 @@ void serve(int (*replacement)(Arguments...)) {
 }
 
 // Once MPI has started. A failure ends the job.
-void start_convoy();
+void start_convoy(bool is_component);
 
 // One for each file.
 void serve_lifecycle();

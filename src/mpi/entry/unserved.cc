@@ -4,20 +4,22 @@
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/errors.h"
+#include "mpi/request/staged_call.h"
 
 namespace convoy::mpi {
 namespace {
 
-bool is_beyond_the_host(const GenericCall& call, size_t at) {
+gpu::Place place_of(const GenericCall& call, size_t at) {
   const auto* address = call.at<const void*>(at);
   const char next = call.letter(at + 1);
-  if ((next == 'n' || next == 'z') && call.count_at(at + 1) <= 0) return false;
-  if (next != 'n' || call.letter(at + 2) != 't') {
-    return gpu::Place::of(gpu::locate(address)).beyond_the_host;
-  }
+  if ((next == 'n' || next == 'z') && call.count_at(at + 1) <= 0) return {};
+  // A partitioned call has two factors.
+  if (next == 'n' && call.letter(at + 2) == 'z' && call.count_at(at + 2) <= 0) return {};
+  if (next != 'n' || call.letter(at + 2) != 't') return gpu::Place::of(gpu::locate(address));
   BufferBlocks side;
-  return side.describe_equal(address, call.count_at(at + 1), call.at<MPI_Datatype>(at + 2)) &&
-         side.survey().beyond_the_host;
+  return side.describe_equal(address, call.count_at(at + 1), call.at<MPI_Datatype>(at + 2))
+             ? side.survey()
+             : gpu::Place{};
 }
 
 int guard(GenericCall& call) {
@@ -27,7 +29,11 @@ int guard(GenericCall& call) {
     }
     for (size_t at = 0; at < call.size(); ++at) {
       const char letter = call.letter(at);
-      if ((letter != 'b' && letter != 'B') || !is_beyond_the_host(call, at)) continue;
+      if (letter != 'b' && letter != 'B') continue;
+      if (const gpu::Place place = place_of(call, at); !place.beyond_the_host) {
+        await_program_stream(call.function, place);
+        continue;
+      }
       if (letter == 'B') {
         // The other ranks may have host buffers, so this one takes part without data.
         call.set(at, 0);

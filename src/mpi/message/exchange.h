@@ -6,10 +6,7 @@
 
 namespace convoy::mpi {
 
-// Whether any block could be pulled.
-bool has_large_edge(const Call& call);
-
 int exchange_with_neighbours(const Site& site, const Record& record, const Call& call,
-                             std::shared_ptr<EdgeComm> edge_comm, Waiter& waiter);
+                             std::shared_ptr<const EdgeTags> tags, Waiter& waiter);
 
 }  // namespace convoy::mpi

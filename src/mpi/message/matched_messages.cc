@@ -7,28 +7,30 @@
 namespace convoy::mpi {
 namespace {
 
-// Nothing is taken out, since receives on the host never come here. MPI uses its handles again.
 struct Probed {
   std::mutex mutex;
-  std::unordered_map<MPI_Message, std::shared_ptr<const std::atomic<MPI_Comm>>> communicators;
+  std::unordered_map<MPI_Message, MatchedMessages::Match> all;
 };
 
 }  // namespace
 
-void MatchedMessages::note(MPI_Message message, MPI_Comm comm) {
-  const Communicator* state = Communicator::of(comm);
+std::atomic<size_t> MatchedMessages::count_ = 0;
+
+void MatchedMessages::add(MPI_Message message, Match match) {
   auto& probed = immortal<Probed>();
   const std::lock_guard lock(probed.mutex);
-  if (state != nullptr) probed.communicators[message] = state->handle_while_alive();
+  probed.all[message] = std::move(match);
+  count_ = probed.all.size();
 }
 
-Communicator* MatchedMessages::communicator_of(const GenericCall& receive) {
+MatchedMessages::Match MatchedMessages::take(const GenericCall& receive) {
   const auto* message = receive.at<MPI_Message*>(3);
-  if (!Communicator::any_has_own_stream() || message == nullptr) return nullptr;
+  if (!any() || message == nullptr) return {};
   auto& probed = immortal<Probed>();
   const std::lock_guard lock(probed.mutex);
-  const auto found = probed.communicators.find(*message);
-  return found == probed.communicators.end() ? nullptr : Communicator::of(*found->second);
+  const auto entry = probed.all.extract(*message);
+  count_ = probed.all.size();
+  return entry ? entry.mapped() : Match{};
 }
 
 }  // namespace convoy::mpi

@@ -5,13 +5,22 @@
 
 namespace convoy::mpi {
 
-// A matched receive names no communicator, but must follow the stream of the one that was probed.
+// What a matched probe has learnt that its receive needs, which names no communicator or source.
 class MatchedMessages {
  public:
-  // After each matched probe, once some communicator has a stream of its own.
-  static void note(MPI_Message message, MPI_Comm comm);
-  // Null if it is not known.
-  static Communicator* communicator_of(const GenericCall& receive);
+  struct Match {
+    std::shared_ptr<const std::atomic<MPI_Comm>> comm;  // whose stream it must follow
+    int sender = 0;
+    p2p::SendDescriptor* descriptor = nullptr;  // if it is a header
+  };
+
+  static bool any() { return count_.load(std::memory_order_relaxed) != 0; }
+  static void add(MPI_Message message, Match match);
+  // For the call that receives it. Empty if there is nothing to know.
+  static Match take(const GenericCall& receive);
+
+ private:
+  static std::atomic<size_t> count_;
 };
 
 }  // namespace convoy::mpi

@@ -1,104 +1,71 @@
 #pragma once
 
-#include "mpi/comm/communicator.h"
-#include "mpi/pmpi/generic_call.h"
+#include "mpi/comm/record.h"
+#include "mpi/message/halves.h"
 #include "mpi/request/request.h"
+#include "mpi/staging/joint_download.h"
 
 namespace convoy::mpi {
 
-// Convoy's part in one point-to-point call, which sends, receives, or both. MPI gets a marker in
-// place of what the receiver is to pull. Other device data is staged. That travels packed, which
-// matches any type at the other end, so a face of a large array takes no more memory than its data.
+// Convoy's part in one point-to-point call, which sends, receives, or both. MPI gets a header in
+// place of what the receiver is to pull. Other device data is staged.
 class Message {
  public:
-  // The addressing is null if the communicator has none. A blocking call on host
-  // memory is plain, until it `is_made` and may have got a marker.
-  Message(const GenericCall& call, const Addressing* addressing, bool is_made = false);
-  ~Message();
-  Message(const Message&) = delete;
-  Message& operator=(const Message&) = delete;
+  // It leaves one in memory that MPI is still at work on, which only a failure brings about.
+  struct Deleter {
+    void operator()(Message* message) const { delete (message->awaits_mpi() ? nullptr : message); }
+  };
+  using Owner = std::unique_ptr<Message, Deleter>;
 
-  // MPI can have the call as it is, and nothing is left to do afterwards.
-  bool is_plain() const { return !sent_ && !received_; }
+  // The addressing is null if the communicator has none.
+  Message(const GenericCall& call, const Addressing* addressing,
+          const MatchedMessages::Match& match = {});
+
+  // Whether it has data on a GPU that Convoy must move, or is known to get a header.
+  bool moves_data() const;
 
   // For the next start. The communicator may be null.
   void follow_stream_of(Communicator* comm);
+  // After that, if its data is sure to be staged.
+  void join(JointDownload& download);
 
-  // The call, in its blocking form. If MPI has made it already, that is its `result`.
-  int run(Waiter& waiter, std::optional<int> result = std::nullopt);
-  // Or else has MPI make a request.
-  int post(MPI_Request& inner, Waiter& waiter);
-  // Before each start of a persistent one, which this may exchange for another.
-  void restart(MPI_Request& inner, Waiter& waiter);
+  // These return MPI's error code. The first is the call in its blocking form.
+  int run(Waiter& waiter);
+  int make_persistent();
+  int start(Waiter& waiter);
+  int cancel();
 
-  // A probe may have to complete that.
-  void belong_to(Request& owner) { owner_ = &owner; }
-
-  // MPI has completed the request. What follows starts without waiting.
-  void arrive(Request::Arrival& arrival);
   // Never waits. Returns whether anything happened.
   bool advance();
   bool is_busy() const { return is_busy_; }
+  bool awaits_mpi() const;
+  bool awaits_sender() const;
   bool is_behind_program_stream();
   void give_up(const std::string& cause);
-  // Nothing then waits for the receiver.
-  void leave_send_to_post_office() {
-    sending_.reset();
-    is_busy_ = is_busy_ && received_;
-  }
+  void leave_send_to_rendezvous();
   // Waits, and throws if a message has failed or was too long.
   void finish(Waiter& waiter);
 
-  bool may_get_marker() const { return may_get_marker_; }
-  bool has_sent_marker() const { return sending_ != nullptr; }
-  bool has_work_after_mpi() const { return sending_ || received_; }
-  std::optional<Envelope> envelope() const { return envelope_; }
-  // Why its data was staged, or Reason::none. Nothing if it was all the host's. It is final after
-  // finish().
-  std::optional<engine::Reason> detour() const;
-  uint64_t bytes() const { return bytes_; }
+  bool receives() const { return receive_.has_value(); }
+  std::optional<p2p::Address> address() const;
+  bool is_freed_by_mpi() const;
+  Arrival arrival() const;
+  // Its data that was on a GPU at either end. That is final after finish().
+  void add_to(MessageTotals& totals) const;
+  // The bytes that it sends from a GPU, if it leaves any data there to a GPU-aware MPI.
+  std::optional<uint64_t> bytes_for_aware_mpi() const;
 
  private:
-  // Its buffer, count and type are the call's words from `at` on.
-  struct Half {
-    size_t at;
-    engine::MessageBuffer buffer;
-    engine::Address peer{};
-    engine::Reason detour = engine::Reason::none;
-  };
-
-  std::optional<Half> describe(size_t at) const;
-  void prepare_send(const Addressing* addressing);
-  void prepare_receive(size_t at, const Addressing* addressing);
-  engine::Reason lasting_obstacle(const Half& half, const Addressing* addressing) const;
-  gpu::Operand stage(const Half& half);
-  void stage_send();
-  GenericCall with_marker() const;
-  void begin(Waiter& waiter);
-  void expect();
-  bool status_tells_size() const;
+  std::array<p2p::Transfer*, 2> transfers() const;
+  bool poll();
+  int begin(Waiter& waiter);
+  int start_halves();
+  int run_in_one_call();
 
   GenericCall call_;
-  Request* owner_ = nullptr;  // with the staged buffers
-  bool is_made_;
   Staging staging_;
-  std::optional<Half> sent_;
-  std::optional<Half> received_;
-  engine::Reason send_obstacle_ = engine::Reason::none;  // for all starts
-  bool may_be_probed_ = false;
-  bool send_is_staged_ = false;
-  bool may_get_marker_ = false;
-  gpu::Operand landing_;
-  std::optional<Envelope> envelope_;
-  uint64_t bytes_ = 0;
-
-  // A persistent send has a request for the marker too. This is the one that is not in use.
-  MPI_Request spare_ = MPI_REQUEST_NULL;
-  bool spare_is_for_marker_ = true;
-  std::vector<char> marker_;
-  std::shared_ptr<engine::Sending> sending_;
-  std::shared_ptr<engine::Receiving> receiving_;
-  bool is_truncated_ = false;
+  std::optional<SendHalf> send_;
+  std::optional<ReceiveHalf> receive_;
   bool is_busy_ = false;
 };
 

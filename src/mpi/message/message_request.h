@@ -1,13 +1,12 @@
 #pragma once
 
-#include <optional>
-
+#include "base/function_ref.h"
 #include "mpi/pmpi/generic_call.h"
 
 namespace convoy::mpi {
 
-// Any point-to-point call that Convoy may have a part in. If it is blocking and MPI has made it
-// already, on host memory, that is its `result`.
-int serve_message(const GenericCall& call, std::optional<int> result = std::nullopt);
+// Any point-to-point call that Convoy may have a part in. If MPI can have it as it is after all,
+// `on_host` makes it.
+int serve_message(const GenericCall& call, FunctionRef<int()> on_host);
 
 }  // namespace convoy::mpi

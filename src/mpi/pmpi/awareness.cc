@@ -1,10 +1,10 @@
 #include "mpi/pmpi/awareness.h"
 
 #include <cstdlib>
+#include <cstring>
 
 #include "base/library.h"
 #include "base/settings.h"
-#include "base/words.h"
 #include "gpu/discovery/runtimes.h"
 #include "mpi/pmpi/real.h"
 
@@ -15,12 +15,21 @@ using gpu::Vendor;
 
 #ifdef OPEN_MPI
 
+// No public call names the component that sends. If its description is not laid out as version 2 of
+// Open MPI's component interface has it, the answer is no, and Convoy stages device memory.
 bool sends_through_ucx() {
-  // Of a component's name, in the structure that all Open MPI's versions share.
-  constexpr size_t kNameAt = 84;
-  const char* pml = nullptr;
+  struct Component {
+    std::array<int, 3> version;
+    std::array<char, 16> project;
+    std::array<int, 3> project_version;
+    std::array<char, 32> framework;
+    std::array<int, 3> framework_version;
+    std::array<char, 64> name;
+  };
+  const Component* pml = nullptr;
   return find_symbol(RTLD_DEFAULT, "mca_pml_base_selected_component", pml) &&
-         std::string_view(pml + kNameAt) == "ucx";
+         pml->version[0] == 2 && std::memcmp(pml->framework.data(), "pml", 4) == 0 &&
+         std::memcmp(pml->name.data(), "ucx", 4) == 0;
 }
 
 // Open MPI 4 answers for CUDA from its build, though a parameter may have switched the support off.

@@ -58,6 +58,25 @@ std::string describe_ranks(const std::vector<int>& ranks) {
 
 void Identity::set_world(std::optional<MPI_Group> group) { world_group = group; }
 
+std::vector<int> Identity::ranks_in(MPI_Comm comm, const std::vector<int>& world_ranks) {
+  MPI_Group group = MPI_GROUP_NULL;
+  check(PMPI_Comm_group(comm, &group), "MPI_Comm_group");
+  std::vector<int> ranks = world_ranks;
+  if (world_group && group != world_group) {
+    PMPI_Group_translate_ranks(*world_group, static_cast<int>(ranks.size()), world_ranks.data(),
+                               group, ranks.data());
+  }
+  PMPI_Group_free(&group);
+  return ranks;
+}
+
+int Identity::world_rank_in(MPI_Group group, int rank) {
+  int translated = rank;
+  if (world_group && group != world_group)
+    PMPI_Group_translate_ranks(group, 1, &rank, *world_group, &translated);
+  return translated;
+}
+
 Identity Identity::of(MPI_Comm comm) {
   Identity identity{name_of(comm), world_ranks_of(comm), {}};
   if (std::count(identity.members.begin(), identity.members.end(), MPI_UNDEFINED) == 0) {

@@ -13,6 +13,9 @@ struct Identity {
   // While the group lasts. Outside that time, no rank counts as one of the world's.
   static void set_world(std::optional<MPI_Group> group);
   static Identity of(MPI_Comm comm);
+  // Of these processes, or MPI_UNDEFINED.
+  static std::vector<int> ranks_in(MPI_Comm comm, const std::vector<int>& world_ranks);
+  static int world_rank_in(MPI_Group group, int rank);
 
   // Such as "communicator 'rows', world ranks 0-3".
   std::string describe() const;

@@ -31,8 +31,28 @@ void check(int result, const char* call);
 int class_of(int error);
 
 uint64_t bytes_in(const MPI_Status& status);
+inline bool is_empty(const MPI_Status& status) {
+#ifdef OPEN_MPI
+  return status._ucount == 0;
+#else
+  int bytes = 0;
+  PMPI_Get_count(&status, MPI_BYTE, &bytes);
+  return bytes == 0;
+#endif
+}
+inline bool is_cancelled(const MPI_Status& status) {
+  int cancelled = 0;
+  PMPI_Test_cancelled(&status, &cancelled);
+  return cancelled != 0;
+}
 // MPI_Get_count then works with any datatype.
 void set_bytes(MPI_Status& status, uint64_t bytes);
+// But for the error field, which MPI sets only in some calls, and then their caller does.
+inline void copy_status(const MPI_Status& from, MPI_Status& to) {
+  const int untouched = to.MPI_ERROR;
+  to = from;
+  to.MPI_ERROR = untouched;
+}
 inline void add_bytes(MPI_Status& status, uint64_t bytes) {
   if (bytes > 0) set_bytes(status, bytes + bytes_in(status));
 }

@@ -1,97 +1,13 @@
 #include "mpi/request/request.h"
 
 #include "mpi/comm/communicator.h"
-#include "mpi/diagnostics/last_route.h"
+#include "mpi/comm/record.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/pmpi/real.h"
 #include "mpi/request/request_table.h"
 
 namespace convoy::mpi {
 namespace {
-
-using engine::Route;
-
-class StagedRequest final : public Request {
- public:
-  StagedRequest(const Site& site, StagedCall call) : Request(site), call_(std::move(call)) {}
-
-  bool writes_back() const override { return call_.staging.writes_back(); }
-
-  bool is_behind_program_stream() override { return call_.staging.is_behind_program_stream(); }
-
- private:
-  void begin() override {
-    CallWaiter waiter(function());
-    call_.staging.follow(stream_to_wait_for(communicator()));
-    call_.record.restart();
-    call_.staging.download(waiter);
-  }
-  void take_over(Arrival& arrival) override {
-    add_bytes(arrival.status, call_.earlier_bytes);
-    call_.start_write_back(arrival.error);
-    writing_back_ = true;
-  }
-  bool working() const override { return writing_back_; }
-  bool work() override {
-    writing_back_ = !call_.staging.is_written_back();
-    return !writing_back_;
-  }
-  void stop_working(const std::string& /*cause*/) override { writing_back_ = false; }
-  void finish() override {
-    CallWaiter waiter(function());
-    writing_back_ = false;
-    call_.finish(waiter);
-  }
-
-  StagedCall call_;
-  bool writing_back_ = false;
-};
-
-class EngineRequest final : public Request {
- public:
-  EngineRequest(const Site& site, const Record& record,
-                std::shared_ptr<engine::CallQueue> call_queue, std::shared_ptr<engine::Job> job)
-      : Request(site), record_(record), call_queue_(std::move(call_queue)), job_(std::move(job)) {
-    watch(site.comm);
-  }
-  ~EngineRequest() override {
-    if (persistent()) call_queue_->close();
-  }
-
-  const void* line() const override { return call_queue_.get(); }
-  bool is_behind_program_stream() override { return call_queue_->is_behind_program_stream(); }
-  bool working() const override { return !job_->done; }
-  bool work() override { return call_queue_->advance(); }
-  void stop_working(const std::string& cause) override { call_queue_->give_up(cause); }
-
-  void begin() override {
-    if (persistent()) {
-      if (job_->task.place.device != nullptr)
-        job_->task.stream = stream_to_wait_for(communicator());
-      record_.restart();
-    }
-    try {
-      call_queue_->submit(job_);
-    } catch (const std::exception& error) {
-      give_up(error.what());
-      throw;
-    }
-  }
-
- private:
-  void finish() override {
-    if (!job_->failure.empty()) fail(job_->failure);
-    record_.close(job_->outcome, job_->task.bytes);
-  }
-
-  Record record_;
-  std::shared_ptr<engine::CallQueue> call_queue_;
-  std::shared_ptr<engine::Job> job_;
-};
-
-constexpr bool is_collective(Function function) {
-  return function >= shim::kBcast && function < shim::kBarrier;
-}
 
 // Open MPI 5's Fortran bindings write into the request of a persistent collective, beyond the end
 // of any other kind. So the program's handle must be a real one there.
@@ -110,8 +26,20 @@ uint64_t next_serial() {
 
 }  // namespace
 
-Request::Request(const Site& site)
-    : function_(site.function),
+int Operation::cancel(Request& request) {
+  if (request.arrival()) return MPI_SUCCESS;  // too late
+  if (request.inner != MPI_REQUEST_NULL) return real<shim::kCancel>(&request.inner);
+  return raise(request.function(), request.comm(), "a collective cannot be cancelled",
+               MPI_ERR_REQUEST);
+}
+
+bool Operation::is_freed_by_mpi(const Request& request) const {
+  return request.arrival() && request.inner == MPI_REQUEST_NULL;
+}
+
+Request::Request(const Site& site, std::unique_ptr<Operation> operation)
+    : operation_(std::move(operation)),
+      function_(site.function),
       persistent_(site.form == Form::persistent),
       active_(!persistent_),
       serial_(next_serial()) {
@@ -120,23 +48,31 @@ Request::Request(const Site& site)
 
 Communicator* Request::communicator() const { return Communicator::of(comm()); }
 
-void Request::watch(MPI_Comm comm) { waiting_call_.emplace(function_, Communicator::of(comm)); }
+void Request::watch() { waiting_call_.emplace(function_, communicator()); }
+
+WaitingCall Request::waiting_call() const {
+  return waiting_call_ ? *waiting_call_ : WaitingCall::for_own_gpu(function_, communicator());
+}
 
 void Request::hold_for(std::unique_ptr<ArgumentCheck> argument_check) {
   argument_check_ = std::move(argument_check);
-  watch(comm());
+  watch();
 }
 
-void Request::arrive(const Arrival& arrival) { take_over(arrival_.emplace(arrival)); }
+void Request::arrive(const Arrival& arrival) { operation_->take_over(arrival_.emplace(arrival)); }
 
 bool Request::has_arrived() {
+  if (inner == MPI_REQUEST_NULL) {
+    if (operation_->awaits_match() && running()) advance();
+    return !operation_->awaits_match() || !running();
+  }
   std::vector inners = {inner};
   return arrival_ || !test_inners(inners, [&](int) -> Request& { return *this; }).empty();
 }
 
 bool Request::advance() {
   try {
-    if (!argument_check_ || !argument_check_->is_over()) return work();
+    if (!argument_check_ || !argument_check_->is_over()) return operation_->work(*this);
     const std::string mismatch = argument_check_->mismatch();
     mismatch.empty() ? argument_check_.reset() : give_up(mismatch);
   } catch (const std::exception& error) {
@@ -146,7 +82,7 @@ bool Request::advance() {
 }
 
 void Request::give_up(const std::string& cause) {
-  stop_working(cause);
+  operation_->stop_working(cause);
   failure_ = cause;
   if (!argument_check_) return;
   argument_check_.reset();
@@ -162,10 +98,10 @@ int Request::start() {
     result_.reset();
     failure_.clear();
     serial_ = next_serial();
-    begin();
-    const int result = inner == MPI_REQUEST_NULL ? MPI_SUCCESS : real<shim::kStart>(&inner);
+    int result = operation_->begin(*this);
+    if (result == MPI_SUCCESS && inner != MPI_REQUEST_NULL) result = real<shim::kStart>(&inner);
     active_ = result == MPI_SUCCESS;
-    if (active_) follow_start();
+    if (Record* record = operation_->record()) record->pause();
     return result;
   });
 }
@@ -179,16 +115,11 @@ void Request::deactivate() {
   arrival_.reset();
 }
 
-int Request::cancel() {
-  if (arrival_) return MPI_SUCCESS;  // too late
-  if (inner != MPI_REQUEST_NULL) return real<shim::kCancel>(&inner);
-  return raise(function_, comm(), "a collective cannot be cancelled", MPI_ERR_REQUEST);
-}
-
 int Request::conclude(Raised* raised) {
   const auto deliver = [&] {
     if (!failure_.empty()) throw MpiError(stranded_ ? MPI_ERR_ARG : MPI_ERR_OTHER, failure_);
-    finish();
+    if (Record* record = operation_->record()) record->resume();
+    operation_->finish(*this);
     return MPI_SUCCESS;
   };
   if (!result_) result_ = guarded(function_, comm(), deliver, raised);
@@ -221,43 +152,10 @@ std::vector<int> test_inners(std::vector<MPI_Request>& inners,
   return {indices.get(), indices.get() + std::max(done, 0)};
 }
 
-void StagedCall::start_write_back(int error) {
-  if (error == MPI_SUCCESS) staging.start_write_back();
-}
-
-void StagedCall::finish(Waiter& waiter) {
-  staging.await_write_back(waiter);
-  record.close({Route::stage,
-                reason,
-                {},
-                staging.has_device_buffers() ? coll::Link::pinned : coll::Link::host},
-               bytes);
-}
-
-int run_staged(const Site& site, StagedCall staged, FunctionRef<int()> call) {
-  CallWaiter waiter(site.function);
-  if (site.form == Form::blocking && is_collective(site.function)) {
-    if (const auto result = staged.staging.make_round_trip(call, waiter)) {
-      staged.finish(waiter);
-      return *result;
-    }
-  }
-  // MPICH 4.0 and Intel MPI read a persistent collective's input when the request is made.
-  staged.staging.download(waiter);
-  if (site.form == Form::blocking) {
-    const int result = call();
-    staged.start_write_back(result);
-    staged.finish(waiter);
-    return result;
-  }
-  LastRoute::set({Route::stage, staged.reason});
-  auto request = std::make_unique<StagedRequest>(site, std::move(staged));
-  const int result = call();
-  if (result != MPI_SUCCESS) return result;
+void hand_out_around(const Site& site, std::unique_ptr<Request> request) {
   request->inner = *site.request;
   *site.request = requests::adopt(std::move(request),
                                   needs_real_handle(site) ? *site.request : MPI_REQUEST_NULL);
-  return MPI_SUCCESS;
 }
 
 void hand_out(const Site& site, std::unique_ptr<Request> request) {
@@ -266,16 +164,6 @@ void hand_out(const Site& site, std::unique_ptr<Request> request) {
     check(real<shim::kBarrier_init>(site.comm, MPI_INFO_NULL, &handle), "MPI_Barrier_init");
   }
   *site.request = requests::adopt(std::move(request), handle);
-}
-
-void run_on_engine(const Site& site, const Record& record,
-                   std::shared_ptr<engine::CallQueue> call_queue,
-                   std::shared_ptr<engine::Job> job) {
-  auto request =
-      std::make_unique<EngineRequest>(site, record, std::move(call_queue), std::move(job));
-  if (site.form == Form::nonblocking) request->begin();
-  hand_out(site, std::move(request));
-  LastRoute::set({Route::engine});
 }
 
 }  // namespace convoy::mpi

@@ -4,60 +4,38 @@
 #include <optional>
 
 #include "base/function_ref.h"
-#include "engine/call_queue.h"
 #include "mpi/comm/call_waiter.h"
-#include "mpi/comm/record.h"
 #include "mpi/diagnostics/argument_check.h"
 #include "mpi/pmpi/errors.h"
-#include "mpi/staging/staging.h"
+#include "mpi/request/operation.h"
 
 namespace convoy::mpi {
 
-// Receives with the same envelope are matched in the order in which they were posted.
-struct Envelope {
-  MPI_Comm comm;
-  int source;
-  int tag;
-
-  bool operator<(const Envelope& other) const {
-    return std::tie(comm, source, tag) < std::tie(other.comm, other.source, other.tag);
-  }
-};
-
-// A request that Convoy has a part in. On its own, this class only wraps one of MPI's.
-class Request {
+// A request that Convoy has a part in: an operation of Convoy's, an inner request of MPI's, or
+// both.
+class Request final {
  public:
-  // What MPI has made of the inner request.
-  struct Arrival {
-    MPI_Status status;
-    int error;
-  };
-
-  explicit Request(const Site& site);
-  virtual ~Request() = default;
+  Request(const Site& site, std::unique_ptr<Operation> operation);
   Request(const Request&) = delete;
   Request& operator=(const Request&) = delete;
 
+  Operation& operation() const { return *operation_; }
   Function function() const { return function_; }
   bool persistent() const { return persistent_; }
   bool active() const { return active_; }
   // Rises with each start in the process.
   uint64_t serial() const { return serial_; }
 
-  // MPI_Start. These three raise their failures, and return an MPI error code.
+  // MPI_Start. These two raise their failures, and return an MPI error code.
   int start();
-  virtual int cancel();
-  // Delivers the result, and waits for a write-back if it must. It may be repeated until the
-  // request is deactivated.
+  // Finishes the operation. It may be repeated until the request is deactivated.
   int conclude(Raised* raised = nullptr);
   void deactivate();
   void free_inner();
-  // The program has let go of it.
-  virtual void disown() {}
 
   // MPI has completed the inner request. What follows from that starts without waiting.
   void arrive(const Arrival& arrival);
-  // Tests the inner request, unless that is known.
+  // Asks MPI, unless it is known to have done its part.
   bool has_arrived();
   const std::optional<Arrival>& arrival() const { return arrival_; }
   // Whether MPI has yet to complete an inner request, and may.
@@ -66,18 +44,18 @@ class Request {
   }
 
   // Whether Convoy is still at work on it.
-  bool running() const { return failure_.empty() && (argument_check_ || working()); }
-  // Never waits. Requests in the same line advance together.
+  bool running() const { return failure_.empty() && (argument_check_ || operation_->working()); }
+  // Never waits.
   bool advance();
-  virtual const void* line() const { return this; }
-  virtual bool is_behind_program_stream() { return false; }
-  WaitingCall waiting_call() const {
-    return waiting_call_ ? *waiting_call_ : WaitingCall(function_, nullptr);
-  }
+  WaitingCall waiting_call() const;
   void give_up(const std::string& cause);
 
-  virtual bool writes_back() const { return false; }
-  virtual std::optional<Envelope> envelope() const { return std::nullopt; }
+  // From now on, a stall names the ranks that it waits for.
+  void watch();
+  // These two are null once it has been freed.
+  MPI_Comm comm() const { return comm_ ? comm_->load() : MPI_COMM_NULL; }
+  Communicator* communicator() const;
+  CallWaiter waiter() const { return CallWaiter::for_own_gpu(function_, communicator()); }
 
   // MPI does not get to complete the inner request until this is over.
   void hold_for(std::unique_ptr<ArgumentCheck> argument_check);
@@ -88,22 +66,8 @@ class Request {
   bool handle_is_inner = false;
   std::shared_ptr<const void> kept;  // something that MPI uses for as long as this lives
 
- protected:
-  void watch(MPI_Comm comm);
-  // Null once it has been freed.
-  Communicator* communicator() const;
-  // Before and after MPI starts the inner request again.
-  virtual void begin() {}
-  virtual void follow_start() {}
-  virtual void take_over(Arrival& /*arrival*/) {}
-  virtual bool working() const { return false; }
-  virtual bool work() { return false; }
-  virtual void stop_working(const std::string& /*cause*/) {}
-  virtual void finish() {}
-
  private:
-  MPI_Comm comm() const { return comm_ ? comm_->load() : MPI_COMM_NULL; }
-
+  std::unique_ptr<Operation> operation_;
   Function function_;
   std::shared_ptr<const std::atomic<MPI_Comm>> comm_;
   bool persistent_;
@@ -117,32 +81,18 @@ class Request {
   bool stranded_ = false;
 };
 
+constexpr bool is_collective(Function function) {
+  return function >= shim::kBcast && function < shim::kBarrier;
+}
+
 // Tests the inner requests of all these in one call of MPI's, and has those that are complete
 // arrive. `inners` must hold them. Returns the indices of those.
 std::vector<int> test_inners(std::vector<MPI_Request>& inners, FunctionRef<Request&(int)> owner_of);
 
-// What is known of a staged call once MPI has it.
-struct StagedCall {
-  Staging staging;
-  Record record;
-  engine::Reason reason;
-  uint64_t bytes = 0;
-  uint64_t earlier_bytes = 0;  // that other calls of MPI's have moved for this one
-
-  void start_write_back(int error);
-  void finish(Waiter& waiter);
-};
-
-// Makes the MPI call, which `call` does, with the copies before and after
-// it. For a nonblocking or persistent call, it gives the program a request that makes them.
-int run_staged(const Site& site, StagedCall staged, FunctionRef<int()> call);
-
-// Gives the program a request of which MPI has no part.
+// Gives the program a request in place of the one that MPI has just made, which becomes the inner
+// one.
+void hand_out_around(const Site& site, std::unique_ptr<Request> request);
+// Or one of which MPI has no part.
 void hand_out(const Site& site, std::unique_ptr<Request> request);
-
-// Gives the program a request for the job, and starts it unless it is persistent. Then the request
-// owns the call queue.
-void run_on_engine(const Site& site, const Record& record,
-                   std::shared_ptr<engine::CallQueue> call_queue, std::shared_ptr<engine::Job> job);
 
 }  // namespace convoy::mpi

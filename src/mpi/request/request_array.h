@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "base/function_ref.h"
+#include "mpi/matching/round.h"
 #include "mpi/request/request.h"
 
 namespace convoy::mpi {
@@ -14,7 +16,7 @@ enum class Mode : uint8_t { wait, test, look };
 // the inner request of each of those, or a null one.
 class RequestArray {
  public:
-  RequestArray(int count, MPI_Request* handles, Mode mode);
+  RequestArray(int count, MPI_Request* handles, Mode mode, Round::Goal goal);
   // Hands the program what MPI has made of its own requests.
   ~RequestArray();
   RequestArray(const RequestArray&) = delete;
@@ -43,16 +45,23 @@ class RequestArray {
   class ArrayWaiter;
   using Indices = std::vector<int>;
 
+  Request* stand_in_for(int index);
   bool is_hidden(int index) const;
   void test_receives();
   void find_lines();
   // Drops the requests that are done from the back. Returns the first that is not, or null.
   Request* next_running(Indices& indices) const;
   bool take_step();
+  bool step_lines();
+  bool is_behind_program_stream();
+  void share_out_time();
 
   MPI_Request* handles_;
   Mode mode_;
-  std::vector<Request*> members_;  // null for MPI's own
+  Round::Goal goal_;
+  std::optional<std::chrono::steady_clock::time_point> began_;  // until the report has the time
+  std::vector<Request*> members_;                               // null for MPI's own
+  std::map<int, std::unique_ptr<Request>> stand_ins_;  // for host receives that may get a header
   std::vector<MPI_Request> for_mpi_;
   bool awaits_receives_ = false;
   std::vector<Indices> lines_;  // so that a poll looks at one request of each

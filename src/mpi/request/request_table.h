@@ -8,6 +8,7 @@
 #include <atomic>
 #include <memory>
 
+#include "base/waiter.h"
 #include "mpi/pmpi/function.h"
 #include "mpi/pmpi/handle_cache.h"
 
@@ -28,8 +29,6 @@ class Census {
     }
     return false;
   }
-  // Receives that the program has freed while they were pending.
-  static bool has_orphans() { return orphans_.load(std::memory_order_relaxed) != 0; }
 
  private:
   friend struct Table;
@@ -40,7 +39,6 @@ class Census {
 
   static std::array<std::atomic<int>, size_t{1} << kBits> by_hash_;
   static std::atomic<int> total_;
-  static std::atomic<uint32_t> orphans_;
 };
 
 // Null for one of MPI's own.
@@ -55,17 +53,15 @@ Request& wrap(const Site& site);
 // MPI_Request_free. If MPI is still at work on the request, it lives on as an orphan.
 void release(MPI_Request& handle);
 
-// Delivers the orphans that are complete. Unless it `may_block`, it does not wait for the program's
-// default stream.
-void reap_orphans(Function caller, bool may_block);
+// Likewise for one of MPI's own. Returns MPI's error code.
+int release_on_host(MPI_Request& handle);
 
-// For calls by which a program may learn that an orphan has arrived. Returns the result as it is.
-inline int after_orphans(int result, Function caller, bool may_block = true) {
-  if (Census::has_orphans()) reap_orphans(caller, may_block);
-  return result;
-}
+// A program may learn from almost any call that an orphan has arrived. So while there are any, the
+// shim is to deliver them after each call, by the function that is put here.
+void deliver_orphans_through(shim::AfterCall* hook);
 
-// In MPI_Finalize.
+// In MPI_Finalize, once no rank sends any more.
+void deliver_last_orphans(Waiter& waiter);
 void release_all();
 
 }  // namespace requests

@@ -58,7 +58,7 @@ class HostFastPath {
     uint64_t bytes = 0;
     return state_ != nullptr && type != nullptr &&
            !__builtin_mul_overflow(count, type->size(), &bytes) && bytes < gate_.threshold &&
-           state_->take_turn_alone(form_, false) && passes(engine::Reason::small);
+           state_->take_turn_alone(form_, false) && passes(Reason::small);
   }
 
   // Likewise, with a block of `count` elements for each rank.
@@ -79,7 +79,7 @@ class HostFastPath {
   // For a collective that is eligible at any size. A yes counts as the call's turn to ask.
   __attribute__((always_inline)) bool needs_no_question() const {
     return state_ != nullptr && !gate_.host_engine && state_->take_turn_alone(form_, true) &&
-           passes(engine::Reason::host_memory);
+           passes(Reason::host_memory);
   }
 
   static bool passes_barrier(MPI_Comm comm) {
@@ -89,8 +89,8 @@ class HostFastPath {
 
   // Likewise, for a neighbour collective.
   bool needs_no_edges() const {
-    return state_ != nullptr && !state_->edge_comm() && state_->take_turn_alone(form_, true) &&
-           passes(engine::Reason::host_memory);
+    return state_ != nullptr && !state_->edge_tags(form_) && state_->take_turn_alone(form_, true) &&
+           passes(Reason::host_memory);
   }
 
  private:
@@ -102,7 +102,7 @@ class HostFastPath {
 
   static bool is_sound(const Datatype& type, MPI_Op op);
 
-  static bool passes(engine::Reason reason) {
+  static bool passes(Reason reason) {
     LastRoute::set({engine::Route::pass, reason});
     return true;
   }

@@ -12,8 +12,9 @@
 #include "mpi/message/exchange.h"
 #include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/errors.h"
-#include "mpi/request/request.h"
+#include "mpi/request/engine_call.h"
 #include "mpi/request/request_table.h"
+#include "mpi/request/staged_call.h"
 #include "mpi/staging/conversion.h"
 #include "mpi/staging/mirror.h"
 
@@ -21,7 +22,6 @@ namespace convoy::mpi {
 namespace {
 
 using engine::CallQueue;
-using engine::Reason;
 using engine::Route;
 
 // One call on its way.
@@ -55,10 +55,15 @@ class Routing {
  private:
   int run_decoded(bool valid) {
     if (a_.among_neighbours) return run_among_neighbours();
-    if (!valid) {
-      // In step with the ranks that took the fast path, and so never looked at their arguments.
-      if (!traits(a_.collective).shared_size) comm_->take_turn_alone(site_.form, true);
-      return pass(Reason::invalid_arguments);
+    if (!valid) return refuse();
+    try {
+      // Before any word with the other ranks, which may know that the call fails, and not make it.
+      refuse_as_mpi_would();
+    } catch (const MpiError&) {
+      survey();
+      if (places_.together().device == nullptr) return refuse();
+      skip_turn();
+      throw;
     }
 
     choose_reduction();
@@ -72,14 +77,22 @@ class Routing {
 
     // Up to the vote, only facts that all ranks share may decide the way.
     const bool large = call_.bytes >= settings().threshold && call_.bytes > 0;
-    replace_faulty_op(large);
+    replace_faulty_op();
     const Reason obstacle =
         large || !traits(a_.collective).shared_size ? reduction_.obstacle : Reason::small;
     if (obstacle == Reason::none) return run_eligible(large);
     comm_->ask_if_due(*waiter_, site_.form);
     survey();
-    if (places_.together().device != nullptr) refuse_as_mpi_would();
     return leave_to_mpi(obstacle);
+  }
+
+  // In step with the ranks that took the fast path, and so never looked at their arguments.
+  void skip_turn() {
+    if (!traits(a_.collective).shared_size) comm_->take_turn_alone(site_.form, true);
+  }
+  int refuse() {
+    skip_turn();
+    return pass(Reason::invalid_arguments);
   }
 
   // Whether it uses anything of convoy.h, which MPI alone would reject.
@@ -113,7 +126,6 @@ class Routing {
       return false;
     }
     places_ = Places::survey(call_);
-    refuse_as_mpi_would();
     describe_in(comm_->task);
     record_.close(queueing.enqueuer().run(comm_->task, *waiter_), call_.bytes);
     return true;
@@ -123,14 +135,11 @@ class Routing {
     if (a_.slices != MPI_Datatype{}) return;
     require_committed(call_.input);
     require_committed(call_.output);
-    if (!a_.among_neighbours && !comm_->membership().inter) require_distinct(a_, call_);
+    if (!a_.among_neighbours && !comm_->membership().inter)
+      require_distinct(a_, call_, comm_->membership().rank);
   }
 
-  void replace_faulty_op([[maybe_unused]] bool large) {
-#ifndef OPEN_MPI
-    // MPICH has only its slowest algorithms for a user's op, which a host program must not get.
-    if (large) return;
-#endif
+  void replace_faulty_op() {
     if (!traits(a_.collective).reduces) return;
     MPI_Op sound = sound_op(a_.op, a_.receive.type);
     if (sound != a_.op && comm_->is_served_everywhere()) a_.op = sound;
@@ -154,15 +163,16 @@ class Routing {
     gpu::Device* device = places_.together().device;
     const bool is_ours = device != nullptr && !device_pointers_pass();
     if (is_ours) refuse_as_mpi_would();
-    const bool large = is_ours && has_large_edge(call_);
-    comm_->count_call_among_neighbours(site_.form, large && settings().messages, device, *waiter_);
+    comm_->count_call_among_neighbours(site_.form, is_ours && settings().messages, device,
+                                       *waiter_);
     if (!valid) return pass(Reason::invalid_arguments);
-    if (comm_->edge_comm())
-      return exchange_with_neighbours(site_, record_, call_, comm_->edge_comm(), *waiter_);
+    std::shared_ptr<const EdgeTags> tags = comm_->edge_tags(site_.form);
+    if (tags && site_.form == Form::persistent) tags = comm_->new_edge_tags(*waiter_);
+    if (tags) return exchange_with_neighbours(site_, record_, call_, std::move(tags), *waiter_);
     if (!is_ours) return pass(device == nullptr ? Reason::host_memory : Reason::aware_mpi);
-    return leave_to_mpi(!large                ? Reason::small
-                        : settings().messages ? Reason::not_armed
-                                              : Reason::messages_off);
+    if (settings().messages && site_.form == Form::nonblocking)
+      comm_->note_staged_for_lack_of_arming();
+    return leave_to_mpi(settings().messages ? Reason::not_armed : Reason::messages_off);
   }
 
   void choose_reduction() {
@@ -195,14 +205,13 @@ class Routing {
     before_vote(comm_->call_queue(site_.form).get(), [&] { survey(); });
     gpu::Device* device = places_.together().device;
     const bool suitable = comm_->options()->takes_host_memory() || device != nullptr;
-    if (suitable || comm_->call_queue(site_.form)) refuse_as_mpi_would();
     Arming arming =
         site_.form == Form::persistent
             ? comm_->arm_request(large && suitable, device, *waiter_)
             : comm_->count_eligible_call(site_.form, large && suitable, device, *waiter_);
     if (arming.blocking_only && site_.form != Form::blocking)
-      arming = {nullptr, Reason::network_needs_mpi};
-    if (comm_->options()->backend == BackendChoice::mpi) arming = {nullptr, Reason::chosen};
+      arming = Arming({nullptr, Reason::network_needs_mpi});
+    if (comm_->options()->backend == BackendChoice::mpi) arming = Arming({nullptr, Reason::chosen});
     if (!arming.call_queue) {
       const bool unwanted = arming.obstacle == Reason::not_armed;
       if (unwanted && site_.form == Form::nonblocking && large && device != nullptr)

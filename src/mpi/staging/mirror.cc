@@ -34,6 +34,9 @@ class Mirror {
         static_cast<uint64_t>(span.end - span.begin) > 4 * whole.bytes() + kMiB;
     packed_ =
         may_pack && mostly_gaps && (type == nullptr || (!type->plain() && type->extent() != 0));
+    whole.each_block([&](int, const Block& block) {
+      packed_ = packed_ && (block.bytes() == 0 || block.type->may_be_sent_packed());
+    });
     if (packed_) span = type == nullptr ? pack_each_block() : pack_elements(*type);
 
     // The same alignment as the original, which is what MPI's and the user's ops may expect.

@@ -13,6 +13,7 @@ char* Staging::lease(gpu::Device& device, uint64_t bytes, bool dense) {
 
 void Staging::add(Direction& direction, const Copy& copy, const gpu::Place& place) {
   if (copy.user.layout != nullptr) keep(copy.user.layout->shared_from_this());
+  if (place.copies_lag) gpu::make_copies_synchronous(copy.user, copy.bytes);
   direction.copies.push_back(copy);
   direction.place.include(place);
 }
@@ -54,7 +55,9 @@ void Staging::download(Waiter& waiter) {
   uploader_.reset();
   to_upload_.reset();
   gpu::Copier copier(stream_);
-  for (const Copy& copy : downloads_.copies) copier.download(copy.host, copy.user, copy.bytes);
+  for (const Copy& copy : downloads_.copies) {
+    if (!is_downloaded_) copier.download(copy.host, copy.user, copy.bytes);
+  }
   copier.finish(waiter);
   if (filter_) filter_->before();
   const gpu::Place& target = uploads_.place;
@@ -73,6 +76,8 @@ void Staging::start_write_back(uint64_t most) {
 bool Staging::is_written_back() {
   if (to_upload_) {
     if (!entry_.passed()) return false;
+    // Its fence then serves the copy, or the pool's peak would depend on timing.
+    entry_ = {};
     const uint64_t most = *std::exchange(to_upload_, std::nullopt);
     uploader_.emplace();
     for (const Copy& copy : uploads_.copies) {

@@ -54,6 +54,8 @@ class Staging {
   bool is_behind_program_stream() { return !entry_.passed(); }
 
  private:
+  friend class JointDownload;
+
   struct Copy {
     gpu::Operand host;
     gpu::Operand user;
@@ -70,6 +72,7 @@ class Staging {
   std::vector<std::shared_ptr<const void>> kept_;
   std::unique_ptr<Filter> filter_;
   Direction downloads_;
+  bool is_downloaded_ = false;  // with others
   Direction uploads_;
   gpu::ProgramStream stream_;
   gpu::EntryOrder entry_;

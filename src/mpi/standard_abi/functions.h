@@ -21,9 +21,9 @@ int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function*, MPI_Comm_delete_attr_f
                             void*);
 int PMPI_Comm_delete_attr(MPI_Comm, int);
 int PMPI_Comm_free_keyval(int*);
+int PMPI_Comm_get_attr(MPI_Comm, int, void*, int*);
 int PMPI_Comm_get_name(MPI_Comm, char*, int*);
 int PMPI_Comm_group(MPI_Comm, MPI_Group*);
-int PMPI_Comm_idup(MPI_Comm, MPI_Comm*, MPI_Request*);
 int PMPI_Comm_rank(MPI_Comm, int*);
 int PMPI_Comm_remote_size(MPI_Comm, int*);
 int PMPI_Comm_set_attr(MPI_Comm, int, void*);
@@ -49,6 +49,10 @@ int PMPI_Grequest_start(MPI_Grequest_query_function*, MPI_Grequest_free_function
 int PMPI_Group_free(MPI_Group*);
 int PMPI_Group_size(MPI_Group, int*);
 int PMPI_Group_translate_ranks(MPI_Group, int, const int*, MPI_Group, int*);
+int PMPI_Ibarrier(MPI_Comm, MPI_Request*);
+int PMPI_Info_delete(MPI_Info, const char*);
+int PMPI_Info_dup(MPI_Info, MPI_Info*);
+int PMPI_Info_free(MPI_Info*);
 int PMPI_Info_get(MPI_Info, const char*, int, char*, int*);
 int PMPI_Info_get_nkeys(MPI_Info, int*);
 int PMPI_Info_get_nthkey(MPI_Info, int, char*);

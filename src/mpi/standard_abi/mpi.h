@@ -167,6 +167,7 @@ using MPI_Datatype = struct MPI_ABI_Datatype*;
 #define MPI_DIST_GRAPH 213
 #define MPI_COMM_TYPE_SHARED 221
 #define MPI_KEYVAL_INVALID 0
+#define MPI_TAG_UB 501
 #define MPI_MAX_DATAREP_STRING 128
 #define MPI_MAX_ERROR_STRING 512
 #define MPI_MAX_INFO_KEY 256

@@ -17,6 +17,9 @@ bench_sources = \
 	src/tools/bench/output/output_file.h src/tools/bench/output/plot.cc \
 	src/tools/bench/output/plot.h src/tools/bench/output/table.cc src/tools/bench/output/table.h \
 	src/tools/bench/setup/buffer.cc src/tools/bench/setup/buffer.h src/tools/bench/setup/case.h \
+	src/tools/bench/contenders/messenger.cc src/tools/bench/contenders/messenger.h \
+	src/tools/bench/setup/edges.cc src/tools/bench/setup/edges.h src/tools/bench/setup/payload.h \
+	src/tools/bench/setup/interior.cc src/tools/bench/setup/interior.h \
 	src/tools/bench/setup/element.cc src/tools/bench/setup/element.h \
 	src/tools/bench/setup/site.cc src/tools/bench/setup/site.h src/tools/bench/setup/team.cc \
 	src/tools/bench/setup/team.h src/tools/bench/setup/underneath.h \
@@ -43,7 +46,7 @@ lib_libconvoy_bench_openmpi_la_SOURCES =
 nodist_lib_libconvoy_bench_openmpi_la_SOURCES = $(bench_units)
 lib_libconvoy_bench_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CPPFLAGS)
 lib_libconvoy_bench_openmpi_la_LDFLAGS = $(bench_ldflags)
-lib_libconvoy_bench_openmpi_la_LIBADD = lib/libtools.la
+lib_libconvoy_bench_openmpi_la_LIBADD = lib/libtools.la lib/libconvoy-kernels.la
 endif
 if HAVE_MPICH
 lib_LTLIBRARIES += lib/libconvoy-bench-mpich.la
@@ -51,7 +54,7 @@ lib_libconvoy_bench_mpich_la_SOURCES =
 nodist_lib_libconvoy_bench_mpich_la_SOURCES = $(bench_units)
 lib_libconvoy_bench_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS)
 lib_libconvoy_bench_mpich_la_LDFLAGS = $(bench_ldflags)
-lib_libconvoy_bench_mpich_la_LIBADD = lib/libtools.la
+lib_libconvoy_bench_mpich_la_LIBADD = lib/libtools.la lib/libconvoy-kernels.la
 endif
 
 # For scripts/compare alone: the same program with Gloo as one more peer.
@@ -62,7 +65,7 @@ CLEANFILES += bin/convoy-bench-gloo
 bin_convoy_bench_gloo_SOURCES = src/tools/bench/contenders/gloo.cc
 bin_convoy_bench_gloo_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CPPFLAGS)
 bin_convoy_bench_gloo_DEPENDENCIES = $(lib_libconvoy_bench_openmpi_la_OBJECTS) lib/libconvoy.la \
-	lib/libtools.la
+	lib/libtools.la lib/libconvoy-kernels.la
 bin_convoy_bench_gloo_LDADD = $(bin_convoy_bench_gloo_DEPENDENCIES) $(OPENMPI_LIBS) -lgloo
 # Gloo's sums are templates, which GCC vectorises only at this level.
 %gloo.o: private override CXXFLAGS += -O3

@@ -2,7 +2,6 @@
 #include <exception>
 #include <set>
 
-#include "base/words.h"
 #include "config.h"
 #include "tools/arguments.h"
 #include "tools/bench/launch/entry.h"
@@ -72,13 +71,15 @@ void write_files(const Site& site, const Options& options, const std::vector<Res
 void measure_and_write(const Site& site, const Options& options) {
   const auto results = options.mode == Mode::tune        ? time_candidates(site, options)
                        : options.mode == Mode::self_test ? self_test(site, options)
+                       : options.mode == Mode::messages  ? time_messages(site, options)
+                       : options.mode == Mode::halo      ? time_halos(site, options)
                                                          : compare_with_peers(site, options);
   site.team.together([&] {
     if (site.team.prints()) write_files(site, options, results);
     for (const Result& wrong : results) {
       if (wrong.right) continue;
-      fail(wrong.contender, " gave a wrong result for ", traits(wrong.what.collective).name, " of ",
-           format_bytes(wrong.what.bytes), " (", describe_kind(wrong.what),
+      fail(wrong.contender, " gave a wrong result for ", name(wrong.what), " of ",
+           describe_size(wrong.what), " (", describe_kind(wrong.what),
            wrong.route.empty() ? "" : "; ", wrong.route, ")");
     }
   });
@@ -101,9 +102,7 @@ int run(const Team& team, char** argv) {
     const Site site(team, wants_gpu(options));
     team.together([&] { fit_to_site(site, options); });
     status_if_it_fails = EXIT_FAILURE;
-    const auto work = [&] {
-      (options.mode == Mode::messages ? time_messages : measure_and_write)(site, options);
-    };
+    const auto work = [&] { measure_and_write(site, options); };
     // A GPU-aware MPI and the vendors' libraries take the GPU that is current.
     site.device != nullptr ? site.device->within_context(work) : work();
     return EXIT_SUCCESS;

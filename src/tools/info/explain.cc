@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <iomanip>
-#include <numeric>
 #include <set>
 
 #include "base/error.h"

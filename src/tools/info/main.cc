@@ -12,7 +12,7 @@
 #include "tools/info/explain.h"
 #include "tools/info/picture.h"
 #include "topology/discovery.h"
-#include "transport/ucx.h"
+#include "transport/network/ucx.h"
 
 namespace convoy::info {
 namespace {

@@ -11,7 +11,6 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/words.h"
 #include "gpu/discovery/runtimes.h"
 #include "topology/discovery.h"
 

@@ -1,6 +1,6 @@
 // A stand-in for libnccl and librccl, on whichever face of the emulator it is linked to. Its work
-// sits in a stream and waits there for the other ranks, as theirs does. docs/testing.md says what
-// it enforces.
+// sits in a stream and waits there for the other ranks, as theirs does. docs/internals/testing.md
+// says what it enforces.
 #include <unistd.h>
 
 #include <algorithm>

@@ -2,7 +2,9 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <set>
 
+#include "base/immortal.h"
 #include "tests/emulator/cuda/face.h"
 #include "tests/emulator/memory.h"
 
@@ -20,6 +22,9 @@ CUresult allocate_kind(Pointer* pointer, Kind kind, size_t bytes) {
 CUresult release_kinds(void* pointer, std::initializer_list<Kind> kinds) {
   return with_context([&](Context&) { return release_at(pointer, kinds); });
 }
+
+// What was last registered without DEVICEMAP.
+std::set<void*>& unmapped() { return convoy::immortal<std::set<void*>>(); }
 
 template <class T>
 void answer(void* place, T value) {
@@ -102,15 +107,24 @@ CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
 }
 
 CUresult cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {
-  if ((flags & CU_MEMHOSTREGISTER_DEVICEMAP) == 0) violation("registering without DEVICEMAP");
-  return with_context([&](Context& context) { return register_at(pointer, bytes, context); });
+  const bool is_mapped = (flags & CU_MEMHOSTREGISTER_DEVICEMAP) != 0;
+  // Open MPI pins a few bytes to see whether it can.
+  if (flags == 0 && bytes < 4096) return CUDA_ERROR_NOT_SUPPORTED;
+  // UCX pins the start of a page, and does not survive a refusal.
+  if (!is_mapped) bytes = (bytes + 4095) / 4096 * 4096;
+  return with_context([&](Context& context) {
+    is_mapped ? void(unmapped().erase(pointer)) : void(unmapped().insert(pointer));
+    return register_at(pointer, bytes, context);
+  });
 }
 
 CUresult cuMemHostUnregister(void* pointer) { return release_kinds(pointer, {Kind::registered}); }
 
 CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* mapped, void* pointer, unsigned flags) {
-  return with_context(
-      [&](Context&) { return flags != 0 ? kInvalidValue : alias_of(untyped(mapped), pointer); });
+  return with_context([&](Context&) {
+    const bool is_refused = flags != 0 || unmapped().count(pointer) > 0;
+    return is_refused ? kInvalidValue : alias_of(untyped(mapped), pointer);
+  });
 }
 
 CUresult cuMemGetAddressRange_v2(CUdeviceptr* base, size_t* bytes, CUdeviceptr pointer) {

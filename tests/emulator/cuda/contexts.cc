@@ -1,7 +1,11 @@
 // Starting the driver; devices; contexts.
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstring>
+#include <list>
 
+#include "base/immortal.h"
 #include "tests/emulator/cuda/face.h"
 
 namespace emulator::cuda {
@@ -94,8 +98,12 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   constexpr int kMpsEnabled = 133;
   if (attribute == kMpsEnabled) {
     if (machine().profile.driver < 13) return CUDA_ERROR_INVALID_VALUE;
-    return with_device(device,
-                       [&](Context&) { *value = machine().profile.has_mode("mps") ? 1 : 0; });
+    const char* pipes = std::getenv("CUDA_MPS_PIPE_DIRECTORY");
+    const bool has_daemon =
+        pipes != nullptr && access((std::string(pipes) + "/control").c_str(), F_OK) == 0;
+    return with_device(device, [&](Context&) {
+      *value = has_daemon || machine().profile.has_mode("mps") ? 1 : 0;
+    });
   }
   return with_device(device, [&](Context& context) {
     switch (attribute) {
@@ -137,6 +145,12 @@ CUresult cuDeviceGetP2PAttribute(int* value, CUdevice_P2PAttribute attribute, CU
   const CUresult result = with_device(to, [](Context&) {});
   if (result != CUDA_SUCCESS) return result;
   return with_device(from, [&](Context&) { *value = machine().profile.refuses("peer") ? 0 : 1; });
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
+  return with_context([&](Context& context) {
+    return enable_peer_access(context, *reinterpret_cast<Context*>(peer), flags);
+  });
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
@@ -197,6 +211,18 @@ CUresult cuCtxSetFlags(unsigned flags) {
   if ((flags & CU_CTX_MAP_HOST) == 0) violation("setting a context's flags drops the program's");
   return with_context(
       [&](Context& context) { context.sync_memops = (flags & CU_CTX_SYNC_MEMOPS) != 0; });
+}
+
+// By the name that CUDA 11 and 12 give it. It lasts until the process ends.
+extern "C" __attribute__((visibility("default"))) CUresult cuCtxCreate_v2(CUcontext* handle,
+                                                                          unsigned /*flags*/,
+                                                                          CUdevice device) {
+  const CUresult result = with_device(device, [&](const Context& primary) {
+    Context& made = convoy::immortal<std::list<Context>>().emplace_back(primary.gpu);
+    made.activate();
+    *handle = handle_of(&made);
+  });
+  return result != CUDA_SUCCESS ? result : cuCtxPushCurrent_v2(*handle);
 }
 
 CUresult cuCtxSynchronize() {

@@ -1,13 +1,66 @@
 // Streams, events, copies, modules and launches.
+#include <future>
+#include <map>
+
 #include "tests/emulator/cuda/face.h"
 #include "tests/emulator/cuda/image.h"
+#include "tests/emulator/memory.h"
 
 using namespace emulator;        // NOLINT(google-build-using-namespace)
 using namespace emulator::cuda;  // NOLINT(google-build-using-namespace)
 
 Stream& emulator::stream_of(void* handle) {
   if (handle == nullptr) violation("stream 0 is ambiguous; name CU_STREAM_LEGACY");
-  return handle == CU_STREAM_LEGACY ? *current_context()->default_stream : created_stream(handle);
+  Context& context = *current_context();
+  if (handle != CU_STREAM_PER_THREAD)
+    return handle == CU_STREAM_LEGACY ? *context.default_stream : created_stream(handle);
+  thread_local std::map<Context*, std::weak_ptr<Stream>> own_streams;
+  std::shared_ptr<Stream> own = own_streams[&context].lock();
+  if (std::count(context.streams.begin(), context.streams.end(), own) == 0)
+    own_streams[&context] = own =
+        context.streams.emplace_back(std::make_shared<Stream>(context, true));
+  return *own;
+}
+
+namespace {
+
+// For the calls that only programs make, which mean the legacy stream by 0.
+CUresult queue_for_program(CUstream handle, const std::function<void()>& action,
+                           const std::function<bool()>& until = {}) {
+  return with_context([&](Context&) {
+    return submit(stream_of(handle != nullptr ? handle : CU_STREAM_LEGACY), [=](Stream& target) {
+      target.enqueue(action);
+      target.waiting.back().until = until;
+    });
+  });
+}
+
+}  // namespace
+
+CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void*), void* argument) {
+  // On another thread, since no query waits for it.
+  const auto call = std::make_shared<std::future<void>>();
+  return queue_for_program(stream, {}, [=] {
+    if (!call->valid()) *call = std::async(std::launch::async, function, argument);
+    return call->wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  });
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  return queue_for_program(stream, [=] {
+    const std::vector<unsigned> values(count, value);
+    copy_memory(to, reinterpret_cast<uintptr_t>(values.data()), count * sizeof value);
+  });
+}
+
+CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr address, uint32_t least,
+                                unsigned flags) {
+  if (flags != 0) violation("this kind of wait is not emulated");
+  return queue_for_program(stream, {}, [=] {
+    uint32_t value = 0;
+    copy_memory(reinterpret_cast<uintptr_t>(&value), address, sizeof value);
+    return static_cast<int32_t>(value - least) >= 0;
+  });
 }
 
 CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
@@ -43,7 +96,7 @@ CUresult cuStreamQuery(CUstream handle) {
 }
 
 CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
-  if (handle == CU_STREAM_LEGACY)
+  if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD)
     return with_context([&](Context& current) { *context = handle_of(&current); });
   return with_driver([&] { *context = handle_of(&driver().streams.get(handle)->context); });
 }

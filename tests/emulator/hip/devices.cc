@@ -30,6 +30,7 @@ Context* emulator::current_context() {
 
 Result hip::start_runtime() {
   const char* visible = std::getenv("HIP_VISIBLE_DEVICES");
+  machine().clock_megahertz = machine().profile.target == "gfx90a" ? 25 : 100;
   return start_driver(visible != nullptr ? visible : std::getenv("CUDA_VISIBLE_DEVICES"));
 }
 
@@ -65,7 +66,7 @@ hipError_t hipInit(unsigned /*flags*/) {
 
 hipError_t hipRuntimeGetVersion(int* version) {
   static_cast<void>(hipInit(0));
-  *version = rocm() * 10000000 + 221153;
+  *version = rocm() * 10000000 + 221153;  // minor version 2
   return finish(kSuccess);
 }
 
@@ -131,7 +132,18 @@ hipError_t hipExtGetLinkTypeAndHopCount(int from, int to, uint32_t* type, uint32
   });
 }
 
+hipError_t hipDeviceEnablePeerAccess(int ordinal, unsigned flags) {
+  return with_runtime([&] {
+    if (ordinal < 0 || ordinal >= static_cast<int>(driver().primaries.size()))
+      return kInvalidDevice;
+    return enable_peer_access(*current_context(), *driver().primaries[ordinal], flags);
+  });
+}
+
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int ordinal) {
+  constexpr int kWallClockRate = 10017;
+  if (static_cast<int>(attribute) == kWallClockRate && rocm() > 5)
+    return with_device(ordinal, [&](Context&) { *value = 1000 * machine().clock_megahertz; });
   if (attribute != hipDeviceAttributeMultiprocessorCount) violation("an attribute is not emulated");
   return with_device(ordinal, [&](Context&) { *value = 110; });
 }

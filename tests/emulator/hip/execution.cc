@@ -109,6 +109,8 @@ hipError_t hipModuleLaunchKernel(hipFunction_t handle, unsigned grid_x, unsigned
         *static_cast<size_t*>(extra[3]) != driver().functions.get(handle).kernel->parameter_bytes) {
       return kInvalidValue;
     }
+    if (rocm() == 5 && stream_of(stream).capture)
+      violation("ROCm 5.2 would run this launch, and leave it out of the graph");
     return queue_launch(handle, grid_x, block_x, extra[1], stream_of(stream));
   });
 }

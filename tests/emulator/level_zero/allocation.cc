@@ -94,6 +94,14 @@ ze_result_t get_range(ze_context_handle_t context, const void* address, void** b
 
 constexpr size_t kAfterDescriptor = 8;
 
+// With "opaque-handles", the driver fetches the descriptor from the exporter by itself.
+size_t descriptor_at() { return has_mode("opaque-handles") ? sizeof(int) : 0; }
+
+ze_result_t get_descriptor(ze_context_handle_t, ze_ipc_mem_handle_t handle, uint64_t* descriptor) {
+  *descriptor = read_at<int>(handle.data, descriptor_at());
+  return ZE_RESULT_SUCCESS;
+}
+
 // The descriptor stays the driver's.
 ze_result_t get_handle(ze_context_handle_t, const void* address, ze_ipc_mem_handle_t* handle) {
   std::array<char, 64> plain{};
@@ -104,7 +112,7 @@ ze_result_t get_handle(ze_context_handle_t, const void* address, ze_ipc_mem_hand
     violation("one handle is taken of memory that spans two tiles");
   if (fcntl(allocation.file, F_GETFD) < 0) violation("the driver's descriptor has been closed");
   *handle = {};
-  std::memcpy(handle->data, &allocation.file, sizeof allocation.file);
+  std::memcpy(handle->data + descriptor_at(), &allocation.file, sizeof allocation.file);
   std::memcpy(handle->data + kAfterDescriptor, plain.data(), sizeof(ExportedHandle));
   return ZE_RESULT_SUCCESS;
 }
@@ -112,9 +120,12 @@ ze_result_t get_handle(ze_context_handle_t, const void* address, ze_ipc_mem_hand
 ze_result_t open_handle(ze_context_handle_t context, ze_device_handle_t device,
                         ze_ipc_mem_handle_t handle, ze_ipc_memory_flags_t, void** address) {
   uint64_t id = 0;
-  if (pread(read_at<int>(handle.data, 0), &id, sizeof id, 0) != sizeof id ||
-      id != read_at<ExportedHandle>(handle.data, kAfterDescriptor).id)
+  if (has_mode("opaque-handles")) {
+    if (read_at<int>(handle.data, 0) != 0) violation("an opaque handle has been changed");
+  } else if (pread(read_at<int>(handle.data, 0), &id, sizeof id, 0) != sizeof id ||
+             id != read_at<ExportedHandle>(handle.data, kAfterDescriptor).id) {
     violation("a handle is opened whose descriptor is not this process's copy");
+  }
   work_on(*as_device(device).context);
   const Result result = import_into(address, handle.data + kAfterDescriptor, *current_context());
   if (result == kSuccess) owners()[reinterpret_cast<uintptr_t>(*address)] = {context, device};
@@ -141,4 +152,12 @@ EMULATOR_ZE_TABLE(Mem, mem) {
   table->pfnOpenIpcHandle = kLocked<open_handle>;
   table->pfnCloseIpcHandle = kLocked<close_handle>;
   return ZE_RESULT_SUCCESS;
+}
+
+// The installed header may predate this table, whose second entry is that conversion.
+__attribute__((visibility("default"))) int fill_mem_exp(int version, void** table) __asm__(
+    "zeGetMemExpProcAddrTable");
+int fill_mem_exp(int /*version*/, void** table) {
+  table[1] = reinterpret_cast<void*>(emulator::ze::kLocked<emulator::ze::get_descriptor>);
+  return 0;
 }

@@ -6,7 +6,6 @@
 #include "base/immortal.h"
 #include "gpu/kernel.h"
 #include "gpu/kernels/parameters.h"
-#include "gpu/level_zero/api.h"
 #include "tests/emulator/level_zero/face.h"
 
 namespace emulator {
@@ -90,14 +89,37 @@ convoy::gpu::CombineBatch as_if_with_fp64(convoy::gpu::CombineBatch batch) {
   return batch;
 }
 
+uint32_t reach_needed_by(const char* batch, size_t bytes) {
+  uint32_t needed = 0;
+  const auto include = [&](const char* address) {
+    const Allocation* allocation = find_allocation(reinterpret_cast<uintptr_t>(address));
+    if (allocation == nullptr) return;
+    needed |= allocation->kind == Kind::managed ? ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED
+              : allocation->on_host()           ? ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
+                                                : ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE;
+  };
+  if (bytes == sizeof(convoy::gpu::CombineBatch)) {
+    const auto all = read_at<convoy::gpu::CombineBatch>(batch, 0);
+    for (unsigned i = 0; i < all.count; ++i) {
+      const convoy::gpu::Piece& piece = all.pieces[i];
+      std::for_each_n(all.operands + piece.first, piece.sources + piece.destinations, include);
+    }
+    return needed;
+  }
+  const auto all = read_at<convoy::gpu::MoveBatch>(batch, 0);
+  for (unsigned i = 0; i < all.count; ++i) {
+    include(all.moves[i].to.address);
+    include(all.moves[i].from.address);
+  }
+  return needed;
+}
+
 ze_result_t append_launch(ze_command_list_handle_t list, ze_kernel_handle_t handle,
                           const ze_group_count_t* groups, ze_event_handle_t signal, uint32_t waits,
                           ze_event_handle_t*) {
   const KernelState kernel = objects().kernels.get(handle);
   if (!objects().lists.get(list).computes)
     violation("a kernel is given to a queue that only copies");
-  if (kernel.reach != convoy::gpu::ze::kReachesAllMemory)
-    violation("the memory that a batch names may not be resident");
   const auto require_reachable = [batch = reinterpret_cast<uintptr_t>(kernel.argument)] {
     const Allocation* allocation = find_allocation(batch);
     if (allocation == nullptr || allocation->kind != Kind::pinned)
@@ -107,6 +129,11 @@ ze_result_t append_launch(ze_command_list_handle_t list, ze_kernel_handle_t hand
   const size_t bytes = driver().functions.get(kernel.function).kernel->parameter_bytes;
   const std::string batch(kernel.argument, bytes);
   const auto* combining = reinterpret_cast<const convoy::gpu::CombineBatch*>(kernel.argument);
+  const uint32_t needed = reach_needed_by(kernel.argument, bytes);
+  if ((kernel.reach & needed) != needed)
+    violation("the memory that a batch names may not be resident");
+  if ((kernel.reach & ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED) != 0)
+    ++machine().side_effects.migrations;
   std::optional<convoy::gpu::CombineBatch> widened;
   if (has_mode("no-fp64") && bytes == sizeof *combining) widened = as_if_with_fp64(*combining);
   return append_work(list, signal, waits, [&](Stream& stream) {
@@ -243,7 +270,7 @@ ze_result_t set_group_size(ze_kernel_handle_t kernel, uint32_t x, uint32_t y, ui
 }
 
 ze_result_t set_reach(ze_kernel_handle_t kernel, ze_kernel_indirect_access_flags_t flags) {
-  objects().kernels.get(kernel).reach = flags;
+  objects().kernels.get(kernel).reach |= flags;  // as in Intel's driver
   return ZE_RESULT_SUCCESS;
 }
 

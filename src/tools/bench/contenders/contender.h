@@ -10,12 +10,13 @@
 
 namespace convoy::bench {
 
-// A collective with its arguments, ready to be made any number of times.
+// A collective or an exchange with its arguments, ready to be made any number of times.
 struct Call {
   std::function<void()> start;           // empty if the contender has no such call
   std::function<void()> finish = [] {};  // after which the result is complete
   std::function<std::string()> route = [] { return ""; };
-  int repeats = 1;  // of the collective, in one start
+  int repeats = 1;                              // of what is timed, in one start
+  uint64_t (*launches_and_copies)() = nullptr;  // so far, if they can be counted
 };
 
 // One way to make collectives. Making, preparing and destroying are collective.

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <set>
 
+#include "base/library.h"
 #include "base/settings.h"
 #include "base/waiter.h"
 #include "gpu/ccl/communicator.h"
@@ -49,6 +50,8 @@ class ThroughCcl : public Contender {
   Call prepare(const Workload& workload, Buffers& buffers) override {
     const coll::Collective kind = family(workload.what().collective);
     const std::optional<ccl::Reduction> sum = ccl_sum(workload.what().type);
+    if (workload.what().form == Form::graph && queue_->device().facts().capture_obstacle != nullptr)
+      return {};
     if (kind == coll::Collective::scan || kind == coll::Collective::exscan) return {};
     if (traits(kind).reduces && !sum) return {};
     // Several others would need messages, which oneCCL is not given.
@@ -115,15 +118,18 @@ class ThroughCcl : public Contender {
 std::string enter_ccl(const Site& site, Memory /*memory*/, Contenders& contenders) {
   const gpu::Uuid uuid = site.device->uuid();
   const std::vector<std::string> gpus = site.team.gather({uuid.begin(), uuid.end()});
-  if (std::set(gpus.begin(), gpus.end()).size() < gpus.size()) {
+  // From NCCL 2.30 on. An older one says no by itself.
+  const char* may_share = std::getenv("NCCL_MULTI_RANK_GPU_ENABLE");
+  if (std::set(gpus.begin(), gpus.end()).size() < gpus.size() &&
+      site.team.anyone(may_share == nullptr || std::atoi(may_share) == 0)) {
     return "some ranks share a GPU, which NCCL and RCCL do not allow";
   }
   // As most programs have it; the library may otherwise hand each launch to another thread. But
   // this holds for the whole process, and Convoy's own use of the library must not block.
-  if (settings().backend == BackendChoice::convoy) setenv("NCCL_COMM_BLOCKING", "1", 0);
+  if (settings().backend == BackendChoice::convoy) add_to_environment("NCCL_COMM_BLOCKING=1");
   const auto [library, refusal] = ccl::Library::load(traits(site.device->vendor()).ccl);
-  std::string complaint = site.team.first_complaint(refusal);
-  if (!complaint.empty()) return complaint;
+  std::string error_text = site.team.first_error_text(refusal);
+  if (!error_text.empty()) return error_text;
   try {
     contenders.push_back(std::make_unique<ThroughCcl>(site, *library));
   } catch (const SharedError& error) {

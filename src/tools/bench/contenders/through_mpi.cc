@@ -35,6 +35,7 @@ class ThroughConvoy : public Contender {
 
   Call prepare(const Workload& workload, Buffers& buffers) override {
     const Form form = workload.what().form;
+    if (form == Form::graph && device_->facts().capture_obstacle != nullptr) return {};
     Call call = mpi_call(Through::convoy, workload,
                          {buffers.input.address(), buffers.output.address(),
                           workload.element().handle, is_in_stream(form) ? queueing() : comm_});
@@ -125,17 +126,8 @@ class ThroughCopies : public Underneath {
   ThroughCopies() : Underneath("copy") {}
 
   Call prepare(const Workload& workload, Buffers& buffers) override {
-    Call call = call_on(workload, buffers.input.on_host(), buffers.output.on_host());
-    if (!call.start) return call;
-    call.start = [&, start = call.start] {
-      buffers.input.download(workload.input_bytes());
-      start();
-    };
-    call.finish = [&, finish = call.finish] {
-      finish();
-      buffers.output.upload(workload.output_bytes());
-    };
-    return call;
+    const Call call = call_on(workload, buffers.input.on_host(), buffers.output.on_host());
+    return call.start ? between_copies(call, workload, buffers) : call;
   }
 };
 
@@ -170,6 +162,18 @@ std::string enter_mpi(const Site& site, Memory memory, Contenders& contenders) {
   if (!mpi_takes(site, memory)) return "the MPI underneath is not GPU-aware";
   contenders.push_back(std::make_unique<ThroughMpi>());
   return {};
+}
+
+Call between_copies(Call call, const Payload& payload, Buffers& buffers) {
+  call.start = [&, start = call.start] {
+    buffers.input.download(payload.input_bytes());
+    start();
+  };
+  call.finish = [&, finish = call.finish] {
+    finish();
+    buffers.output.upload(payload.output_bytes());
+  };
+  return call;
 }
 
 std::string enter_copy(const Site& /*site*/, Memory /*memory*/, Contenders& contenders) {

@@ -16,5 +16,6 @@ bool mpi_takes(const Site& site, Memory memory);
 std::string enter_mpi(const Site& site, Memory memory, Contenders& contenders);
 // The MPI underneath, between copies to the host and back.
 std::string enter_copy(const Site& site, Memory memory, Contenders& contenders);
+Call between_copies(Call call, const Payload& payload, Buffers& buffers);
 
 }  // namespace convoy::bench

@@ -61,55 +61,61 @@ uint64_t steps_for(double seconds) {
   return static_cast<uint64_t>(seconds / per_step);
 }
 
+// What a rank does between the start of a call and its end.
+struct Meanwhile {
+  std::function<void()> start = [] {};
+  std::function<void()> finish = [] {};
+};
+
 // One contender's calls in one case.
 class Runner {
  public:
-  Runner(const Team& team, const Workload& workload, Buffers& buffers, Contender& contender)
+  Runner(const Team& team, const Case& what, const Payload& payload, Buffers& buffers,
+         Entrant entrant)
       : team_(team),
-        workload_(workload),
+        what_(what),
+        payload_(payload),
         buffers_(buffers),
-        name_(contender.name()),
-        call_(contender.prepare(workload, buffers)) {}
-
-  bool takes_part() const { return call_.start != nullptr; }
+        name_(std::move(entrant.name)),
+        call_(std::move(entrant.call)) {}
 
   // The median of several calls, each on fresh input, and each counting as its slowest rank.
-  double time_calls(int calls, uint64_t steps = 0) {
+  double time_calls(int calls, const Meanwhile& meanwhile = {}) {
     return time_slowest(calls, [&] {
-      workload_.fill(buffers_.input.on_host(), ++buffers_.calls);
-      buffers_.input.upload(workload_.input_bytes());
+      payload_.fill(buffers_.input.on_host(), ++buffers_.calls);
+      buffers_.input.upload(payload_.input_bytes());
+      const uint64_t launches = count_launches();
       const Clock::time_point start = team_.start_together();
       call_.start();
-      compute(steps);
+      meanwhile.start();
       call_.finish();
+      meanwhile.finish();
       const double taken = seconds_since(start) / call_.repeats;
       route_ = call_.route();
+      if (is_counted()) launches_.push_back(static_cast<double>(count_launches() - launches));
       // A rank that checks at once would compete with one that is still being timed.
       team_.barrier();
-      buffers_.output.download(workload_.output_bytes());
-      wrong_ |= !workload_.is_right(buffers_.output.on_host(), buffers_.calls);
+      buffers_.output.download(payload_.output_bytes());
+      wrong_ |= !payload_.is_right(buffers_.output.on_host(), buffers_.calls);
       return taken;
     });
   }
 
-  void take_turn(int calls, bool overlaps) {
+  void take_turn(int calls, bool overlaps, Interior* interior) {
     const double alone = time_calls(calls);
+    if (interior != nullptr) {
+      turns_.push_back(
+          time_overlap(calls, alone, {[=] { interior->start(); }, [=] { interior->finish(); }}));
+      return;
+    }
     turns_.push_back(alone);
-    if (!overlaps) return;
-    const uint64_t steps = steps_for(alone);
-    const double both = time_calls(calls, steps);
-    const double work = time_slowest(calls, [&] {
-      const Clock::time_point start = team_.start_together();
-      compute(steps);
-      return seconds_since(start);
-    });
-    overlaps_.push_back(std::clamp((alone + work - both) / alone, 0.0, 1.0));
+    if (overlaps) time_overlap(calls, alone, {[steps = steps_for(alone)] { compute(steps); }});
   }
 
   Result result(const Runner& first) const {
     std::vector<double> ratios = turns_;
     for (size_t turn = 0; turn < ratios.size(); ++turn) ratios[turn] /= first.turns_[turn];
-    const Case& what = workload_.what();
+    const Case& what = what_;
     const Spread seconds = spread_of(turns_);
     const double bandwidth = static_cast<double>(what.bytes) / seconds.median;
     return {what,
@@ -117,13 +123,24 @@ class Runner {
             seconds,
             spread_of(ratios),
             bandwidth,
-            bandwidth * bus_factor(what.collective, team_.ranks()),
+            bandwidth * (what.pattern.empty() ? bus_factor(what.collective, team_.ranks()) : 1),
             overlaps_.empty() ? std::nullopt : std::optional(spread_of(overlaps_).median),
             route_,
-            !team_.anyone(wrong_)};
+            !team_.anyone(wrong_),
+            launches_of_busiest()};
   }
 
  private:
+  bool is_counted() const { return what_.box > 0 && call_.launches_and_copies != nullptr; }
+  uint64_t count_launches() const { return is_counted() ? call_.launches_and_copies() : 0; }
+  std::optional<double> launches_of_busiest() const {
+    if (!is_counted()) return std::nullopt;
+    // The first step has set things up.
+    std::vector<double> warm(launches_.begin() + 1, launches_.end());
+    team_.keep_largest(warm);
+    return spread_of(warm).median;
+  }
+
   double time_slowest(int times, FunctionRef<double()> timed) const {
     std::vector<double> seconds(times);
     // A clock that ticks slowly must not cause a division by zero.
@@ -132,13 +149,29 @@ class Runner {
     return spread_of(seconds).median;
   }
 
+  // Notes how much of the shorter of the two was hidden. Returns the time of both together.
+  double time_overlap(int calls, double alone, const Meanwhile& meanwhile) {
+    const double both = time_calls(calls, meanwhile);
+    const double work = time_slowest(calls, [&] {
+      const Clock::time_point start = team_.start_together();
+      meanwhile.start();
+      meanwhile.finish();
+      return seconds_since(start);
+    });
+    const double shorter = what_.interior ? std::min(alone, work) : alone;
+    overlaps_.push_back(std::clamp((alone + work - both) / shorter, 0.0, 1.0));
+    return both;
+  }
+
   const Team& team_;
-  const Workload& workload_;
+  const Case& what_;
+  const Payload& payload_;
   Buffers& buffers_;
   std::string name_;
   Call call_;
   std::vector<double> turns_;
   std::vector<double> overlaps_;
+  std::vector<double> launches_;
   std::string route_;
   bool wrong_ = false;
 };
@@ -159,19 +192,29 @@ int calls_per_turn(std::vector<Runner>& runners) {
 std::vector<Result> measure(const Team& team, const Case& asked, const Contenders& contenders,
                             Buffers& buffers, Effort effort) {
   const Workload workload(asked, team.rank(), team.ranks());
-  std::vector<Runner> runners;
+  std::vector<Entrant> entrants;
   for (const auto& contender : contenders) {
-    Runner runner(team, workload, buffers, *contender);
-    if (runner.takes_part()) runners.push_back(std::move(runner));
+    Call call = contender->prepare(workload, buffers);
+    if (call.start) entrants.push_back({contender->name(), std::move(call)});
   }
+  return measure(team, workload.what(), workload, entrants, buffers, effort);
+}
+
+std::vector<Result> measure(const Team& team, const Case& what, const Payload& payload,
+                            const std::vector<Entrant>& entrants, Buffers& buffers, Effort effort,
+                            Interior* interior) {
+  std::vector<Runner> runners;
+  runners.reserve(entrants.size());
+  for (const Entrant& entrant : entrants)
+    runners.emplace_back(team, what, payload, buffers, entrant);
   if (runners.empty()) return {};
 
   for (Runner& runner : runners) runner.time_calls(1);  // pays for planning and page faults
   const int calls = effort.only_checks ? 1 : calls_per_turn(runners);
-  const bool overlaps = !effort.only_checks && has_request(asked.form);
+  const bool overlaps = !effort.only_checks && has_request(what.form) && what.pattern.empty();
   for (int round = 0; round < effort.rounds; ++round) {
     for (size_t i = 0; i < runners.size(); ++i) {
-      runners[(round + i) % runners.size()].take_turn(calls, overlaps);
+      runners[(round + i) % runners.size()].take_turn(calls, overlaps, interior);
     }
   }
 

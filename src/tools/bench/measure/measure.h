@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tools/bench/contenders/contender.h"
+#include "tools/bench/setup/interior.h"
 
 namespace convoy::bench {
 
@@ -27,9 +28,11 @@ struct Result {
   // In bytes per second, as nccl-tests defines them.
   double algorithm_bandwidth = 0;
   double bus_bandwidth = 0;
-  std::optional<double> overlap;  // from 0 to 1; not for a blocking call
+  std::optional<double> overlap;  // from 0 to 1; for a collective with a request, or an interior
   std::string route;              // on this rank
   bool right = true;              // on all ranks, in every call
+  // With copies, in a halo step: the median of the busiest rank.
+  std::optional<double> launches{};
 };
 
 struct Effort {
@@ -40,6 +43,15 @@ struct Effort {
 // Collective. The contenders take turns; one that has no such call gets no result.
 std::vector<Result> measure(const Team& team, const Case& asked, const Contenders& contenders,
                             Buffers& buffers, Effort effort);
+
+struct Entrant {
+  std::string name;
+  Call call;
+};
+// Likewise, for calls that are ready. The `interior`, if any, runs beside each.
+std::vector<Result> measure(const Team& team, const Case& what, const Payload& payload,
+                            const std::vector<Entrant>& entrants, Buffers& buffers, Effort effort,
+                            Interior* interior = nullptr);
 
 bool all_right(const std::vector<Result>& results);
 

@@ -38,6 +38,9 @@ Instead:
   --self-test         check every collective, and say what to change where a fast path is missing
   --messages          time a ping-pong, a halo exchange and a neighbour collective, for each of
                       --sizes and --memory
+  --halo              time the halo of a 3-D box with 26 neighbours, by Isend, by Startall and by a
+                      neighbour collective, alone and beside an interior kernel
+  --boxes LIST        for --halo: the cells along a box's side, up to 512 (default: 32,128)
   --overhead          time what Convoy adds to small host calls on rank 0
   --help, --version   show this, or the version
 
@@ -99,6 +102,18 @@ std::vector<uint64_t> parse_sizes(const std::string& list) {
   return sizes;
 }
 
+std::vector<int> parse_boxes(const std::string& list) {
+  constexpr uint64_t kLargestBox = 512;
+  std::vector<int> boxes;
+  for (const std::string& word : split(list, ",")) {
+    const uint64_t side = parse_number(word);
+    if (side == 0 || side > kLargestBox) fail("'", word, "' is not from 1 to ", kLargestBox);
+    add_once(boxes, static_cast<int>(side));
+  }
+  std::sort(boxes.begin(), boxes.end());
+  return boxes;
+}
+
 int parse_rounds(const std::string& value) {
   const uint64_t rounds = parse_number(value);
   if (rounds == 0 || rounds > 100000) fail("'", value, "' is not from 1 to 100000");
@@ -111,6 +126,7 @@ Options read_options(char** argv) {
   bool help = false;
   bool overhead = false;
   bool messages = false;
+  bool halo = false;
   bool self_test = false;
   using tools::Option;
   using Value = const std::string&;
@@ -120,10 +136,12 @@ Options read_options(char** argv) {
   tools::read_arguments(
       argv,
       {Option::flag("overhead", overhead), Option::flag("self-test", self_test),
-       Option::flag("messages", messages), Option::flag("progress", o.progress),
-       Option::flag("help", help), Option::flag("version", o.version),
+       Option::flag("messages", messages), Option::flag("halo", halo),
+       Option::flag("progress", o.progress), Option::flag("help", help),
+       Option::flag("version", o.version),
        Option::with_value("collectives", [&](Value v) { o.collectives = parse_collectives(v); }),
        Option::with_value("sizes", [&](Value v) { o.sizes = parse_sizes(v); }),
+       Option::with_value("boxes", [&](Value v) { o.boxes = parse_boxes(v); }),
        Option::with_value("forms", [&](Value v) { o.forms = parse_names<Form>(v, kFormNames); }),
        Option::with_value("types", [&](Value v) { o.types = parse_names<Type>(v, kTypeNames); }),
        Option::with_value("memory", [&](Value v) { o.memories = parse_memories(v); }),
@@ -133,12 +151,13 @@ Options read_options(char** argv) {
        Option::with_value("json", [&](Value v) { o.json = v; }),
        Option::with_value("plot", [&](Value v) { o.plot = v; }),
        Option::with_value("tune", [&](Value v) { o.rules = v; })});
-  const std::array others = {overhead, messages, self_test, !o.rules.empty()};
+  const std::array others = {overhead, messages, halo, self_test, !o.rules.empty()};
   if (std::count(others.begin(), others.end(), true) > 1) {
-    fail("choose one of --tune, --self-test, --messages and --overhead");
+    fail("choose one of --tune, --self-test, --messages, --halo and --overhead");
   }
   if (overhead) o.mode = Mode::overhead;
   if (messages) o.mode = Mode::messages;
+  if (halo) o.mode = Mode::halo;
   if (self_test) o.mode = Mode::self_test;
   if (!o.rules.empty()) o.mode = Mode::tune;
   if (help || o.version) o.mode = Mode::help;
@@ -151,11 +170,15 @@ void check_combination(const Options& o) {
     if (file.rfind("--", 0) == 0) fail("a file name is missing before '", file, "'");
   }
   const bool reports = !o.csv.empty() || !o.json.empty() || !o.plot.empty();
-  if (reports && o.mode != Mode::compare && o.mode != Mode::tune) {
-    fail("--self-test, --messages and --overhead write no --csv, --json or --plot");
+  const bool only_prints = o.mode == Mode::self_test || o.mode == Mode::overhead;
+  if (reports && only_prints) fail("--self-test and --overhead write no --csv, --json or --plot");
+  if (!o.against.empty() && (only_prints || o.mode == Mode::tune)) {
+    fail("--against does not go with --tune, --self-test or --overhead");
   }
-  if (!o.against.empty() && o.mode != Mode::compare) {
-    fail("--against does not go with --tune, --self-test, --messages or --overhead");
+  if (!o.boxes.empty() && o.mode != Mode::halo) fail("--boxes goes only with --halo");
+  if (o.mode == Mode::halo &&
+      !(o.sizes.empty() && o.collectives.empty() && o.forms.empty() && o.types.empty())) {
+    fail("--halo takes --boxes, and no --sizes, --collectives, --forms or --types");
   }
   if (o.mode != Mode::tune) return;
   if (o.forms.size() > 1 || o.types.size() > 1) {
@@ -182,6 +205,7 @@ void add_defaults(Options& o) {
   }
   if (o.forms.empty())
     o.forms = parse_names<Form>(tests ? "blocking,nonblocking,persistent" : "blocking", kFormNames);
+  if (o.boxes.empty()) o.boxes = {32, 128};
   if (o.types.empty()) o.types = {Type::float32};
   if (o.against.empty()) o.against = parse_peers("all");
 }

@@ -7,12 +7,13 @@
 
 namespace convoy::bench {
 
-enum class Mode : uint8_t { compare, tune, self_test, messages, overhead, help };
+enum class Mode : uint8_t { compare, tune, self_test, messages, halo, overhead, help };
 
 struct Options {
   Mode mode = Mode::compare;
   std::vector<coll::Collective> collectives;
   std::vector<uint64_t> sizes;  // ascending
+  std::vector<int> boxes;       // likewise
   std::vector<Form> forms;
   std::vector<Type> types;
   std::vector<Memory> memories;  // empty: a GPU's if there is one, else the host's

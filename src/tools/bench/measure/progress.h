@@ -23,9 +23,8 @@ class Progress {
   void begin(const Case& what) {
     ++begun_;
     if (!shown_) return;
-    std::fprintf(stderr, "[%zu/%zu] %s, %s, %s%s", begun_, cases_, traits(what.collective).name,
-                 format_bytes(what.bytes).c_str(), describe_kind(what).c_str(),
-                 terminal_ ? "" : "\n");
+    std::fprintf(stderr, "[%zu/%zu] %s, %s, %s%s", begun_, cases_, name(what).c_str(),
+                 describe_size(what).c_str(), describe_kind(what).c_str(), terminal_ ? "" : "\n");
   }
 
   void end() const {

@@ -1,11 +1,14 @@
 #pragma once
 
+#include "tools/bench/measure/measure.h"
 #include "tools/bench/measure/options.h"
-#include "tools/bench/setup/site.h"
 
 namespace convoy::bench {
 
-// Collective. Prints a table, and throws a SharedError after a wrong result.
-void time_messages(const Site& site, const Options& options);
+// Both are collective, and print a table.
+// A ping-pong, and an exchange round a ring by messages and by a neighbour collective.
+std::vector<Result> time_messages(const Site& site, const Options& options);
+// The halo of a box with 26 neighbours, in three ways, alone and beside the box's interior.
+std::vector<Result> time_halos(const Site& site, const Options& options);
 
 }  // namespace convoy::bench

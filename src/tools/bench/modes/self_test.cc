@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "engine/call/remedy.h"
+#include "base/reason.h"
 #include "tools/bench/contenders/through_mpi.h"
 #include "tools/bench/measure/progress.h"
 #include "tools/bench/modes/route.h"
@@ -54,7 +54,7 @@ std::vector<std::string> advice(const Site& site, const Options& options,
     if (!result.right && !parts.on_engine()) ++wrong_in_mpi;
   }
   for (const auto& [reason, cases] : missed) {
-    const std::string remedy = engine::remedy_for(reason);
+    const std::string remedy = advice_for(reason);
     if (remedy.empty()) continue;
     lines.push_back(text(reason, " (", cases, " of the largest cases): ", remedy));
   }

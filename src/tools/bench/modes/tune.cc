@@ -6,10 +6,10 @@
 #include <set>
 
 #include "base/numbers.h"
+#include "base/reason.h"
 #include "base/settings.h"
 #include "coll/algorithm.h"
 #include "config.h"
-#include "engine/call/remedy.h"
 #include "tools/bench/contenders/through_mpi.h"
 #include "tools/bench/measure/progress.h"
 #include "tools/bench/modes/route.h"
@@ -172,7 +172,7 @@ std::string as_rules(const Site& site, const Options& options, const std::vector
   if (std::all_of(all.begin(), all.end(), [](const Finding& f) { return f.link.empty(); })) {
     const std::string& route = results.back().route;
     fail("nothing was tuned, since no call took the engine (", route, "). ",
-         engine::remedy_for(RouteParts(route).reason));
+         advice_for(RouteParts(route).reason));
   }
   // A rule for gather also takes gatherv, so one for gatherv must come before it.
   std::array<std::string, 2> rules;

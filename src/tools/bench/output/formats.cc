@@ -27,7 +27,7 @@ Fields run_fields(const Site& site, int rounds) {
 }
 
 Fields result_fields(const Result& r) {
-  return {{"collective", traits(r.what.collective).name, true},
+  return {{"collective", name(r.what), true},
           {"form", name(r.what.form), true},
           {"type", name(r.what.type), true},
           {"memory", name(r.what.memory), true},
@@ -45,7 +45,12 @@ Fields result_fields(const Result& r) {
           {"ratio_q3", text(r.ratio.upper)},
           {"overlap", r.overlap ? text(*r.overlap) : ""},
           {"route", r.route, true},
-          {"right", r.right ? "true" : "false"}};
+          {"right", r.right ? "true" : "false"},
+          {"box", r.what.box > 0 ? text(r.what.box) : ""},
+          {"interior", r.what.box == 0   ? ""
+                       : r.what.interior ? "true"
+                                         : "false"},
+          {"launches", r.launches ? text(*r.launches) : ""}};
 }
 
 std::string csv_cell(const Field& field) {

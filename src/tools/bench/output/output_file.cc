@@ -4,10 +4,9 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <climits>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
+#include <filesystem>
 
 #include "base/error.h"
 
@@ -34,12 +33,9 @@ int put(const std::string& path, const char* mode, const std::string& contents) 
 }  // namespace
 
 std::string resolve_path(const std::string& path) {
-  char resolved[PATH_MAX];
-  if (path == "-") return path;
-  if (realpath(path.c_str(), resolved) != nullptr) return resolved;
-  const size_t name = path.rfind('/') + 1;
-  if (realpath((path.substr(0, name) + ".").c_str(), resolved) == nullptr) return path;
-  return text(resolved, "/", path.substr(name));
+  std::error_code error;
+  const auto resolved = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
+  return path == "-" || error ? path : resolved.string();
 }
 
 void check_writable(const std::string& path) {

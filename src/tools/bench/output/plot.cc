@@ -109,8 +109,7 @@ std::string panel(const std::vector<Result>& series, const std::vector<std::stri
 
   const Case& what = series.front().what;
   std::string svg =
-      label(kLeft, 18,
-            text(traits(what.collective).name, times ? ": microseconds" : ": bus bandwidth, GB/s"),
+      label(kLeft, 18, text(name(what), times ? ": microseconds" : ": bus bandwidth, GB/s"),
             "font-weight='bold'") +
       label(kLeft, 34, describe_kind(what));
   for (const double tick : up.ticks) {

@@ -5,8 +5,6 @@
 #include <cstdio>
 #include <iomanip>
 
-#include "base/words.h"
-
 namespace convoy::bench {
 namespace {
 
@@ -57,16 +55,19 @@ void Table::add(const std::vector<Result>& results) {
   if (describe_kind(what) != kind_) {
     kind_ = describe_kind(what);
     std::printf("\n%s\n", kind_.c_str());
-    print_row({"collective", "size", "contender", "time us", "spread", "algbw", "busbw", "ratio",
-               "overlap", "route"});
+    print_row({what.pattern.empty() ? "collective" : "case", "size", "contender", "time us",
+               "spread", "algbw", what.box > 0 ? "launches" : "busbw", "ratio", "overlap",
+               "route"});
   }
   for (const Result& r : results) {
     const bool first = &r == &results.front();
-    print_row({traits(what.collective).name, format_bytes(what.bytes), r.contender,
+    print_row({name(what), describe_size(what), r.contender,
                with_decimals(r.seconds.median * 1e6, 2),
                percent((r.seconds.upper - r.seconds.lower) / r.seconds.median),
                with_decimals(r.algorithm_bandwidth / 1e9, 2),
-               with_decimals(r.bus_bandwidth / 1e9, 2),
+               what.box == 0 ? with_decimals(r.bus_bandwidth / 1e9, 2)
+               : r.launches  ? text(*r.launches)
+                             : "",
                first ? "" : with_decimals(r.ratio.median, 2), r.overlap ? percent(*r.overlap) : "",
                r.right ? r.route : text(r.route, r.route.empty() ? "" : "  ", "WRONG RESULT")});
     if (!first) series_.push_back(r);
@@ -83,7 +84,7 @@ void Table::end_series() {
       ++sizes;
     }
     if (sizes < 2) continue;
-    print_row({traits(series_.front().what.collective).name, "geo. mean", contender, "", "", "", "",
+    print_row({name(series_.front().what), "geo. mean", contender, "", "", "", "",
                with_decimals(std::exp(logarithms / sizes), 2)});
   }
   series_.clear();

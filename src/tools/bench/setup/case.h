@@ -4,7 +4,9 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
+#include "base/words.h"
 #include "coll/collective.h"
 
 namespace convoy::bench {
@@ -35,19 +37,31 @@ struct Case {
   Form form;
   Type type;
   Memory memory;
-  uint64_t bytes;  // of a rank's larger buffer
+  uint64_t bytes;              // of a rank's larger buffer, or of one message
+  std::string_view pattern{};  // of messages, in place of the collective
+  int box = 0;                 // the cells along a side, if the pattern is a box's halo
+  bool interior = false;       // the box's own cells are updated meanwhile
 };
 
-// Such as "blocking, float32, host memory".
+inline std::string name(const Case& what) {
+  return std::string(what.pattern.empty() ? traits(what.collective).name : what.pattern);
+}
+
+inline std::string describe_size(const Case& what) {
+  return what.box > 0 ? std::to_string(what.box) + "^3" : format_bytes(what.bytes);
+}
+
+// Such as "blocking, float32, host memory". A pattern's name gives its form.
 inline std::string describe_kind(const Case& what) {
-  return std::string(name(what.form)) + ", " + name(what.type) + ", " + name(what.memory) +
-         " memory";
+  const std::string memory = std::string(name(what.memory)) + " memory";
+  if (!what.pattern.empty()) return memory + (what.interior ? ", with an interior kernel" : "");
+  return std::string(name(what.form)) + ", " + name(what.type) + ", " + memory;
 }
 
 // Whether two cases differ at most in size.
 constexpr bool same_series(const Case& a, const Case& b) {
   return a.collective == b.collective && a.form == b.form && a.type == b.type &&
-         a.memory == b.memory;
+         a.memory == b.memory && a.pattern == b.pattern && a.interior == b.interior;
 }
 
 }  // namespace convoy::bench

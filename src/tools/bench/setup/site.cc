@@ -32,10 +32,10 @@ std::string why_not_served() {
 }  // namespace
 
 Site::Site(const Team& team, bool wants_gpu)
-    : team(team), mpi(mpi_version()), not_served(team.first_complaint(why_not_served())) {
+    : team(team), mpi(mpi_version()), not_served(team.first_error_text(why_not_served())) {
   if (!wants_gpu) return;
   const auto [started, refusal] = gpu::start_gpu(team.rank_on_node());
-  no_gpu = team.first_complaint(refusal);
+  no_gpu = team.first_error_text(refusal);
   if (no_gpu.empty()) device = started;
 }
 

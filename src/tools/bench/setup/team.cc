@@ -72,7 +72,7 @@ std::vector<std::string> Team::gather(const std::string& own) const {
   return all;
 }
 
-std::string Team::first_complaint(const std::string& own) const {
+std::string Team::first_error_text(const std::string& own) const {
   const std::vector<std::string> all = gather(own);
   for (int rank = 0; rank < ranks_; ++rank) {
     if (!all[rank].empty()) return rank == 0 ? all[0] : text("on rank ", rank, ", ", all[rank]);
@@ -87,8 +87,8 @@ void Team::together(FunctionRef<void()> action) const {
   } catch (const Error& error) {
     own = error.what();
   }
-  const std::string complaint = first_complaint(own);
-  if (!complaint.empty()) throw SharedError(complaint);
+  const std::string error_text = first_error_text(own);
+  if (!error_text.empty()) throw SharedError(error_text);
 }
 
 }  // namespace convoy::bench

@@ -43,7 +43,7 @@ class Team {
   bool anyone(bool holds) const;
   std::vector<std::string> gather(const std::string& own) const;
   // That of the lowest rank that has one, or nothing.
-  std::string first_complaint(const std::string& own) const;
+  std::string first_error_text(const std::string& own) const;
   // If the action throws on any rank, all throw a SharedError.
   void together(FunctionRef<void()> action) const;
 

@@ -3,12 +3,13 @@
 #include <string>
 
 #include "tools/bench/setup/element.h"
+#include "tools/bench/setup/payload.h"
 
 namespace convoy::bench {
 
 // One rank's data in a collective with equal blocks, root 0 and MPI_SUM. The data repeats a short
 // pattern, so that writing and checking it run at the speed of memcpy and memcmp.
-class Workload {
+class Workload final : public Payload {
  public:
   // The size is rounded up to whole elements in every block.
   Workload(const Case& asked, int rank, int ranks);
@@ -20,13 +21,11 @@ class Workload {
   // The count that MPI takes.
   int block() const { return block_; }
   uint64_t block_bytes() const { return block_ * element_.bytes; }
-  // What this rank's buffers hold.
-  uint64_t input_bytes() const { return input_blocks_ * block_bytes(); }
-  uint64_t output_bytes() const { return output_blocks_ * block_bytes(); }
 
-  // The input differs from call to call, so that no stale result passes.
-  void fill(char* input, uint64_t call) const;
-  bool is_right(const char* output, uint64_t call) const;
+  uint64_t input_bytes() const override { return input_blocks_ * block_bytes(); }
+  uint64_t output_bytes() const override { return output_blocks_ * block_bytes(); }
+  void fill(char* input, uint64_t call) const override;
+  bool is_right(const char* output, uint64_t call) const override;
 
  private:
   std::string sum_of_ranks(int first, int end) const;

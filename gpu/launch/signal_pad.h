@@ -1,0 +1,62 @@
+#pragma once
+
+#include "gpu/host_buffer.h"
+#include "gpu/launch/parking_kernel.h"
+
+namespace convoy::gpu {
+
+// What convoy_run needs besides scratch, for one call at a time. Its device memory holds the flags
+// and packets that peers write, and never other data, which could be taken for them. After those
+// come the latest plans.
+class SignalPad {
+ public:
+  static constexpr uint64_t kBytes = 1920 * kKiB;
+  static constexpr uint64_t kFlagBytes = DevicePlan::kFlagBytes;
+  static constexpr uint64_t kInboxBytes = kMiB;
+
+  // A signal pad that has come this far must be cleared, and so must a new one.
+  static constexpr uint32_t kLastEpoch = UINT32_MAX - 8;
+  static constexpr uint32_t kNew = UINT32_MAX;
+  // A new one wraps after a thousand calls, so that every long run takes that path.
+  static constexpr uint32_t epoch_after_clearing(uint32_t highest) {
+    return highest == kNew ? kLastEpoch - 1000 : 0;
+  }
+
+  // Null if there is no pinned memory for it.
+  static std::unique_ptr<SignalPad> make(Device& device, char* memory);
+
+  // No flag or packet here has a higher one. A call takes one above those of all its members.
+  uint32_t epoch() const { return epoch_; }
+  // Peers may write to it once the queue has done that.
+  void clear(GpuQueue& queue, uint32_t epoch);
+  // For queued calls, which lay the memory out in their own way.
+  void hand_over(GpuQueue& queue) const;
+
+  // It sets the parameters that say where the plan is.
+  void launch(const std::vector<char>& device_plan, const RunParameters& parameters,
+              unsigned blocks, Handle stream);
+  void resume(Handle stream);
+  ParkingKernel& kernel() { return kernel_; }
+
+ private:
+  static constexpr size_t kPlans = 64;
+  static_assert(kFlagBytes + kInboxBytes + kPlans * DevicePlan::kMaxBytes <= kBytes);
+
+  SignalPad(Device& device, char* memory, HostBuffer pinned, char* for_kernels);
+  void zero(GpuQueue& queue, uint64_t bytes) const;
+  char* place_of(size_t plan) const {
+    return memory_ + kFlagBytes + kInboxBytes + plan * DevicePlan::kMaxBytes;
+  }
+
+  char* memory_;
+  HostBuffer pinned_;  // the kernel's reports, and a device plan on its way
+  char* pinned_for_kernels_;
+  ParkingKernel kernel_;
+  RunParameters parameters_{};
+  uint32_t epoch_ = kNew;
+  std::array<std::vector<char>, kPlans> plans_;
+  size_t last_used_ = 0;
+  size_t uploads_ = 0;
+};
+
+}  // namespace convoy::gpu
