@@ -239,10 +239,10 @@ core_sources = \
 	src/mpi/diagnostics/stall_probe.cc src/mpi/diagnostics/stall_probe.h \
 	src/mpi/entry/collectives.cc src/mpi/entry/completion.cc src/mpi/entry/constructors.cc \
 	src/mpi/entry/core.cc src/mpi/entry/extensions.cc src/mpi/entry/files.cc \
-	src/mpi/entry/generic_entries.h src/mpi/entry/lifecycle.cc src/mpi/entry/local_calls.cc \
-	src/mpi/entry/missing_functions.cc src/mpi/entry/one_sided.cc \
+	src/mpi/entry/generic_entries.h src/mpi/entry/lifecycle.cc src/mpi/entry/lifecycle.h \
+	src/mpi/entry/local_calls.cc src/mpi/entry/missing_functions.cc src/mpi/entry/one_sided.cc \
 	src/mpi/entry/point_to_point.cc src/mpi/entry/probes.cc src/mpi/entry/queries.cc \
-	src/mpi/entry/serve.h src/mpi/entry/unserved.cc \
+	src/mpi/entry/serve.h src/mpi/entry/sessions.cc src/mpi/entry/unserved.cc \
 	src/mpi/matching/addressing.cc src/mpi/matching/addressing.h src/mpi/matching/edge_tags.cc \
 	src/mpi/matching/edge_tags.h src/mpi/matching/order_lock.cc src/mpi/matching/order_lock.h \
 	src/mpi/matching/posted_receive.cc src/mpi/matching/posted_receive.h \

@@ -148,7 +148,7 @@ rank_tests = \
 	tests/mpi/level_zero_test.cc tests/mpi/early_arming_test.cc tests/mpi/headers_test.cc \
 	tests/mpi/busy_streams_test.cc tests/mpi/pulled.h tests/mpi/pulled_limits_test.cc \
 	tests/mpi/connections_test.cc tests/mpi/halo_test.cc tests/mpi/links_test.cc \
-	tests/mpi/overlap_test.cc tests/mpi/report_test.cc
+	tests/mpi/overlap_test.cc tests/mpi/report_test.cc tests/mpi/sessions_test.cc
 if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
 endif

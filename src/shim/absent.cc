@@ -66,8 +66,8 @@ constexpr bool is_persistent_collective(int function) {
 // Those that MPI 3.1 lacks, unless an older function can do their work.
 constexpr bool may_be_absent(int function) {
   return is_persistent_collective(function) || has(function, "Isendrecv") ||
-         has(function, "get_status_") || has(function, "from_group") || function == kPsend_init ||
-         function == kPrecv_init;
+         has(function, "get_status_") || has(function, "from_group") || has(function, "ession") ||
+         function == kPsend_init || function == kPrecv_init;
 }
 
 // If the MPI has any, Convoy serves the large-count form and the other name too.

@@ -140,8 +140,13 @@
   CONVOY_WIDE(X, Buffer_attach, 2, "bn") \
   CONVOY_PLAIN(X, Psend_init, 9, "bnz.e.c..") CONVOY_PLAIN(X, Precv_init, 9, "bnz.e.c..")
 
+#define CONVOY_SESSIONS(X) \
+  CONVOY_PLAIN(X, Session_init, 3, "i..") CONVOY_PLAIN(X, Session_finalize, 1, ".") \
+  CONVOY_PLAIN(X, Group_from_session_pset, 3, "...")
+
 #define CONVOY_FUNCTIONS(X) \
   CONVOY_PLAIN(X, Init, 2, "..") CONVOY_PLAIN(X, Init_thread, 4, "....") \
+  CONVOY_PLAIN(X, Finalize, 0, "") \
   CONVOY_EXTENSION(X, Query_cuda_support, 0, 0, "") CONVOY_EXTENSION(X, Query_rocm_support, 0, 0, "") \
   CONVOY_EXTENSION(X, Query_ze_support, 0, 0, "") \
   CONVOY_EXTENSION(X, Query_hip_support, 0, 0, "") CONVOY_EXTENSION(X, GPU_query_support, 2, 0, "..") \
@@ -152,7 +157,7 @@
   CONVOY_COLLECTIVES(X) CONVOY_POINT_TO_POINT(X) CONVOY_PROBES(X) CONVOY_LOCAL(X) \
   CONVOY_REQUESTS(X) \
   CONVOY_CONSTRUCTORS(X) CONVOY_FILES(X) CONVOY_ONE_SIDED(X) CONVOY_WINDOW_SYNCHRONISATION(X) \
-  CONVOY_OTHER_SYNCHRONISATION(X) CONVOY_UNSERVED(X)
+  CONVOY_OTHER_SYNCHRONISATION(X) CONVOY_UNSERVED(X) CONVOY_SESSIONS(X)
 // clang-format on
 
 namespace convoy::shim {

@@ -70,7 +70,9 @@ TEST_P(Calls, ThatAskAboutCudaGetATrueAnswer) {
 
 TEST_P(Calls, InSessions) {
   NEEDS_GPU();
-  job().passes("Sessions.*");
+  if (GetParam().name != "mpich") GTEST_SKIP() << "needs an MPI that is sure to have sessions";
+  for (const char* name : {"GetTheFastRoutes*", "MayBeFollowed*", "MayEndBefore*", "Stage*"})
+    Job(3, GetParam()).passes(text("Sessions.", name));
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, Calls, testing::ValuesIn(all_mpis()),

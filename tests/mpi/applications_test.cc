@@ -57,28 +57,6 @@ TEST_F(Torch, SendsAndReceivesFromAnySource) {
 }
 
 // It never calls MPI_Init.
-TEST(Sessions, StageTheirCalls) {
-#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
-  MPI_Session session = MPI_SESSION_NULL;
-  MPI_Group group = MPI_GROUP_NULL;
-  MPI_Comm comm = MPI_COMM_NULL;
-  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
-  MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
-  MPI_Comm_create_from_group(group, "convoy", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
-  for (const Form form : kForms) {
-    Trial trial{Collective::allreduce, comm};
-    trial.variant.form = form;
-    trial.run();
-    EXPECT_EQ(last_route(), "stage: ranks outside MPI_COMM_WORLD");
-  }
-  MPI_Comm_free(&comm);
-  MPI_Group_free(&group);
-  MPI_Session_finalize(&session);
-#else
-  GTEST_SKIP() << "needs MPI 4";
-#endif
-}
-
 TEST(Spawn, StagesBetweenWorldsAndUsesTheEngineWithin) {
   start_mpi();
   MPI_Comm other = MPI_COMM_NULL;

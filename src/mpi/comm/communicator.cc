@@ -286,8 +286,10 @@ const Neighbours* Communicator::neighbours() {
 
 Reason Communicator::obstacle() {
   if (membership_.inter) return Reason::intercommunicator;
-  if (World::get() == nullptr) return Reason::outside_world;
+  if (World::get() == nullptr) return Reason::before_start;
   if (barred_ != Reason::none) return barred_;
+  if (World::get()->began_in_session() && Addressing::of(*handle_) == nullptr)
+    return Reason::before_start;
   if (!within_world_) within_world_ = !identity()->members_in_words.empty();
   return *within_world_ ? Reason::none : Reason::outside_world;
 }

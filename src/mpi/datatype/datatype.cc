@@ -39,6 +39,14 @@ Datatype::Datatype(MPI_Datatype handle, int combiner) : handle_(handle) {
   is_committed = basic;
 }
 
+void Datatype::notice_faulty_ops() {
+  auto& registry = immortal<TypeRegistry>();
+  const std::lock_guard lock(registry.listing);
+  for (const auto& [handle, type] : registry.all) {
+    if (has_faulty_ops(handle)) type->ordinary_ = false;
+  }
+}
+
 const Datatype* Datatype::known(MPI_Datatype handle) {
   if (const Datatype* type = cached(handle)) return type;
   auto& registry = immortal<TypeRegistry>();

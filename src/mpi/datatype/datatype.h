@@ -26,6 +26,8 @@ class Datatype {
   static const Datatype* cached(MPI_Datatype handle) { return cache_.find(handle); }
   // MPI_Type_free
   static int free(MPI_Datatype* handle);
+  // For the types that a session has used before the ops were tried.
+  static void notice_faulty_ops();
 
   MPI_Datatype handle() const { return handle_; }
   uint64_t size() const { return size_; }
@@ -36,7 +38,7 @@ class Datatype {
   bool plain() const { return plain_; }
   bool is_half() const { return half_; }
   // Whether MPI reduces it as it should with every predefined op.
-  bool is_ordinary() const { return ordinary_; }
+  bool is_ordinary() const { return ordinary_.load(std::memory_order_relaxed); }
   const std::optional<Element>& element() const { return element_; }
 
   // The start of `count` elements. The first use of a derived type flattens it.
@@ -80,7 +82,7 @@ class Datatype {
   gpu::Span span_;
   bool plain_ = false;
   bool half_ = false;
-  bool ordinary_ = true;
+  mutable std::atomic<bool> ordinary_ = true;
   std::optional<Element> element_;
   mutable std::once_flag signed_;
   mutable Signature signature_;

@@ -8,7 +8,7 @@
 
 namespace convoy::mpi {
 
-// Collective, within MPI_Init. It tries each op on each type.
+// Collective, as Convoy starts. It tries each op on each type.
 void find_faulty_ops(const Bootstrap& everyone);
 void free_stand_in_ops();
 

@@ -5,6 +5,7 @@
 #include "mpi/comm/communicator.h"
 #include "mpi/comm/hints.h"
 #include "mpi/entry/generic_entries.h"
+#include "mpi/entry/lifecycle.h"
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"
@@ -85,19 +86,29 @@ void inherit(const GenericCall& call, MPI_Comm made) {
     Assertions(call.get<MPI_Info>('i'), *parent, call.site().comm, call.function).apply_to(made);
 }
 
-// For one that has not got it from a parent.
-void agree_on_context_id(const GenericCall& call, MPI_Comm made) {
-  if (made == MPI_COMM_NULL || Addressing::of(made) != nullptr || gpu::ccl::inside_ccl()) return;
-  Communicator& state = *Communicator::of(made);
+// Collective, for one that has not got a context id from a parent. Returns whether it has got one.
+bool agree_on_context_id(const GenericCall& call, MPI_Comm made) {
+  if (made == MPI_COMM_NULL || Addressing::of(made) != nullptr || gpu::ccl::inside_ccl())
+    return false;
   Communicator* origin = call.has('c') ? Communicator::of(call.site().comm) : nullptr;
-  if (origin != nullptr && origin->ranks_differ_in_assertions())
-    state.bar(Reason::assertions_differ);
-  if (state.obstacle() != Reason::none) return;
+  if (origin != nullptr && origin->ranks_differ_in_assertions()) {
+    Communicator::of(made)->bar(Reason::assertions_differ);
+    return false;
+  }
+  if (World::get() == nullptr || World::get()->began_in_session()) return sessions::admit(made);
+  Communicator& state = *Communicator::of(made);
+  if (!World::get()->all_see_every_call() || state.obstacle() != Reason::none) return false;
   CallWaiter waiter(call.function, &state);
   Addressing::give_by_agreement(made, MpiBootstrap(made, waiter));
-  if (const Addressing* known = origin != nullptr ? Addressing::of(call.site().comm) : nullptr)
+  return true;
+}
+
+void take_over_assertions(const GenericCall& call, MPI_Comm made) {
+  if (const Addressing* known = call.has('c') ? Addressing::of(call.site().comm) : nullptr)
     Addressing::of(made)->has_assertions = known->has_assertions.load();
-  if (call.has('i')) Assertions(call.get<MPI_Info>('i'), state, made, call.function).apply_to(made);
+  if (call.has('i'))
+    Assertions(call.get<MPI_Info>('i'), *Communicator::of(made), made, call.function)
+        .apply_to(made);
 }
 
 bool has_topology(MPI_Comm comm) {
@@ -108,17 +119,16 @@ bool has_topology(MPI_Comm comm) {
 
 int construct(GenericCall& call) {
   const int result = call.pass();
-  if (result != MPI_SUCCESS || World::get() == nullptr) return result;
+  if (result != MPI_SUCCESS) return result;
   return guarded(call.function, call.site().comm, [&] {
     MPI_Comm& made = *call.get<MPI_Comm*>('o');
-    inherit(call, made);
-    // A rank that has only the component does not come here.
-    const bool all_are_here = Addressing::of(MPI_COMM_WORLD) != nullptr;
-    if (all_are_here) agree_on_context_id(call, made);
+    if (World::get() != nullptr) inherit(call, made);
+    if (agree_on_context_id(call, made)) take_over_assertions(call, made);
+    if (World::get() == nullptr) return MPI_SUCCESS;
     if (call.has('i') || settings().arm || gpu::ccl::inside_ccl() ||
         Communicator::would_arm_early(parent_in(call)))
       set_up(call, made);
-    if (all_are_here && has_topology(made)) {
+    if (World::get()->all_see_every_call() && has_topology(made)) {
       CallWaiter waiter(call.function, Communicator::of(made));
       Communicator::of(made)->agree_on_edge_tags_early(waiter);
     }

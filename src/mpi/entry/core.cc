@@ -5,6 +5,7 @@
 #include "config.h"
 #include "mpi/comm/communicator.h"
 #include "mpi/diagnostics/last_route.h"
+#include "mpi/entry/lifecycle.h"
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request_table.h"
@@ -18,6 +19,7 @@ shim::Connection core;
 
 void serve_everything() {
   serve_lifecycle();
+  serve_sessions();
   serve_collectives();
   serve_point_to_point();
   serve_probes();
@@ -69,7 +71,7 @@ bool convoy_core_attach(const char* version, convoy_glue* glue) {
   leave_raising_to_the_caller();
   serve_everything();
   glue->served = served_by_name;
-  glue->start = [] { start_convoy(true); };
+  glue->start = [] { start_convoy(MPI_COMM_WORLD, true); };
   Communicator::outlive_attributes();
   glue->forget = Communicator::destroy;
   glue->owns = [](MPI_Request request) { return requests::find(request) != nullptr; };

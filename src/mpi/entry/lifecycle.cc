@@ -1,4 +1,5 @@
-// What Convoy does in MPI_Init and MPI_Finalize.
+#include "mpi/entry/lifecycle.h"
+
 #include <cstdlib>
 #include <thread>
 
@@ -10,6 +11,7 @@
 #include "mpi/entry/serve.h"
 #include "mpi/matching/edge_tags.h"
 #include "mpi/matching/order_lock.h"
+#include "mpi/pmpi/errors.h"
 #include "mpi/request/request_table.h"
 #include "mpi/route/host_fast_path.h"
 #include "mpi/world/handshake.h"
@@ -17,8 +19,8 @@
 namespace convoy::mpi {
 namespace {
 
-Wishes wishes;
 bool had_gpu_runtime = false;
+bool mpi_init_came_late = false;
 
 // MPI_Finalize may wait for as long as it likes, and only tells others where it is.
 class FinalWaiter final : public MpiWaiter {
@@ -44,9 +46,9 @@ void close_all(World& world) {
   progress_thread::stop();
   requests::release_all();
   Record::stop_observing();
-  if (wishes.any_report())
-    finish_report(world.own(), wishes.report_as_text, MpiWaiter::seconds_behind_program_stream(),
-                  waiter);
+  if (world.wishes().any_report())
+    finish_report(world.own(), world.wishes().report_as_text,
+                  MpiWaiter::seconds_behind_program_stream(), waiter);
   Communicator::disarm_all(waiter);
   HostFastPath::close();
   // A message may wait in this process's memory for as long as its receiver likes.
@@ -60,7 +62,48 @@ void close_all(World& world) {
     world.peers().device_memory.leave_allocated();
 }
 
-int finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/) try {
+void take_on_predefined_communicators() {
+  if (World::get()->all_see_every_call()) {
+    Addressing::give(MPI_COMM_WORLD, 1);
+    Addressing::give(MPI_COMM_SELF, 2);
+  }
+  // This runs after the program's own destructors, which may still make collective calls.
+  if (!World::get()->began_in_session())
+    at_finalize(MPI_COMM_SELF, [](MPI_Comm, int, void*, void*) { return end_convoy(); });
+  // Now, for the same reason, and since no attribute may be set meanwhile.
+  for (MPI_Comm comm : {MPI_COMM_SELF, MPI_COMM_WORLD}) {
+    Communicator* state = Communicator::of(comm);
+    CallWaiter waiter(shim::kInit, state);
+    state->ask_if_due(waiter);
+    state->arm_early(nullptr, false, waiter);
+  }
+}
+
+template <Function function, class... Arguments>
+int init(Arguments... arguments) {
+  if (!World::has_started()) note_gpu_runtime();
+  const int result = real<function>(arguments...);
+  if (result != MPI_SUCCESS) return result;
+  mpi_init_came_late = World::has_started();
+  if (!mpi_init_came_late) {
+    start_convoy(MPI_COMM_WORLD, false);
+    return result;
+  }
+  sessions::count_in();
+  return guarded(function, MPI_COMM_WORLD, [] {
+    if (World::get() != nullptr) take_on_predefined_communicators();
+    return MPI_SUCCESS;
+  });
+}
+
+int finalize() {
+  const int result = real<shim::kFinalize>();
+  return result == MPI_SUCCESS && mpi_init_came_late ? sessions::count_out() : result;
+}
+
+}  // namespace
+
+int end_convoy() try {
   const bool has_drained = Communicator::drain_all();
   close_all(*World::get());
   World::get()->stall_probe().drain();
@@ -78,47 +121,32 @@ int finish(MPI_Comm /*comm*/, int /*key*/, void* /*attribute*/, void* /*extra*/)
   return MPI_ERR_OTHER;
 }
 
-template <Function function, class... Arguments>
-int init(Arguments... arguments) {
-  // Before a GPU-aware MPI loads one of its own. These two load their drivers only when first used.
+// These two load their drivers only when first used.
+void note_gpu_runtime() {
   had_gpu_runtime = gpu::any_runtime() || is_loaded("libcudart") || is_loaded("libsycl");
-  const int result = real<function>(arguments...);
-  if (result == MPI_SUCCESS) start_convoy(false);
-  return result;
 }
 
-}  // namespace
-
-void start_convoy(bool is_component) try {
-  wishes = shake_hands(had_gpu_runtime, is_component);
-  World::start(wishes.gpus);
+void start_convoy(MPI_Comm job, bool is_component) try {
+  const bool is_in_session = job != MPI_COMM_WORLD;
+  const Wishes wishes = shake_hands(job, had_gpu_runtime, is_component);
+  // Each session has a level of its own.
+  int level = MPI_THREAD_MULTIPLE;
+  if (!is_in_session) PMPI_Query_thread(&level);
+  if (level == MPI_THREAD_MULTIPLE) OrderLock::use_threads();
+  World::start(job, wishes);
   if (World::get() == nullptr) return;
   if (!Record::start_observing(wishes.any_report()) && !settings().check) HostFastPath::open();
-  int level = MPI_THREAD_SINGLE;
-  PMPI_Query_thread(&level);
-  if (level == MPI_THREAD_MULTIPLE) OrderLock::use_threads();
-  EdgeTags::open(World::get()->own());
-  if (!wishes.is_component) {
-    Addressing::give(MPI_COMM_WORLD, 1);
-    Addressing::give(MPI_COMM_SELF, 2);
-  }
-  // This runs after the program's own destructors, which may still make collective calls.
-  at_finalize(MPI_COMM_SELF, finish);
-  // Now, for the same reason, and since no attribute may be set meanwhile.
-  for (MPI_Comm comm : {MPI_COMM_SELF, MPI_COMM_WORLD}) {
-    Communicator* state = Communicator::of(comm);
-    CallWaiter waiter(shim::kInit, state);
-    state->ask_if_due(waiter);
-    state->arm_early(nullptr, false, waiter);
-  }
+  EdgeTags::open(job, World::get()->own());
+  if (!is_in_session) take_on_predefined_communicators();
 } catch (const std::exception& error) {
-  say(text("MPI_Init: ", error.what()));
-  PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+  say(text("Convoy cannot start: ", error.what()));
+  PMPI_Abort(job, EXIT_FAILURE);
 }
 
 void serve_lifecycle() {
   serve<shim::kInit>(init<shim::kInit, int*, char***>);
   serve<shim::kInit_thread>(init<shim::kInit_thread, int*, char***, int, int*>);
+  serve<shim::kFinalize>(finalize);
 }
 
 }  // namespace convoy::mpi

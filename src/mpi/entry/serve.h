@@ -14,11 +14,9 @@ void serve(int (*replacement)(Arguments...)) {
   serve(function, reinterpret_cast<shim::Entry>(replacement));
 }
 
-// Once MPI has started. A failure ends the job.
-void start_convoy(bool is_component);
-
 // One for each file.
 void serve_lifecycle();
+void serve_sessions();
 void serve_collectives();
 void serve_point_to_point();
 void serve_probes();

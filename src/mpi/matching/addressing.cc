@@ -92,7 +92,7 @@ Addressing* Addressing::look_up(MPI_Comm comm) {
 // sets, even if MPI puts that off until the communicator's requests are complete.
 void Addressing::give(MPI_Comm comm, uint64_t context_id, const Addressing* original) {
   auto& registry = immortal<Addressings>();
-  // The first call is in MPI_Init.
+  // The first call comes as Convoy starts.
   if (registry.key == MPI_KEYVAL_INVALID) {
     check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &registry.key, nullptr),
           "MPI_Comm_create_keyval");

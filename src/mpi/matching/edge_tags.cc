@@ -18,12 +18,12 @@ struct TagPool {
 
 MPI_Comm EdgeTags::comm_{};
 
-void EdgeTags::open(MPI_Comm everyone) {
-  check(real<shim::kComm_dup>(everyone, &comm_), "MPI_Comm_dup");
+void EdgeTags::open(MPI_Comm job, MPI_Comm own) {
+  check(real<shim::kComm_dup>(own, &comm_), "MPI_Comm_dup");
   Addressing::give(comm_, 3);
   const int* largest = nullptr;
   int found = 0;
-  PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void*>(&largest), &found);
+  PMPI_Comm_get_attr(job, MPI_TAG_UB, static_cast<void*>(&largest), &found);
   immortal<TagPool>().largest = found != 0 ? *largest : INT16_MAX;
 }
 

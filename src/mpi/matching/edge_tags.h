@@ -13,8 +13,8 @@ namespace convoy::mpi {
 // which it receives.
 class EdgeTags {
  public:
-  // In MPI_Init and MPI_Finalize. Collective over all processes.
-  static void open(MPI_Comm everyone);
+  // As Convoy starts and ends. Collective over all processes. `own` is World's copy of the `job`.
+  static void open(MPI_Comm job, MPI_Comm own);
   static void close();
   static MPI_Comm comm() { return comm_; }
 

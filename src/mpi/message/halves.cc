@@ -102,7 +102,7 @@ Reason SendHalf::lasting_obstacle() const {
   if (!settings().messages) return Reason::messages_off;
   if (is_buffered(call_.function)) return Reason::buffered;
   if (World::rendezvous() == nullptr)
-    return World::get() == nullptr ? Reason::outside_world : Reason::no_shared_memory;
+    return World::get() == nullptr ? Reason::before_start : Reason::no_shared_memory;
   if (!addressing_) return Reason::no_context_id;
   if (!to_) return Reason::no_ucx;
   if (to_->tag < 0) return Reason::invalid_arguments;

@@ -37,7 +37,6 @@ int PMPI_Error_string(int, char*, int*);
 int PMPI_File_call_errhandler(MPI_File, int);
 int PMPI_File_get_atomicity(MPI_File, int*);
 int PMPI_File_get_view(MPI_File, MPI_Offset*, MPI_Datatype*, MPI_Datatype*, char*);
-int PMPI_Finalize();
 int PMPI_Finalized(int*);
 int PMPI_Get_count(const MPI_Status*, MPI_Datatype, int*);
 int PMPI_Get_elements_x(const MPI_Status*, MPI_Datatype, MPI_Count*);
@@ -47,6 +46,7 @@ int PMPI_Grequest_complete(MPI_Request);
 int PMPI_Grequest_start(MPI_Grequest_query_function*, MPI_Grequest_free_function*,
                         MPI_Grequest_cancel_function*, void*, MPI_Request*);
 int PMPI_Group_free(MPI_Group*);
+int PMPI_Group_incl(MPI_Group, int, const int*, MPI_Group*);
 int PMPI_Group_size(MPI_Group, int*);
 int PMPI_Group_translate_ranks(MPI_Group, int, const int*, MPI_Group, int*);
 int PMPI_Ibarrier(MPI_Comm, MPI_Request*);

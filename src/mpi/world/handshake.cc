@@ -56,56 +56,65 @@ std::string read_into(Greeting& greeting, int rank) {
   return {};
 }
 
-constexpr int kGreetingWords = sizeof(Greeting) / sizeof(int64_t);
-
-template <Function start>
-void pass_on(Greeting& greeting, int peer, int patience) {
-  constexpr int kTag = 32741;
-  MPI_Request request = MPI_REQUEST_NULL;
-  check(real<start>(&greeting, kGreetingWords, MPI_INT64_T, peer, kTag, MPI_COMM_WORLD, &request),
-        "the handshake");
+int patience() {
   try {
-    Waiter(patience, true).wait_until([&] { return is_complete(request, "the handshake"); });
-  } catch (const TimedOut&) {
-    say(text("rank ", peer, " has not answered in MPI_Init for ", patience,
-             " s: it or another rank was probably launched without Convoy. Preload it on every rank"
-             " (with Open MPI, mpirun -x LD_PRELOAD=...), or raise CONVOY_TIMEOUT."));
-    PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    return settings().timeout.count > 0 ? settings().timeout.count : kUsualPatience;
+  } catch (const Error&) {
+    return kUsualPatience;  // the handshake names the bad setting
   }
 }
 
-// Up a tree and down again. A collective could match one that a rank without Convoy has gone on to.
-void exchange(Greeting& greeting, int rank, int size, int patience) {
-  constexpr int kChildren = 8;
-  const int first = static_cast<int>(std::min<int64_t>(int64_t{rank} * kChildren + 1, size));
-  const int end = std::min(first + kChildren, size);
-  for (int child = first; child < end; ++child) {
-    Greeting theirs;
-    pass_on<shim::kIrecv>(theirs, child, patience);
-    real<shim::kReduce_local>(&theirs, &greeting, kGreetingWords, MPI_INT64_T, MPI_MAX);
+template <Function start>
+void pass_on(MPI_Comm comm, int64_t* words, int count, int peer) {
+  constexpr int kTag = 32741;
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(real<start>(words, count, MPI_INT64_T, peer, kTag, comm, &request), "the handshake");
+  try {
+    Waiter(patience(), true).wait_until([&] { return is_complete(request, "the handshake"); });
+  } catch (const TimedOut&) {
+    say(text("rank ", peer, " has not answered in ",
+             comm == MPI_COMM_WORLD ? "MPI_Init" : "a communicator's constructor", " for ",
+             patience(),
+             " s: it or another rank was probably launched without Convoy. Preload it on every rank"
+             " (with Open MPI, mpirun -x LD_PRELOAD=...), or raise CONVOY_TIMEOUT."));
+    PMPI_Abort(comm, EXIT_FAILURE);
   }
-  if (rank > 0) {
-    pass_on<shim::kIsend>(greeting, (rank - 1) / kChildren, patience);
-    pass_on<shim::kIrecv>(greeting, (rank - 1) / kChildren, patience);
-  }
-  for (int child = first; child < end; ++child) pass_on<shim::kIsend>(greeting, child, patience);
 }
 
 // All ranks call this, and one has a message.
-[[noreturn]] void end_job(const std::string& message) {
+[[noreturn]] void end_job(MPI_Comm job, const std::string& message) {
   if (!message.empty()) say(message);
-  real<shim::kBarrier>(MPI_COMM_WORLD);
-  PMPI_Finalize();
+  real<shim::kBarrier>(job);
+  job == MPI_COMM_WORLD ? real<shim::kFinalize>() : PMPI_Abort(job, EXIT_FAILURE);
   std::exit(EXIT_FAILURE);
 }
 
 }  // namespace
 
-Wishes shake_hands(bool has_gpu_runtime, bool is_component) {
+// Up a tree and down again. A collective could match one that a rank without Convoy has gone on to.
+void combine_warily(MPI_Comm comm, int64_t* words, int count) {
+  constexpr int kChildren = 8;
   int rank = 0;
   int size = 0;
-  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  PMPI_Comm_size(MPI_COMM_WORLD, &size);
+  PMPI_Comm_rank(comm, &rank);
+  PMPI_Comm_size(comm, &size);
+  const int first = static_cast<int>(std::min<int64_t>(int64_t{rank} * kChildren + 1, size));
+  const int end = std::min(first + kChildren, size);
+  std::vector<int64_t> theirs(count);
+  for (int child = first; child < end; ++child) {
+    pass_on<shim::kIrecv>(comm, theirs.data(), count, child);
+    for (int i = 0; i < count; ++i) words[i] = std::max(words[i], theirs[i]);
+  }
+  if (rank > 0) {
+    pass_on<shim::kIsend>(comm, words, count, (rank - 1) / kChildren);
+    pass_on<shim::kIrecv>(comm, words, count, (rank - 1) / kChildren);
+  }
+  for (int child = first; child < end; ++child) pass_on<shim::kIsend>(comm, words, count, child);
+}
+
+Wishes shake_hands(MPI_Comm job, bool has_gpu_runtime, bool is_component) {
+  int rank = 0;
+  PMPI_Comm_rank(job, &rank);
   set_log_rank(rank);
 
   Greeting greeting;
@@ -116,25 +125,26 @@ Wishes shake_hands(bool has_gpu_runtime, bool is_component) {
   const std::vector<std::string> remarks = misspelt_settings(environ);
   greeting.misspelt_setting = FirstError::of(rank, !remarks.empty());
   greeting.bad_setting = FirstError::of(rank, !error_text.empty());
-  const bool has_timeout = error_text.empty() && settings().timeout.count > 0;
-  exchange(greeting, rank, size, has_timeout ? settings().timeout.count : kUsualPatience);
+  combine_warily(job, reinterpret_cast<int64_t*>(&greeting), sizeof greeting / sizeof(int64_t));
 
   if (greeting.version.differs()) {
-    end_job(rank == 0 ? "the ranks run different versions of Convoy; this one has " PACKAGE_VERSION
-                      : "");
+    end_job(job, rank == 0
+                     ? "the ranks run different versions of Convoy; this one has " PACKAGE_VERSION
+                     : "");
   }
-  if (greeting.bad_setting.exists()) end_job(greeting.bad_setting.is(rank) ? error_text : "");
+  if (greeting.bad_setting.exists()) end_job(job, greeting.bad_setting.is(rank) ? error_text : "");
   size_t next = 0;
   for (const Setting& setting : setting_table()) {
     if (!setting.affects_routing || !greeting.settings[next++].differs()) continue;
-    end_job(rank == 0 ? text(setting.name, " differs between ranks (here it is '",
-                             setting.value_in(settings()), "'). Give every rank the same value.")
-                      : "");
+    end_job(job, rank == 0
+                     ? text(setting.name, " differs between ranks (here it is '",
+                            setting.value_in(settings()), "'). Give every rank the same value.")
+                     : "");
   }
   if (greeting.rules.differs()) {
-    end_job(rank == 0 ? text("the ranks have different tuning files (here CONVOY_TUNING is '",
-                             settings().tuning.name, "'). Give every rank the same rules.")
-                      : "");
+    end_job(job, rank == 0 ? text("the ranks have different tuning files (here CONVOY_TUNING is '",
+                                  settings().tuning.name, "'). Give every rank the same rules.")
+                           : "");
   }
   if (greeting.misspelt_setting.is(rank)) {
     for (const std::string& remark : remarks) say(remark);

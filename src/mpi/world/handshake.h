@@ -1,5 +1,9 @@
 #pragma once
 
+#include <mpi.h>
+
+#include <cstdint>
+
 namespace convoy::mpi {
 
 // Of any rank.
@@ -12,8 +16,11 @@ struct Wishes {
   bool any_report() const { return report_as_text || report_as_json; }
 };
 
-// The one exchange among all ranks in MPI_Init, disabled ones included. If a setting is bad, or
-// versions or settings differ, it says so once and ends the job.
-Wishes shake_hands(bool has_gpu_runtime, bool is_component);
+// The one exchange among all ranks of the job as Convoy starts, disabled ones included. If a
+// setting is bad, or versions or settings differ, it says so once and ends the job.
+Wishes shake_hands(MPI_Comm job, bool has_gpu_runtime, bool is_component);
+
+// Gives every rank the most of each word. If some rank lacks Convoy, it says so and ends the job.
+void combine_warily(MPI_Comm comm, int64_t* words, int count);
 
 }  // namespace convoy::mpi

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/settings.h"
+#include "mpi/datatype/datatype.h"
 #include "mpi/datatype/faulty_ops.h"
 #include "mpi/pmpi/mpi_bootstrap.h"
 #include "mpi/world/mpi_network.h"
@@ -28,13 +29,9 @@ void move_count_of_calls(uint32_t& to) {
 World* World::instance_ = nullptr;
 const std::atomic<int>* World::unclaimed_ = nullptr;
 
-void World::start(bool with_gpus) {
+void World::start(MPI_Comm job, const Wishes& wishes) {
   started = true;
-  int rank = 0;
-  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  if (settings().disable) return;
-  instance_ = new World(rank);
-  instance_->began_with_gpus_ = with_gpus;
+  if (!settings().disable) instance_ = new World(job, wishes);
 }
 
 void World::end() { delete std::exchange(instance_, nullptr); }
@@ -50,9 +47,12 @@ void World::close_rendezvous() {
 
 bool World::has_started() { return started; }
 
-World::World(int rank) {
-  check(real<shim::kComm_dup>(MPI_COMM_WORLD, &own_), "MPI_Comm_dup");
-  PMPI_Comm_group(MPI_COMM_WORLD, &everyone_);
+World::World(MPI_Comm job, const Wishes& wishes)
+    : wishes_(wishes), began_in_session_(job != MPI_COMM_WORLD) {
+  int rank = 0;
+  PMPI_Comm_rank(job, &rank);
+  check(real<shim::kComm_dup>(job, &own_), "MPI_Comm_dup");
+  PMPI_Comm_group(job, &everyone_);
   Identity::set_world(everyone_);
   PMPI_Comm_size(own_, &world_size_);
   stall_probe_.emplace(own_);
@@ -62,13 +62,14 @@ World::World(int rank) {
   networks_.emplace(*peers_, world_size_, network_over(own_), settings().network);
   introductions_.emplace(own_, *networks_);
   find_faulty_ops(MpiBootstrap(own_, waiter));
+  Datatype::notice_faulty_ops();
 }
 
 int World::on_one_rank(FunctionRef<int(MPI_Comm)> call) {
   const std::lock_guard lock(using_alone_);
   if (alone_ == MPI_COMM_NULL) {
     MPI_Group self = MPI_GROUP_NULL;
-    PMPI_Comm_group(MPI_COMM_SELF, &self);
+    PMPI_Group_incl(everyone_, 1, &peers_->seat.world_rank, &self);
     const int result = real<shim::kComm_create_group>(own_, self, 0, &alone_);
     PMPI_Group_free(&self);
     check(result, "MPI_Comm_create_group");

@@ -6,17 +6,18 @@
 
 #include "bootstrap/networks.h"
 #include "mpi/diagnostics/stall_probe.h"
+#include "mpi/world/handshake.h"
 #include "mpi/world/introductions.h"
 
 namespace convoy::mpi {
 
-// Convoy's state for the whole job, from MPI_Init to MPI_Finalize.
+// Convoy's state for the whole job, from MPI_Init to MPI_Finalize, or as entry/lifecycle.h has it.
 class World {
  public:
-  // Collective over MPI_COMM_WORLD, unless Convoy is disabled.
-  static void start(bool with_gpus);
+  // Collective over the job, unless Convoy is disabled.
+  static void start(MPI_Comm job, const Wishes& wishes);
   static void end();
-  // Null outside that time, if Convoy is disabled, and in a process that uses only sessions.
+  // Null outside that time, and if Convoy is disabled.
   static World* get() { return instance_; }
   static bool has_started();
 
@@ -45,7 +46,12 @@ class World {
   int node() const { return peers_->seat.node; }
   bool spans_nodes() const { return peers_->seat.ranks_on_node < world_size_; }
   // Whether some rank had loaded a GPU's runtime before it started MPI.
-  bool began_with_gpus() const { return began_with_gpus_; }
+  bool began_with_gpus() const { return wishes_.gpus; }
+  // Some communicators are then older than it.
+  bool began_in_session() const { return began_in_session_; }
+  // A rank that has only the component sees nothing but collectives.
+  bool all_see_every_call() const { return !wishes_.is_component; }
+  const Wishes& wishes() const { return wishes_; }
   // Whether its ranks outnumber its cores.
   bool is_crowded() const { return crowded_; }
   // On both communicators, errors are returned. The second has only this rank.
@@ -53,7 +59,7 @@ class World {
   int on_one_rank(FunctionRef<int(MPI_Comm)> call);
 
  private:
-  explicit World(int rank);
+  World(MPI_Comm job, const Wishes& wishes);
   ~World();
   void find_node(int rank, Waiter& waiter);
 
@@ -68,7 +74,8 @@ class World {
   MPI_Group everyone_ = MPI_GROUP_NULL;
   int world_size_ = 0;
   bool crowded_ = false;
-  bool began_with_gpus_ = false;
+  Wishes wishes_;
+  bool began_in_session_;
   std::optional<StallProbe> stall_probe_;
   std::optional<Networks> networks_;
   std::optional<Introductions> introductions_;
