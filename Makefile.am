@@ -54,8 +54,9 @@ engine_sources = \
 	gpu/wiring.h \
 	gpu/ccl/communicator.cc gpu/ccl/communicator.h gpu/ccl/library.cc gpu/ccl/library.h \
 	gpu/ccl/sycl_plugin.h gpu/ccl/sycl_queue.cc gpu/ccl/sycl_queue.h \
-	gpu/copy/copier.cc gpu/copy/copier.h gpu/copy/entry_order.cc gpu/copy/entry_order.h \
-	gpu/copy/relay_queue.cc gpu/copy/relay_queue.h gpu/copy/round_trip.cc gpu/copy/round_trip.h \
+	gpu/copy/copier.cc gpu/copy/copier.h gpu/copy/copy_queue.cc gpu/copy/copy_queue.h \
+	gpu/copy/entry_order.cc gpu/copy/entry_order.h gpu/copy/relay_queue.cc \
+	gpu/copy/relay_queue.h gpu/copy/round_trip.cc gpu/copy/round_trip.h \
 	gpu/cuda/nvtx.h \
 	gpu/discovery/host_ranges.cc gpu/discovery/host_ranges.h gpu/discovery/place.cc \
 	gpu/discovery/place.h gpu/discovery/profiler.cc gpu/discovery/runtimes.cc \
@@ -103,14 +104,18 @@ engine_sources = \
 	src/engine/run/host_executor.h src/engine/run/net_transfers.cc \
 	src/engine/run/net_transfers.h src/engine/run/translator.cc src/engine/run/translator.h \
 	src/engine/run/workspace.cc src/engine/run/workspace.h \
-	src/p2p/connection.cc src/p2p/connection.h src/p2p/copy_queue.cc src/p2p/copy_queue.h \
-	src/p2p/descriptor.h src/p2p/descriptor_table.cc src/p2p/descriptor_table.h \
-	src/p2p/inbound.cc src/p2p/inbound.h src/p2p/link.cc src/p2p/link.h src/p2p/link_trial.cc \
-	src/p2p/link_trial.h src/p2p/local_sending.cc src/p2p/local_sending.h src/p2p/patience.cc \
-	src/p2p/patience.h src/p2p/receiving.cc src/p2p/receiving.h src/p2p/remote_sending.cc \
-	src/p2p/remote_sending.h src/p2p/rendezvous.cc src/p2p/rendezvous.h \
-	src/p2p/send_buffers.cc src/p2p/send_buffers.h src/p2p/transfer.cc src/p2p/transfer.h \
-	src/p2p/unmatched_sends.cc src/p2p/unmatched_sends.h \
+	src/p2p/connection.cc src/p2p/connection.h src/p2p/descriptor.h src/p2p/descriptor_table.cc \
+	src/p2p/descriptor_table.h src/p2p/inbound.cc src/p2p/inbound.h src/p2p/link.cc \
+	src/p2p/link.h src/p2p/link_trial.cc src/p2p/link_trial.h src/p2p/local_sending.cc \
+	src/p2p/local_sending.h src/p2p/patience.cc src/p2p/patience.h src/p2p/receiving.cc \
+	src/p2p/receiving.h src/p2p/remote_sending.cc src/p2p/remote_sending.h \
+	src/p2p/rendezvous.cc src/p2p/rendezvous.h src/p2p/send_buffers.cc src/p2p/send_buffers.h \
+	src/p2p/transfer.cc src/p2p/transfer.h src/p2p/unmatched_sends.cc src/p2p/unmatched_sends.h \
+	src/rma/accumulator.cc src/rma/accumulator.h src/rma/active_messages.cc \
+	src/rma/active_messages.h src/rma/byte_ring.h src/rma/copy_queues.h src/rma/mappings.cc \
+	src/rma/mappings.h src/rma/message.h src/rma/origin.cc src/rma/origin.h src/rma/target.cc \
+	src/rma/target.h src/rma/ticket_lock.h src/rma/update.cc src/rma/update.h src/rma/window.cc \
+	src/rma/window.h \
 	src/topology/arrangement.cc src/topology/arrangement.h src/topology/cards.cc \
 	src/topology/cards.h src/topology/discovery.cc src/topology/discovery.h \
 	src/topology/machine.cc src/topology/machine.h \
@@ -127,7 +132,8 @@ engine_sources = \
 	src/transport/network/channel.cc src/transport/network/channel.h \
 	src/transport/network/network.h src/transport/network/ucx.cc src/transport/network/ucx.h
 engine_parts = coll/united.cc gpu/united.cc src/base/united.cc src/bootstrap/united.cc \
-	src/engine/united.cc src/p2p/united.cc src/topology/united.cc src/transport/united.cc
+	src/engine/united.cc src/p2p/united.cc src/rma/united.cc src/topology/united.cc \
+	src/transport/united.cc
 EXTRA_DIST += $(engine_sources)
 CLEANFILES += $(engine_parts)
 $(engine_parts): Makefile
@@ -223,8 +229,9 @@ core_sources = \
 	src/mpi/comm/arming_schedule.h src/mpi/comm/call_waiter.cc src/mpi/comm/call_waiter.h \
 	src/mpi/comm/ccl_comm.cc src/mpi/comm/ccl_comm.h src/mpi/comm/communicator.cc \
 	src/mpi/comm/communicator.h src/mpi/comm/hints.cc src/mpi/comm/hints.h \
-	src/mpi/comm/queueing.cc src/mpi/comm/queueing.h src/mpi/comm/record.cc \
-	src/mpi/comm/record.h src/mpi/comm/refusals.cc src/mpi/comm/refusals.h \
+	src/mpi/comm/memory_kinds.cc src/mpi/comm/memory_kinds.h src/mpi/comm/queueing.cc \
+	src/mpi/comm/queueing.h src/mpi/comm/record.cc src/mpi/comm/record.h \
+	src/mpi/comm/refusals.cc src/mpi/comm/refusals.h \
 	src/mpi/datatype/datatype.cc src/mpi/datatype/datatype.h src/mpi/datatype/extensions.cc \
 	src/mpi/datatype/extensions.h src/mpi/datatype/faulty_ops.cc src/mpi/datatype/faulty_ops.h \
 	src/mpi/datatype/flatten.cc src/mpi/datatype/flatten.h src/mpi/datatype/reduction.cc \
@@ -237,12 +244,13 @@ core_sources = \
 	src/mpi/diagnostics/last_route.cc src/mpi/diagnostics/last_route.h \
 	src/mpi/diagnostics/report.cc src/mpi/diagnostics/report.h \
 	src/mpi/diagnostics/stall_probe.cc src/mpi/diagnostics/stall_probe.h \
-	src/mpi/entry/collectives.cc src/mpi/entry/completion.cc src/mpi/entry/constructors.cc \
-	src/mpi/entry/core.cc src/mpi/entry/extensions.cc src/mpi/entry/files.cc \
-	src/mpi/entry/generic_entries.h src/mpi/entry/lifecycle.cc src/mpi/entry/lifecycle.h \
-	src/mpi/entry/local_calls.cc src/mpi/entry/missing_functions.cc src/mpi/entry/one_sided.cc \
+	src/mpi/entry/buffer_attach.cc src/mpi/entry/collectives.cc src/mpi/entry/completion.cc \
+	src/mpi/entry/constructors.cc src/mpi/entry/core.cc src/mpi/entry/extensions.cc \
+	src/mpi/entry/external_packing.cc src/mpi/entry/files.cc src/mpi/entry/generic_entries.h \
+	src/mpi/entry/lifecycle.cc src/mpi/entry/lifecycle.h src/mpi/entry/local_calls.cc \
+	src/mpi/entry/missing_functions.cc src/mpi/entry/one_sided.cc src/mpi/entry/partitioned.cc \
 	src/mpi/entry/point_to_point.cc src/mpi/entry/probes.cc src/mpi/entry/queries.cc \
-	src/mpi/entry/serve.h src/mpi/entry/sessions.cc src/mpi/entry/unserved.cc \
+	src/mpi/entry/serve.h src/mpi/entry/sessions.cc src/mpi/entry/windows.cc \
 	src/mpi/matching/addressing.cc src/mpi/matching/addressing.h src/mpi/matching/edge_tags.cc \
 	src/mpi/matching/edge_tags.h src/mpi/matching/order_lock.cc src/mpi/matching/order_lock.h \
 	src/mpi/matching/posted_receive.cc src/mpi/matching/posted_receive.h \
@@ -267,10 +275,18 @@ core_sources = \
 	src/mpi/request/staged_call.cc src/mpi/request/staged_call.h \
 	src/mpi/route/host_fast_path.cc src/mpi/route/host_fast_path.h src/mpi/route/router.cc \
 	src/mpi/route/router.h \
+	src/mpi/staging/attached_buffers.cc src/mpi/staging/attached_buffers.h \
 	src/mpi/staging/conversion.cc src/mpi/staging/conversion.h \
 	src/mpi/staging/joint_download.cc src/mpi/staging/joint_download.h \
 	src/mpi/staging/mirror.cc src/mpi/staging/mirror.h src/mpi/staging/staging.cc \
 	src/mpi/staging/staging.h \
+	src/mpi/window/access.cc src/mpi/window/access.h src/mpi/window/attachments.cc \
+	src/mpi/window/attachments.h src/mpi/window/epochs.cc src/mpi/window/epochs.h \
+	src/mpi/window/exposed_memory.cc src/mpi/window/exposed_memory.h src/mpi/window/region.h \
+	src/mpi/window/shadow.cc src/mpi/window/shadow.h src/mpi/window/staged_access.cc \
+	src/mpi/window/staged_access.h src/mpi/window/synchronisation.cc \
+	src/mpi/window/synchronisation.h src/mpi/window/update.cc src/mpi/window/update.h \
+	src/mpi/window/window.cc src/mpi/window/window.h \
 	src/mpi/world/handshake.cc src/mpi/world/handshake.h src/mpi/world/introductions.cc \
 	src/mpi/world/introductions.h src/mpi/world/mpi_network.cc src/mpi/world/mpi_network.h \
 	src/mpi/world/world.cc src/mpi/world/world.h

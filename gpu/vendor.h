@@ -17,6 +17,7 @@ enum class Kind : uint8_t { nccl, rccl, oneccl };
 // How vendors differ, for the code outside their own folders.
 struct VendorTraits {
   const char* name;
+  const char* memory_kind;  // as MPI 4.1 has it
   Interconnect interconnect;
   const char* visible_devices;  // the variable that picks them
   bool variable_orders;
@@ -29,12 +30,13 @@ struct VendorTraits {
 
 // clang-format off
 inline constexpr std::array<VendorTraits, kVendors.size()> kVendorTraits = {{
-    {"CUDA", Interconnect::nvlink, "CUDA_VISIBLE_DEVICES", true, ccl::Kind::nccl, 1, 0, {"MPIX_Query_cuda_support"},
+    {"CUDA", "cuda", Interconnect::nvlink, "CUDA_VISIBLE_DEVICES", true, ccl::Kind::nccl, 1, 0,
+     {"MPIX_Query_cuda_support"},
      "Build Convoy with a CUDA toolkit that suits this driver and GPU."},
-    {"ROCm", Interconnect::xgmi, "HIP_VISIBLE_DEVICES", true, ccl::Kind::rccl, 3, 2,
+    {"ROCm", "rocm", Interconnect::xgmi, "HIP_VISIBLE_DEVICES", true, ccl::Kind::rccl, 3, 2,
      {"MPIX_Query_rocm_support", "MPIX_Query_hip_support"},
      "Name this GPU in HIP_ARCHS when configuring Convoy."},
-    {"Level Zero", Interconnect::xe_link, "ZE_AFFINITY_MASK", false, ccl::Kind::oneccl, -1, 1,
+    {"Level Zero", "level_zero", Interconnect::xe_link, "ZE_AFFINITY_MASK", false, ccl::Kind::oneccl, -1, 1,
      {"MPIX_Query_ze_support"}, "Build Convoy where configure finds a compiler for SPIR-V."},
 }};
 // clang-format on

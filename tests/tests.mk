@@ -132,7 +132,8 @@ job_tests = \
 	tests/jobs/diagnosis_test.cc tests/jobs/engine_test.cc tests/jobs/nodes_test.cc \
 	tests/jobs/preload_test.cc tests/jobs/vendors_test.cc tests/jobs/edges_test.cc \
 	tests/jobs/formats_test.cc tests/jobs/flags_test.cc tests/jobs/messages_test.cc \
-	tests/jobs/streams_test.cc tests/jobs/level_zero_test.cc tests/jobs/fitting_in_test.cc
+	tests/jobs/streams_test.cc tests/jobs/level_zero_test.cc tests/jobs/fitting_in_test.cc \
+	tests/jobs/windows_test.cc
 rank_tests = \
 	tests/mpi/applications_test.cc tests/mpi/collectives_test.cc tests/mpi/counts_test.cc \
 	tests/mpi/device_test.cc tests/mpi/diagnosis_test.cc tests/mpi/direct_test.cc \
@@ -148,7 +149,9 @@ rank_tests = \
 	tests/mpi/level_zero_test.cc tests/mpi/early_arming_test.cc tests/mpi/headers_test.cc \
 	tests/mpi/busy_streams_test.cc tests/mpi/pulled.h tests/mpi/pulled_limits_test.cc \
 	tests/mpi/connections_test.cc tests/mpi/halo_test.cc tests/mpi/links_test.cc \
-	tests/mpi/overlap_test.cc tests/mpi/report_test.cc tests/mpi/sessions_test.cc
+	tests/mpi/overlap_test.cc tests/mpi/report_test.cc tests/mpi/sessions_test.cc \
+	tests/mpi/window.h tests/mpi/windows_test.cc tests/mpi/random_windows_test.cc \
+	tests/mpi/window_program.h tests/mpi/rare_calls_test.cc
 if HAVE_CUDA
 unit_tests += tests/unit/emulator_test.cc
 endif

@@ -49,7 +49,48 @@ std::vector<LayoutNode> joined(const std::vector<LayoutNode>& nodes) {
   return result;
 }
 
+// The tables follow it.
+struct SerialisedLayout {
+  uint64_t nodes;
+  uint64_t words;
+  uint64_t depth;
+  uint64_t may_span_allocations;
+  uint64_t grain;
+  uint64_t size;
+  int64_t extent;
+  Span element;
+};
+
 }  // namespace
+
+std::string Layout::serialise() const {
+  const SerialisedLayout head{
+      table_.size(), lists_.size(), depth_,  may_span_allocations_ ? 1U : 0U,
+      grain_,        size_,         extent_, element_};
+  return std::string(reinterpret_cast<const char*>(&head), sizeof head)
+      .append(reinterpret_cast<const char*>(table_.data()), table_.size() * sizeof(LayoutNode))
+      .append(reinterpret_cast<const char*>(lists_.data()), lists_.size() * sizeof(uint32_t));
+}
+
+std::shared_ptr<const Layout> Layout::deserialise(std::string_view bytes) {
+  const auto take = [&](void* to, size_t size) {
+    bytes.remove_prefix(bytes.copy(static_cast<char*>(to), size));
+  };
+  SerialisedLayout head{};
+  take(&head, sizeof head);
+  auto layout = std::make_shared<Layout>();
+  layout->table_.resize(head.nodes);
+  layout->lists_.resize(head.words);
+  take(layout->table_.data(), head.nodes * sizeof(LayoutNode));
+  take(layout->lists_.data(), head.words * sizeof(uint32_t));
+  layout->depth_ = head.depth;
+  layout->may_span_allocations_ = head.may_span_allocations != 0;
+  layout->grain_ = head.grain;
+  layout->size_ = head.size;
+  layout->extent_ = head.extent;
+  layout->element_ = head.element;
+  return layout;
+}
 
 uint32_t Layout::child_at(const LayoutNode& parent, uint64_t skip) const {
   return find_child(parent.children, skip, [&](uint32_t child) { return start_of(parent, child); });

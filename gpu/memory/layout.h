@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/numbers.h"
@@ -76,6 +77,10 @@ class Layout : public std::enable_shared_from_this<Layout> {
   bool may_span_allocations() const { return may_span_allocations_; }
   // The largest power of two, up to 16, that divides every offset and length.
   uint64_t grain() const { return grain_; }
+
+  // For another process of the same build.
+  std::string serialise() const;
+  static std::shared_ptr<const Layout> deserialise(std::string_view bytes);
 
   // The start of `bytes` of data at `base`; without a layout if they are contiguous.
   Operand operand(const void* base, uint64_t bytes) const;

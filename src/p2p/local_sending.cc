@@ -48,14 +48,14 @@ bool LocalSending::pack() {
   if (!ring_.memory && !take_ring()) return false;
   const uint64_t end = std::min(descriptor_->pieces(), descriptor_->pulled + ring_.pieces);
   if (queued_ == end || !is_ready_to_pack()) return false;
-  CopyQueue& packing = *queue(&SendBuffers::Queues::packing);
+  gpu::CopyQueue& packing = *queue(&SendBuffers::Queues::packing);
   for (; queued_ < end; ++queued_) {
     const uint64_t start = queued_ * ring_.piece_bytes;
     copies_.emplace_back(packing, descriptor_->source.after(descriptor_->place_of(queued_)),
                          buffer_.data.after(start),
                          std::min(ring_.piece_bytes, buffer_.bytes - start));
     // The receiver pulls each piece while the next is being packed.
-    if (ring_.pieces > 1) packing.launch(CopyQueue::Hold::no);
+    if (ring_.pieces > 1) packing.launch(gpu::CopyQueue::Hold::no);
   }
   return true;
 }
@@ -85,7 +85,7 @@ Reason LocalSending::find_detour(bool is_awaited) {
 bool LocalSending::copy_to_host(State from) {
   if (!descriptor_->leave(from, State::copying_to_host)) return true;
   is_copying_to_host_ = true;
-  copies_.push_back(Copy::to_host(
+  copies_.push_back(gpu::Copy::to_host(
       queue(&SendBuffers::Queues::packing), open_host_copy(*descriptor_, table_.own()),
       has_read_all_ ? descriptor_->source : buffer_.data, buffer_.bytes));
   return true;

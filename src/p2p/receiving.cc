@@ -76,20 +76,20 @@ bool Receiving::pull() {
   const gpu::Operand ring =
       slab_ ? gpu::Operand{slab_->address() + descriptor_->ring.offset} : descriptor_->source;
   return copy_pieces([&](const gpu::Operand& to, uint64_t piece, uint64_t bytes) {
-    return Copy(*queue(&SendBuffers::Queues::pulling), to, ring.after(descriptor_->place_of(piece)),
-                bytes);
+    return gpu::Copy(*queue(&SendBuffers::Queues::pulling), to,
+                     ring.after(descriptor_->place_of(piece)), bytes);
   });
 }
 
 bool Receiving::unpack(Inbound& inbound) {
-  CopyQueue* pulling = queue(&SendBuffers::Queues::pulling);
+  gpu::CopyQueue* pulling = queue(&SendBuffers::Queues::pulling);
   const bool has_opened = inbound.open(pulling != nullptr ? &pulling->device : nullptr);
   detour_ = inbound.detour();
   if (!may_write()) return has_opened;
   const bool moved = copy_pieces([&](const gpu::Operand& to, uint64_t piece, uint64_t bytes) {
     char* from = inbound.address_of(piece);
-    return inbound.is_on_gpu(piece) ? Copy(*pulling, to, {from}, bytes)
-                                    : Copy::from_host(pulling, to, from, bytes);
+    return inbound.is_on_gpu(piece) ? gpu::Copy(*pulling, to, {from}, bytes)
+                                    : gpu::Copy::from_host(pulling, to, from, bytes);
   });
   if (done()) inbound.close();
   return moved || has_opened;
@@ -101,7 +101,7 @@ bool Receiving::upload(FunctionRef<char*()> source) {
   if (!may_write()) return false;
   if (wanted() == 0) return end();
   copies_.push_back(
-      Copy::from_host(queue(&SendBuffers::Queues::pulling), buffer_.data, source(), wanted()));
+      gpu::Copy::from_host(queue(&SendBuffers::Queues::pulling), buffer_.data, source(), wanted()));
   return is_queued_ = true;
 }
 

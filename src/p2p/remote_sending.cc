@@ -47,7 +47,7 @@ void RemoteSending::tell_peer_of_failure() {
 bool RemoteSending::pack() {
   const uint64_t end = std::min(pieces_, gone_ + ring_pieces_);
   if (queued_ == end || is_behind_program_stream()) return false;
-  CopyQueue& packing = *queue(&SendBuffers::Queues::packing);
+  gpu::CopyQueue& packing = *queue(&SendBuffers::Queues::packing);
   if (!ring_) {
     ring_.emplace(link_.connection.network, buffers_, &packing.device, detour_ == Reason::none,
                   ring_pieces_ * piece_bytes_);
@@ -56,9 +56,10 @@ bool RemoteSending::pack() {
   for (; queued_ < end; ++queued_) {
     char* to = ring_->address() + place_of(queued_);
     const gpu::Operand from = buffer_.data.after(queued_ * piece_bytes_);
-    copies_.push_back(ring_->is_on_gpu() ? Copy(packing, {to}, from, bytes_of(queued_))
-                                         : Copy::to_host(&packing, to, from, bytes_of(queued_)));
-    if (pieces_ > 1) packing.launch(CopyQueue::Hold::no);
+    copies_.push_back(ring_->is_on_gpu()
+                          ? gpu::Copy(packing, {to}, from, bytes_of(queued_))
+                          : gpu::Copy::to_host(&packing, to, from, bytes_of(queued_)));
+    if (pieces_ > 1) packing.launch(gpu::CopyQueue::Hold::no);
   }
   return true;
 }

@@ -251,7 +251,7 @@ bool Rendezvous::advance(const Wait& wait) {
 }
 
 bool Rendezvous::take_steps(const Wait& wait) {
-  using Hold = CopyQueue::Hold;
+  using Hold = gpu::CopyQueue::Hold;
   if (!wait.is_the_programs) leave_thread_if_idle();
   bool moved = advance_links();
   for (const auto& queues : buffers_.queues()) {

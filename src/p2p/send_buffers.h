@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "p2p/copy_queue.h"
+#include "gpu/copy/copy_queue.h"
 #include "p2p/descriptor.h"
 
 namespace convoy::p2p {
@@ -19,8 +19,8 @@ class SendBuffers {
   struct Queues {
     explicit Queues(gpu::Device& device) : packing(device), pulling(device) {}
 
-    CopyQueue packing;
-    CopyQueue pulling;
+    gpu::CopyQueue packing;
+    gpu::CopyQueue pulling;
   };
 
   explicit SendBuffers(transport::Peers& own) : peers(own) {}

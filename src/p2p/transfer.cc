@@ -4,7 +4,7 @@
 
 namespace convoy::p2p {
 
-CopyQueue* Transfer::queue(CopyQueue SendBuffers::Queues::* which) {
+gpu::CopyQueue* Transfer::queue(gpu::CopyQueue SendBuffers::Queues::* which) {
   if (!buffer_.place.on_one_device()) return nullptr;
   if (!queues_) queues_ = buffers_.queues_of(*buffer_.place.device);
   return &(*queues_.*which);

@@ -54,7 +54,7 @@ class Transfer {
 
   virtual void tell_peer_of_failure() = 0;
   // Null unless the buffer is all on one GPU.
-  CopyQueue* queue(CopyQueue SendBuffers::Queues::* which);
+  gpu::CopyQueue* queue(gpu::CopyQueue SendBuffers::Queues::* which);
   char* open_host_copy(const SendDescriptor& descriptor, int sender);
   // Drops the copies that have finished, and returns how many.
   uint64_t retire();
@@ -65,7 +65,7 @@ class Transfer {
   MessageBuffer buffer_;
   int peer_ = 0;
   uint64_t queued_ = 0;  // pieces
-  std::list<Copy> copies_;
+  std::list<gpu::Copy> copies_;
   Reason detour_ = Reason::none;
 
  private:

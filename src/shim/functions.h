@@ -13,6 +13,7 @@
 //   g  the flag                              m  the matched message  .  anything else
 //   s, d, x  data that is sent, received, or both
 //   b  another buffer; B if the call is collective
+//   N  a pointer to a count that the call only writes
 //   S, R  an array of counts or displacements, for sending to or receiving from each rank
 //   O, I  likewise, for each neighbour;  L  for each rank of the caller's own group
 // clang-format off
@@ -115,30 +116,45 @@
   CONVOY_WIDE(X, Accumulate, 9, "snte.n.aw") CONVOY_WIDE(X, Raccumulate, 10, "snte.n.awq") \
   CONVOY_WIDE(X, Get_accumulate, 12, "sntdnte.n.aw") CONVOY_WIDE(X, Rget_accumulate, 13, "sntdnte.n.awq") \
   CONVOY_PLAIN(X, Fetch_and_op, 7, "sdte.aw") CONVOY_PLAIN(X, Compare_and_swap, 7, "ssdte.w")
-// Those that complete one-sided calls at their origin.
+// The first eight complete one-sided calls at their origin.
 #define CONVOY_WINDOW_SYNCHRONISATION(X) \
   CONVOY_PLAIN(X, Win_fence, 2, ".w") CONVOY_PLAIN(X, Win_complete, 1, "w") \
   CONVOY_PLAIN(X, Win_unlock, 2, "ew") CONVOY_PLAIN(X, Win_unlock_all, 1, "w") \
   CONVOY_PLAIN(X, Win_flush, 2, "ew") CONVOY_PLAIN(X, Win_flush_all, 1, "w") \
-  CONVOY_PLAIN(X, Win_flush_local, 2, "ew") CONVOY_PLAIN(X, Win_flush_local_all, 1, "w")
+  CONVOY_PLAIN(X, Win_flush_local, 2, "ew") CONVOY_PLAIN(X, Win_flush_local_all, 1, "w") \
+  CONVOY_PLAIN(X, Win_start, 3, "..w") CONVOY_PLAIN(X, Win_post, 3, "..w") \
+  CONVOY_PLAIN(X, Win_wait, 1, "w") CONVOY_PLAIN(X, Win_test, 2, "wg") \
+  CONVOY_PLAIN(X, Win_lock, 4, ".e.w") CONVOY_PLAIN(X, Win_lock_all, 2, ".w") \
+  CONVOY_PLAIN(X, Win_sync, 1, "w")
+#define CONVOY_WINDOWS(X) \
+  CONVOY_WIDE(X, Win_create, 6, "Bznic.") CONVOY_PLAIN(X, Win_create_dynamic, 3, "ic.") \
+  CONVOY_PLAIN(X, Win_attach, 3, "wbz") CONVOY_PLAIN(X, Win_detach, 2, "w.") \
+  CONVOY_PLAIN(X, Win_get_attr, 4, "w..g") CONVOY_PLAIN(X, Win_free, 1, ".")
 
 // Others by which a program may learn that a message has arrived.
 #define CONVOY_OTHER_SYNCHRONISATION(X) \
-  CONVOY_PLAIN(X, Win_start, 3, "..w") CONVOY_PLAIN(X, Win_wait, 1, "w") \
-  CONVOY_PLAIN(X, Win_test, 2, "wg") CONVOY_PLAIN(X, Win_sync, 1, "w") \
-  CONVOY_PLAIN(X, Win_lock, 4, ".e.w") CONVOY_PLAIN(X, Win_lock_all, 2, ".w") \
-  CONVOY_PLAIN(X, Win_free, 1, ".") CONVOY_PLAIN(X, Win_allocate, 6, "...c..") \
-  CONVOY_PLAIN(X, Win_allocate_shared, 6, "...c..") CONVOY_PLAIN(X, Win_create_dynamic, 3, ".c.") \
+  CONVOY_PLAIN(X, Win_allocate, 6, "...c..") CONVOY_PLAIN(X, Win_allocate_shared, 6, "...c..") \
   CONVOY_PLAIN(X, File_open, 5, "c....") CONVOY_PLAIN(X, File_sync, 1, "f") \
-  CONVOY_PLAIN(X, File_close, 1, ".") CONVOY_PLAIN(X, Intercomm_create, 6, "c.....") \
-  CONVOY_PLAIN(X, Parrived, 3, "..g")
+  CONVOY_PLAIN(X, File_close, 1, ".") CONVOY_PLAIN(X, Intercomm_create, 6, "c.....")
 
-// Those that Convoy cannot serve on device memory.
-#define CONVOY_UNSERVED(X) \
-  CONVOY_WIDE(X, Win_create, 6, "Bzn.c.") CONVOY_PLAIN(X, Win_attach, 3, "wbz") \
-  CONVOY_WIDE(X, Pack_external, 7, ".bntbz.") CONVOY_WIDE(X, Unpack_external, 7, ".bz.bnt") \
-  CONVOY_WIDE(X, Buffer_attach, 2, "bn") \
-  CONVOY_PLAIN(X, Psend_init, 9, "bnz.e.c..") CONVOY_PLAIN(X, Precv_init, 9, "bnz.e.c..")
+#define CONVOY_PARTITIONED(X) \
+  CONVOY_PLAIN(X, Psend_init, 9, "s.zte.ciQ") CONVOY_PLAIN(X, Precv_init, 9, "d.zte.ciQ") \
+  CONVOY_PLAIN(X, Pready, 2, "..") CONVOY_PLAIN(X, Pready_range, 3, "...") \
+  CONVOY_PLAIN(X, Pready_list, 3, "...") CONVOY_PLAIN(X, Parrived, 3, "..g")
+
+#define CONVOY_EXTERNAL_PACKING(X) \
+  CONVOY_WIDE(X, Pack_external, 7, ".bntbz.") CONVOY_WIDE(X, Unpack_external, 7, ".bz.bnt")
+
+#define CONVOY_ATTACHING(X) \
+  CONVOY_WIDE(X, Buffer_attach, 2, "bn") CONVOY_WIDE(X, Comm_attach_buffer, 3, "cbn") \
+  CONVOY_WIDE(X, Session_attach_buffer, 3, ".bn")
+#define CONVOY_DETACHING(X) \
+  CONVOY_WIDE(X, Buffer_detach, 2, ".N") CONVOY_WIDE(X, Comm_detach_buffer, 3, "c.N") \
+  CONVOY_WIDE(X, Session_detach_buffer, 3, "..N")
+
+#define CONVOY_INFO_QUERIES(X) \
+  CONVOY_PLAIN(X, Comm_get_info, 2, "c.") CONVOY_PLAIN(X, Win_get_info, 2, "w.") \
+  CONVOY_PLAIN(X, File_get_info, 2, "f.") CONVOY_PLAIN(X, Session_get_info, 2, "..")
 
 #define CONVOY_SESSIONS(X) \
   CONVOY_PLAIN(X, Session_init, 3, "i..") CONVOY_PLAIN(X, Session_finalize, 1, ".") \
@@ -150,14 +166,15 @@
   CONVOY_EXTENSION(X, Query_cuda_support, 0, 0, "") CONVOY_EXTENSION(X, Query_rocm_support, 0, 0, "") \
   CONVOY_EXTENSION(X, Query_ze_support, 0, 0, "") \
   CONVOY_EXTENSION(X, Query_hip_support, 0, 0, "") CONVOY_EXTENSION(X, GPU_query_support, 2, 0, "..") \
-  CONVOY_PLAIN(X, Comm_set_info, 2, "ci") CONVOY_PLAIN(X, Comm_get_info, 2, "c.") \
+  CONVOY_PLAIN(X, Comm_set_info, 2, "ci") CONVOY_INFO_QUERIES(X) \
   CONVOY_PLAIN(X, Comm_free, 1, ".") CONVOY_PLAIN(X, Comm_disconnect, 1, ".") \
   CONVOY_PLAIN(X, Type_free, 1, ".") \
   CONVOY_PLAIN(X, Comm_idup, 3, "coq") CONVOY_PLAIN(X, Comm_idup_with_info, 4, "cioq") \
   CONVOY_COLLECTIVES(X) CONVOY_POINT_TO_POINT(X) CONVOY_PROBES(X) CONVOY_LOCAL(X) \
   CONVOY_REQUESTS(X) \
   CONVOY_CONSTRUCTORS(X) CONVOY_FILES(X) CONVOY_ONE_SIDED(X) CONVOY_WINDOW_SYNCHRONISATION(X) \
-  CONVOY_OTHER_SYNCHRONISATION(X) CONVOY_UNSERVED(X) CONVOY_SESSIONS(X)
+  CONVOY_WINDOWS(X) CONVOY_OTHER_SYNCHRONISATION(X) CONVOY_PARTITIONED(X) \
+  CONVOY_EXTERNAL_PACKING(X) CONVOY_ATTACHING(X) CONVOY_DETACHING(X) CONVOY_SESSIONS(X)
 // clang-format on
 
 namespace convoy::shim {

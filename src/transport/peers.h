@@ -1,6 +1,7 @@
-// The one layer through which collectives, queued calls and messages reach other processes of the
-// node. A process has a pool of device memory and one of shared host memory, from which they all
-// take leases, and one connection to each peer, which opens that peer's slabs and segments once.
+// The one layer through which collectives, queued calls, messages and windows reach other processes
+// of the node. A process has a pool of device memory and one of shared host memory, from which they
+// all take leases, and one connection to each peer, which opens that peer's slabs and segments
+// once.
 #pragma once
 
 #include "transport/device/buffer_cache.h"
@@ -38,7 +39,7 @@ class Peers {
   DevicePool device_memory;
   SharedPool shared_memory;
   Budget shared_scratch;
-  BufferCache buffers;  // the programs' own, for zero copy
+  BufferCache buffers;  // the programs' own
 
  private:
   struct Connection {

@@ -24,6 +24,7 @@ Machine::Machine() {
   read_number("EMULATOR_ROCM", profile.rocm);
   read_number("EMULATOR_MEMORY", profile.memory);
   read_number("EMULATOR_PINNABLE", profile.pinnable);
+  read_number("EMULATOR_EXPORT_UNIT", profile.export_unit);
   profile.shares_any_memory = std::getenv("EMULATOR_SHARE_ANY") != nullptr;
   if (const char* target = std::getenv("EMULATOR_TARGET")) profile.target = target;
   if (const char* refusals = std::getenv("EMULATOR_REFUSE")) profile.refusals = refusals;

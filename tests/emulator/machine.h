@@ -26,6 +26,10 @@ struct Profile {
   // SHARE_ANY, as zero copy needs: any allocation may be exported, and freed while a peer has it
   // open.
   bool shares_any_memory = false;
+  // EXPORT_UNIT: an export must be a multiple of it. NVIDIA advises 2 MiB, or else the allocation's
+  // neighbours are shared too. The tests hold Convoy's own memory to that, but a window has any
+  // size.
+  uint64_t export_unit = 1;
   // REFUSE: any of alloc (of whole 2 MiB units), export, ipc, peer (IPC between GPUs), pin, image,
   // ccl and init.
   std::string refusals;

@@ -39,6 +39,13 @@ void map_shared(Allocation& allocation, int file) {
   allocation.contents = start + kHeaderBytes;
 }
 
+void put_in_a_file(Allocation& allocation) {
+  allocation.file = memfd_create("emulated-gpu", MFD_CLOEXEC);
+  if (ftruncate(allocation.file, static_cast<off_t>(kHeaderBytes + allocation.bytes)) != 0)
+    violation("the host has no room for the emulated memory");
+  map_shared(allocation, allocation.file);
+}
+
 bool takes_device_memory(Kind kind) {
   return kind == Kind::device || kind == Kind::pool || kind == Kind::mapped;
 }
@@ -81,12 +88,8 @@ Allocation* allocate(Kind kind, uint64_t bytes, int gpu, Context* context, uintp
   ++counts.allocations;
 
   Allocation made{kind, address, bytes, gpu, context};
-  if (kind == Kind::device && (bytes >= kSharingUnit || machine().profile.shares_any_memory)) {
-    made.file = memfd_create("emulated-gpu", MFD_CLOEXEC);
-    if (ftruncate(made.file, static_cast<off_t>(kHeaderBytes + bytes)) != 0) {
-      violation("the host has no room for the emulated memory");
-    }
-    map_shared(made, made.file);
+  if (kind == Kind::device && bytes >= kSharingUnit) {
+    put_in_a_file(made);
   } else {
     made.contents = map_memory(bytes, PROT_READ | PROT_WRITE);
   }
@@ -96,9 +99,7 @@ Allocation* allocate(Kind kind, uint64_t bytes, int gpu, Context* context, uintp
     made.address = takes_device_memory(kind) ? reserve_addresses(bytes)
                                              : reinterpret_cast<uintptr_t>(made.contents);
   }
-  Allocation& added = add(made);
-  if (added.header != nullptr) added.header->id = added.id;
-  return &added;
+  return &add(made);
 }
 
 Allocation* register_host_memory(void* address, uint64_t bytes, Context& context) {
@@ -119,9 +120,19 @@ Allocation* register_host_memory(void* address, uint64_t bytes, Context& context
 
 ExportedHandle export_allocation(Allocation& allocation) {
   allocation.exported = true;
-  if (allocation.bytes % kSharingUnit != 0 && !machine().profile.shares_any_memory) {
+  if (allocation.bytes % machine().profile.export_unit != 0 &&
+      !machine().profile.shares_any_memory) {
     violation("exporting an allocation that is no multiple of 2 MiB shares its neighbours too");
   }
+  // Only now, since a process may have more small allocations than files.
+  if (allocation.header == nullptr) {
+    char* contents = allocation.contents;
+    put_in_a_file(allocation);
+    std::memcpy(allocation.contents, contents, allocation.bytes);
+    munmap(contents, allocation.bytes);
+    allocation.cache.reset();
+  }
+  allocation.header->id = allocation.id;
   return {getpid(),      allocation.file,  allocation.gpu,
           allocation.id, allocation.bytes, allocation.address};
 }

@@ -29,9 +29,14 @@ TEST_P(Calls, BetweenTwoRanksNeighboursAndAlone) {
   Job(3, GetParam()).passes("Messages.*:Neighbours.*:OtherCalls.*");
 }
 
-TEST_P(Calls, OnFilesAndWindows) {
+// An MPI over a UCX with CUDA would pin its window in a way that the emulator forbids to Convoy.
+TEST_P(Calls, OnFilesAndWindowsAndOtherRareOnes) {
   NEEDS_GPU();
-  Job(2, GetParam()).set("UCX_TLS=self,sm,tcp").passes("Files.*:OneSided.*");
+  Job two = Job(2, GetParam()).set("UCX_TLS=self,sm,tcp");
+  two.passes("Files.*:OneSided.*:Partitioned.*:ExternalPacking.*:AttachedBuffers.*");
+  NEEDS_EMULATED_CUDA();
+  two.passes("KindsInInfos.*");
+  two.set("CONVOY_ADVERTISE=0").set("TEST_ANSWER=0").passes("KindsInInfos.List*");
 }
 
 TEST_P(Calls, FromThreads) {
@@ -53,11 +58,7 @@ TEST_P(Calls, ThatFailNameThemselves) {
       .set("CONVOY_TIMEOUT=1")
       .passes_saying("RequestTimeout.*", {"[rank 0]: MPI_Iallreduce: nothing has moved for 1 s"});
   NEEDS_GPU();
-  // An MPI over a UCX with CUDA would pin its window in a way that the emulator forbids to Convoy.
-  job()
-      .set("UCX_TLS=self,sm,tcp")
-      .passes_saying("Refusals.*", {"[rank 0]: MPI_Win_create: a buffer is in GPU memory",
-                                    "MPI_Pack: 16 bytes at position 1 do not fit"});
+  job().passes_saying("Refusals.*", {"MPI_Pack: 16 bytes at position 1 do not fit"});
 }
 
 TEST_P(Calls, ThatAskAboutCudaGetATrueAnswer) {
@@ -71,7 +72,8 @@ TEST_P(Calls, ThatAskAboutCudaGetATrueAnswer) {
 TEST_P(Calls, InSessions) {
   NEEDS_GPU();
   if (GetParam().name != "mpich") GTEST_SKIP() << "needs an MPI that is sure to have sessions";
-  for (const char* name : {"GetTheFastRoutes*", "MayBeFollowed*", "MayEndBefore*", "Stage*"})
+  for (const char* name :
+       {"GetTheFastRoutes*", "MayBeFollowed*", "MayEndBefore*", "List*", "Stage*"})
     Job(3, GetParam()).passes(text("Sessions.", name));
 }
 

@@ -134,6 +134,7 @@ Job::Job(int ranks, Mpi mpi) : mpi_(std::move(mpi)), environments_(ranks) {
   // Open MPI's AVX ops saturate small integers.
   set("OMPI_MCA_op=^avx");
   if (on_real_gpu()) return;
+  set(text("EMULATOR_EXPORT_UNIT=", environment("EMULATOR_EXPORT_UNIT")));
   const std::string path = environment("LD_LIBRARY_PATH");
   set(text("LD_LIBRARY_PATH=", built("tests/lib/.libs"), path.empty() ? "" : ":", path));
   // Ordinals are private: each rank's number for its own GPU means another one to the others.

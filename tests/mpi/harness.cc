@@ -84,14 +84,19 @@ bool kernels_take_turns() {
   return usual_link().find(why) != std::string::npos && last_route().find(why) != std::string::npos;
 }
 
+int error_class(int error) {
+  int found = MPI_ERR_UNKNOWN;
+  MPI_Error_class(error, &found);
+  return found;
+}
+
 int set_hint(MPI_Comm comm, const char* key, const char* value) {
   MPI_Info info = MPI_INFO_NULL;
   MPI_Info_create(&info);
   MPI_Info_set(info, key, value);
-  int error_class = MPI_ERR_UNKNOWN;
-  MPI_Error_class(MPI_Comm_set_info(comm, info), &error_class);
+  const int result = MPI_Comm_set_info(comm, info);
   MPI_Info_free(&info);
-  return error_class;
+  return error_class(result);
 }
 
 void expect_sum(MPI_Comm comm, Memory input, Memory output, int count) {

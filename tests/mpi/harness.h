@@ -53,6 +53,7 @@ bool kernels_take_turns();
 #define NEEDS_KERNELS_AT_ONCE() \
   if (::test::kernels_take_turns()) GTEST_SKIP() << "needs a GPU for each rank, or MPS"
 
+int error_class(int error);
 // Returns the class of the error.
 int set_hint(MPI_Comm comm, const char* key, const char* value);
 

@@ -9,11 +9,6 @@
 namespace test {
 namespace {
 
-int class_of(int error) {
-  MPI_Error_class(error, &error);
-  return error;
-}
-
 using OtherCalls = MpiTest;
 
 TEST_F(OtherCalls, ReduceLocally) {
@@ -65,15 +60,6 @@ TEST(Query, SaysWhetherDeviceMessagesWork) {
 
 using Refusals = MpiTest;
 
-TEST_F(Refusals, OfAWindowInDeviceMemoryLetTheOtherRanksFinish) {
-  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-  const Buffer<int> values(rank == 0 ? Memory::device : Memory::host, 8);
-  MPI_Win window = MPI_WIN_NULL;
-  EXPECT_EQ(MPI_Win_create(values.data(), sizeof(int), 1, MPI_INFO_NULL, comm, &window),
-            rank == 0 ? MPI_ERR_BUFFER : MPI_SUCCESS);
-  MPI_Win_free(&window);
-}
-
 TEST_F(Refusals, OfWhatDoesNotFit) {
   MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
   const Buffer<int> values(Memory::device, 8);
@@ -82,8 +68,8 @@ TEST_F(Refusals, OfWhatDoesNotFit) {
             MPI_ERR_TRUNCATE);
   EXPECT_EQ(position, 1);
   if (mpi_has("PMPI_Bcast_c")) GTEST_SKIP() << "needs an MPI without large counts";
-  EXPECT_EQ(class_of(call_by_name("MPI_Bcast_c", values.data(), (MPI_Count{1} << 32) + 1, MPI_BYTE,
-                                  0, comm)),
+  EXPECT_EQ(error_class(call_by_name("MPI_Bcast_c", values.data(), (MPI_Count{1} << 32) + 1,
+                                     MPI_BYTE, 0, comm)),
             MPI_ERR_COUNT);
 }
 

@@ -27,11 +27,6 @@ class SameAnswer : public MpiTest {
     expect(MPI_MAX, rank == 0 ? high : 1, high);
     expect(MPI_MIN, rank == 0 ? high : 1, 1);
   }
-
-  static int class_of(int error) {
-    MPI_Error_class(error, &error);
-    return error;
-  }
 };
 
 // The launcher leaves Open MPI its AVX ops.
@@ -86,8 +81,8 @@ TEST_F(SameError, ForATypeThatIsNotCommitted) {
   for (const int count : {3, kLarge}) {
     MPI_Datatype type = MPI_DATATYPE_NULL;
     MPI_Type_vector(count, 1, 2, MPI_INT, &type);
-    EXPECT_EQ(class_of(MPI_Bcast(values.data(), 1, type, 0, comm)), MPI_ERR_TYPE);
-    EXPECT_EQ(class_of(MPI_Send(values.data(), 1, type, rank, 0, comm)), MPI_ERR_TYPE);
+    EXPECT_EQ(error_class(MPI_Bcast(values.data(), 1, type, 0, comm)), MPI_ERR_TYPE);
+    EXPECT_EQ(error_class(MPI_Send(values.data(), 1, type, rank, 0, comm)), MPI_ERR_TYPE);
     MPI_Type_commit(&type);
     EXPECT_EQ(MPI_Bcast(values.data(), 1, type, 0, comm), MPI_SUCCESS);
     MPI_Type_free(&type);
@@ -102,8 +97,9 @@ TEST_F(SameError, ForBuffersThatAreOne) {
   arm();
   const Buffer<int> values(Memory::device, kLarge);
   for (const int count : {8, kLarge}) {
-    EXPECT_EQ(class_of(MPI_Allreduce(values.data(), values.data(), count, MPI_INT, MPI_SUM, comm)),
-              MPI_ERR_BUFFER);
+    EXPECT_EQ(
+        error_class(MPI_Allreduce(values.data(), values.data(), count, MPI_INT, MPI_SUM, comm)),
+        MPI_ERR_BUFFER);
   }
   arm();
 }
@@ -129,7 +125,7 @@ TEST_F(SameError, ForBuffersThatAreOneInEveryCollective) {
                           MPI_Alltoallw(data, &count, &at, &type, data, &count, &at, &type, self),
                           MPI_Reduce_scatter(data, data, &count, type, MPI_SUM, self),
                           MPI_Reduce_local(data, data, 2, type, MPI_SUM)};
-    for (int& error : errors) error = class_of(error);
+    for (int& error : errors) error = error_class(error);
     return errors;
   };
   EXPECT_EQ(errors_on(Memory::device), errors_on(Memory::host));
@@ -143,12 +139,13 @@ TEST_F(SameError, ForHostBuffersThatAreOneOnARankThatCallsAlone) {
   std::iota(places.begin(), places.end(), 0);
   const std::vector counts(size, 1);
   MPI_Request request = MPI_REQUEST_NULL;
-  EXPECT_EQ(class_of(MPI_Gatherv(data.data(), 1, MPI_INT, data.data(), counts.data(), places.data(),
-                                 MPI_INT, 0, comm)),
+  EXPECT_EQ(error_class(MPI_Gatherv(data.data(), 1, MPI_INT, data.data(), counts.data(),
+                                    places.data(), MPI_INT, 0, comm)),
             MPI_ERR_BUFFER);
-  EXPECT_EQ(class_of(MPI_Ialltoallv(data.data(), counts.data(), places.data(), MPI_INT, data.data(),
-                                    counts.data(), places.data(), MPI_INT, comm, &request)),
-            MPI_ERR_BUFFER);
+  EXPECT_EQ(
+      error_class(MPI_Ialltoallv(data.data(), counts.data(), places.data(), MPI_INT, data.data(),
+                                 counts.data(), places.data(), MPI_INT, comm, &request)),
+      MPI_ERR_BUFFER);
 }
 
 TEST_F(SameError, NoneForAPartitionedCallWithoutData) {

@@ -105,11 +105,28 @@ TEST(Sessions, MayEndBeforeALaterMpiInitDoes) {
   expect_fast_routes(MPI_COMM_WORLD);
 }
 
+TEST(Sessions, ListTheKindsOfMemoryThatWereAskedFor) {
+  const char* key = "mpi_memory_alloc_kinds";
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, key, "system,cuda:device,stone");
+  MPI_Session session = MPI_SESSION_NULL;
+  MPI_Session_init(info, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Info_free(&info);
+  MPI_Session_get_info(session, &info);
+  std::array<char, 256> kinds{};
+  int length = kinds.size();
+  int found = 0;
+  MPI_Info_get_string(info, key, &length, kinds.data(), &found);
+  EXPECT_THAT(kinds.data(), testing::AllOf(HasSubstr("system"), HasSubstr(",cuda,cuda:device"),
+                                           testing::Not(HasSubstr("stone"))));
+  MPI_Info_free(&info);
+  MPI_Session_finalize(&session);
+}
+
 TEST(Sessions, StageTheirCallsWithoutACommunicatorOfTheJob) {
   Session session;
-  MPI_Comm part = session.make_part_first();
-  if (part == MPI_COMM_NULL) return;
-  expect_sum(part, Memory::device);
+  expect_sum(session.make("mpi://SELF"), Memory::device);
   EXPECT_EQ(last_route(), kTooEarly);
 }
 

@@ -1,7 +1,10 @@
 #include <gmock/gmock.h>
 
+#include <cstdlib>
+
 // Ends with the totals on one plain line, for scripts.
 int main(int argc, char** argv) {
+  setenv("EMULATOR_EXPORT_UNIT", "2097152", 0);
   testing::InitGoogleMock(&argc, argv);
   const int result = RUN_ALL_TESTS();
   const testing::UnitTest& tests = *testing::UnitTest::GetInstance();

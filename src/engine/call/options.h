@@ -22,6 +22,7 @@ struct Options {
   bool device_flags = false;
   gpu::ProgramStream stream;  // which may differ between ranks
   std::string stream_name;    // empty unless the communicator has its own
+  std::string memory_kinds;   // that the program has asserted
   bool enqueues = false;
 
   bool gives_all_to_ccl() const { return backend >= BackendChoice::nccl; }

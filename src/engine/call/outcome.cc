@@ -10,7 +10,8 @@ const char* name(Route route) {
 }
 
 const char* Outcome::algorithm_name() const {
-  return ccl ? name(*ccl) : pulled ? "pull" : planned ? name(algorithm) : "";
+  constexpr std::array kProtocols = {"", "pull", "map", "request"};
+  return ccl ? name(*ccl) : planned ? name(algorithm) : kProtocols[static_cast<size_t>(protocol)];
 }
 
 std::string Outcome::reason_in_words() const {

@@ -17,6 +17,9 @@ inline Reason obstacle_to_kernel(gpu::Device& device, gpu::Kernel kernel) {
   return device.kernel_trouble().empty() ? Reason::no_fp64 : Reason::no_kernel_image;
 }
 
+// How the engine has moved the data of messages, or of a one-sided call.
+enum class Protocol : uint8_t { none, pull, map, request };
+
 // What became of a call.
 struct Outcome {
   Route route = Route::pass;
@@ -25,18 +28,30 @@ struct Outcome {
   coll::Link link{};                    // on any route, `host` says that no buffer is on a GPU
   bool planned = false;                 // those two are known
   std::optional<gpu::ccl::Kind> ccl{};  // that runs it instead
-  bool pulled = false;                  // of messages: MPI has carried only their headers
-  Reason queueing = Reason::none;       // with convoy_enqueue: `queued`, or why not
+  Protocol protocol = Protocol::none;
+  Reason queueing = Reason::none;  // with convoy_enqueue: `queued`, or why not
 
   static Outcome of_messages(Reason detour) {
     if (detour != Reason::none && detour != Reason::no_gpudirect) return {Route::stage, detour};
     const coll::Link link = detour == Reason::none ? coll::Link::gpu : coll::Link::pinned;
-    return {Route::engine, detour, {}, link, false, {}, true};
+    return {Route::engine, detour, {}, link, false, {}, Protocol::pull};
+  }
+  static Outcome of_access(Reason detour) {
+    const coll::Link link = detour == Reason::none          ? coll::Link::gpu
+                            : detour == Reason::host_memory ? coll::Link::host
+                                                            : coll::Link::pinned;
+    return {Route::engine,
+            detour,
+            {},
+            link,
+            false,
+            {},
+            detour == Reason::none ? Protocol::map : Protocol::request};
   }
   // Empty where there is none.
   const char* algorithm_name() const;
   std::string reason_in_words() const;
-  const char* link_name() const { return planned || pulled ? name(link) : ""; }
+  const char* link_name() const { return planned || protocol != Protocol::none ? name(link) : ""; }
 };
 
 const char* name(Route route);

@@ -51,9 +51,10 @@ class CallWaiter final : public MpiWaiter {
   static CallWaiter for_own_gpu(Function function, const Communicator* comm) {
     return {function, WaitingCall::for_own_gpu(function, comm).timeout};
   }
+  // For a wait that has no communicator.
+  CallWaiter(Function function, int timeout) : function_(function), timeout_(timeout) {}
 
  private:
-  CallWaiter(Function function, int timeout) : function_(function), timeout_(timeout) {}
   void look(const Stall& stall) override;
 
   Function function_;

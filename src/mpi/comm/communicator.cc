@@ -11,6 +11,7 @@
 #include "base/settings.h"
 #include "mpi/comm/call_waiter.h"
 #include "mpi/comm/hints.h"
+#include "mpi/comm/memory_kinds.h"
 #include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/being_freed.h"
 #include "mpi/pmpi/errors.h"
@@ -240,6 +241,7 @@ void Communicator::set_options(std::shared_ptr<const engine::Options> options) {
   if (options->backend != options_->backend) schedule_.ask_soon();
   options_ = std::move(options);
   timeout_ = options_->timeout;
+  has_only_host_memory_ = memory_kinds::are_on_host(options_->memory_kinds);
   schedule_.note_queueing(options_->enqueues);
   queueing_is_current_ = false;
   const std::lock_guard lock(changing_stream_);

@@ -75,6 +75,11 @@ class Communicator {
   // Collective. After an error, the options are as they were.
   void apply_hints(MPI_Info info, Waiter& waiter);
   void set_options(std::shared_ptr<const engine::Options> options);
+  // Whether the program has asserted that, so that its buffers need no look. A no is always safe.
+  static bool has_only_host_memory(MPI_Comm handle) {
+    const Communicator* known = cached(handle);
+    return known != nullptr && known->has_only_host_memory_.load(std::memory_order_relaxed);
+  }
   // These four are for any thread.
   int timeout() const { return timeout_; }
   static bool any_has_own_stream() { return any_has_own_stream_.load(std::memory_order_relaxed); }
@@ -154,6 +159,7 @@ class Communicator {
   Reason barred_ = Reason::none;  // from the engine
   std::shared_ptr<const engine::Options> options_;
   std::atomic<int> timeout_;
+  std::atomic<bool> has_only_host_memory_ = false;
   std::atomic<bool> has_own_stream_ = false;
   std::mutex changing_stream_;
   gpu::ProgramStream stream_;

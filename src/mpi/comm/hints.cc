@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "base/words.h"
 #include "gpu/discovery/runtimes.h"
+#include "mpi/comm/memory_kinds.h"
 #include "mpi/pmpi/errors.h"
 
 namespace convoy::mpi {
@@ -108,16 +109,18 @@ std::shared_ptr<const Options> read_hints(MPI_Info info, std::shared_ptr<const O
     PMPI_Info_get_nthkey(info, i, key.data());
     const Hint* hint = hint_named(key.data());
     if (hint == nullptr) continue;
-    std::array<char, MPI_MAX_INFO_VAL + 1> value{};
-    int found = 0;
-    PMPI_Info_get(info, key.data(), MPI_MAX_INFO_VAL, value.data(), &found);
     if (!after) after = std::make_shared<Options>(*before);
     try {
-      hint->parse(value.data(), *after);
+      hint->parse(value_in(info, key.data()).value_or(""), *after);
       after->has_own_timeout |= hint == &kHints[2];
     } catch (const Error& error) {
       throw MpiError(MPI_ERR_INFO_VALUE, text(hint->key, ": ", error.what()));
     }
+  }
+  // It is about this rank's own buffers, so the ranks need not agree.
+  if (const auto kinds = value_in(info, memory_kinds::kAsserted)) {
+    if (!after) after = std::make_shared<Options>(*before);
+    after->memory_kinds = *kinds;
   }
   return after ? after : std::move(before);
 }
@@ -126,6 +129,9 @@ void write_hints(const Options& options, MPI_Info info) {
   for (const Hint& hint : kHints) {
     check(PMPI_Info_set(info, hint.key, hint.show(options).c_str()), "MPI_Info_set");
   }
+  if (memory_kinds::are_on_host(options.memory_kinds))
+    check(PMPI_Info_set(info, memory_kinds::kAsserted, options.memory_kinds.c_str()),
+          "MPI_Info_set");
 }
 
 uint64_t fingerprint_of(const Options& options) {

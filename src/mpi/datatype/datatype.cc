@@ -139,6 +139,11 @@ bool Datatype::may_be_sent_packed() const {
 #endif
 }
 
+const Datatype* Datatype::basic() const {
+  std::call_once(traced_, [this] { basic_ = of(basic_type_of(handle_)); });
+  return basic_;
+}
+
 const Signature& Datatype::signature() const {
   std::call_once(signed_, [this] { signature_ = signature_of(handle_); });
   return signature_;

@@ -46,6 +46,8 @@ class Datatype {
 
   bool may_span_allocations() const;
   const Signature& signature() const;
+  // The one predefined type that it is made of, or null.
+  const Datatype* basic() const;
   // Whether every receiver can take its bare bytes. MPICH cuts those up anywhere, and then cannot
   // put half a number into a type with gaps.
   bool may_be_sent_packed() const;
@@ -86,6 +88,8 @@ class Datatype {
   std::optional<Element> element_;
   mutable std::once_flag signed_;
   mutable Signature signature_;
+  mutable std::once_flag traced_;
+  mutable const Datatype* basic_ = nullptr;
   mutable std::once_flag flattened_;
   mutable std::shared_ptr<const gpu::Layout> layout_;
 };

@@ -71,6 +71,12 @@ MPI_Datatype plain_integer(MPI_Datatype type) {
 
 // Long enough for the widest vectors, and for a rest.
 bool mpi_gets_wrong(Pairing pairing) {
+#ifdef OPEN_MPI
+  // Its MPI_Reduce_local crashes in a session alone, so there its known fault is taken for granted.
+  int has_world = 0;
+  PMPI_Initialized(&has_world);
+  if (has_world == 0) return pairing.op == MPI_SUM && pairing.size <= 2;
+#endif
   pairing.type = plain_integer(pairing.type);
   std::array<uint64_t, 41> in{};
   std::array<uint64_t, 41> by_mpi{};

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "mpi/datatype/extensions.h"
 #include "mpi/datatype/reduction.h"
 #include "mpi/pmpi/real.h"
 
@@ -314,6 +315,26 @@ Measures measure(MPI_Datatype type) {
 
 Signature signature_of(MPI_Datatype type) {
   return fold<Signature>(type, signature_if_basic, signature_from_parts);
+}
+
+MPI_Datatype basic_type_of(MPI_Datatype type) {
+  const auto if_basic = [](MPI_Datatype part,
+                           const TypeEnvelope& e) -> std::optional<MPI_Datatype> {
+    if (is_predefined(e.combiner) || Extensions::half_of(part)) return part;
+    return std::nullopt;
+  };
+  const auto from_parts = [](MPI_Datatype, int combiner, const Contents& contents,
+                             const std::vector<MPI_Datatype>& parts) -> MPI_Datatype {
+    std::optional<MPI_Datatype> common;
+    for (size_t i = 0; i < parts.size(); ++i) {
+      if (measure(contents.types[i]).size == 0 ||
+          (combiner == MPI_COMBINER_STRUCT && contents.numbers[1 + i] == 0))
+        continue;
+      common = common.value_or(parts[i]) == parts[i] ? parts[i] : MPI_DATATYPE_NULL;
+    }
+    return common.value_or(MPI_DATATYPE_NULL);
+  };
+  return fold<MPI_Datatype>(type, if_basic, from_parts);
 }
 
 int combiner_of(MPI_Datatype type) { return envelope_of(type).combiner; }

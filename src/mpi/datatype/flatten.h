@@ -28,6 +28,8 @@ struct Signature {
 };
 
 Signature signature_of(MPI_Datatype type);
+// The one predefined type that it is made of, or null.
+MPI_Datatype basic_type_of(MPI_Datatype type);
 Measures measure(MPI_Datatype type);
 int combiner_of(MPI_Datatype type);
 bool is_predefined(int combiner);

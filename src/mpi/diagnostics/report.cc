@@ -48,7 +48,7 @@ struct Row {
   auto place() const { return std::tuple(-size, members, name); }
   auto key() const {
     return std::tuple(place(), function, outcome.route, outcome.ccl, outcome.algorithm,
-                      outcome.link, outcome.reason, outcome.queueing);
+                      outcome.protocol, outcome.link, outcome.reason, outcome.queueing);
   }
 };
 

@@ -1,5 +1,5 @@
 // Gives each new communicator its number and options, and arms it where that is due. Also
-// changes and shows the options, and sees communicators and datatypes out.
+// changes the options, and sees communicators and datatypes out.
 #include "base/settings.h"
 #include "base/words.h"
 #include "mpi/comm/communicator.h"
@@ -9,6 +9,7 @@
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request.h"
+#include "mpi/staging/attached_buffers.h"
 
 namespace convoy::mpi {
 namespace {
@@ -44,10 +45,7 @@ constexpr const char* kOvertaking = "mpi_assert_allow_overtaking";
 constexpr const char* kExactLength = "mpi_assert_exact_length";
 
 bool asserts(MPI_Info info, const char* key) {
-  std::array<char, 8> value{};
-  int found = 0;
-  if (info != MPI_INFO_NULL) PMPI_Info_get(info, key, value.size() - 1, value.data(), &found);
-  return found != 0 && tidy(value.data()) != "false";
+  return tidy(value_in(info, key).value_or("false")) != "false";
 }
 
 // What the ranks of a call promise MPI in their infos.
@@ -201,7 +199,10 @@ template <Function function>
 int free_communicator(MPI_Comm* comm) {
   if (comm == nullptr || *comm == MPI_COMM_WORLD || *comm == MPI_COMM_SELF)
     return real<function>(comm);
-  return Communicator::free(*comm, [&] { return real<function>(comm); });
+  const Word owner = word_of(*comm);
+  const int result = Communicator::free(*comm, [&] { return real<function>(comm); });
+  if (result == MPI_SUCCESS) attached_buffers::release_those_of(owner);
+  return result;
 }
 
 int set_info(MPI_Comm comm, MPI_Info info) {
@@ -219,15 +220,6 @@ int set_info(MPI_Comm comm, MPI_Info info) {
   });
   const int result = pass();
   return result != MPI_SUCCESS ? result : own_result;
-}
-
-int get_info(MPI_Comm comm, MPI_Info* info) {
-  const int result = real<shim::kComm_get_info>(comm, info);
-  if (result != MPI_SUCCESS || !Communicator::takes_hints()) return result;
-  return guarded(shim::kComm_get_info, comm, [&] {
-    write_hints(*Communicator::of(comm)->options(), *info);
-    return MPI_SUCCESS;
-  });
 }
 
 }  // namespace
@@ -249,7 +241,6 @@ void serve_constructors() {
   serve<shim::kComm_disconnect>(free_communicator<shim::kComm_disconnect>);
   serve<shim::kType_free>(Datatype::free);
   serve<shim::kComm_set_info>(set_info);
-  serve<shim::kComm_get_info>(get_info);
 }
 
 }  // namespace convoy::mpi

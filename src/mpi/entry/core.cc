@@ -26,11 +26,14 @@ void serve_everything() {
   serve_local_calls();
   serve_files();
   serve_one_sided();
+  serve_windows();
+  serve_partitioned();
+  serve_external_packing();
+  serve_attached_buffers();
   serve_completion();
   serve_constructors();
   serve_queries();
   serve_extensions(core.api);
-  guard_unserved_calls();
   stand_in_for_missing_functions(core);
   RealFunctions::bind(core);
   core.api.last_route = LastRoute::in_words;

@@ -5,11 +5,17 @@
 
 #include "gpu/discovery/runtimes.h"
 #include "mpi/datatype/datatype.h"
-#include "mpi/pmpi/generic_call.h"
+#include "mpi/pmpi/errors.h"
 
 namespace convoy::mpi {
 
 using GenericHandler = int(GenericCall& call);
+
+// For a handler that throws its errors.
+template <GenericHandler* handler>
+int guarding(GenericCall& call) {
+  return guarded(call, [&] { return handler(call); });
+}
 
 template <Function function, GenericHandler* handler,
           class = std::make_index_sequence<kArgumentKinds[function].size()>>

@@ -14,6 +14,7 @@
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/request_table.h"
 #include "mpi/route/host_fast_path.h"
+#include "mpi/window/window.h"
 #include "mpi/world/handshake.h"
 
 namespace convoy::mpi {
@@ -43,6 +44,7 @@ void close_all(World& world) {
   requests::deliver_last_orphans(waiter);
   if (world.spans_nodes()) world.introductions().drain(waiter);
   if (p2p::Rendezvous* rendezvous = World::rendezvous()) rendezvous->finish(waiter);
+  Window::drop_all();
   progress_thread::stop();
   requests::release_all();
   Record::stop_observing();

@@ -54,6 +54,8 @@ int narrow(const GenericCall& wide) {
       if (!fits_an_int(*wide.at<MPI_Count*>(at))) throw MpiError(MPI_ERR_COUNT, kTooLarge);
       position = static_cast<int>(*wide.at<MPI_Count*>(at));
       call.set(at, &position);
+    } else if (letter == 'N' && wide.words[at] != 0) {
+      call.set(at, &position);
     } else if (std::string_view("SROIL").find(letter) != GenericCall::kAbsent) {
       const auto* values = wide.at<const int64_t*>(at);
       const int length = length_of_array(wide, at);
@@ -67,7 +69,9 @@ int narrow(const GenericCall& wide) {
   }
   const int result = call.call(served(call.function));
   if (result != MPI_SUCCESS) return result;
-  if (wide.has('p')) *wide.get<MPI_Count*>('p') = position;
+  for (const char letter : {'p', 'N'}) {
+    if (wide.has(letter)) *wide.get<MPI_Count*>(letter) = position;
+  }
   if (arrays && call.site().form != Form::blocking) requests::wrap(call.site()).kept = arrays;
   return MPI_SUCCESS;
 }

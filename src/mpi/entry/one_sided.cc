@@ -1,192 +1,66 @@
-// Stages the origin buffers of one-sided calls. MPI has their mirrors until the window is
-// synchronised, or their request is complete, and only then does a result go to the GPU.
-#include <map>
-#include <utility>
-
-#include "base/immortal.h"
-#include "mpi/comm/refusals.h"
-#include "mpi/diagnostics/last_route.h"
+// Sorts one-sided calls, and those that synchronise them, by whose window it is.
 #include "mpi/entry/generic_entries.h"
 #include "mpi/entry/serve.h"
-#include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/errors.h"
-#include "mpi/request/staged_call.h"
-#include "mpi/staging/mirror.h"
+#include "mpi/window/access.h"
+#include "mpi/window/staged_access.h"
+#include "mpi/window/synchronisation.h"
 
 namespace convoy::mpi {
 namespace {
 
-// Its request and several threads' synchronisations may all complete it, but only the first writes.
-class StagedAccess {
- public:
-  explicit StagedAccess(StagedCall staged) : staged_(std::move(staged)) {}
-
-  // Once MPI has completed it. Never waits.
-  bool is_written_back() {
-    const std::lock_guard lock(mutex_);
-    if (!staged_) return true;
-    if (!std::exchange(has_arrived_, true)) staged_->staging.start_write_back();
-    return staged_->staging.is_written_back();
-  }
-  void finish(Waiter& waiter) {
-    is_written_back();
-    const std::lock_guard lock(mutex_);
-    if (auto staged = std::exchange(staged_, std::nullopt)) staged->finish(waiter);
-  }
-
- private:
-  std::mutex mutex_;
-  std::optional<StagedCall> staged_;
-  bool has_arrived_ = false;
-};
-
-class PendingAccesses {
- public:
-  using Key = std::tuple<MPI_Win, int, uint64_t>;  // the window, the target, and a serial number
-  using Some = std::vector<std::pair<Key, std::shared_ptr<StagedAccess>>>;
-
-  static bool exist() { return count_.load(std::memory_order_relaxed) != 0; }
-
-  Key add(MPI_Win window, int target, std::shared_ptr<StagedAccess> access) {
-    const std::lock_guard lock(mutex_);
-    const Key key{window, target, ++serials_};
-    all_.emplace(key, std::move(access));
-    count_ = all_.size();
-    return key;
-  }
-  void remove(const Key& key) {
-    const std::lock_guard lock(mutex_);
-    all_.erase(key);
-    count_ = all_.size();
-  }
-  Some find(MPI_Win window, int first_target, int last_target) {
-    const std::lock_guard lock(mutex_);
-    return {all_.lower_bound({window, first_target, 0}),
-            all_.upper_bound({window, last_target, UINT64_MAX})};
-  }
-
- private:
-  static std::atomic<size_t> count_;
-  std::mutex mutex_;
-  std::map<Key, std::shared_ptr<StagedAccess>> all_;
-  uint64_t serials_ = 0;
-};
-
-std::atomic<size_t> PendingAccesses::count_ = 0;
-
-class OneSidedOperation final : public Operation {
- public:
-  OneSidedOperation(std::shared_ptr<StagedAccess> access, PendingAccesses::Key key)
-      : access_(std::move(access)), key_(std::move(key)) {}
-
-  bool writes_back() const override { return true; }
-
- private:
-  void take_over(Arrival& arrival) override { writing_back_ = arrival.error == MPI_SUCCESS; }
-  bool working() const override { return writing_back_; }
-  bool work(Request& /*request*/) override {
-    writing_back_ = !access_->is_written_back();
-    return !writing_back_;
-  }
-  void stop_working(const std::string& /*cause*/) override { writing_back_ = false; }
-  void finish(Request& request) override {
-    writing_back_ = false;
-    immortal<PendingAccesses>().remove(key_);
-    CallWaiter waiter(request.function());
-    if (request.arrival()->error == MPI_SUCCESS) access_->finish(waiter);
-  }
-
-  std::shared_ptr<StagedAccess> access_;
-  PendingAccesses::Key key_;
-  bool writing_back_ = false;
-};
-
-void stage_origin(GenericCall& call, size_t at, StagedCall& staged) {
-  const bool is_sent = call.letter(at) == 's';
-  if (is_sent && call.has('a') && call.get<MPI_Op>('a') == MPI_NO_OP) return;
-  // The atomic calls have one element, and one type for all buffers.
-  const bool has_count = call.letter(at + 1) == 'n';
-  const size_t type_at = has_count ? at + 2 : call.find('t');
-  BufferArguments buffer{call.at<void*>(at), has_count ? call.count_at(at + 1) : 1,
-                         call.at<MPI_Datatype>(type_at)};
-  BufferBlocks side;
-  if (!side.describe_each(buffer, 1)) return;
-  const gpu::Place place = side.survey();
-  if (!place.beyond_the_host) return await_program_stream(call.function, place);
-  require_committed(side);
-  mirror(side, place, {is_sent, !is_sent, has_count && !call.has('a')}, buffer, staged.staging);
-  call.set(at, buffer.address);
-  call.set(type_at, buffer.type);
-  staged.bytes = std::max(staged.bytes, side.bytes());
-}
-
 int operate(GenericCall& call) {
   return guarded(call, [&] {
-    const Site site = call.site();
-    if (device_pointers_pass() || call.get<int>('e') == MPI_PROC_NULL) return call.pass();
-    StagedCall staged{{}, Record(site), Reason::unaware_mpi};
-    for (size_t at = 0; at < call.size(); ++at) {
-      if (call.letter(at) == 's' || call.letter(at) == 'd') stage_origin(call, at, staged);
-    }
-    if (staged.staging.empty()) return call.pass();
-    CallWaiter waiter(call.function);
-    staged.staging.download(waiter);
-    LastRoute::set({engine::Route::stage, staged.reason});
-    const auto access = std::make_shared<StagedAccess>(std::move(staged));
-    const int result = call.pass();
-    if (result != MPI_SUCCESS) return result;
-    const auto key =
-        immortal<PendingAccesses>().add(call.get<MPI_Win>('w'), call.get<int>('e'), access);
-    if (site.form == Form::blocking) return result;
-    hand_out_around(
-        site, std::make_unique<Request>(site, std::make_unique<OneSidedOperation>(access, key)));
-    return result;
+    Window* window = Window::of(call.get<MPI_Win>('w'));
+    if (window != nullptr && window->looks_at(call.get<int>('e')) && access_window(*window, call))
+      return MPI_SUCCESS;
+    return StagedAccesses::access(call);
   });
 }
 
 int synchronise(GenericCall& call) {
-  auto& pending = immortal<PendingAccesses>();
-  // Beforehand, as another thread may begin more, which this call need not complete.
-  const auto window = call.get<MPI_Win>('w');
-  const PendingAccesses::Some covered =
-      call.has('e') ? pending.find(window, call.get<int>('e'), call.get<int>('e'))
-                    : pending.find(window, 0, INT32_MAX);
-  const int result = call.pass();
-  if (result != MPI_SUCCESS) return result;
   return guarded(call, [&] {
-    // So that the copies overlap.
-    for (const auto& [key, access] : covered) access->is_written_back();
-    CallWaiter waiter(call.function);
-    for (const auto& [key, access] : covered) {
-      access->finish(waiter);
-      pending.remove(key);
-    }
-    return result;
+    const auto pass = [&] { return StagedAccesses::synchronise(call); };
+    Window* window = Window::of(call.get<MPI_Win>('w'));
+    return window != nullptr ? synchronise_window(*window, call, pass) : pass();
   });
 }
 
-template <Function function, class... Words>
-int synchronise_if_pending(Words... words) {
-  return PendingAccesses::exist() ? GenericEntries<function, synchronise>::always(words...)
-                                  : real<function>(words...);
-}
+template <Function function, class = std::make_index_sequence<kArgumentKinds[function].size()>>
+struct WindowEntries;
 
-template <Function function>
-void serve_synchronisation() {
-  if constexpr (kArgumentKinds[function].size() == 1) {
-    serve<function>(synchronise_if_pending<function, Word>);
-  } else {
-    serve<function>(synchronise_if_pending<function, Word, Word>);
+// NOLINTBEGIN(google-readability-casting): a handle is a pointer in one MPI and an int in another
+template <Function function, size_t... index>
+struct WindowEntries<function, std::index_sequence<index...>> {
+  template <size_t>
+  using Argument = Word;
+  template <char letter>
+  static Word argument(Argument<index>... words) {
+    return std::get<kArgumentKinds[function].find(letter)>(std::array{words...});
   }
-}
+
+  static int enter_access(Argument<index>... words) {
+    using Entries = GenericEntries<function, operate>;
+    const Window* window = Window::of((MPI_Win)argument<'w'>(words...));
+    return window != nullptr && window->looks_at((int)argument<'e'>(words...))
+               ? Entries::always(words...)
+               : Entries::unless_on_host(words...);
+  }
+  static int enter_synchronisation(Argument<index>... words) {
+    return StagedAccesses::are_pending() || Window::of((MPI_Win)argument<'w'>(words...)) != nullptr
+               ? GenericEntries<function, synchronise>::always(words...)
+               : real<function>(words...);
+  }
+};
+// NOLINTEND(google-readability-casting)
 
 }  // namespace
 
 void serve_one_sided() {
-#define CONVOY_SERVE(id, ...) serve<shim::id>(GenericEntries<shim::id, operate>::unless_on_host);
+#define CONVOY_SERVE(id, ...) serve<shim::id>(WindowEntries<shim::id>::enter_access);
   CONVOY_ONE_SIDED(CONVOY_SERVE)
 #undef CONVOY_SERVE
-#define CONVOY_SERVE(id, ...) serve_synchronisation<shim::id>();
+#define CONVOY_SERVE(id, ...) serve<shim::id>(WindowEntries<shim::id>::enter_synchronisation);
   CONVOY_WINDOW_SYNCHRONISATION(CONVOY_SERVE)
 #undef CONVOY_SERVE
 }

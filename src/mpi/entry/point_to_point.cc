@@ -1,4 +1,5 @@
 // Sorts point-to-point calls by where their buffers are.
+#include "mpi/comm/communicator.h"
 #include "mpi/entry/generic_entries.h"
 #include "mpi/entry/serve.h"
 #include "mpi/message/host_messages.h"
@@ -20,7 +21,8 @@ class MessageEntry<function, std::index_sequence<index...>> {
   using Argument = Word;
 
   static int enter(Argument<index>... words) {
-    if (__builtin_expect(!Entries::is_on_host(words...), false)) return Entries::always(words...);
+    if (__builtin_expect(!Entries::is_on_host(words...) && !asserts_host({words...}), false))
+      return Entries::always(words...);
     if constexpr (kCommAt == std::string_view::npos) {
       return MatchedMessages::any() ? Entries::always(words...) : real<function>(words...);
     } else {
@@ -47,6 +49,14 @@ class MessageEntry<function, std::index_sequence<index...>> {
   // MPI makes MPI_Sendrecv_replace through the shim's PMPI_Sendrecv, so that it would count twice.
   static constexpr bool kIsSplit =
       kKinds[0] == 'x' || (kSends && kReceives && kKinds.back() == 'q');
+
+  static bool asserts_host([[maybe_unused]] const Words& words) {
+    if constexpr (kCommAt == std::string_view::npos) {
+      return false;
+    } else {
+      return Communicator::has_only_host_memory((MPI_Comm)words[kCommAt]);
+    }
+  }
 
   static int serve_in_full(GenericCall& call) {
     return serve_message(call, [&] {

@@ -1,6 +1,8 @@
-// What Convoy tells a program that asks whether its MPI is GPU-aware.
-#include "base/settings.h"
-#include "gpu/discovery/runtimes.h"
+// What Convoy tells a program that asks whether its MPI is GPU-aware, or for an object's info.
+#include "mpi/comm/communicator.h"
+#include "mpi/comm/hints.h"
+#include "mpi/comm/memory_kinds.h"
+#include "mpi/entry/generic_entries.h"
 #include "mpi/entry/serve.h"
 #include "mpi/pmpi/awareness.h"
 
@@ -8,16 +10,6 @@ namespace convoy::mpi {
 namespace {
 
 using gpu::Vendor;
-
-// Whether Convoy gives a yes of its own.
-bool convoy_says_yes(Vendor vendor) {
-  try {
-    return !settings().disable && (settings().mpi_aware == Override::yes ||
-                                   (settings().advertise && gpu::can_serve(vendor)));
-  } catch (const Error&) {
-    return false;  // MPI_Init names the bad setting
-  }
-}
 
 template <Vendor vendor>
 int query() {
@@ -37,6 +29,16 @@ int query_gpu(int kind, int* supported) {
   return MPI_SUCCESS;
 }
 
+int get_info(GenericCall& call) {
+  const int result = call.pass();
+  if (result != MPI_SUCCESS) return result;
+  const MPI_Info info = *call.at<MPI_Info*>(1);
+  memory_kinds::add_served(info);
+  if (call.has('c') && Communicator::takes_hints())
+    write_hints(*Communicator::of(call.site().comm)->options(), info);
+  return result;
+}
+
 }  // namespace
 
 void serve_queries() {
@@ -45,6 +47,9 @@ void serve_queries() {
   serve<shim::kXQuery_hip_support>(query<Vendor::rocm>);
   serve<shim::kXQuery_ze_support>(query<Vendor::level_zero>);
   serve<shim::kXGPU_query_support>(query_gpu);
+#define CONVOY_SERVE(id, ...) serve<shim::id>(GenericEntries<shim::id, guarding<get_info>>::always);
+  CONVOY_INFO_QUERIES(CONVOY_SERVE)
+#undef CONVOY_SERVE
 }
 
 }  // namespace convoy::mpi

@@ -23,11 +23,14 @@ void serve_probes();
 void serve_local_calls();
 void serve_files();
 void serve_one_sided();
+void serve_windows();
+void serve_partitioned();
+void serve_external_packing();
+void serve_attached_buffers();
 void serve_completion();
 void serve_constructors();
 void serve_queries();
 void serve_extensions(shim::Api& api);
-void guard_unserved_calls();
 // Comes last, and stands in for each function that this MPI lacks.
 void stand_in_for_missing_functions(shim::Connection& connection);
 

@@ -4,11 +4,13 @@
 #include <numeric>
 
 #include "base/immortal.h"
+#include "mpi/comm/memory_kinds.h"
 #include "mpi/entry/lifecycle.h"
 #include "mpi/entry/serve.h"
 #include "mpi/matching/addressing.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/pmpi/mpi_bootstrap.h"
+#include "mpi/staging/attached_buffers.h"
 #include "mpi/world/world.h"
 
 namespace convoy::mpi {
@@ -55,6 +57,7 @@ int init_session(MPI_Info info, MPI_Errhandler handler, void* session) {
   const int result = real<shim::kSession_init>(info, handler, session);
   if (result != MPI_SUCCESS) return result;
   ++own.users;
+  memory_kinds::note_request(info);
   if (!is_first) return result;
   return guarded(shim::kSession_init, MPI_COMM_NULL, [&] {
     // With the program's info, for its level of threads.
@@ -66,9 +69,13 @@ int init_session(MPI_Info info, MPI_Errhandler handler, void* session) {
   });
 }
 
-int finalize_session(void* session) {
+// Its handle is as wide as a communicator's.
+int finalize_session(MPI_Comm* session) {
+  const Word owner = session != nullptr ? word_of(*session) : 0;
   const int result = real<shim::kSession_finalize>(session);
-  return result == MPI_SUCCESS ? sessions::count_out() : result;
+  if (result != MPI_SUCCESS) return result;
+  attached_buffers::release_those_of(owner);
+  return sessions::count_out();
 }
 
 }  // namespace

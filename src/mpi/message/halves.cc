@@ -49,7 +49,9 @@ Half::Half(const GenericCall& call, bool has_peer, Staging& staging)
     return;
   }
   buffer_.bytes = side_.bytes();
-  if (gpu::any_runtime() && !device_pointers_pass()) buffer_.place = side_.survey();
+  if (gpu::any_runtime() && !device_pointers_pass() &&
+      !Communicator::has_only_host_memory(call.site().comm))
+    buffer_.place = side_.survey();
   is_on_gpu_ = buffer_.place.device != nullptr;
   if (!is_on_gpu_) return;
   require_committed(side_);

@@ -79,6 +79,15 @@ bool mpi_says_yes(Vendor vendor) {
   return false;
 }
 
+bool convoy_says_yes(Vendor vendor) {
+  try {
+    return !settings().disable && (settings().mpi_aware == Override::yes ||
+                                   (settings().advertise && gpu::can_serve(vendor)));
+  } catch (const Error&) {
+    return false;  // MPI_Init names the bad setting
+  }
+}
+
 bool device_pointers_pass() {
   static const gpu::Vendors known = [] {
     gpu::Vendors vendors = 0;

@@ -8,6 +8,9 @@ namespace convoy::mpi {
 // Its own answer to the queries that programs make.
 bool mpi_says_yes(gpu::Vendor vendor);
 
+// Whether Convoy gives a yes of its own.
+bool convoy_says_yes(gpu::Vendor vendor);
+
 // Whether it takes device pointers, by its own word or the user's.
 bool mpi_is_aware_of(gpu::Vendor vendor);
 

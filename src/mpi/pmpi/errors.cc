@@ -52,12 +52,20 @@ int guarded(Function function, MPI_Comm comm, FunctionRef<int()> action, Raised*
   });
 }
 
+int guarded_on(Function function, MPI_Win window, FunctionRef<int()> action) {
+  return catching(action, [&](const char* cause, int code) {
+    announce(function, cause);
+    PMPI_Win_call_errhandler(window, code);
+    return code;
+  });
+}
+
 int guarded(const GenericCall& call, FunctionRef<int()> action) {
-  if (!call.has('w') && !call.has('f')) return guarded(call.function, call.site().comm, action);
+  if (call.has('w')) return guarded_on(call.function, call.get<MPI_Win>('w'), action);
+  if (!call.has('f')) return guarded(call.function, call.site().comm, action);
   return catching(action, [&](const char* cause, int code) {
     announce(call.function, cause);
-    call.has('w') ? PMPI_Win_call_errhandler(call.get<MPI_Win>('w'), code)
-                  : PMPI_File_call_errhandler(call.get<MPI_File>('f'), code);
+    PMPI_File_call_errhandler(call.get<MPI_File>('f'), code);
     return code;
   });
 }

@@ -35,7 +35,9 @@ using Raised = std::set<std::tuple<Function, MPI_Comm, std::string>>;
 
 // Returns what the action does, or raises what it throws, unless that has been `raised` already.
 int guarded(Function function, MPI_Comm comm, FunctionRef<int()> action, Raised* raised = nullptr);
-// Likewise, with the handler of the call's file or window, if it has one.
+// Likewise, with the window's handler.
+int guarded_on(Function function, MPI_Win window, FunctionRef<int()> action);
+// Likewise, with that of the call's file or window, if it has one.
 int guarded(const GenericCall& call, FunctionRef<int()> action);
 
 }  // namespace convoy::mpi

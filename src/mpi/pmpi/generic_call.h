@@ -11,6 +11,12 @@ namespace convoy::mpi {
 
 using Word = uintptr_t;
 
+// A C cast, because a handle is a pointer in one MPI and an int in another.
+template <class T>
+Word word_of(T value) {
+  return (Word)value;  // NOLINT(google-readability-casting)
+}
+
 struct GenericCall {
   static constexpr size_t kMaxWords = 13;
   static constexpr size_t kAbsent = std::string_view::npos;
@@ -25,14 +31,13 @@ struct GenericCall {
   size_t find(char wanted) const { return kArgumentKinds[function].find(wanted); }
   bool has(char wanted) const { return find(wanted) != kAbsent; }
 
-  // C casts, because a handle is a pointer in one MPI and an int in another.
   template <class T>
   T at(size_t index) const {
     return (T)words.at(index);  // NOLINT(google-readability-casting)
   }
   template <class T>
   void set(size_t index, T value) {
-    words.at(index) = (Word)value;  // NOLINT(google-readability-casting)
+    words.at(index) = word_of(value);
   }
   template <class T>
   T get(char wanted) const {

@@ -21,6 +21,13 @@ void check(int result, const char* call) {
   fail(call, " failed: ", message.data());
 }
 
+std::optional<std::string> value_in(MPI_Info info, const char* key) {
+  std::array<char, MPI_MAX_INFO_VAL + 1> value{};
+  int found = 0;
+  if (info != MPI_INFO_NULL) PMPI_Info_get(info, key, MPI_MAX_INFO_VAL, value.data(), &found);
+  return found != 0 ? std::optional<std::string>(value.data()) : std::nullopt;
+}
+
 uint64_t bytes_in(const MPI_Status& status) {
   MPI_Count bytes = 0;
   PMPI_Get_elements_x(&status, MPI_BYTE, &bytes);

@@ -2,6 +2,9 @@
 // PMPI_ names lead back to the shim; all others are called by those names.
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "mpi/pmpi/function.h"
 
 namespace convoy::mpi {
@@ -29,6 +32,9 @@ int real(Arguments... arguments) {
 void check(int result, const char* call);
 
 int class_of(int error);
+
+// Nothing if the info is null, or lacks the key.
+std::optional<std::string> value_in(MPI_Info info, const char* key);
 
 uint64_t bytes_in(const MPI_Status& status);
 inline bool is_empty(const MPI_Status& status) {

@@ -68,7 +68,9 @@ void deliver_orphans(Function caller) {
   // These tell the program nothing, and it may make thousands of them in a row.
   const std::string_view kinds = kArgumentKinds[caller];
   if (kinds.find_first_of("qQ") != std::string_view::npos || starts_with(caller, "MPI_Start") ||
-      caller == shim::kRequest_free || caller == shim::kCancel || caller == shim::kType_free) {
+      caller == shim::kRequest_free || caller == shim::kCancel || caller == shim::kType_free ||
+      starts_with(caller, "MPI_Pready") || caller == shim::kFinalize ||
+      caller == shim::kSession_finalize) {
     return;
   }
   const bool is_local = starts_with(caller, "MPI_Test") || starts_with(caller, "MPI_Request_get") ||

@@ -27,7 +27,8 @@ class HostFastPath {
     const auto plainly = [](Buffer buffer) {
       return buffer.address == MPI_IN_PLACE || is_plainly_on_host(buffer.address, buffer.type);
     };
-    if (gate_.open && (!gpu::any_runtime() || (plainly(send) && plainly(receive)))) {
+    if (gate_.open && (!gpu::any_runtime() || (plainly(send) && plainly(receive)) ||
+                       Communicator::has_only_host_memory(comm))) {
       state_ = Communicator::cached(comm);
     }
   }
@@ -41,7 +42,8 @@ class HostFastPath {
     };
     if (gate_.open && type != nullptr && !Extensions::is_average(op) &&
         (type->is_ordinary() || is_sound(*type, op)) &&
-        (!gpu::any_runtime() || (plainly(send) && plainly(receive)))) {
+        (!gpu::any_runtime() || (plainly(send) && plainly(receive)) ||
+         Communicator::has_only_host_memory(comm))) {
       state_ = Communicator::cached(comm);
     }
   }
@@ -49,7 +51,9 @@ class HostFastPath {
   // For a call with a type for each block, which would take too long to look at.
   __attribute__((always_inline)) HostFastPath(Form form, MPI_Comm comm)
       : form_(form),
-        state_(gate_.open && !gpu::any_runtime() ? Communicator::cached(comm) : nullptr) {}
+        state_(gate_.open && (!gpu::any_runtime() || Communicator::has_only_host_memory(comm))
+                   ? Communicator::cached(comm)
+                   : nullptr) {}
 
   bool is_root(int root) const { return state_ != nullptr && state_->membership().rank == root; }
 

@@ -108,8 +108,11 @@ class Routing {
     return result;
   }
 
+  bool may_be_on_gpu() const {
+    return gpu::any_runtime() && !Communicator::has_only_host_memory(site_.comm);
+  }
   void survey() {
-    if (!gpu::any_runtime() || std::exchange(is_surveyed_, true)) return;
+    if (!may_be_on_gpu() || std::exchange(is_surveyed_, true)) return;
     places_ = Places::survey(call_);
     if (places_.together().device != nullptr) stream_ = stream_to_wait_for(comm_);
   }
@@ -146,7 +149,7 @@ class Routing {
   }
 
   int leave_to_mpi(Reason reason) {
-    if (!gpu::any_runtime() && !reduction_.beyond_mpi) return pass(reason);
+    if (!may_be_on_gpu() && !reduction_.beyond_mpi) return pass(reason);
     StagedCall staged{{}, record_, reason, call_.bytes};
     staged.staging.follow(stream_);
     mirror(call_, places_, !traits(a_.collective).reduces, a_.send, a_.receive, staged.staging);

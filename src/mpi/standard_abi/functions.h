@@ -60,6 +60,7 @@ int PMPI_Info_set(MPI_Info, const char*, const char*);
 int PMPI_Initialized(int*);
 int PMPI_Op_create(MPI_User_function*, int, MPI_Op*);
 int PMPI_Op_free(MPI_Op*);
+int PMPI_Pack_external_size(const char*, int, MPI_Datatype, MPI_Aint*);
 int PMPI_Query_thread(int*);
 int PMPI_Status_set_elements_x(MPI_Status*, MPI_Datatype, MPI_Count);
 int PMPI_Test_cancelled(const MPI_Status*, int*);
@@ -85,5 +86,6 @@ int PMPI_Type_set_name(MPI_Datatype, const char*);
 int PMPI_Type_size(MPI_Datatype, int*);
 int PMPI_Type_size_x(MPI_Datatype, MPI_Count*);
 int PMPI_Win_call_errhandler(MPI_Win, int);
+int PMPI_Win_set_errhandler(MPI_Win, MPI_Errhandler);
 }
 #pragma GCC visibility pop

@@ -31,6 +31,7 @@ using MPI_Op = struct MPI_ABI_Op*;
 #define MPI_LXOR reinterpret_cast<MPI_Op>(0x32)
 #define MPI_MINLOC reinterpret_cast<MPI_Op>(0x38)
 #define MPI_MAXLOC reinterpret_cast<MPI_Op>(0x39)
+#define MPI_REPLACE reinterpret_cast<MPI_Op>(0x3c)
 #define MPI_NO_OP reinterpret_cast<MPI_Op>(0x3d)
 
 using MPI_Comm = struct MPI_ABI_Comm*;
@@ -42,6 +43,7 @@ using MPI_Group = struct MPI_ABI_Group*;
 #define MPI_GROUP_NULL reinterpret_cast<MPI_Group>(0x108)
 
 using MPI_Win = struct MPI_ABI_Win*;
+#define MPI_WIN_NULL reinterpret_cast<MPI_Win>(0x110)
 
 using MPI_File = struct MPI_ABI_File*;
 #define MPI_FILE_NULL reinterpret_cast<MPI_File>(0x118)
@@ -123,7 +125,9 @@ using MPI_Datatype = struct MPI_ABI_Datatype*;
 #define MPI_ERR_COUNT 2
 #define MPI_ERR_TYPE 3
 #define MPI_ERR_COMM 5
+#define MPI_ERR_RANK 6
 #define MPI_ERR_REQUEST 7
+#define MPI_ERR_GROUP 9
 #define MPI_ERR_OP 10
 #define MPI_ERR_DIMS 12
 #define MPI_ERR_ARG 13
@@ -133,7 +137,11 @@ using MPI_Datatype = struct MPI_ABI_Datatype*;
 #define MPI_ERR_PENDING 18
 #define MPI_ERR_IN_STATUS 19
 #define MPI_ERR_INFO_VALUE 33
+#define MPI_ERR_LOCKTYPE 37
 #define MPI_ERR_NO_MEM 39
+#define MPI_ERR_RMA_ATTACH 46
+#define MPI_ERR_RMA_RANGE 48
+#define MPI_ERR_RMA_SYNC 50
 #define MPI_ERR_UNSUPPORTED_OPERATION 55
 #define MPI_ANY_SOURCE (-1)
 #define MPI_ANY_TAG (-2)
@@ -166,8 +174,16 @@ using MPI_Datatype = struct MPI_ABI_Datatype*;
 #define MPI_GRAPH 212
 #define MPI_DIST_GRAPH 213
 #define MPI_COMM_TYPE_SHARED 221
+#define MPI_LOCK_EXCLUSIVE 301
+#define MPI_LOCK_SHARED 302
+#define MPI_WIN_SEPARATE 322
+#define MPI_MODE_NOCHECK 1024
+#define MPI_MODE_NOSUCCEED 16384
 #define MPI_KEYVAL_INVALID 0
 #define MPI_TAG_UB 501
+#define MPI_WIN_BASE 601
+#define MPI_WIN_SIZE 603
+#define MPI_WIN_MODEL 605
 #define MPI_MAX_DATAREP_STRING 128
 #define MPI_MAX_ERROR_STRING 512
 #define MPI_MAX_INFO_KEY 256

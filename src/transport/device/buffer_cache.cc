@@ -6,26 +6,41 @@
 
 namespace convoy::transport {
 
+namespace {
+
+// 0 if the driver gives none.
+uint64_t id_of_buffer(gpu::Device& device, const void* address) {
+  uint64_t id = 0;
+  return device.refusal(device.context().buffer_id(address, id)).empty() ? id : 0;
+}
+
+}  // namespace
+
+// Managed, pool and virtual memory stay without an export.
+BufferExport BufferExport::of(gpu::Device& device, const void* address) {
+  BufferExport made{{}, id_of_buffer(device, address)};
+  void* base = nullptr;
+  if (made.id == 0 || gpu::locate(address).managed ||
+      !device.refusal(device.attempt(&gpu::Context::range_of, address, base, made.bytes)).empty() ||
+      !made.memory.make(device, base).empty()) {
+    return {};
+  }
+  made.base = reinterpret_cast<uintptr_t>(base);
+  return made;
+}
+
 bool BufferCache::describe(gpu::Device& device, const void* address, BufferExport& exported) {
   constexpr size_t kMaxExports = 4096;
-  uint64_t id = 0;
-  if (!device.refusal(device.context().buffer_id(address, id)).empty() || id == 0) return false;
+  const uint64_t id = id_of_buffer(device, address);
+  if (id == 0) return false;
   const std::lock_guard lock(mutex_);
   if (described_.size() >= kMaxExports) described_.clear();
   const auto [known, is_new] = described_.try_emplace({&device, id});
   if (is_new) {
-    BufferExport made{{}, id};
-    void* base = nullptr;
-    // Managed, pool and virtual memory stay without an export.
-    if (!gpu::locate(address).managed &&
-        device.refusal(device.attempt(&gpu::Context::range_of, address, base, made.bytes))
-            .empty() &&
-        made.memory.make(device, base).empty()) {
-      made.base = reinterpret_cast<uintptr_t>(base);
-      // Convoy does not see the program free the memory, and so could not withdraw it in time.
-      if (!made.memory.has_descriptor()) known->second = made;
-      made.memory.withdraw();
-    }
+    BufferExport made = BufferExport::of(device, address);
+    // Convoy does not see the program free the memory, and so could not withdraw it in time.
+    if (!made.memory.has_descriptor()) known->second = made;
+    made.memory.withdraw();
   }
   exported = known->second;
   return exported.bytes > 0;

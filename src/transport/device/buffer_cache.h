@@ -11,13 +11,17 @@ namespace convoy::transport {
 
 // What a peer needs to open one of the program's allocations.
 struct BufferExport {
+  // Of the allocation that holds the address. The caller withdraws it.
+  static BufferExport of(gpu::Device& device, const void* address);
+
   Export memory;
   uint64_t id = 0;  // never used twice by its owner, unlike the address
   uintptr_t base = 0;
   uint64_t bytes = 0;  // 0 if there is none
 };
 
-// For zero copy: the handles of this process's allocations, and its mappings of other processes'.
+// For zero copy and windows: the handles of this process's allocations, and its mappings of other
+// processes'.
 // A mapping keeps memory occupied after its owner has freed it, so there are only so many.
 class BufferCache {
  public:

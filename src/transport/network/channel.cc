@@ -96,8 +96,8 @@ void Channel::abandon(bool they_know) {
   drop(notices);
 }
 
-std::optional<int> Channel::abandoned_by() {
-  const std::optional<int> world_rank = network_.probe(tag(own_port_, kFailureTopic));
+std::optional<int> Channel::probe(int topic) {
+  const std::optional<int> world_rank = network_.probe(tag(own_port_, topic));
   if (!world_rank) return std::nullopt;
   const auto found = std::find_if(ranks_.begin(), ranks_.end(), [&](const Address& rank) {
     return rank.world_rank == *world_rank;

@@ -60,13 +60,16 @@ class Channel {
   Message receive(int rank, int topic, void* data, uint64_t bytes,
                   const Registration* memory = nullptr);
 
+  // A rank that has sent a message on this topic, which nothing has received.
+  std::optional<int> probe(int topic);
+
   // Completes them from the back, and returns whether none is left.
   bool complete(std::vector<Message>& messages);
   void drop(std::vector<Message>& messages);
 
   // Tells the ranks on other nodes that this one will never do its part, unless they know already.
   void abandon(bool they_know);
-  std::optional<int> abandoned_by();
+  std::optional<int> abandoned_by() { return probe(kFailureTopic); }
 
  private:
   static constexpr int kFailureTopic = 9;

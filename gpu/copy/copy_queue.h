@@ -1,4 +1,4 @@
-// The copies of many messages share one launch.
+// Many small copies share one launch.
 #pragma once
 
 #include <chrono>
@@ -6,7 +6,7 @@
 
 #include "gpu/copy/copier.h"
 
-namespace convoy::p2p {
+namespace convoy::gpu {
 
 // A stream of one GPU, which gathers copies into batches. It never waits for the program's work,
 // and the GPU prefers it to that. For one thread at a time.
@@ -22,17 +22,17 @@ class CopyQueue {
     bool is_urgent = false;
     bool is_finished = false;
     std::string failure;
-    gpu::Ticket ticket = gpu::kAlreadyDone;
+    Ticket ticket = kAlreadyDone;
   };
 
-  explicit CopyQueue(gpu::Device& owner) : device(owner) {}
+  explicit CopyQueue(Device& owner) : device(owner) {}
 
-  std::shared_ptr<Batch> add(const gpu::Operand& to, const gpu::Operand& from, uint64_t bytes);
+  std::shared_ptr<Batch> add(const Operand& to, const Operand& from, uint64_t bytes);
   // These two never wait or throw, and return whether anything happened.
   bool launch(Hold hold);
   bool poll();
 
-  gpu::Device& device;
+  Device& device;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -46,9 +46,9 @@ class CopyQueue {
 
   bool may_wait(Hold hold) const;
 
-  gpu::QueueLease queue_;
+  QueueLease queue_;
   std::shared_ptr<Batch> open_;
-  gpu::Work work_;
+  Work work_;
   std::vector<PlainCopy> plain_copies_;
   uint64_t bytes_ = 0;
   Clock::time_point opened_;
@@ -61,11 +61,11 @@ class CopyQueue {
 class Copy {
  public:
   // Kernels must be able to reach both ends.
-  Copy(CopyQueue& queue, const gpu::Operand& to, const gpu::Operand& from, uint64_t bytes)
+  Copy(CopyQueue& queue, const Operand& to, const Operand& from, uint64_t bytes)
       : batch_(queue.add(to, from, bytes)) {}
   // For host memory of any kind. The queue is null unless the other end is all on its GPU.
-  static Copy to_host(CopyQueue* queue, char* host, const gpu::Operand& from, uint64_t bytes);
-  static Copy from_host(CopyQueue* queue, const gpu::Operand& to, char* host, uint64_t bytes);
+  static Copy to_host(CopyQueue* queue, char* host, const Operand& from, uint64_t bytes);
+  static Copy from_host(CopyQueue* queue, const Operand& to, char* host, uint64_t bytes);
 
   // Its batch is to wait for no more copies.
   void hurry() const;
@@ -77,10 +77,10 @@ class Copy {
   char* reach(CopyQueue* queue, char* host, uint64_t bytes);
 
   std::shared_ptr<CopyQueue::Batch> batch_;
-  std::optional<gpu::HostBuffer> bounce_;
+  std::optional<HostBuffer> bounce_;
   char* after_bounce_ = nullptr;
   uint64_t bytes_ = 0;
-  std::optional<gpu::Copier> copier_;  // in place of a batch
+  std::optional<Copier> copier_;  // in place of a batch
 };
 
-}  // namespace convoy::p2p
+}  // namespace convoy::gpu

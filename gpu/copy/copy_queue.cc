@@ -1,11 +1,11 @@
-#include "p2p/copy_queue.h"
+#include "gpu/copy/copy_queue.h"
 
 #include <cstring>
 #include <utility>
 
-namespace convoy::p2p {
+namespace convoy::gpu {
 
-std::shared_ptr<CopyQueue::Batch> CopyQueue::add(const gpu::Operand& to, const gpu::Operand& from,
+std::shared_ptr<CopyQueue::Batch> CopyQueue::add(const Operand& to, const Operand& from,
                                                  uint64_t bytes) {
   grown_ = Clock::now();
   if (!open_) {
@@ -70,15 +70,15 @@ bool CopyQueue::poll() {
 char* Copy::reach(CopyQueue* queue, char* host, uint64_t bytes) {
   constexpr uint64_t kLargestBounce = 256 * kKiB;
   if (queue == nullptr) return nullptr;
-  if (char* pinned = gpu::address_for_kernels(queue->device, host)) return pinned;
+  if (char* pinned = address_for_kernels(queue->device, host)) return pinned;
   if (bytes > kLargestBounce) return nullptr;
   char* pinned =
-      gpu::address_for_kernels(queue->device, bounce_.emplace(queue->device, bytes).address());
+      address_for_kernels(queue->device, bounce_.emplace(queue->device, bytes).address());
   if (pinned == nullptr) bounce_.reset();
   return pinned;
 }
 
-Copy Copy::to_host(CopyQueue* queue, char* host, const gpu::Operand& from, uint64_t bytes) {
+Copy Copy::to_host(CopyQueue* queue, char* host, const Operand& from, uint64_t bytes) {
   Copy copy;
   if (char* pinned = copy.reach(queue, host, bytes)) {
     copy.batch_ = queue->add({pinned}, from, bytes);
@@ -90,7 +90,7 @@ Copy Copy::to_host(CopyQueue* queue, char* host, const gpu::Operand& from, uint6
   return copy;
 }
 
-Copy Copy::from_host(CopyQueue* queue, const gpu::Operand& to, char* host, uint64_t bytes) {
+Copy Copy::from_host(CopyQueue* queue, const Operand& to, char* host, uint64_t bytes) {
   Copy copy;
   if (char* pinned = copy.reach(queue, host, bytes)) {
     if (copy.bounce_) std::memcpy(copy.bounce_->address(), host, bytes);
@@ -113,4 +113,4 @@ bool Copy::is_finished() {
   return batch_->is_finished;
 }
 
-}  // namespace convoy::p2p
+}  // namespace convoy::gpu
