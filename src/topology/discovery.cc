@@ -5,6 +5,9 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iomanip>
 #include <memory>
 
 #include "base/error.h"
@@ -126,6 +129,31 @@ void add_links(hwloc_topology_t topology, const char* matrix_name, Path path, ui
   hwloc_distances_release(topology, matrix);
 }
 
+// A file in hwloc 3's format, as hwloc 2 wants it. Empty for any other. What is new in it is
+// skipped, but the type of an OS device has become a set of bits.
+std::string downgraded(const std::string& path) {
+  constexpr std::string_view kVersion = "<topology version=\"3";
+  constexpr std::string_view kType = " osdev_type=\"";
+  // A pipe can be read only once.
+  if (!std::filesystem::is_regular_file(path)) return {};
+  std::ifstream file(path);
+  std::string start(4 * kKiB, '\0');
+  file.read(start.data(), static_cast<std::streamsize>(start.size()));
+  if (start.find(kVersion) == std::string::npos) return {};
+  std::string xml = text(std::ifstream(path).rdbuf());
+  xml[xml.find(kVersion) + kVersion.size() - 1] = '2';
+  for (size_t at = xml.find(kType); at != std::string::npos; at = xml.find(kType, at)) {
+    at += kType.size();
+    const uint64_t bits = std::strtoull(&xml[at], nullptr, 10);
+    const int type = (bits & 32U) != 0   ? HWLOC_OBJ_OSDEV_OPENFABRICS
+                     : (bits & 16U) != 0 ? HWLOC_OBJ_OSDEV_NETWORK
+                                         : HWLOC_OBJ_OSDEV_GPU;
+    const size_t digits = std::strspn(&xml[at], "0123456789");
+    xml.replace(at, digits, text(std::setfill('0'), std::setw(static_cast<int>(digits)), type));
+  }
+  return xml;
+}
+
 // This machine, if the path is empty.
 bool load(const std::string& path, Machine& machine) {
   hwloc_topology_t topology = nullptr;
@@ -139,7 +167,13 @@ bool load(const std::string& path, Machine& machine) {
   // A rank that is confined to one socket must still see the other.
   hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
   hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-  if (!path.empty() && hwloc_topology_set_xml(topology, path.c_str()) != 0) return false;
+  const std::string xml = path.empty() ? "" : downgraded(path);
+  if (!path.empty() &&
+      (xml.empty() ? hwloc_topology_set_xml(topology, path.c_str())
+                   : hwloc_topology_set_xmlbuffer(topology, xml.c_str(),
+                                                  static_cast<int>(xml.size() + 1))) != 0) {
+    return false;
+  }
   if (hwloc_topology_load(topology) != 0) return false;
 
   machine.packages = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PACKAGE);

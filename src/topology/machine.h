@@ -41,6 +41,7 @@ struct Nic {
   Fabric fabric = Fabric::tcp;
   int gigabits = 100;  // where the system does not say
   int port = 1;
+  bool is_rate_known = false;
 };
 
 // The fastest cards of each fabric, in words that MPI_MIN can combine over nodes.

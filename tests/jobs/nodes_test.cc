@@ -302,6 +302,10 @@ TEST(Info, AsksNvmlAboutGpusThatTheDriverHides) {
 
 TEST(Info, DrawsAndExplainsAnotherMachine) {
   if (!CONVOY_HAVE_HWLOC) GTEST_SKIP() << "built without hwloc";
+  EXPECT_THAT(info({"--topology", fixture("xgmi8")}).output,
+              testing::AllOf(HasSubstr("Slingshot, 4 x 200 Gbit/s (assumed"),
+                             testing::Not(HasSubstr("may be missing"))));
+  EXPECT_THAT(info({"--topology", fixture("pcie8")}).output, HasSubstr("may be missing"));
   EXPECT_THAT(info({"--topology", fixture("xgmi8"), "--dot"}).output,
               HasSubstr("gpu0 -- gpu6 [label=\"xGMI x2\""));
   EXPECT_THAT(info({"--topology", fixture("pcie8"), "--explain", "Allreduce"}).output,

@@ -1,6 +1,8 @@
 // The nodes of tests/topologies, and the schedules that they get.
 #include <gmock/gmock.h>
+#include <unistd.h>
 
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <numeric>
@@ -149,10 +151,34 @@ TEST(Cards, AreKnownByWhatTheSystemSays) {
        {std::pair(NetworkDevice{"rdmap16s27", true, 0x1d0f, 0x0200, 1}, Fabric::efa),
         {{"hfi1_0", true, 0x8086, 0x0208, 1}, Fabric::omni_path},
         {{"hsn0", false, 0x17db, 0x0200, 1}, Fabric::slingshot},
+        {{"hsi0", false, 0x17db, 0x0200, 1}, Fabric::slingshot},
         {{"hsn0", false, 0x15b3, 0x0200, 1}, Fabric::tcp},
         {{"ib0", false, 0x15b3, 0x0207, 1}, Fabric::tcp}}) {
     EXPECT_EQ(identify(device, "").value().fabric, fabric) << device.name;
   }
+}
+
+TEST_F(Topology, InTheFormatOfHwloc3IsTheSame) {
+  const std::string path = testing::TempDir() + text("convoy-hwloc3-", getpid(), ".xml");
+  for (const char* name : {"nvswitch8", "xgmi8"}) {
+    load(name);
+    const auto expected = std::tuple(nics(), machine.fabrics().fastest(), link(0, 1).width);
+    std::string xml =
+        text(std::ifstream(text(CONVOY_SOURCE_DIR "/tests/topologies/", name, ".xml")).rdbuf());
+    for (const auto& [before, after] : {std::pair("version=\"2.0", "version=\"3.0"),
+                                        {"osdev_type=\"1\"", "osdev_type=\"12\""},
+                                        {"osdev_type=\"2\"", "osdev_type=\"16\""},
+                                        {"osdev_type=\"3\"", "osdev_type=\"48\""},
+                                        {"gp_index=\"1\"", "gp_index=\"01\" id=\"obj1\""}}) {
+      for (size_t at = 0; (at = xml.find(before)) != std::string::npos;)
+        xml.replace(at, std::strlen(before), after);
+    }
+    std::ofstream(path) << xml.insert(xml.rfind("</topology>"),
+                                      "<info name=\"Backend\" value=\"Linux\"/>\n");
+    machine = read_machine(path);
+    EXPECT_EQ(std::tuple(nics(), machine.fabrics().fastest(), link(0, 1).width), expected);
+  }
+  std::filesystem::remove(path);
 }
 
 TEST_F(Topology, WithPcieAloneCrossesTheSocketsLeast) {

@@ -1,5 +1,6 @@
 #include "tools/info/picture.h"
 
+#include <algorithm>
 #include <iomanip>
 #include <set>
 #include <utility>
@@ -55,8 +56,14 @@ void print_machine(const Machine& machine, std::ostream& out) {
       << ", GPUs " << machine.gpus.size() << ", network cards " << machine.nics.size() << "\n";
   const topology::Fabric fabric = machine.fabrics().fastest();
   out << "  fabric " << topology::kFabricNames[static_cast<size_t>(fabric)];
-  if (const coll::Cards cards = machine.fabrics().describe_fastest(); cards.rdma)
-    out << ", " << cards.count << " x " << cards.gigabits << " Gbit/s";
+  if (const coll::Cards cards = machine.fabrics().describe_fastest(); cards.rdma) {
+    const bool is_assumed =
+        std::any_of(machine.nics.begin(), machine.nics.end(), [&](const topology::Nic& nic) {
+          return nic.fabric == fabric && nic.gigabits == cards.gigabits && !nic.is_rate_known;
+        });
+    out << ", " << cards.count << " x " << cards.gigabits << " Gbit/s"
+        << (is_assumed ? " (assumed, as the cards do not say)" : "");
+  }
   out << "\n";
   if (machine.gpus.empty()) return;
   const auto row = [&](const std::vector<std::string>& cells, int width) {
@@ -83,6 +90,14 @@ void print_machine(const Machine& machine, std::ostream& out) {
       cells.push_back(describe(machine.link(machine.gpus[i].bus, other.bus)));
     }
     row(cells, 12);
+  }
+  const bool has_switch =
+      std::any_of(machine.gpus.begin(), machine.gpus.end(),
+                  [](const topology::Gpu& gpu) { return gpu.switch_links > 0; });
+  if (machine.gpus.size() > 1 && machine.direct_links.empty() && !has_switch) {
+    out << "\n  No NVLink, xGMI or Xe Link is known, but some may be missing here. A file has them "
+           "only if\n"
+           "  lstopo could ask the GPUs' management library.\n";
   }
 }
 
