@@ -5,12 +5,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from suite import REFUSED_ON_GPUS
-
-
-def each_test(suite):
-    for member in suite:
-        yield from each_test(member) if isinstance(member, unittest.TestSuite) else [member]
+from suite import WITH_MPI_MEMORY
 
 
 def main():
@@ -35,9 +30,14 @@ def main():
         import arrays
 
         arrays.install(arrayimpl, options.arrays, rank, options.memory == "mixed")
-        # Refused too. With MPI's buffer on the host, the tests of buffered sends can still run.
-        attach = MPI.Attach_buffer
-        MPI.Attach_buffer = lambda array: attach(bytearray(len(MPI.buffer(array))))
+        if all(module[5:] in WITH_MPI_MEMORY for module in options.modules):
+
+            def allocate(size):
+                array = arrayimpl.ArrayBackends[0](0, "B", size)
+                return array.as_raw() if array.memory else MPI.buffer(array.as_raw())
+
+            MPI.Alloc_mem = allocate
+            MPI.Free_mem = lambda memory: None
 
     # A line at a time, since a test may hang or crash.
     with (options.outcomes / f"{rank}.txt").open("w", buffering=1) as outcomes:
@@ -62,10 +62,8 @@ def main():
                     self.stream.flush()
                     MPI.COMM_WORLD.Abort(1)
 
-        tests = each_test(unittest.defaultTestLoader.loadTestsFromNames(options.modules))
-        if options.memory != "host":
-            tests = (test for test in tests if REFUSED_ON_GPUS not in test.id())
-        unittest.TextTestRunner(resultclass=Result, verbosity=0).run(unittest.TestSuite(tests))
+        tests = unittest.defaultTestLoader.loadTestsFromNames(options.modules)
+        unittest.TextTestRunner(resultclass=Result, verbosity=0).run(tests)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ On host memory, no test may do worse than without Convoy. On GPU memory, every t
 """
 
 import argparse
+import functools
 import json
 import os
 import subprocess
@@ -12,19 +13,34 @@ import tempfile
 import time
 from pathlib import Path
 
-# What the suite's arrays are used with, but for what docs/calls.md refuses: windows in device
-# memory, and partitioned calls.
+# What the suite's arrays are used with.
 ON_GPUS = """address cco_buf cco_buf_inter cco_nb_buf cco_nb_vec cco_ngh_buf cco_pr_buf
     cco_pr_ngh_buf cco_pr_vec cco_vec cco_vec_inter msgspec p2p_buf p2p_buf_matched pack
-    io rma rma_nb""".split()
-REFUSED_ON_GPUS = "TestPackExternal"
-PART_ON_GPUS = "cco_nb_buf cco_pr_vec p2p_buf pack".split()
+    io p2p_buf_part rma rma_nb win""".split()
+# These get their windows and attached buffers from MPI.Alloc_mem, which then gives such arrays too.
+WITH_WINDOWS = "rma rma_nb win".split()
+WITH_MPI_MEMORY = ["p2p_buf", *WITH_WINDOWS]
+# Open MPI 4.1's usual component has no window on one rank, without which the suite skips these, and
+# it crashes in a compare-and-swap. Debian turns the other off, and that takes no threads.
+FOR_WINDOWS = {
+    "OMPI_MCA_osc": "^ucx",
+    "OMPI_MCA_osc_rdma_priority": "1",
+    "MPI4PY_RC_THREAD_LEVEL": "serialized",
+}
+PART_ON_GPUS = "cco_nb_buf cco_pr_vec p2p_buf pack win".split()
 PART_ON_HOST = "attributes comm errhandler exceptions grequest p2p_buf_part p2p_obj request".split()
 
 FORCED = {"CONVOY_THRESHOLD": "0", "CONVOY_ARM": "1", "CONVOY_HOST": "1"}
 # Why a collective on a communicator may stay off the engine even then. Only an empty one is small.
 NEVER_ON_THE_ENGINE = {"intercommunicator", "user-defined op", "no kernel for this op and type"}
 MERITS = ["missing", "unfinished", "failed", "skipped", "passed"]
+
+
+@functools.cache
+def family_of(launcher):
+    """Left to itself, mpi4py would load the system's default MPI."""
+    version = subprocess.run([launcher, "--version"], capture_output=True, text=True, timeout=60)
+    return "mpich" if "HYDRA" in version.stdout else "openmpi"
 
 
 class Suite:
@@ -40,10 +56,13 @@ class Suite:
         options = self.options
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            variables = {}
+            variables = {"MPI4PY_MPIABI": family_of(launcher)}
+            if module in WITH_WINDOWS:
+                variables.update(FOR_WINDOWS)
             if settings is not None:
-                variables = {"LD_PRELOAD": options.convoy, **settings}
-            if settings and module.startswith("cco"):
+                variables.update(LD_PRELOAD=options.convoy, **settings)
+            has_windows = module.startswith("rma") and memory != "host"
+            if settings and (module.startswith("cco") or has_windows):
                 variables["CONVOY_REPORT_FILE"] = folder / "report.json"
             if options.emulator and memory != "host":
                 path = [options.emulator, os.environ.get("LD_LIBRARY_PATH")]
@@ -61,6 +80,9 @@ class Suite:
                 cwd=folder,
             )
             outcomes = {f"test_{module}.(exit)": "passed" if job.returncode == 0 else "failed"}
+            # Under another MPI's launcher, each process is a job of its own.
+            if not (folder / f"{options.ranks - 1}.txt").exists():
+                sys.exit(f"mpi4py has not started on the MPI of {launcher}:\n{job.stdout}")
             for file in folder.glob("[0-9]*.txt"):
                 last = dict(line.rsplit(" ", 1) for line in file.read_text().splitlines())
                 for test, outcome in last.items():
@@ -97,7 +119,6 @@ class Suite:
             least = alone
             if memory != "host":
                 least = {test: max(was, "skipped", key=MERITS.index) for test, was in alone.items()}
-                least = {test: was for test, was in least.items() if REFUSED_ON_GPUS not in test}
             self.judge(launcher, module, memory, {}, least)
             if module in ON_GPUS:
                 self.judge(launcher, module, memory, FORCED, least)
@@ -107,6 +128,8 @@ def off_the_engine(report, module, memory):
     if not report.exists():
         return ["there is no report"]
     rows = [row for row in json.loads(report.read_text())["rows"] if "eighbor" not in row["call"]]
+    if module.startswith("rma"):
+        return [] if any(row["algorithm"] == "map" for row in rows) else ["no window was mapped"]
     complaints = [
         f"not on the engine: {row}"
         for row in rows
