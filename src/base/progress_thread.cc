@@ -110,9 +110,18 @@ class ProgressThread {
       } else if (idle >= kPolling) {
         nap(std::min(until_due, std::clamp<Clock::duration>(idle / 8, kShortestNap, kLongestNap)));
       } else if (!moved) {
-        std::this_thread::yield();
+        pause(now, kShortestNap);
       }
     }
+  }
+
+  // A yield costs a whole time slice where the program spins on the same core. A nap does not,
+  // since a thread that wakes is preferred.
+  void pause(Clock::time_point now, Microseconds shortest_nap) {
+    constexpr Microseconds kTimeSlice(500);
+    if (now < shares_core_until_) return nap(shortest_nap);
+    std::this_thread::yield();
+    if (Clock::now() - now > kTimeSlice) shares_core_until_ = now + std::chrono::seconds(1);
   }
 
   const int alarm_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -121,6 +130,7 @@ class ProgressThread {
   std::atomic<bool> is_stopping_ = false;
   std::vector<pollfd> files_;
   bool has_input_ = false;
+  Clock::time_point shares_core_until_;
   std::thread thread_;
 };
 
