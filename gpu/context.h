@@ -62,6 +62,8 @@ class Context {
     // For other processors. Without that, its images have only the kernels that never do.
     bool kernels_may_wait = true;
     bool has_fp64 = true;
+    // Whether its vendor promises that it sees what a peer has written into the program's memory.
+    bool sees_writes_of_peers = true;
     // Of the clock by which its kernels park.
     uint32_t ticks_per_microsecond = 1000;
     // Why a launch cannot be captured in a graph, or null.

@@ -128,7 +128,8 @@ install_mpi4py() {
 # device_tests COMMAND...: the suites that need no setting, for a command that starts 2 ranks.
 device_tests() {
   for suite in Collectives MemoryKinds Ops Forms Requests Messages Pulled RandomMessages Neighbours \
-    Files OneSided Enqueue Learning; do
+    Files OneSided Partitioned ExternalPacking AttachedBuffers RandomWindows Windows PassiveTargets Enqueue \
+    Learning; do
     quietly "$@" --gtest_filter="$suite.*-Ops.GiveAllRanks*"
   done
 }

@@ -77,6 +77,7 @@ class HipContext final : public Context {
   Status find_facts(Facts& facts) const override {
     // The program's memory is coarse-grained, and so is current only after an event.
     facts = {Vendor::rocm, hip_.name_of(ordinal_), {}, hip_.bus_of(ordinal_), false, false, 0};
+    facts.sees_writes_of_peers = false;
     CONVOY_HIP(hip_, hipDeviceGetAttribute, &facts.multiprocessors, kMultiprocessors, ordinal_);
     int kilohertz = 0;
     if (hip_.is_at_least(5, 4))

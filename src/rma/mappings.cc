@@ -1,5 +1,6 @@
 #include "rma/mappings.h"
 
+#include "base/settings.h"
 #include "gpu/discovery/runtimes.h"
 
 namespace convoy::rma {
@@ -76,7 +77,8 @@ Share Shares::share(int origin, const char* address) {
   if (location.device == nullptr) return {};
   given_->origins.insert(origin);
   const auto [known, is_new] = given_->buffers.try_emplace(location.begin);
-  if (is_new) known->second = transport::BufferExport::of(*location.device, address);
+  if (is_new && (location.device->facts().sees_writes_of_peers || settings().zero_copy))
+    known->second = transport::BufferExport::of(*location.device, address);
   return {location.begin, location.end, known->second, slabs_[location.device]};
 }
 

@@ -312,6 +312,7 @@ void Window::close() {
   progress_thread::forget(this);
   const std::lock_guard guard(mutex_);
   is_closed_ = true;
+  shares_.take_back();
   if (failure_.empty() && origin_.pending().empty()) return mappings_.close_all();
   // A GPU or a peer may yet touch its memory.
   leave_allocated(std::make_unique<std::shared_ptr<Window>>(shared_from_this()));

@@ -111,7 +111,8 @@ TEST(Spawn, Works) {
   if (all_mpis()[0].name != "openmpi") GTEST_SKIP() << "needs Open MPI";
   // Open MPI connects two worlds by TCP alone.
   Job(2)
-      .launch_with({"--mca", "btl", "^ofi,openib,usnic,uct", "--mca", "btl_tcp_if_include", "lo"})
+      .launch_with({"--mca", "btl", "^ofi,openib,usnic,uct", "--mca", "btl_tcp_if_include", "lo",
+                    "--mca", "osc", "^ucx,rdma"})
       .passes("Spawn.*");
 }
 

@@ -49,6 +49,13 @@ TEST_F(LevelZero, MovesMessagesFromGpuToGpu) {
   job(3).set("TEST_BLOCK=20000").passes("Neighbours.*");
 }
 
+TEST_F(LevelZero, ServesWindows) {
+  job(2)
+      .set("UCX_TLS=self,sm,tcp")
+      .set("EMULATOR_EXPORT_UNIT=1")
+      .passes("RandomWindows.*:PassiveTargets.*:WindowCounts.OfALarge*");
+}
+
 TEST_F(LevelZero, LeavesOtherSharedMemoryWhereItIs) { job(2).passes("SharedUsm.*"); }
 
 TEST_F(LevelZero, OpensHandlesThatStartWithNoDescriptor) {

@@ -25,6 +25,14 @@ TEST_F(Rocm, RunsTheDeviceTests) {
   job(2).set("CONVOY_SCRATCH=4M").passes("Collectives.ArePipelined:LargeLearning.*");
 }
 
+TEST_F(Rocm, MapsWindowsOnlyForZeroCopy) {
+  const Job two = job(2).set("UCX_TLS=self,sm,tcp");
+  Job(two)
+      .set("TEST_ROUTE=engine request over pinned: the window's memory cannot be shared")
+      .passes("RandomWindows.*:PassiveTargets.*");
+  Job(two).set("CONVOY_ZERO_COPY=1").set("EMULATOR_SHARE_ANY=1").passes("WindowCounts.OfALarge*");
+}
+
 TEST_F(Rocm, RunsOnEachVersionAndGpu) {
   for (const auto& [version, target] : {std::pair(5, "gfx90a"), {7, "gfx942"}}) {
     if (std::string(CONVOY_HIP_ARCHS).find(target) == std::string::npos) continue;

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "tests/mpi/trial.h"
+#include "tests/mpi/window.h"
 
 namespace test {
 namespace {
@@ -77,6 +78,15 @@ TEST(Spawn, StagesBetweenWorldsAndUsesTheEngineWithin) {
   MPI_Intercomm_merge(other, is_child ? 1 : 0, &both);
   expect_sum(both, Memory::device);
   EXPECT_EQ(last_route(), "stage: ranks outside MPI_COMM_WORLD");
+  {
+    const int rank = rank_in(both);
+    const Buffer<int> exposed(Memory::device, {rank, -1});
+    const Window window(Window::Flavor::created, exposed, both);
+    MPI_Win_fence(0, window.handle);
+    MPI_Put(exposed.data(), 1, MPI_INT, rank ^ 2, sizeof(int), 1, MPI_INT, window.handle);
+    MPI_Win_fence(0, window.handle);
+    EXPECT_THAT(exposed.get(), testing::ElementsAre(rank, rank ^ 2));
+  }
   expect_sum(MPI_COMM_WORLD, Memory::device);
   EXPECT_ENGINE();
   MPI_Comm_free(&both);

@@ -11,9 +11,11 @@ using Partitioned = MpiTest;
 
 TEST_F(Partitioned, CallsMoveEachPartitionWhenItIsReady) {
   if (!mpi_has("MPI_Psend_init")) return;
+  // Open MPI gets gaps wrong.
+  const int step = mpi_is_open_mpi() ? 1 : 2;
   constexpr int kPartitions = 4;
   MPI_Datatype spaced = MPI_DATATYPE_NULL;
-  MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced);
+  MPI_Type_create_resized(MPI_INT, 0, step * MPI_Aint{sizeof(int)}, &spaced);
   MPI_Type_commit(&spaced);
   Buffer<int> sent(Memory::device, kPartitions);
   Buffer<int> received(Memory::device, 2 * kPartitions, -1);
@@ -38,14 +40,17 @@ TEST_F(Partitioned, CallsMoveEachPartitionWhenItIsReady) {
     const int first = 0;
     call_by_name("MPI_Pready_list", 1, &first, requests[0]);
     for (int flag = 0; flag == 0;) call_by_name("MPI_Parrived", requests[1], 1, &flag);
-    EXPECT_EQ(received.get()[2], turn + 1);
+    EXPECT_EQ(received.get()[step], turn + 1);
     // The program may use it from now on.
-    received.write(2 * sizeof(int), &size, sizeof size);
+    received.write(step * sizeof(int), &size, sizeof size);
     gpu().finish_default_stream();
     for (MPI_Request& request : requests)
       complete(request, turn == 10 ? Completion::wait : Completion::test);
     EXPECT_EQ(last_route(), "stage: the MPI is not GPU-aware");
-    EXPECT_THAT(received.get(), ElementsAre(turn, -1, size, -1, turn + 2, -1, turn + 3, -1));
+    std::vector expected(received.count(), -1);
+    for (int i = 0, at = 0; i < kPartitions; ++i, at += step)
+      expected[at] = i == 1 ? size : turn + i;
+    EXPECT_EQ(received.get(), expected);
   }
   for (MPI_Request& request : requests) MPI_Request_free(&request);
 }

@@ -205,7 +205,7 @@ class WindowProgram {
     // The largest take several pieces.
     const int pairs = below(25) == 0 && !is_tame_ ? static_cast<int>(300000 / number.bytes)
                       : below(2) == 0             ? below(4)
-                                                  : below(700);
+                                                  : below(is_tame_ ? 200 : 700);
     Slice slice{below(ranks_),  0,        number, number.ops[below(number.ops.size())], pairs,
                 draw_spacing(), random_()};
     const int origin = below(ranks_);

@@ -18,9 +18,11 @@ uint64_t id_of_buffer(gpu::Device& device, const void* address) {
 
 // Managed, pool and virtual memory stay without an export.
 BufferExport BufferExport::of(gpu::Device& device, const void* address) {
+  static std::atomic<uint64_t> own_ids = uint64_t{1} << 63U;
   BufferExport made{{}, id_of_buffer(device, address)};
+  if (made.id == 0) made.id = ++own_ids;
   void* base = nullptr;
-  if (made.id == 0 || gpu::locate(address).managed ||
+  if (gpu::locate(address).managed ||
       !device.refusal(device.attempt(&gpu::Context::range_of, address, base, made.bytes)).empty() ||
       !made.memory.make(device, base).empty()) {
     return {};
