@@ -98,7 +98,8 @@ int create_dynamic_window(GenericCall& call) {
   if (most.may_attach == 0) return result;
   // Across nodes it takes UCX and its threads, which merely linking a GPU's runtime must not cost.
   const bool connects = !most.node.differs() || most.has_started_gpus != 0;
-  gpu::Device* current = gpu::any_driver_runs() ? gpu::owner_of_stream(nullptr) : nullptr;
+  const bool names_gpu = gpu::any_driver_runs() && World::get()->networks().must_know_gpu();
+  gpu::Device* current = names_gpu ? gpu::owner_of_stream(nullptr) : nullptr;
   auto window =
       std::make_unique<Window>(comm, true, connects ? make_engine(ranks, current) : nullptr);
   const MPI_Win handle = *call.at<MPI_Win*>(2);
