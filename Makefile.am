@@ -47,6 +47,7 @@ engine_sources = \
 	coll/algorithms/onestep.cc coll/algorithms/pairwise.cc coll/algorithms/push.cc \
 	coll/algorithms/rails.h coll/algorithms/ring.cc coll/algorithms/scan.cc \
 	coll/algorithms/spread.cc coll/algorithms/table.cc coll/algorithms/tree.cc \
+	coll/algorithms/twoshot.cc \
 	gpu/batcher.cc gpu/batcher.h gpu/context.h gpu/device.cc gpu/device.h gpu/gpu_queue.cc \
 	gpu/gpu_queue.h gpu/host_buffer.cc gpu/host_buffer.h gpu/kernel.cc gpu/kernel.h \
 	gpu/layout_tables.cc gpu/layout_tables.h gpu/profiler.h gpu/program_stream.cc \
@@ -118,7 +119,7 @@ engine_sources = \
 	src/rma/window.h \
 	src/topology/arrangement.cc src/topology/arrangement.h src/topology/cards.cc \
 	src/topology/cards.h src/topology/discovery.cc src/topology/discovery.h \
-	src/topology/machine.cc src/topology/machine.h \
+	src/topology/machine.cc src/topology/machine.h src/topology/rings.cc src/topology/rings.h \
 	src/transport/node.cc src/transport/node.h src/transport/peers.cc src/transport/peers.h \
 	src/transport/team.cc src/transport/team.h \
 	src/transport/device/buffer_cache.cc src/transport/device/buffer_cache.h \

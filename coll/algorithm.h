@@ -20,6 +20,7 @@ enum class Algorithm : uint8_t {
   hierarchical,
   direct,
   push,
+  twoshot,
   butterfly,
   // These have no schedule, and leave the call to the MPI underneath or to a vendor's library.
   mpi,
@@ -27,9 +28,13 @@ enum class Algorithm : uint8_t {
   rccl,
   oneccl,
 };
-constexpr int kAlgorithms = 15;
+constexpr int kAlgorithms = 16;
 
 constexpr bool is_library(Algorithm algorithm) { return algorithm > Algorithm::mpi; }
+// Whether a round writes each slot once, and only its owner reads it. Packets can carry such data.
+constexpr bool only_pushes(Algorithm algorithm) {
+  return algorithm == Algorithm::push || algorithm == Algorithm::twoshot;
+}
 
 const char* name(Algorithm algorithm);
 

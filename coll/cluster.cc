@@ -7,8 +7,9 @@
 namespace convoy::coll {
 
 Cluster::Cluster(const std::vector<std::vector<int>>& nodes, Shape shape, std::vector<int> radices,
-                 const Cards& cards)
+                 const Cards& cards, std::vector<Ring> rings)
     : shape_(nodes.size() > 1 ? Shape::nodes : shape), radices_(std::move(radices)), cards_(cards) {
+  if (shape_ == Shape::ring) rings_ = std::move(rings);
   std::set<int> sizes;
   for (const std::vector<int>& members : nodes) {
     order_.insert(order_.end(), members.begin(), members.end());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <tuple>
 #include <vector>
@@ -26,6 +27,12 @@ struct Cards {
   auto tie() const { return std::tie(rdma, count, gigabits); }
 };
 
+// Every position of a node, in the order in which data passes them.
+using Ring = std::vector<int>;
+// With more, a schedule would be too long for a kernel.
+constexpr size_t kMaxRings = 6;
+constexpr size_t kMaxRanksInRings = 8;
+
 // Where a communicator's ranks are. All of them have the same value. Each rank has a position, and
 // near ranks have near positions; those of a node are consecutive.
 class Cluster {
@@ -33,12 +40,15 @@ class Cluster {
   // Takes each node's ranks, by position. For a tree, `radices` are the sizes of its groups, from
   // the innermost out.
   explicit Cluster(const std::vector<std::vector<int>>& nodes, Shape shape = Shape::mesh,
-                   std::vector<int> radices = {}, const Cards& cards = {});
+                   std::vector<int> radices = {}, const Cards& cards = {},
+                   std::vector<Ring> rings = {});
   // Nodes of these sizes, filled one after another.
   static Cluster in_blocks(const std::vector<int>& sizes);
 
   Shape shape() const { return shape_; }
   const std::vector<int>& radices() const { return radices_; }
+  // Those that can carry data at once, since they share no link. There may be none.
+  const std::vector<Ring>& rings() const { return rings_; }
   const Cards& cards() const { return cards_; }
 
   int ranks() const { return static_cast<int>(order_.size()); }
@@ -62,7 +72,7 @@ class Cluster {
 
   bool operator==(const Cluster& other) const {
     const auto fields = [](const Cluster& c) {
-      return std::tie(c.shape_, c.radices_, c.order_, c.starts_);
+      return std::tie(c.shape_, c.radices_, c.rings_, c.order_, c.starts_);
     };
     return fields(*this) == fields(other) && cards_.tie() == other.cards_.tie();
   }
@@ -75,6 +85,7 @@ class Cluster {
 
   Shape shape_;
   std::vector<int> radices_;
+  std::vector<Ring> rings_;
   Cards cards_;
   std::vector<int> order_;
   std::vector<Place> places_;

@@ -7,20 +7,24 @@
 
 namespace convoy::coll {
 
+// The room for packets on each GPU, in a call that is voted on.
+constexpr uint64_t kInboxBytes = kMiB;
+
 // What all ranks know of a call.
 struct Facts {
   Collective collective;
   uint64_t bytes;  // of the larger side, on the rank that has most
   const Cluster* cluster;
   Link link;
-  uint64_t largest_block = 0;  // if blocks differ in size
-  bool may_decline = false;    // MPI could still have the call
-  bool exposed = false;        // the ranks can reach each other's own buffers
-  bool may_hand_over = false;  // to the selection's library
+  uint64_t largest_block = 0;          // if blocks differ in size
+  bool may_decline = false;            // MPI could still have the call
+  bool exposed = false;                // the ranks can reach each other's own buffers
+  bool may_hand_over = false;          // to the selection's library
+  uint64_t inbox_bytes = kInboxBytes;  // 0 if the hosts drive
 
   auto tie() const {
     return std::tie(collective, bytes, cluster, link, largest_block, may_decline, exposed,
-                    may_hand_over);
+                    may_hand_over, inbox_bytes);
   }
 };
 

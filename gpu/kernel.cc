@@ -14,7 +14,7 @@ namespace {
    type::kHasDouble<type::T>,        \
    type::Padding<type::T>::any,      \
    type::Padding<type::T>::trailing, \
-   type::WideSize<type::T>::bytes},
+   type::WideForm<type::T>::bytes},
 constexpr std::array<KernelTraits, kKernels> kTraits = {{CONVOY_KERNELS(CONVOY_TRAITS)}};
 #undef CONVOY_TRAITS
 

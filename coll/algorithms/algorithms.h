@@ -11,6 +11,7 @@ void plan_bcube(const Problem& problem, const Choice& choice, Builder& b);
 void plan_ring(const Problem& problem, const Choice& choice, Builder& b);
 void plan_onestep(const Problem& problem, const Choice& choice, Builder& b);
 void plan_push(const Problem& problem, const Choice& choice, Builder& b);
+void plan_twoshot(const Problem& problem, const Choice& choice, Builder& b);
 void plan_tree(const Problem& problem, const Choice& choice, Builder& b);
 void plan_spread(const Problem& problem, const Choice& choice, Builder& b);
 void plan_pairwise(const Problem& problem, const Choice& choice, Builder& b);
@@ -29,6 +30,8 @@ void plan_butterfly(const Problem& problem, const Choice& choice, Builder& b);
 inline int network_radix(const Choice& choice, int fallback = 8) {
   return std::max(choice.number_or(fallback), 2);
 }
+// That `ring` takes at once.
+int rings_for(Collective collective, const Cluster& cluster);
 // The slots that a rank needs for a hierarchical all-to-all.
 uint64_t slots_for_bundles(const Choice& choice, const Cluster& cluster);
 // Whether a hierarchical scan treats a node as one, rather than each rank by itself.

@@ -86,6 +86,7 @@ class Estimate {
         block_(has_one_vector(kind_) ? bytes_
                                      : std::max(facts.largest_block, divide_up(bytes_, ranks_))),
         is_even_(traits(facts.collective).shared_size),
+        inbox_bytes_(facts.link == Link::gpu ? facts.inbox_bytes : 0),
         passes_(kind_ == C::allreduce ? 2 : 1),
         // Where not all are linked to all, half of the ranks share the link in the middle.
         crowding_(facts.link == Link::gpu && nodes_ == 1 && cluster_.shape() != Shape::mesh
@@ -93,13 +94,21 @@ class Estimate {
                       : 1) {}
 
   // Packets need no flags, but carry a tag as long as their data, and must fit the inbox.
-  bool suits_ll() const { return bytes_ <= 64 * kKiB && ranks_ * block_ <= 512 * kKiB; }
+  bool suits_ll(Algorithm algorithm) const {
+    if (algorithm == Algorithm::twoshot)
+      return 4 * (ranks_ - 1) * round_up(part(), kChunkAlignment) <= inbox_bytes_;
+    return algorithm == Algorithm::push && bytes_ <= 64 * kKiB && ranks_ * block_ <= 512 * kKiB;
+  }
 
   Effort of(const Choice& choice) const {
     const uint64_t others = bytes_ - bytes_ / ranks_;
+    const uint64_t with_tags = suits_ll(choice.algorithm) ? 2 : 1;
     switch (choice.algorithm) {
       case Algorithm::push:
-        return within_node(1, (suits_ll() ? 2 : 1) * (ranks_ - 1) * block_, block_, ranks_);
+        return within_node(1, with_tags * (ranks_ - 1) * block_, block_, ranks_);
+      case Algorithm::twoshot:
+        return within_node(2, with_tags * 2 * (ranks_ - 1) * bytes_ / ranks_, part(),
+                           2 * (ranks_ - 1));
       case Algorithm::onestep:
         return within_node(1, (ranks_ - 1) * bytes_, bytes_, 1);
       case Algorithm::direct:
@@ -154,7 +163,9 @@ class Estimate {
 
   Effort ring() const {
     const Traffic all{passes_ * (ranks_ - 1), passes_ * (bytes_ - bytes_ / ranks_)};
-    if (nodes_ == 1) return {all, {}, 0, 1, part(), all.steps};
+    const uint64_t rings = rings_for(kind_, cluster_);
+    if (nodes_ == 1)
+      return {{all.steps, all.bytes / rings}, {}, 0, 1, part() / rings, rings * all.steps};
     return {{0, all.bytes}, all, all.steps, 1, part(), 2 * all.steps};
   }
 
@@ -262,6 +273,7 @@ class Estimate {
   uint64_t bytes_;
   uint64_t block_;
   bool is_even_;
+  uint64_t inbox_bytes_;
   uint64_t passes_;
   uint64_t crowding_;
 };
@@ -286,6 +298,7 @@ void each_across_nodes(const Facts& facts, FunctionRef<void(const Choice&)> offe
 }
 
 void each_within_node(const Facts& facts, FunctionRef<void(const Choice&)> offer) {
+  constexpr int kLargestRadix = 16;
   const C kind = family(facts.collective);
   const int ranks = facts.cluster->ranks();
   const Shape shape = facts.cluster->shape();
@@ -300,12 +313,17 @@ void each_within_node(const Facts& facts, FunctionRef<void(const Choice&)> offer
     return offer({Algorithm::direct});
   }
   if (on_gpus || !may_spread) offer(with_number(Algorithm::tree, std::max(ranks - 1, 1)));
-  offer(on_gpus && shape == Shape::tree ? Choice{Algorithm::bcube}
-                                        : with_number(Algorithm::bcube, std::clamp(ranks, 2, 16)));
+  offer(on_gpus && shape == Shape::tree
+            ? Choice{Algorithm::bcube}
+            : with_number(Algorithm::bcube, std::clamp(ranks, 2, kLargestRadix)));
   offer({Algorithm::pairwise});
   offer({Algorithm::scan});
   if (!on_gpus) return;
-  if (Estimate(facts).suits_ll()) offer({Algorithm::push});
+  const Estimate estimate(facts);
+  if (estimate.suits_ll(Algorithm::push)) offer({Algorithm::push});
+  // Here every candidate adds in the order of the ranks, so no sum depends on the inbox.
+  if (shape == Shape::mesh && ranks <= kLargestRadix && estimate.suits_ll(Algorithm::twoshot))
+    offer({Algorithm::twoshot});
   // Beyond that, Convoy promises to move no more than the lower bound.
   if (facts.bytes <= 256 * kKiB) offer({Algorithm::onestep});
   if (shape != Shape::mesh && ranks > 2) offer(with_number(Algorithm::tree, 1));
@@ -327,7 +345,7 @@ Prediction predict(const Facts& facts, const Choice& choice) {
       std::max<uint64_t>(divide_up(effort.block, std::max(chunk, kSmallestChunk)), 1);
 
   Medium local = medium_within_node(facts.link, cluster.shape());
-  if (choice.algorithm == Algorithm::push && estimate.suits_ll()) local.latency /= 2;
+  if (estimate.suits_ll(choice.algorithm)) local.latency /= 2;
   const Medium net = medium_between_nodes(cluster.cards(), effort.carriers);
   const uint64_t within = local.time_for(effort.local.bytes);
   const uint64_t between =

@@ -38,6 +38,7 @@ constexpr std::array<Entry, kAlgorithms> kEntries = {{
     {"hierarchical", plan_hierarchical, ~0U, 1, 1, false, true},
     {"direct", plan_direct, ~set_of({C::scan, C::exscan}), 0, 0},
     {"push", plan_push, ~0U, 0, 0},
+    {"twoshot", plan_twoshot, set_of({C::allreduce}), 0, 0},
     {"butterfly", plan_butterfly, set_of({C::allreduce}), 1, 2, false, true},
     {"mpi", nullptr, ~0U, 0, 0, true, true},
     {"nccl", nullptr, ~set_of({C::scan, C::exscan}), 0, 0, true, true},
@@ -128,6 +129,7 @@ bool combines_at_once(const Choice& choice, const Cluster& cluster) {
     case Algorithm::onestep:
     case Algorithm::direct:
     case Algorithm::push:
+    case Algorithm::twoshot:
       return true;
     case Algorithm::bcube:
       return choice.count == 0 ? cluster.radices().size() <= 1 : choice.numbers[0] >= ranks;

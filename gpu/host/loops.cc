@@ -163,7 +163,7 @@ uint64_t sweep_widely(const HostPiece& piece, uint64_t at) {
 
 template <class Op, class T>
 void combine(const HostPiece& piece) {
-  if constexpr (type::WideSize<T>::bytes > 0) {
+  if constexpr (type::WideForm<T>::bytes > 0) {
     sweep_widely<Op, T, 1>(piece, sweep_widely<Op, T, 64>(piece, 0));
   } else if constexpr (std::is_arithmetic_v<T>) {
     sweep<Op, T>(piece, sweep_any<Op, T>(piece));

@@ -55,6 +55,13 @@ struct Hardware {
   static CONVOY_KERNEL_PART void poke(uint64_t* address, uint64_t word) {
     __atomic_store_n(in_global_memory(address), word, __ATOMIC_RELAXED);
   }
+  static CONVOY_KERNEL_PART Pack<uint64_t> peek_pair(const uint64_t* address) {
+    return {{peek(address), peek(address + 1)}};
+  }
+  static CONVOY_KERNEL_PART void poke_pair(uint64_t* address, Pack<uint64_t> words) {
+    poke(address, words[0]);
+    poke(address + 1, words[1]);
+  }
   // An acquire invalidates caches that the program's kernels use too, so a wait has only one.
   static CONVOY_KERNEL_PART uint64_t poll(const uint64_t* address) { return peek(address); }
   static CONVOY_KERNEL_PART void acquire(bool has_polled) {

@@ -12,7 +12,7 @@ constexpr bool kIsCompiled = kWithFp64 || !type::kHasDouble<T>;
 
 template <class Op, class T>
 CONVOY_KERNEL_PART Words apply_to_words(Words a, Words b) {
-  if constexpr (kIsCompiled<T> && type::WideSize<T>::bytes == 0 && !type::Padding<T>::any) {
+  if constexpr (kIsCompiled<T> && type::WideForm<T>::bytes == 0 && !type::Padding<T>::any) {
     using type::same_bits;
     return same_bits<Words>(apply<Op>(same_bits<Pack<T>>(a), same_bits<Pack<T>>(b)));
   } else {

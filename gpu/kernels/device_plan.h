@@ -16,6 +16,8 @@ struct Parking {
   static constexpr uint64_t kFinished = UINT64_MAX;
 
   // In host memory: a word for each block, and after kMaxBlocks of them, where each is to resume.
+  // Then comes a word that convoy_run sets when it starts.
+  static constexpr unsigned kStartedAt = 2 * kMaxBlocks;
   uint64_t* reports;
   uint32_t patience;  // in nanoseconds, which the launch turns into ticks
   bool resumes;
@@ -41,13 +43,13 @@ struct DevicePlan {
     // last used the lane; or 0.
     uint8_t awaits[kMaxMembers];
     uint16_t first_piece;
-    uint16_t arrivals;  // so many pieces come first, which unpack packets into scratch
-    uint16_t pieces;    // after those
+    uint16_t pieces;
     uint16_t first_operand;
     uint16_t operands;
     uint8_t signal;
     bool only_frees_lane;  // nobody waits for the signal otherwise
-    uint32_t unused;
+    bool awaits_packets;
+    uint8_t unused[5];
   };
 
   struct Piece {
@@ -57,7 +59,7 @@ struct DevicePlan {
     uint16_t sources;
     uint16_t destinations;
     Kernel kernel;
-    bool sends_packets;
+    bool has_packets;
   };
 
   enum class Base : uint8_t { input, output, scratch, inbox };

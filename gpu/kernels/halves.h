@@ -75,14 +75,16 @@ struct Scaled {
 using scaled_f32 = Scaled<float>;
 using scaled_f64 = Scaled<double>;
 
-// The bytes of the wide form, or 0 for a type that has none.
+// A type that has no wide form stands for itself, with 0 bytes.
 template <class T, class = void>
-struct WideSize {
+struct WideForm {
+  using Type = T;
   static constexpr unsigned bytes = 0;
 };
 template <class T>
-struct WideSize<T, decltype(static_cast<void>(sizeof(typename T::Wide)))> {
-  static constexpr unsigned bytes = sizeof(typename T::Wide);
+struct WideForm<T, decltype(static_cast<void>(sizeof(typename T::Wide)))> {
+  using Type = typename T::Wide;
+  static constexpr unsigned bytes = sizeof(Type);
 };
 
 }  // namespace convoy::gpu::type

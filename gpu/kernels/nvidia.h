@@ -77,6 +77,21 @@ struct Hardware {
   static CONVOY_KERNEL_PART void poke(uint64_t* address, uint64_t word) {
     asm volatile("st.volatile.global.u64 [%0], %1;" : : "l"(address), "l"(word) : "memory");
   }
+  static CONVOY_KERNEL_PART Pack<uint64_t> peek_pair(const uint64_t* address) {
+    uint64_t first;
+    uint64_t second;
+    asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
+                 : "=l"(first), "=l"(second)
+                 : "l"(address)
+                 : "memory");
+    return {{first, second}};
+  }
+  static CONVOY_KERNEL_PART void poke_pair(uint64_t* address, Pack<uint64_t> words) {
+    asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};"
+                 :
+                 : "l"(address), "l"(words[0]), "l"(words[1])
+                 : "memory");
+  }
 #if __CUDA_ARCH__ >= 700
   // It empties only its multiprocessor's cache, which costs less than a fence after the wait.
   static CONVOY_KERNEL_PART uint64_t poll(const uint64_t* address) {

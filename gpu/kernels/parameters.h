@@ -22,13 +22,16 @@ struct Piece {
   uint16_t destinations;
 };
 
-// How an operand holds numbers that have a wide form (halves.h). A piece's bytes are of the stored
-// form.
+// How an operand holds its data. Some numbers have a wide form (halves.h), but a piece's bytes are
+// of the stored form.
 enum class Format : uint8_t {
   stored,
   wide,
   finished,  // a destination in the stored form, which gets the result after scaling
+  packets,   // only in convoy_run (ll.h)
 };
+// What a packet carries, which is half of its size.
+constexpr unsigned kPayloadBytes = 8;
 
 template <class Real>
 struct ScalingIn {

@@ -14,12 +14,24 @@ class Run {
  public:
   using Parameters = RunParameters;
 
+  // A piece of the current step, as it is in this round and for this block.
+  struct alignas(Words) Decoded {
+    uint32_t bytes;  // the scratch is far below 4 GiB
+    uint32_t first_thread;
+    uint16_t first_operand;
+    uint16_t sources;
+    uint16_t destinations;
+    Kernel kernel;
+    bool has_packets;
+  };
+
   struct alignas(Words) Shared {
     DevicePlan device_plan;
     char rest[DevicePlan::kMaxBytes - sizeof(DevicePlan)];
     char* operands[DevicePlan::kMaxOperandsInStep];  // of the current step and round
     Format formats[DevicePlan::kMaxOperandsInStep];
-    uint64_t calls;  // before this one, if it is queued
+    Decoded pieces[DevicePlan::kMaxOperandsInStep / 2];  // in the order that this block takes them
+    uint64_t calls;                                      // before this one, if it is queued
     uint32_t epoch;
   };
 
@@ -39,6 +51,8 @@ class Run {
     Gpu::each_thread(1, [&](unsigned) {
       Gpu::share(&shared_.calls, calls);
       Gpu::share(&shared_.epoch, is_enqueued() ? EnqueuedCall<Gpu>::epoch_after(calls) : p_.epoch);
+      if (!is_enqueued() && Gpu::block() == 0)
+        Gpu::poke(p_.parking.reports + Parking::kStartedAt, 1);
     });
     Gpu::barrier();
     if (is_enqueued()) enqueued().enter(device_plan(), calls);
@@ -47,7 +61,7 @@ class Run {
   CONVOY_KERNEL_PART bool turn() {
     if (round() >= (is_enqueued() ? p_.enqueued.end_round : device_plan().rounds)) return leave();
     if (wait_ == Wait::none) {
-      find_operands();
+      decode_step();
       Gpu::barrier();
       since_ = Gpu::ticks();
       wait_ = Wait::brief;
@@ -73,7 +87,10 @@ class Run {
   static constexpr uint32_t kStepMask = 0xff;
 
   static CONVOY_KERNEL_PART Team block() { return {kThreadsPerBlock, 0}; }
-  static CONVOY_KERNEL_PART uint64_t lesser(uint64_t a, uint64_t b) { return a < b ? a : b; }
+  template <class Number>
+  static CONVOY_KERNEL_PART Number lesser(Number a, Number b) {
+    return a < b ? a : b;
+  }
 
   CONVOY_KERNEL_PART const DevicePlan& device_plan() const { return shared_.device_plan; }
   CONVOY_KERNEL_PART const DevicePlan::Step* steps() const {
@@ -119,45 +136,56 @@ class Run {
     return before < piece.bytes ? lesser(most, piece.bytes - before) : 0;
   }
 
-  CONVOY_KERNEL_PART void find_operands() {
-    const auto* all = reinterpret_cast<const DevicePlan::Operand*>(pieces() + device_plan().pieces);
-    Gpu::each_thread(step().operands, [&](unsigned i) {
-      const DevicePlan::Operand& operand = all[step().first_operand + i];
-      const char* buffer = operand.base == DevicePlan::Base::input ? p_.input : p_.output;
-      uint64_t start = reinterpret_cast<uint64_t>(buffer) + passed(operand.chunk);
-      if (operand.base == DevicePlan::Base::inbox) start = half() * Enqueued::kHalfBytes;
-      if (operand.base == DevicePlan::Base::scratch) {
-        start = half() * p_.enqueued.half_scratch +
-                (round() & (device_plan().lanes - 1U)) * device_plan().lane_bytes;
-      }
-      Gpu::share(shared_.operands + i, reinterpret_cast<char*>(start + operand.offset));
-      Gpu::share(shared_.formats + i, operand.format);
+  // A thread for each operand, and in other warps one for each piece.
+  CONVOY_KERNEL_PART void decode_step() {
+    constexpr unsigned kFirstForPieces = DevicePlan::kMaxOperandsInStep;
+    Gpu::each_thread(kFirstForPieces + step().pieces, [&](unsigned i) {
+      if (i < step().operands) decode_operand(i);
+      if (i >= kFirstForPieces) decode_piece(i - kFirstForPieces);
     });
   }
 
-  // Calls visit(piece, team, stretch) for this block's stripes of the step's arrivals, or of its
-  // other pieces. What it reads from the step anew takes no register during a visit.
-  template <bool Arrivals, class Visit>
+  CONVOY_KERNEL_PART void decode_operand(unsigned i) {
+    const auto* all = reinterpret_cast<const DevicePlan::Operand*>(pieces() + device_plan().pieces);
+    const DevicePlan::Operand& operand = all[step().first_operand + i];
+    const char* buffer = operand.base == DevicePlan::Base::input ? p_.input : p_.output;
+    uint64_t start = reinterpret_cast<uint64_t>(buffer) + passed(operand.chunk);
+    if (operand.base == DevicePlan::Base::inbox) start = half() * Enqueued::kHalfBytes;
+    if (operand.base == DevicePlan::Base::scratch) {
+      start = half() * p_.enqueued.half_scratch +
+              (round() & (device_plan().lanes - 1U)) * device_plan().lane_bytes;
+    }
+    Gpu::share(shared_.operands + i, reinterpret_cast<char*>(start + operand.offset));
+    Gpu::share(shared_.formats + i, operand.format);
+  }
+
+  CONVOY_KERNEL_PART void decode_piece(unsigned turn) {
+    // Blocks start at different pieces, and so on different links.
+    const unsigned i = (Gpu::block() + turn) % step().pieces;
+    const DevicePlan::Piece& piece = pieces()[step().first_piece + i];
+    Gpu::share(shared_.pieces + turn,
+               Decoded{static_cast<uint32_t>(bytes_in_round(piece)),
+                       block().turned(i, step().pieces).first, piece.first, piece.sources,
+                       piece.destinations, piece.kernel, piece.has_packets});
+  }
+
+  // Calls visit(piece, team, stretch) for this block's stripes of the step. What it reads from
+  // shared memory anew takes no register during a visit.
+  template <class Visit>
   CONVOY_KERNEL_PART void each_stripe(const Visit& visit) const {
-    const auto count = [&]() -> unsigned { return Arrivals ? step().arrivals : step().pieces; };
     CONVOY_ROLLED
-    for (unsigned turn = 0; turn < count(); ++turn) {
-      // Blocks start at different pieces, and so on different links.
-      const unsigned i = (Gpu::block() + turn) % count();
-      const DevicePlan::Piece& piece =
-          pieces()[step().first_piece + (Arrivals ? 0 : step().arrivals) + i];
-      // The scratch is far below 4 GiB.
-      const auto bytes = static_cast<uint32_t>(bytes_in_round(piece));
+    for (unsigned turn = 0; turn < step().pieces; ++turn) {
+      const Decoded& piece = shared_.pieces[turn];
       const auto chunk = static_cast<uint32_t>(device_plan().pass_bytes);
+      const auto stripe = static_cast<uint32_t>(device_plan().stripe_bytes);
       CONVOY_ROLLED
-      for (uint32_t start = 0; start < bytes; start += chunk) {
-        const uint64_t begin = start + Gpu::block() * device_plan().stripe_bytes;
-        const uint64_t end =
-            lesser(begin + device_plan().stripe_bytes, lesser(start + chunk, bytes));
+      for (uint32_t start = 0; start < piece.bytes; start += chunk) {
+        const uint32_t begin = start + Gpu::block() * stripe;
+        const uint32_t end = lesser(begin + stripe, lesser(start + chunk, piece.bytes));
         if (begin >= end) continue;
-        visit(piece, block().turned(i, count()),
-              Stretch{shared_.operands + piece.first, shared_.formats + piece.first, piece.sources,
-                      piece.destinations, begin, end});
+        visit(piece, Team{kThreadsPerBlock, piece.first_thread},
+              Stretch{shared_.operands + piece.first_operand, shared_.formats + piece.first_operand,
+                      piece.sources, piece.destinations, begin, end});
       }
     }
   }
@@ -175,19 +203,21 @@ class Run {
       missing |= flag >> 32U != shared_.epoch ||
                  flag < DevicePlan::flag(shared_.epoch, round() - before, signal);
     });
-    each_stripe<true>([&](const DevicePlan::Piece&, const Team& team, const Stretch& s) {
-      unpack_packets<Gpu>(team, s, shared_.epoch, missing);
+    if (!step().awaits_packets) return missing;
+    each_stripe([&](const Decoded&, const Team& team, const Stretch& s) {
+      poll_packets<Gpu>(team, s, shared_.epoch, missing);
     });
     return missing;
   }
 
   CONVOY_KERNEL_PART void work() const {
-    each_stripe<false>([&](const DevicePlan::Piece& piece, const Team& team, const Stretch& s)
-                           __attribute__((always_inline)) {
-                             if (piece.sends_packets)
-                               return send_packets<Gpu>(team, s, shared_.epoch);
-                             combine<Gpu>(piece.kernel, team, s, p_.scaling);
-                           });
+    const auto visit = [&](const Decoded& piece, const Team& team,
+                           const Stretch& s) __attribute__((always_inline)) {
+      if (piece.has_packets)
+        return combine_packets<Gpu>(piece.kernel, team, s, p_.scaling, shared_.epoch);
+      combine<Gpu>(piece.kernel, team, s, p_.scaling);
+    };
+    each_stripe(visit);
   }
 
   CONVOY_KERNEL_PART void signal() const {

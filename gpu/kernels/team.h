@@ -7,6 +7,7 @@
 //   share(at, value)         a store to the block's shared memory
 //   barrier(), any(vote)     all threads meet, and see each other's stores
 //   peek(at), poke(at, word) whole 64-bit accesses that other processors see, in no order
+//   peek_pair(at), poke_pair(at, words)   two of those at once, of which either may come first
 //   poll(at)                 a peek at a flag, which an acquire() may follow
 //   acquire(has_polled)      after a barrier: no later load of the block overtakes the polls of
 //                            the threads that pass true

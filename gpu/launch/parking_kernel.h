@@ -11,7 +11,7 @@ namespace convoy::gpu {
 class ParkingKernel {
  public:
   enum class State : uint8_t { running, parked, finished };
-  static constexpr uint64_t kPinnedBytes = 2 * kMaxBlocks * sizeof(uint64_t);
+  static constexpr uint64_t kPinnedBytes = Parking::kStartedAt * sizeof(uint64_t) + kWidestAccess;
 
   // The pinned memory, as the host and as kernels see it, must outlast this.
   ParkingKernel(Device& device, char* pinned, char* for_kernels)
@@ -31,6 +31,7 @@ class ParkingKernel {
     parameters.parking.patience = device_.ticks_in(parameters.parking.patience);
     launch_ = {device_.function(entry), &parameters, sizeof parameters, blocks};
     std::fill_n(reports_ + kMaxBlocks, blocks, Parking::kStart);
+    reports_[Parking::kStartedAt] = 0;
     start(stream);
   }
   // Once it has parked.
@@ -38,6 +39,11 @@ class ParkingKernel {
 
   // Never waits. Once it is not running, its work so far is visible to every processor.
   State poll();
+  // Whether the work that was queued before it is over.
+  bool has_started() const {
+    return state_ != State::running ||
+           __atomic_load_n(reports_ + Parking::kStartedAt, __ATOMIC_RELAXED) != 0;
+  }
   // Once it has parked: whether any block has come further in this launch.
   bool has_moved() const { return !std::equal(reports_, reports_ + launch_.blocks, places()); }
   // If so when anybody asks, it is behind other work, or it would have parked long before.

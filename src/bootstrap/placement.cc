@@ -27,18 +27,23 @@ coll::Cluster agree_on_cluster(const Bootstrap& ranks, const std::vector<PeerInf
   }
   if (!any_gpu || nodes.size() == size) return coll::Cluster(nodes, coll::Shape::mesh, {}, cards);
 
-  // Each rank's index in its node, and for a lone node, its shape and radices.
+  // Each rank's index in its node, and for a lone node, its shape, rings and radices.
   constexpr size_t kMaxRadices = 7;
-  std::vector<int64_t> found(size + 1 + kMaxRadices);
+  constexpr size_t kRingWords = coll::kMaxRings * coll::kMaxRanksInRings;
+  std::vector<int64_t> found(size + 2 + kRingWords + kMaxRadices);
+  int64_t& ring_count = found[size + 1];
+  int64_t* ring_words = &found[size + 2];
   const std::vector<int>& members = nodes[numbers[peers[rank].node]];
   if (members[0] == rank) {
     std::vector<gpu::BusId> gpus(members.size());
     for (size_t i = 0; i < members.size(); ++i) gpus[i] = peers[members[i]].gpu;
-    const auto [shape, order, radices] = topology::arrange(topology::own_machine(), gpus);
+    const auto [shape, order, radices, rings] = topology::arrange(topology::own_machine(), gpus);
     for (size_t i = 0; i < order.size(); ++i) found[members[order[i]]] = static_cast<int64_t>(i);
     if (nodes.size() == 1) {
       found[size] = static_cast<int64_t>(shape);
-      std::copy(radices.begin(), radices.end(), &found[size + 1]);
+      for (const coll::Ring& ring : rings)
+        std::copy(ring.begin(), ring.end(), ring_words + size * ring_count++);
+      std::copy(radices.begin(), radices.end(), ring_words + kRingWords);
     }
   }
   ranks.combine_words(Fold::max, found.data(), found.size());
@@ -49,8 +54,12 @@ coll::Cluster agree_on_cluster(const Bootstrap& ranks, const std::vector<PeerInf
   for (std::vector<int>& node : nodes) {
     std::sort(node.begin(), node.end(), [&](int a, int b) { return found[a] < found[b]; });
   }
+  std::vector<coll::Ring> rings;
+  for (int64_t i = 0; i < ring_count; ++i, ring_words += size)
+    rings.emplace_back(ring_words, ring_words + size);
   const auto radices = found.end() - kMaxRadices;
-  return coll::Cluster(nodes, shape, {radices, std::find(radices, found.end(), 0)}, cards);
+  return coll::Cluster(nodes, shape, {radices, std::find(radices, found.end(), 0)}, cards,
+                       std::move(rings));
 }
 
 // Duplicates of a communicator, and its persistent requests, need only one table of the ranks.

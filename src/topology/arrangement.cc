@@ -2,53 +2,13 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <utility>
+
+#include "topology/rings.h"
 
 namespace convoy::topology {
 namespace {
-
-// The ring whose narrowest link is the widest, and among those, that with the most links in all.
-class RingSearch {
- public:
-  explicit RingSearch(std::vector<std::vector<int>> widths)
-      : widths_(std::move(widths)), ring_(widths_.size()) {
-    std::iota(ring_.begin(), ring_.end(), 0);
-    extend(1, {INT32_MAX, 0});
-  }
-
-  const std::vector<int>& best() const { return best_; }
-
- private:
-  using Merit = std::pair<int, int>;
-
-  static Merit with(Merit merit, int width) {
-    return {std::min(merit.first, width), merit.second + width};
-  }
-
-  void extend(size_t length, Merit merit) {
-    if (length == ring_.size()) {
-      merit = with(merit, widths_[ring_.back()][0]);
-      if (merit > best_merit_) std::tie(best_merit_, best_) = std::tie(merit, ring_);
-      return;
-    }
-    // Wide links first, so that the first ring is a good one if the search has to stop early.
-    const std::vector<int>& from = widths_[ring_[length - 1]];
-    std::vector<int> choices(ring_.begin() + static_cast<int>(length), ring_.end());
-    std::sort(choices.begin(), choices.end(),
-              [&](int a, int b) { return std::pair(-from[a], a) < std::pair(-from[b], b); });
-    for (const int next : choices) {
-      if (from[next] < best_merit_.first || (--budget_ < 0 && !best_.empty())) return;
-      std::iter_swap(&ring_[length], std::find(ring_.begin(), ring_.end(), next));
-      extend(length + 1, with(merit, from[next]));
-    }
-  }
-
-  std::vector<std::vector<int>> widths_;
-  std::vector<int> ring_;
-  std::vector<int> best_;
-  Merit best_merit_{-1, 0};
-  int budget_ = 100000;
-};
 
 class Arranger {
  public:
@@ -62,7 +22,7 @@ class Arranger {
     if (std::any_of(gpus_.begin(), gpus_.end(), unknown)) return {coll::Shape::mesh, order_, {}};
     std::stable_sort(order_.begin(), order_.end(), [&](int a, int b) { return key(a) < key(b); });
 
-    if (!gather_islands()) return {coll::Shape::ring, best_ring(), {}};
+    if (!gather_islands()) return arrange_in_rings();
     const int ranks = static_cast<int>(order_.size());
     std::vector<int> radices;
     int inner = 1;
@@ -116,9 +76,9 @@ class Arranger {
     return size;
   }
 
-  std::vector<int> best_ring() const {
+  Widths widths() const {
     constexpr int kWithinAGpu = 1000;
-    std::vector<std::vector<int>> widths;
+    Widths widths;
     for (const int from : order_) {
       std::vector<int>& row = widths.emplace_back();
       for (const int to : order_) {
@@ -126,9 +86,18 @@ class Arranger {
         row.push_back(path == Path::same ? kWithinAGpu : is_direct(path) ? width : 0);
       }
     }
-    std::vector<int> ring = RingSearch(std::move(widths)).best();
-    for (int& place : ring) place = order_[place];
-    return ring;
+    return widths;
+  }
+
+  Arrangement arrange_in_rings() {
+    std::vector<int> order = widest_ring(widths());
+    for (int& place : order) place = order_[place];
+    order_ = order;
+    // Ranks on one card would each count its links as their own.
+    std::set<BusId> cards;
+    for (const BusId bus : gpus_) cards.insert(gpu::card_of(bus));
+    if (cards.size() < gpus_.size()) return {coll::Shape::ring, order_, {}};
+    return {coll::Shape::ring, order_, {}, disjoint_rings(widths())};
   }
 
   const Machine& machine_;

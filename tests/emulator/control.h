@@ -1,6 +1,7 @@
 // What tests may ask of the emulator. They find these with dlsym, and so run on real drivers too.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -38,6 +39,9 @@ struct SideEffects {
   uint64_t longest_kernel;  // in nanoseconds of its own clock
   uint64_t migrations;      // launches that would move all managed memory to the GPU
   uint64_t sync_memops;     // requests for synchronous copies
+  uint64_t local_stores;    // bytes that kernels store on their own GPU
+  uint64_t peer_fences;     // at system scope, and followed by a signal to another GPU
+  std::array<uint64_t, 8> stores_to_peer;  // in bytes, by the machine's number for its GPU
 };
 
 // Gives what holds a stream up until it returns true.

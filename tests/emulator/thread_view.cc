@@ -50,6 +50,7 @@ void ThreadView::enter_kernel(const Context& context, unsigned blocks, uint32_t 
 void ThreadView::enter_block(unsigned number, BlockMemory* memory) {
   state_.block = number;
   state_.memory = memory;
+  state_.has_released = false;
 }
 
 const ThreadView::Window& ThreadView::open_window(uintptr_t address, uint64_t bytes) {
@@ -66,16 +67,20 @@ const ThreadView::Window& ThreadView::open_window(uintptr_t address, uint64_t by
     allocation->cache = std::make_shared<Cache>(allocation->contents, allocation->bytes);
   const Profile& profile = machine().profile;
   Counts& counts = machine().counts;
+  auto& to_peer = machine().side_effects.stores_to_peer;
   return state_.windows[state_.opened++ % state_.windows.size()] = {
              allocation->address,
              allocation->bytes,
              allocation->contents,
              &link_counter(state_.context->gpu, *allocation),
              remote ? &counts.peer_signal_bytes : &counts.other_signal_bytes,
+             remote ? &to_peer[allocation->gpu % to_peer.size()]
+                    : &machine().side_effects.local_stores,
              allocation->cache.get(),
              far ? BlockMemory::Reach::far : BlockMemory::Reach::near,
              allocation->on_host(),
              remote,
+             remote && profile.loses("flags"),
              remote && profile.loses("writes"),
              remote && profile.loses("reads")};
 }
@@ -106,22 +111,6 @@ const char* ThreadView::source(const char* address, uint64_t bytes, uint64_t ali
                                  : window.cache->read(offset, bytes, state_.memory->acquired());
 }
 
-uint64_t ThreadView::peek(const uint64_t* address) {
-  const Window& window =
-      window_of(address, sizeof *address, alignof(uint64_t), &Window::signal_counter);
-  const char* place = window.contents + (reinterpret_cast<uintptr_t>(address) - window.address);
-  return __atomic_load_n(reinterpret_cast<const uint64_t*>(place), __ATOMIC_ACQUIRE);
-}
-
-void ThreadView::poke(uint64_t* address, uint64_t word) {
-  const Window& window =
-      window_of(address, sizeof word, alignof(uint64_t), &Window::signal_counter);
-  char* place = window.contents + (reinterpret_cast<uintptr_t>(address) - window.address);
-  state_.has_written = true;
-  if (window.remote && machine().profile.loses("flags")) return;
-  state_.memory->poke(reinterpret_cast<uint64_t*>(place), word);
-}
-
 void ThreadView::barrier(const char* file, int line) {
   if (!is_left_out(file, line)) state_.memory->barrier();
 }
@@ -132,6 +121,7 @@ void ThreadView::acquire(bool has_polled, const char* file, int line) {
 }
 
 void ThreadView::release(const char* file, int line) {
+  state_.has_released = true;
   if (!is_left_out(file, line)) state_.memory->release();
 }
 

@@ -2,7 +2,9 @@
 // Fault.
 #pragma once
 
-#include "gpu/kernels/parameters.h"
+#include <utility>
+
+#include "gpu/kernels/team.h"
 #include "tests/emulator/machine.h"
 #include "tests/emulator/weak_memory.h"
 
@@ -11,6 +13,9 @@ namespace emulator {
 // One block runs at a time, and one thread of it.
 class ThreadView {
  public:
+  template <unsigned Count>
+  using Words = convoy::gpu::Pack<uint64_t, Count * sizeof(uint64_t)>;
+
   // Again whenever other driver calls may have come between.
   static void enter_kernel(const Context& context, unsigned blocks, uint32_t now);
   // Without a `memory`, every access takes effect at once.
@@ -38,6 +43,7 @@ class ThreadView {
     const Window& window = window_of(address, sizeof(T), alignof(T));
     const uint64_t offset = reinterpret_cast<uintptr_t>(address) - window.address;
     state_.has_written = true;
+    if (!window.on_host) *window.store_counter += sizeof(T);
     if (window.loses_writes) return;
     if (state_.memory == nullptr) {
       std::memcpy(window.contents + offset, &value, sizeof(T));
@@ -60,8 +66,10 @@ class ThreadView {
     state_.memory->barrier();
     return vote;
   }
-  static uint64_t peek(const uint64_t* address);
-  static void poke(uint64_t* address, uint64_t word);
+  static uint64_t peek(const uint64_t* address) { return peek_words<1>(address)[0]; }
+  static void poke(uint64_t* address, uint64_t word) { poke_words<1>(address, {{word}}); }
+  static Words<2> peek_pair(const uint64_t* address) { return peek_words<2>(address); }
+  static void poke_pair(uint64_t* address, Words<2> words) { poke_words<2>(address, words); }
   static uint64_t poll(const uint64_t* address) { return peek(address); }
   static void acquire(bool has_polled, const char* file = __builtin_FILE(),
                       int line = __builtin_LINE());
@@ -80,12 +88,18 @@ class ThreadView {
     char* contents = nullptr;
     uint64_t* counter = nullptr;
     uint64_t* signal_counter = nullptr;
+    uint64_t* store_counter = nullptr;
     Cache* cache = nullptr;
     BlockMemory::Reach reach{};
     bool on_host = false;
     bool remote = false;
+    bool loses_flags = false;
     bool loses_writes = false;
     bool loses_reads = false;
+
+    uint64_t* word_at(const uint64_t* word) const {
+      return reinterpret_cast<uint64_t*>(contents + (reinterpret_cast<uintptr_t>(word) - address));
+    }
   };
   struct State {
     const Context* context;
@@ -94,6 +108,7 @@ class ThreadView {
     unsigned block;
     BlockMemory* memory;
     bool has_written;
+    bool has_released;  // in this turn, since its last signal to a peer
     std::array<Window, 20> windows;
     size_t opened;
   };
@@ -102,6 +117,23 @@ class ThreadView {
   static const Window& window_of(const void* pointer, uint64_t bytes, uint64_t alignment,
                                  uint64_t* Window::* counter = &Window::counter);
   static const char* source(const char* address, uint64_t bytes, uint64_t alignment);
+  template <unsigned Count>
+  static Words<Count> peek_words(const uint64_t* address) {
+    Words<Count> words{};
+    const Window& window = window_of(address, sizeof words, sizeof words, &Window::signal_counter);
+    for (unsigned i = 0; i < Count; ++i)
+      words.set(i, __atomic_load_n(window.word_at(address + i), __ATOMIC_ACQUIRE));
+    return words;
+  }
+  template <unsigned Count>
+  static void poke_words(uint64_t* address, Words<Count> words) {
+    const Window& window = window_of(address, sizeof words, sizeof words, &Window::signal_counter);
+    state_.has_written = true;
+    if (window.remote && std::exchange(state_.has_released, false))
+      ++machine().side_effects.peer_fences;
+    if (window.loses_flags) return;
+    for (unsigned i = 0; i < Count; ++i) state_.memory->poke(window.word_at(address + i), words[i]);
+  }
 
   static State state_;
 };

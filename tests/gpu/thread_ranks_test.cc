@@ -39,7 +39,7 @@ TEST_P(ThreadRanks, SumByPacketsAndByFlags) {
     Summer summer(own, ranks, kFlags);
     engine::Engine engine(*own.team);
     int salt = 0;
-    for (const char* rules : {"", "ring", "bcube(2)"}) {
+    for (const char* rules : {"", "twoshot", "ring", "bcube(2)"}) {
       for (const int count : {1, kPackets, kFlags, kPackets, kFlags})
         expect_sum_in_the_kernel(engine, summer, summer.prepare(count, ++salt, rules));
     }

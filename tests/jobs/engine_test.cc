@@ -84,6 +84,7 @@ TEST(Engine, UsesTheAlgorithmThatIsForced) {
            {"ring", symmetric},
            {"onestep", "allreduce reduce scan exscan"},
            {"push", symmetric + " bcast reduce alltoallv gather scatter scan exscan"},
+           {"twoshot", "allreduce"},
            {"tree(1)", "bcast reduce"},
            {"tree", "bcast reduce"},
            {"spread", "bcast reduce"},

@@ -3,10 +3,10 @@
  * wait only for their namesakes. scripts/check-kernels has Spin try every order of events, and
  * again without each safeguard, by defining the WITHOUT_ names.
  *
- * A call is of packets, or an allreduce, or a broadcast. In each round of an allreduce, step 0 writes
- * to the peers' scratch, step 1 combines into the rank's own, and step 2 reads that from the peers.
- * A broadcast has only such a last step, in which rank 0 writes and the others read; that root could
- * run ahead.
+ * A call is of packets in one or two shots, or an allreduce, or a broadcast. In each round of an
+ * allreduce, step 0 writes to the peers' scratch, step 1 combines into the rank's own, and step 2
+ * reads that from the peers. A broadcast has only such a last step, in which rank 0 writes and the
+ * others read; that root could run ahead.
  */
 #define RANKS 3
 #define LANES 2
@@ -25,11 +25,11 @@
 
 byte scratch[SLOTS];
 byte flags[RANKS * RANKS];
-byte packet_epoch[RANKS * RANKS], packet_data[RANKS * RANKS];
-byte call, epoch, voters;
+byte packet_epoch[2 * RANKS * RANKS], packet_data[2 * RANKS * RANKS];
+byte call, epoch, voters, shots;
 mtype = { packets, allreduce, broadcast };
 mtype kind;
-bool finished[RANKS], left[RANKS];
+bool started[RANKS], finished[RANKS], left[RANKS];
 bool one_gpu, gpu_taken; /* if the ranks share one, it runs a kernel at a time */
 
 #ifdef WITHOUT_LANE_CREDIT
@@ -37,8 +37,16 @@ bool one_gpu, gpu_taken; /* if the ranks share one, it runs a kernel at a time *
 #else
 #define LANE_IS_FREE(peer) (round < LANES || flags[PAIR(me, peer)] >= FLAG(round - LANES, STEPS))
 #endif
+#ifdef WITHOUT_SECOND_INBOX
+#define PACKET(shot, owner, writer) PAIR(owner, writer)
+#else
+#define PACKET(shot, owner, writer) ((shot) * RANKS * RANKS + PAIR(owner, writer))
+#endif
+#define PAYLOAD(shot) (2 * DATA + (shot))
+#define HAS_STARTED(peer) started[peer]
+#define IS_RIGHT(peer) (packet_data[PACKET(step - 1, me, peer)] == PAYLOAD(step - 1))
 #define HAS_SIGNALLED(peer) (flags[PAIR(me, peer)] >= FLAG(round, step))
-#define HAS_ARRIVED(peer) (packet_epoch[PAIR(me, peer)] == epoch)
+#define HAS_ARRIVED(peer) (packet_epoch[PACKET(step - 1, me, peer)] == epoch)
 #define HAS_FINISHED(peer) finished[peer]
 #define IS_ROOT (kind == broadcast && me == 0)
 #define FIRST_STEP (kind == broadcast -> STEPS - 1 : 0)
@@ -90,7 +98,9 @@ inline send_to(other) {
   atomic {
     assert(!left[other]);
     if
-    :: kind == packets -> packet_epoch[PAIR(other, me)] = epoch; packet_data[PAIR(other, me)] = DATA
+    :: kind == packets ->
+       packet_epoch[PACKET(step, other, me)] = epoch;
+       packet_data[PACKET(step, other, me)] = PAYLOAD(step)
     :: else -> flags[PAIR(other, me)] = FLAG(round, step + 1)
     fi
   }
@@ -98,13 +108,10 @@ inline send_to(other) {
 
 inline take_step() {
   if
-  :: kind == packets && step == 0 -> send_to((me + 1) % RANKS); send_to((me + 2) % RANKS); step++
-  :: kind == packets && step == 1 ->
-     atomic {
-       assert(packet_data[PAIR(me, (me + 1) % RANKS)] == DATA);
-       assert(packet_data[PAIR(me, (me + 2) % RANKS)] == DATA);
-       round = ROUNDS; step = 0
-     }
+  :: kind == packets && step < shots ->
+     assert(step == 0 || BOTH(IS_RIGHT));
+     send_to((me + 1) % RANKS); send_to((me + 2) % RANKS); step++
+  :: kind == packets && step == shots -> atomic { assert(BOTH(IS_RIGHT)); round = ROUNDS; step = 0 }
   :: else ->
      d_step {
 #ifndef WITHOUT_ACQUIRE
@@ -134,15 +141,25 @@ inline vote() {
     voters++;
     if
     :: voters % RANKS == 0 ->
-       if :: kind = packets :: kind = allreduce :: kind = broadcast fi;
+       shots = 0;
+       if
+       :: kind = packets; shots = 1
+       :: kind = packets; shots = 2
+       :: kind = allreduce
+       :: kind = broadcast
+       fi;
        d_step {
 #ifndef WITHOUT_CLEARING
          for (i : 0 .. RANKS * RANKS - 1) {
-           flags[i] = (epoch == LAST_EPOCH -> 0 : flags[i]);
+           flags[i] = (epoch == LAST_EPOCH -> 0 : flags[i])
+         }
+         for (i : 0 .. 2 * RANKS * RANKS - 1) {
            packet_epoch[i] = (epoch == LAST_EPOCH -> 0 : packet_epoch[i])
          }
 #endif
-         EACH(i) { finished[i] = false; left[i] = false }
+         /* An old packet's data is never right, so one value serves for all. */
+         for (i : 0 .. 2 * RANKS * RANKS - 1) { packet_data[i] = 0 }
+         EACH(i) { started[i] = false; finished[i] = false; left[i] = false }
          i = 0;
          epoch = epoch % LAST_EPOCH + 1;
          call++
@@ -161,8 +178,11 @@ proctype rank(byte me; bool lazy) {
     step = FIRST_STEP;
     do
     :: round == ROUNDS -> break
-    /* A launch that could only park again changes nothing, and would hide a deadlock. */
-    :: atomic { round < ROUNDS && IS_READY && !gpu_taken -> gpu_taken = one_gpu }
+    /* A later launch that could only park again changes nothing, and would hide a deadlock. */
+    :: atomic {
+         round < ROUNDS && !gpu_taken && (!started[me] || (BOTH(HAS_STARTED) && IS_READY)) ->
+         started[me] = true; gpu_taken = one_gpu
+       }
        do
        :: round < ROUNDS && IS_READY -> take_step()
        :: round == ROUNDS -> break

@@ -156,6 +156,29 @@ TEST_F(OneLaunch, Serves8BytesTo16MiB) {
     expect_for(bytes);
 }
 
+TEST_F(OneLaunch, SumsPacketsInRegistersWithoutAFence) {
+  for (const uint64_t bytes : {16 * kKiB, 64 * kKiB, 100 * kKiB, 256 * kKiB, kMiB}) {
+    SCOPED_TRACE(bytes);
+    const int count = static_cast<int>(bytes / sizeof(int));
+    const Buffer<int> input(Memory::device, count, 1);
+    const Buffer<int> output(Memory::device, count);
+    emulator::SideEffects before{};
+    of_warm([&] {
+      before = side_effects();
+      MPI_Allreduce(input.data(), output.data(), count, MPI_INT, MPI_SUM, comm);
+    });
+    const emulator::SideEffects after = side_effects();
+    EXPECT_ENGINE();
+    EXPECT_TRUE(same(output.get(), std::vector(count, size)));
+    // With fewer ranks, one exchange by flags is quicker than two by packets.
+    const bool by_packets = bytes <= (size < 4 ? 64 : 256) * kKiB;
+    EXPECT_EQ(after.peer_fences == before.peer_fences, by_packets);
+    if (by_packets) {
+      EXPECT_EQ(after.local_stores - before.local_stores, bytes);
+    }
+  }
+}
+
 TEST_F(OneLaunch, Serves1GiB) { expect_for(kMiB * kKiB); }
 
 TEST_F(OneLaunch, ServesEverySmallCall) {

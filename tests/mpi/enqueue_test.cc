@@ -38,8 +38,8 @@ TEST_F(Enqueue, GivesRandomCallsTheRightValues) {
   set_hint(comm, "convoy_stream", "default");
   std::mt19937_64 shared(env_number("TEST_SEED", 1));
   std::mt19937_64 own(convoy::mix(env_number("TEST_SEED", 1), rank));
-  const std::array algorithms = {"auto", "auto",           "ring;tree(1)", "bcube(2);spread",
-                                 "push", "onestep;tree(2)"};
+  const std::array algorithms = {"auto", "auto",         "ring;tree(1)",   "bcube(2);spread",
+                                 "push", "twoshot;push", "onestep;tree(2)"};
   const std::array sizes = {0, 1, 37, 1200, 4200, 30000, 200000};
   int queued = 0;
   for (int round = 0; round < env_number("TEST_ROUNDS", 60); ++round) {

@@ -143,9 +143,8 @@ TEST_F(Flags, TimeOutWhileAPeersKernelCannotStart) {
   const uint64_t launches = counts().run_launches;
   EXPECT_NE(MPI_Allreduce(MPI_IN_PLACE, values.data(), kLarge, MPI_INT, MPI_SUM, comm),
             MPI_SUCCESS);
-  // It backs off to one launch in a millisecond.
-  EXPECT_THAT(counts().run_launches - launches,
-              testing::AllOf(testing::Ge(rank == 1 ? 1 : 2), testing::Le(2000)));
+  // No timer launches it again, so a late peer's start must, as in the test above.
+  EXPECT_EQ(counts().run_launches - launches, 1);
   if (rank == 1) close(lock);
   gpu().finish_all();
   MPI_Barrier(MPI_COMM_WORLD);

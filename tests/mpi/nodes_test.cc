@@ -195,8 +195,15 @@ TEST_F(Fixture, DecidesTheAlgorithm) {
   EXPECT_ENGINE();
   EXPECT_THAT(last_route(), StartsWith(text("engine ", std::getenv("TEST_ALGORITHM"))));
   const uint64_t before = counts().launches;
+  const auto stored_before = side_effects().stores_to_peer;
   expect_sum(comm, Memory::device, 1 << 19);
   EXPECT_EQ(counts().launches - before, env_number("TEST_LAUNCHES", 0));
+  // A single ring would send all to one peer.
+  const auto stored = side_effects().stores_to_peer;
+  int receivers = 0;
+  for (size_t peer = 0; peer < stored.size(); ++peer)
+    receivers += stored[peer] > stored_before[peer] ? 1 : 0;
+  EXPECT_GT(receivers, 1);
   for (const Collective collective : all_collectives()) {
     Trial{collective, comm, traits(collective).rooted ? 300000 : 40000, 1, 3, true}.run();
   }

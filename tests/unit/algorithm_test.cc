@@ -26,7 +26,8 @@ TEST_P(EveryAlgorithm, IsRightOn1To64Ranks) {
 INSTANTIATE_TEST_SUITE_P(Proof, EveryAlgorithm,
                          testing::Values("bcube", "bcube(2)", "bcube(8)", "ring", "onestep",
                                          "tree(1)", "tree", "tree(5)", "tree(256)", "spread",
-                                         "pairwise", "pairwise(3)", "scan", "direct", "push"));
+                                         "pairwise", "pairwise(3)", "scan", "direct", "push",
+                                         "twoshot"));
 
 TEST(Proof, BcubeIsRightForEveryListOfRadicesUpTo36Ranks) {
   std::vector<std::pair<std::string, int>> lists;
@@ -95,6 +96,7 @@ TEST(Cost, IsWhatEachAlgorithmStates) {
            Case{"ring", C::allgather, kBlock, 12, kOthers, kOthers * kRanks},
            Case{"onestep", C::allreduce, kVector, 2, 11 * kVector, 11 * kVector * kRanks},
            Case{"push", C::allreduce, kVector, 2, 11 * kVector, 11 * kVector * kRanks},
+           Case{"twoshot", C::allreduce, kVector, 3, 2 * kOthers, 2 * kOthers * kRanks},
            Case{"push", C::alltoall, kBlock, 2, kOthers, kOthers * kRanks},
            Case{"tree", C::bcast, kVector, 4, 2 * kVector, 11 * kVector},
            Case{"tree(1)", C::reduce, kVector, 12, kVector, 11 * kVector},

@@ -1,6 +1,7 @@
 // What the device executor needs of every schedule, beyond what the checker proves.
 #include <gtest/gtest.h>
 
+#include <numeric>
 #include <set>
 
 #include "engine/plan/device_plan_writer.h"
@@ -11,9 +12,9 @@ namespace {
 
 // Calls `inspect` with all ranks' plans, for everything that the device executor may be given.
 void each_plan_for_flags(const std::function<void(const std::vector<engine::Plan>&)>& inspect) {
-  for (const char* words :
-       {"bcube", "bcube(2)", "bcube(3)", "bcube(32)", "ring", "onestep", "push", "tree(1)", "tree",
-        "tree(256)", "spread", "pairwise", "pairwise(1)", "pairwise(3)", "scan"}) {
+  for (const char* words : {"bcube", "bcube(2)", "bcube(3)", "bcube(32)", "ring", "onestep", "push",
+                            "twoshot", "tree(1)", "tree", "tree(256)", "spread", "pairwise",
+                            "pairwise(1)", "pairwise(3)", "scan"}) {
     const Choice choice = parse_choice(words);
     for (size_t c = 0; c < kCollectives.size(); ++c) {
       if (!serves(choice.algorithm, static_cast<Collective>(c))) continue;
@@ -35,21 +36,36 @@ void each_plan_for_flags(const std::function<void(const std::vector<engine::Plan
   }
 }
 
+void expect_to_fit(const engine::Plan& plan) {
+  char memory = 0;
+  const std::vector members(plan.problem.ranks, engine::MemberMemory{&memory, &memory});
+  engine::DevicePlanWriter writer;
+  engine::Task task;
+  task.problem = plan.problem;
+  task.input.resize(plan.problem.input.size());
+  task.output.resize(plan.problem.output.size());
+  ASSERT_NO_THROW(writer.write(plan, task, members));
+  ASSERT_LE(writer.blocks(), gpu::kMaxBlocks);
+  ASSERT_LT(plan.schedule.steps.back().id + 1, gpu::DevicePlan::kWholeRound);
+}
+
 TEST(DevicePlan, FitsAKernel) {
   each_plan_for_flags([](const std::vector<engine::Plan>& plans) {
-    char memory = 0;
-    const std::vector members(plans.size(), engine::MemberMemory{&memory, &memory});
-    engine::DevicePlanWriter writer;
-    for (const engine::Plan& plan : plans) {
-      engine::Task task;
-      task.problem = plan.problem;
-      task.input.resize(plan.problem.input.size());
-      task.output.resize(plan.problem.output.size());
-      ASSERT_NO_THROW(writer.write(plan, task, members));
-      ASSERT_LE(writer.blocks(), gpu::kMaxBlocks);
-      ASSERT_LT(plan.schedule.steps.back().id + 1, gpu::DevicePlan::kWholeRound);
-    }
+    for (const engine::Plan& plan : plans) ASSERT_NO_FATAL_FAILURE(expect_to_fit(plan));
   });
+}
+
+TEST(DevicePlan, FitsAKernelWithTheMostRings) {
+  Ring ring(kMaxRanksInRings);
+  std::iota(ring.begin(), ring.end(), 0);
+  const auto cluster =
+      std::make_shared<Cluster>(std::vector<Ring>{ring}, Shape::ring, std::vector<int>{}, Cards{},
+                                std::vector(kMaxRings, ring));
+  const Problem problem = problems_of(small_scenario(Collective::allreduce, cluster, 20001))[0];
+  engine::Plan rings{problem, {Algorithm::ring}, {}, {}};
+  plan(problem, rings.choice, rings.schedule);
+  ASSERT_EQ(rings.schedule.steps[0].pieces.end, kMaxRings);
+  expect_to_fit(rings);
 }
 
 // Or else a block would need what another block has written.

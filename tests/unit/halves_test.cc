@@ -38,8 +38,8 @@ TEST(Halves, ConvertExactly) {
 
 // Else the engine would round a partial sum.
 TEST(Halves, StayNarrowOnlyInSchedulesThatCombineAtOnce) {
-  for (const char* words :
-       {"bcube", "bcube(2)", "bcube(2x3)", "ring", "onestep", "tree", "tree(8)", "spread"}) {
+  for (const char* words : {"bcube", "bcube(2)", "bcube(2x3)", "ring", "onestep", "twoshot", "tree",
+                            "tree(8)", "spread"}) {
     const coll::Choice choice = coll::parse_choice(words);
     for (const auto collective : {coll::Collective::allreduce, coll::Collective::reduce}) {
       for (const int ranks : {2, 3, 6}) {

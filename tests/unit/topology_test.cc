@@ -54,8 +54,9 @@ class Topology : public testing::Test {
 
   Plan plan_for(coll::Collective collective, const std::vector<BusId>& gpus) const {
     const Arrangement found = arrange(machine, gpus);
-    const auto cluster = std::make_shared<coll::Cluster>(std::vector<std::vector<int>>{found.order},
-                                                         found.shape, found.radices);
+    const auto cluster =
+        std::make_shared<coll::Cluster>(std::vector<std::vector<int>>{found.order}, found.shape,
+                                        found.radices, coll::Cards{}, found.rings);
     const coll::Selection selection("");
     const coll::Choice choice =
         selection.choose({collective, kBytes, cluster.get(), coll::Link::gpu});
@@ -205,6 +206,35 @@ TEST_F(Topology, WithUnevenXgmiTakesARingOfTheWidestLinks) {
   int width = 0;
   for (int i = 0; i < 8; ++i) width += link(ring[i], ring[(i + 1) % 8]).width;
   EXPECT_EQ(width, 4 * 4 + 2 * 2 + 2 * 1);
+}
+
+// Each card of two GPUs has 5 links to the others. A ring that crosses it once enters at one GPU
+// and leaves at the other, and one of those has only 2, so there are 4 rings at most.
+TEST_F(Topology, WithUnevenXgmiSharesAnAllreduceAmongFourRings) {
+  load("xgmi8");
+  const Arrangement found = arrange(machine, machine.buses());
+  ASSERT_EQ(found.rings.size(), 4);
+  const auto cluster =
+      std::make_shared<coll::Cluster>(std::vector<std::vector<int>>{found.order}, found.shape,
+                                      found.radices, coll::Cards{}, found.rings);
+  const coll::Choice ring{coll::Algorithm::ring};
+  coll::prove_collectives(ring, cluster);
+
+  coll::Scenario scenario = small_scenario(coll::Collective::allreduce, cluster, kBytes);
+  scenario.pipeline = coll::full_pipeline_for(coll::Link::gpu, *cluster);
+  const std::vector<coll::Schedule> schedules = plan_all(problems_of(scenario), ring);
+  for (int from = 0; from < 8; ++from) {
+    std::array<uint64_t, 8> bytes{};
+    for (const coll::Piece& piece : schedules[from].pieces) {
+      const coll::Operand& last = *(schedules[from].operands_of(piece).end() - 1);
+      if (last.space == coll::Space::scratch)
+        bytes[last.index] += schedules[from].bytes_in_all_rounds(piece);
+    }
+    for (int to = 0; to < 8; ++to) {
+      const int links = link(from, to).path == Path::xgmi ? link(from, to).width : 0;
+      EXPECT_LE(bytes[to], links * (kBytes * 14 / 8 / 4)) << from << " to " << to;
+    }
+  }
 }
 
 TEST_F(Topology, WithBridgedPairsStartsWithinThem) {

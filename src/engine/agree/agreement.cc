@@ -186,9 +186,12 @@ bool Agreement::is_meant_for_ccl() {
 }
 
 coll::Choice Agreement::choose(coll::Link link, uint64_t bytes, bool exposed, bool may_hand_over) {
-  return chooser_.choose(
-      task_->options, {task_->problem.collective, bytes, &team_.cluster(), link,
-                       task_->problem.largest_block, !task_->obligatory, exposed, may_hand_over});
+  static_assert(coll::kInboxBytes == gpu::SignalPad::kInboxBytes);
+  const bool has_inbox =
+      tally_.flags_obstacle == Reason::none && !connector_.flags_have_failed(tally_.generation);
+  return chooser_.choose(task_->options, {task_->problem.collective, bytes, &team_.cluster(), link,
+                                          task_->problem.largest_block, !task_->obligatory, exposed,
+                                          may_hand_over, has_inbox ? coll::kInboxBytes : 0});
 }
 
 // A sum must not change with the memory that happens to be free, so this keeps the order that the

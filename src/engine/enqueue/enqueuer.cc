@@ -64,10 +64,10 @@ std::shared_ptr<const Plan> Enqueuer::plan_for(Task& task) {
   problem.largest_block = largest_block_of(problem);
   if (problem.cluster != team_->shared_cluster()) problem.cluster = team_->shared_cluster();
   task.strided = false;
-  planner_.plan(task,
-                chooser_.choose(task.options, {problem.collective, task.bytes, &team_->cluster(),
-                                               coll::Link::gpu, problem.largest_block}),
-                coll::Link::gpu);
+  coll::Facts facts{problem.collective, task.bytes, &team_->cluster(), coll::Link::gpu,
+                    problem.largest_block};
+  facts.inbox_bytes = gpu::Enqueued::kInboxBytes;
+  planner_.plan(task, chooser_.choose(task.options, facts), coll::Link::gpu);
   uint64_t scratch = scratch_.quarter();
   std::shared_ptr<const Plan> plan = planner_.fit(task, scratch);
   while (Bounce::bytes_per_side(*plan) > scratch_.quarter()) {

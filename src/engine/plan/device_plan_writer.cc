@@ -51,8 +51,10 @@ void DevicePlanWriter::write(const Plan& plan, const Task& task,
   members_ = &members;
   const coll::Schedule& schedule = plan.schedule;
   // Packets would read the padding of the last element, which may lie beyond the allocation.
-  uses_ll_ = plan.choice.algorithm == coll::Algorithm::push && schedule.rounds == 1 &&
-             2 * schedule.lane_bytes <= inbox_bytes_ && !traits(task.kernel).padded;
+  const bool fits_packets =
+      traits(task.kernel).size <= gpu::kPayloadBytes && !traits(task.kernel).padded;
+  uses_ll_ = only_pushes(plan.choice.algorithm) && schedule.rounds == 1 &&
+             2 * schedule.lane_bytes <= inbox_bytes_ && fits_packets;
   parameters_ = {};
   // A peer may well be a round behind, and a slow link carries 32 bytes in a nanosecond.
   parameters_.parking.patience = gpu::kPatience + schedule.lane_bytes / 32;
@@ -112,9 +114,7 @@ void DevicePlanWriter::write_step(const coll::Step& step, bool is_last) {
   written.first_operand = operands_.size();
   written.signal = is_last ? DevicePlan::kWholeRound : step.id + 1;
   written.only_frees_lane = is_last && schedule.only_writes_output(step);
-  if (uses_ll_) {
-    write_arrivals(step);
-  } else {
+  if (!uses_ll_) {
     // A flag that has come so far in this round is past all earlier ones.
     for (const int rank : view(schedule.sharers, step.sharers))
       written.awaits[rank] = DevicePlan::kWholeRound;
@@ -123,50 +123,31 @@ void DevicePlanWriter::write_step(const coll::Step& step, bool is_last) {
       signal = std::max<uint8_t>(signal % DevicePlan::kWholeRound, wait.step + 1);
     }
   }
-  written.arrivals = pieces_.size() - written.first_piece;
   for (const coll::Piece& piece : view(schedule.pieces, step.pieces)) write_piece(piece);
   written.pieces = step.pieces.end - step.pieces.begin;
   written.operands = operands_.size() - written.first_operand;
   if (written.operands > DevicePlan::kMaxOperandsInStep) fail("a step is too large for a kernel");
 }
 
-void DevicePlanWriter::write_arrivals(const coll::Step& step) {
-  const coll::Schedule& schedule = plan_->schedule;
-  for (const coll::Piece& piece : view(schedule.pieces, step.pieces)) {
-    for (const coll::Operand& source :
-         view(schedule.operands, {piece.first, piece.first + piece.sources})) {
-      if (source.space != coll::Space::scratch) continue;
-      DevicePlan::Piece& arrival = add_piece(piece);
-      arrival.sources = arrival.destinations = 1;
-      add_inbox(source);
-      add_operand(source, gpu::Format::stored);
-    }
-  }
-}
-
 void DevicePlanWriter::write_piece(const coll::Piece& piece) {
-  const coll::Operand* operands = plan_->schedule.operands_of(piece).begin();
-  DevicePlan::Piece& written = add_piece(piece);
+  DevicePlan::Piece& written = pieces_.emplace_back();
+  written.bytes = piece.bytes;
+  written.chunk = piece.chunk;
+  written.first = operands_.size() - steps_.back().first_operand;
+  written.sources = piece.sources;
+  written.destinations = piece.destinations;
   written.kernel =
       plan_->is_plain_copy(piece, task_->kernel) ? gpu::Kernel::copy_u8 : task_->kernel;
-  written.sends_packets = uses_ll_ && operands[piece.sources].space == coll::Space::scratch;
+  const coll::Operand* operands = plan_->schedule.operands_of(piece).begin();
   for (uint32_t i = 0; i < piece.sources + piece.destinations; ++i) {
-    if (written.sends_packets && i >= piece.sources) {
+    if (uses_ll_ && operands[i].space == coll::Space::scratch) {
       add_inbox(operands[i]);
+      written.has_packets = true;
+      steps_.back().awaits_packets |= i < piece.sources;
     } else {
       add_operand(operands[i], plan_->format_of(piece, i));
     }
   }
-}
-
-DevicePlan::Piece& DevicePlanWriter::add_piece(const coll::Piece& piece) {
-  DevicePlan::Piece& added = pieces_.emplace_back();
-  added.bytes = piece.bytes;
-  added.chunk = piece.chunk;
-  added.first = operands_.size() - steps_.back().first_operand;
-  added.sources = piece.sources;
-  added.destinations = piece.destinations;
-  return added;
 }
 
 void DevicePlanWriter::add_operand(const coll::Operand& operand, gpu::Format format) {
@@ -188,6 +169,7 @@ void DevicePlanWriter::add_operand(const coll::Operand& operand, gpu::Format for
 void DevicePlanWriter::add_inbox(const coll::Operand& slot) {
   DevicePlan::Operand& added = operands_.emplace_back();
   added.base = DevicePlan::Base::inbox;
+  added.format = gpu::Format::packets;
   added.offset =
       as_number((*members_)[slot.index].signal_pad) + gpu::SignalPad::kFlagBytes + 2 * slot.offset;
 }

@@ -38,9 +38,7 @@ class DevicePlanWriter {
  private:
   void write_header();
   void write_step(const coll::Step& step, bool is_last);
-  void write_arrivals(const coll::Step& step);
   void write_piece(const coll::Piece& piece);
-  gpu::DevicePlan::Piece& add_piece(const coll::Piece& piece);
   void add_operand(const coll::Operand& operand, gpu::Format format);
   void add_inbox(const coll::Operand& slot);
 

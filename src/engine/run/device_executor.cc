@@ -5,7 +5,8 @@ namespace {
 
 using KernelState = gpu::ParkingKernel::State;
 
-// The host executor's rounds never take this one.
+// The host executor's rounds never take these.
+constexpr int kStartedLane = transport::Node::kMaxLanes - 2;
 constexpr int kFinishedLane = transport::Node::kMaxLanes - 1;
 
 }  // namespace
@@ -13,20 +14,22 @@ constexpr int kFinishedLane = transport::Node::kMaxLanes - 1;
 void DeviceExecutor::start(const Task& task, const Terms& terms) {
   ++calls_;
   gpu_ = terms.gpu;
-  members_ = terms.members;
+  unstarted_ = unfinished_ = terms.members;
+  has_told_of_start_ = false;
+  is_request_ = task.obligatory;
   back_off_ = {};
   phase_ = Phase::leaving;
   if (gpu_ == nullptr) {
-    members_ = 0;
+    unfinished_ = 0;
     return;
   }
   for (int rank = 0; rank < cluster_.ranks(); ++rank) {
     const int member = cluster_.index_of(rank);
-    memory_[rank] = (members_ >> member & 1U) != 0 ? gpu_->memory_of(member) : MemberMemory{};
+    memory_[rank] = (terms.members >> member & 1U) != 0 ? gpu_->memory_of(member) : MemberMemory{};
   }
   writer_.write(*terms.plan, task, memory_);
   // Every packet is awaited, so none can come late.
-  if (writer_.uses_ll()) members_ = 0;
+  if (writer_.uses_ll()) unfinished_ = 0;
   gpu::RunParameters parameters = writer_.parameters();
   parameters.epoch = terms.epoch;
 
@@ -44,6 +47,10 @@ bool DeviceExecutor::poll() {
   constexpr std::chrono::microseconds kLongestBackOff{1000};
   gpu::ParkingKernel& kernel = gpu_->signal_pad().kernel();
   const KernelState state = kernel.poll();
+  if (!has_told_of_start_ && kernel.has_started()) {
+    node_.publish(kStartedLane, calls_);
+    has_told_of_start_ = true;
+  }
   if (state == KernelState::running) return false;
   if (state == KernelState::finished) {
     node_.publish(kFinishedLane, calls_);
@@ -59,23 +66,33 @@ bool DeviceExecutor::poll() {
   return moved;
 }
 
-// Until then their kernels may read this rank's scratch, and raise flags in its signal pad. The
-// hosts see that at about the same time, so it costs less than a last exchange between the GPUs
-// would.
-bool DeviceExecutor::peers_have_finished() {
-  for (; members_ != 0; members_ &= members_ - 1) {
-    if (!node_.has_reached(__builtin_ctz(members_), kFinishedLane, calls_)) return false;
+bool DeviceExecutor::all_have_reached(int lane, uint32_t& members) {
+  for (; members != 0; members &= members - 1) {
+    if (!node_.has_reached(__builtin_ctz(members), lane, calls_)) return false;
   }
   return true;
+}
+
+// A peer's kernel may be behind any amount of its program's work, and its host tells when that is
+// over. The host of a request may be computing instead.
+bool DeviceExecutor::is_time_to_resume() {
+  if (unstarted_ != 0 && all_have_reached(kStartedLane, unstarted_)) {
+    back_off_ = {};
+    return true;
+  }
+  return (unstarted_ == 0 || is_request_) && Clock::now() >= resume_at_;
 }
 
 bool DeviceExecutor::advance() {
   if (phase_ == Phase::running) return poll();
   if (phase_ == Phase::leaving) {
-    if (peers_have_finished()) phase_ = Phase::done;
+    // Until then the peers' kernels may read this rank's scratch, and raise flags in its signal
+    // pad. The hosts see that at about the same time, so it costs less than a last exchange between
+    // the GPUs would.
+    if (all_have_reached(kFinishedLane, unfinished_)) phase_ = Phase::done;
     return done();
   }
-  if (Clock::now() < resume_at_) return false;
+  if (!is_time_to_resume()) return false;
   // Not in the program's stream, where other threads may since have queued work.
   gpu_->signal_pad().resume(gpu_->queue().stream());
   phase_ = Phase::running;

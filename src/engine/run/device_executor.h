@@ -23,14 +23,19 @@ class DeviceExecutor final : public Executor {
   enum class Phase : uint8_t { running, parked, leaving, done };
 
   bool poll();
-  bool peers_have_finished();
+  bool is_time_to_resume();
+  // Takes the members that have come so far out of the set.
+  bool all_have_reached(int lane, uint32_t& members);
 
   const coll::Cluster& cluster_;
   transport::Node& node_;
   std::vector<MemberMemory> memory_;  // by rank
   DevicePlanWriter writer_;
   GpuBinding* gpu_ = nullptr;
-  uint32_t members_ = 0;
+  uint32_t unstarted_ = 0;  // a bit for each member, as far as this rank has looked
+  uint32_t unfinished_ = 0;
+  bool has_told_of_start_ = false;
+  bool is_request_ = false;
   uint64_t calls_ = 0;
   bool follows_ = false;  // a stream of the program's
   Phase phase_ = Phase::done;

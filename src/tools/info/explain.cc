@@ -35,7 +35,7 @@ class Setup {
     }
     const topology::Arrangement& lone = by_size.begin()->second;
     cluster = std::make_shared<coll::Cluster>(nodes, lone.shape, lone.radices,
-                                              machine.fabrics().describe_fastest());
+                                              machine.fabrics().describe_fastest(), lone.rings);
   }
 
   // For two ranks of the first node.
