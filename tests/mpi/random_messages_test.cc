@@ -282,6 +282,14 @@ class Correspondence {
       digest = convoy::mix(digest, part);
   }
 
+  // MPICH 5 completes a synchronous send at its match, also without Convoy. The data of a freed
+  // receive then takes further calls to arrive.
+  void await_contents(const Letter& letter, const std::vector<char>& expected) const {
+    const double limit = MPI_Wtime() + 20;
+    for (int found = 0; letter.received->get() != expected && MPI_Wtime() < limit;)
+      MPI_Iprobe(rank_, 0, parent_, &found, MPI_STATUS_IGNORE);
+  }
+
   void check_received(Letter& letter) {
     MPI_Error_class(letter.error, &letter.error);
     digest = convoy::mix(digest, letter.error);
@@ -290,6 +298,7 @@ class Correspondence {
     if (letter.way != Way::freed) check(letter, letter.status);
     std::vector<char> expected = contents(letter, -1);
     expected.resize(letter.received->count(), -1);
+    if (letter.way == Way::freed && MPI_VERSION >= 5) await_contents(letter, expected);
     const std::vector<char> got = letter.received->get();
     EXPECT_TRUE(got == expected) << same(got, expected).message();
     digest = convoy::mix(digest, std::hash<std::string_view>()({got.data(), got.size()}));
