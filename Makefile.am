@@ -38,7 +38,7 @@ lib_libconvoy_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) $(CFLAG
 noinst_LTLIBRARIES = lib/libengine.la
 engine_sources = \
 	coll/algorithm.h coll/builder.cc coll/builder.h coll/cluster.cc coll/cluster.h \
-	coll/collective.h coll/cost_model.h coll/pipeline.h coll/problem.h coll/schedule.h \
+	coll/collective.h coll/cost_model.h coll/costs.h coll/pipeline.h coll/problem.h coll/schedule.h \
 	coll/selection.cc coll/selection.h coll/tuning_file.cc coll/tuning_file.h \
 	coll/algorithms/algorithms.h coll/algorithms/bcube.cc coll/algorithms/butterfly.cc \
 	coll/algorithms/cost_model.cc coll/algorithms/direct.cc coll/algorithms/hierarchical.cc \
@@ -71,13 +71,13 @@ engine_sources = \
 	gpu/level_zero/vendor_runtime.h gpu/level_zero/ze_context.cc gpu/level_zero/ze_context.h \
 	gpu/memory/layout.cc gpu/memory/layout.h gpu/memory/managed_ranges.cc \
 	gpu/memory/managed_ranges.h gpu/memory/slab_pool.cc gpu/memory/slab_pool.h \
-	src/base/error.h src/base/free_ranges.cc src/base/free_ranges.h src/base/function_ref.h \
-	src/base/immortal.h src/base/json.cc src/base/json.h src/base/library.cc src/base/library.h \
-	src/base/library_watch.cc src/base/library_watch.h src/base/log.cc src/base/log.h \
-	src/base/mapping.cc src/base/mapping.h src/base/numbers.h src/base/pool.h \
-	src/base/progress_thread.cc src/base/progress_thread.h src/base/reason.cc src/base/reason.h \
-	src/base/settings.cc src/base/settings.h src/base/stopwatch.h src/base/waiter.cc \
-	src/base/waiter.h src/base/words.cc src/base/words.h \
+	src/base/bytes.h src/base/error.h src/base/free_ranges.cc src/base/free_ranges.h \
+	src/base/function_ref.h src/base/immortal.h src/base/json.cc src/base/json.h \
+	src/base/library.cc src/base/library.h src/base/library_watch.cc src/base/library_watch.h \
+	src/base/log.cc src/base/log.h src/base/mapping.cc src/base/mapping.h src/base/numbers.h \
+	src/base/pool.h src/base/progress_thread.cc src/base/progress_thread.h src/base/reason.cc \
+	src/base/reason.h src/base/settings.cc src/base/settings.h src/base/stopwatch.h \
+	src/base/waiter.cc src/base/waiter.h src/base/words.cc src/base/words.h \
 	src/bootstrap/bootstrap.cc src/bootstrap/bootstrap.h src/bootstrap/form_team.cc \
 	src/bootstrap/form_team.h src/bootstrap/network_trial.cc src/bootstrap/network_trial.h \
 	src/bootstrap/networks.cc src/bootstrap/networks.h src/bootstrap/placement.cc \
@@ -94,17 +94,23 @@ engine_sources = \
 	src/engine/call/options.cc src/engine/call/options.h src/engine/call/outcome.cc \
 	src/engine/call/outcome.h src/engine/call/task.h \
 	src/engine/enqueue/bounce.cc src/engine/enqueue/bounce.h src/engine/enqueue/enqueuer.cc \
-	src/engine/enqueue/enqueuer.h src/engine/enqueue/own_scratch.cc \
-	src/engine/enqueue/own_scratch.h src/engine/enqueue/watchdog.cc \
-	src/engine/enqueue/watchdog.h \
+	src/engine/enqueue/enqueuer.h src/engine/enqueue/kept_layouts.cc \
+	src/engine/enqueue/kept_layouts.h src/engine/enqueue/launcher.cc \
+	src/engine/enqueue/launcher.h src/engine/enqueue/message_proxy.cc \
+	src/engine/enqueue/message_proxy.h src/engine/enqueue/own_scratch.cc \
+	src/engine/enqueue/own_scratch.h src/engine/enqueue/pending_messages.cc \
+	src/engine/enqueue/pending_messages.h src/engine/enqueue/queue_proxy.cc \
+	src/engine/enqueue/queue_proxy.h src/engine/enqueue/queued_call.h \
+	src/engine/enqueue/watchdog.cc src/engine/enqueue/watchdog.h \
 	src/engine/plan/chooser.h src/engine/plan/device_plan_writer.cc \
 	src/engine/plan/device_plan_writer.h src/engine/plan/plan.h src/engine/plan/planner.cc \
 	src/engine/plan/planner.h \
 	src/engine/run/ccl_runner.cc src/engine/run/ccl_runner.h src/engine/run/device_executor.cc \
 	src/engine/run/device_executor.h src/engine/run/executor.h src/engine/run/host_executor.cc \
 	src/engine/run/host_executor.h src/engine/run/net_transfers.cc \
-	src/engine/run/net_transfers.h src/engine/run/translator.cc src/engine/run/translator.h \
-	src/engine/run/workspace.cc src/engine/run/workspace.h \
+	src/engine/run/net_transfers.h src/engine/run/proxy.cc src/engine/run/proxy.h \
+	src/engine/run/translator.cc src/engine/run/translator.h src/engine/run/workspace.cc \
+	src/engine/run/workspace.h \
 	src/p2p/connection.cc src/p2p/connection.h src/p2p/descriptor.h src/p2p/descriptor_table.cc \
 	src/p2p/descriptor_table.h src/p2p/inbound.cc src/p2p/inbound.h src/p2p/link.cc \
 	src/p2p/link.h src/p2p/link_trial.cc src/p2p/link_trial.h src/p2p/local_sending.cc \
@@ -146,8 +152,9 @@ nodist_lib_libengine_la_SOURCES = $(engine_sources) $(optional_sources)
 endif
 lib_libengine_la_SOURCES = $(kernel_headers)
 lib_libengine_la_LIBADD = lib/libbaseline.la $(HWLOC_LIBS) -ldl
-kernel_headers = gpu/kernels/amd.h gpu/kernels/combine.h gpu/kernels/enqueued.h \
-	gpu/kernels/halves.h gpu/kernels/move.h \
+kernel_headers = gpu/kernels/amd.h gpu/kernels/combine.h gpu/kernels/copier.h \
+	gpu/kernels/enqueued.h gpu/kernels/gaps.h gpu/kernels/halves.h gpu/kernels/mailbox.h \
+	gpu/kernels/matcher.h gpu/kernels/message_block.h gpu/kernels/move.h gpu/kernels/shared_launch.h \
 	gpu/kernels/nvidia.h gpu/kernels/ops.h gpu/kernels/ll.h gpu/kernels/parameters.h \
 	gpu/kernels/parking.h gpu/kernels/device_plan.h gpu/kernels/run.h gpu/kernels/stage.h \
 	gpu/kernels/spirv.h gpu/kernels/sweep.h gpu/kernels/team.h gpu/kernels/wide.h
@@ -249,9 +256,10 @@ core_sources = \
 	src/mpi/entry/constructors.cc src/mpi/entry/core.cc src/mpi/entry/extensions.cc \
 	src/mpi/entry/external_packing.cc src/mpi/entry/files.cc src/mpi/entry/generic_entries.h \
 	src/mpi/entry/lifecycle.cc src/mpi/entry/lifecycle.h src/mpi/entry/local_calls.cc \
-	src/mpi/entry/missing_functions.cc src/mpi/entry/one_sided.cc src/mpi/entry/partitioned.cc \
-	src/mpi/entry/point_to_point.cc src/mpi/entry/probes.cc src/mpi/entry/queries.cc \
-	src/mpi/entry/serve.h src/mpi/entry/sessions.cc src/mpi/entry/windows.cc \
+	src/mpi/entry/missing_functions.cc src/mpi/entry/mpich_streams.cc \
+	src/mpi/entry/one_sided.cc src/mpi/entry/partitioned.cc src/mpi/entry/point_to_point.cc \
+	src/mpi/entry/probes.cc src/mpi/entry/queries.cc src/mpi/entry/serve.h \
+	src/mpi/entry/sessions.cc src/mpi/entry/windows.cc \
 	src/mpi/matching/addressing.cc src/mpi/matching/addressing.h src/mpi/matching/edge_tags.cc \
 	src/mpi/matching/edge_tags.h src/mpi/matching/order_lock.cc src/mpi/matching/order_lock.h \
 	src/mpi/matching/posted_receive.cc src/mpi/matching/posted_receive.h \
@@ -261,7 +269,8 @@ core_sources = \
 	src/mpi/message/host_messages.cc src/mpi/message/host_messages.h \
 	src/mpi/message/matched_messages.cc src/mpi/message/matched_messages.h \
 	src/mpi/message/message.cc src/mpi/message/message.h src/mpi/message/message_request.cc \
-	src/mpi/message/message_request.h \
+	src/mpi/message/message_request.h src/mpi/message/queued_messages.cc \
+	src/mpi/message/queued_messages.h \
 	src/mpi/pmpi/awareness.cc src/mpi/pmpi/awareness.h src/mpi/pmpi/being_freed.h \
 	src/mpi/pmpi/errors.cc src/mpi/pmpi/errors.h src/mpi/pmpi/form.h src/mpi/pmpi/function.h \
 	src/mpi/pmpi/generic_call.h src/mpi/pmpi/handle_cache.h src/mpi/pmpi/identity.cc \
@@ -270,7 +279,8 @@ core_sources = \
 	src/mpi/request/engine_call.cc src/mpi/request/engine_call.h src/mpi/request/host_array.cc \
 	src/mpi/request/host_array.h src/mpi/request/host_requests.cc \
 	src/mpi/request/host_requests.h src/mpi/request/operation.h src/mpi/request/orphans.cc \
-	src/mpi/request/orphans.h src/mpi/request/request.cc src/mpi/request/request.h \
+	src/mpi/request/orphans.h src/mpi/request/queued_request.cc \
+	src/mpi/request/queued_request.h src/mpi/request/request.cc src/mpi/request/request.h \
 	src/mpi/request/request_array.cc src/mpi/request/request_array.h \
 	src/mpi/request/request_table.cc src/mpi/request/request_table.h \
 	src/mpi/request/staged_call.cc src/mpi/request/staged_call.h \

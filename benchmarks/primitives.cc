@@ -9,7 +9,9 @@
 #include <cstring>
 #include <thread>
 
+#include "base/bytes.h"
 #include "base/mapping.h"
+#include "coll/costs.h"
 #include "gpu/discovery/runtimes.h"
 #include "gpu/host_buffer.h"
 #include "tests/rig/idle_context.h"
@@ -91,6 +93,97 @@ void time_gpu(gpu::Device& device) {
   and_finish("16 MiB to the host", [&] { queue->copy(host.address(), on_gpu, kLarge); }, kFew);
   const gpu::Work large = copy_by_kernel(on_gpu + kLarge, on_gpu, kLarge);
   and_finish("16 MiB within the GPU, by a kernel", [&] { queue->run(large); }, kFew);
+}
+
+// One block runs so many rounds of a small copy. It may then raise a flag of its own, and wait for
+// that in the next round. Returns the time of the launch.
+double time_rounds(gpu::SignalPad& pad, char* memory, gpu::Handle stream, uint32_t rounds,
+                   bool signals, bool waits) {
+  using gpu::DevicePlan;
+  DevicePlan header{};
+  header.pass_bytes = header.stripe_bytes = gpu::kWidestAccess;
+  header.passes = header.lanes = header.steps = header.peers = 1;
+  header.rounds = rounds;
+  header.lag_from[0] = header.lag_from[1] = coll::Schedule::kNoLag;
+  header.flags = header.flags_at[0] = reinterpret_cast<uint64_t*>(memory);
+  DevicePlan::Step step{};
+  step.pieces_at = sizeof header + sizeof step;
+  step.operands_at = step.pieces_at + sizeof(DevicePlan::Piece);
+  step.pieces = 1;
+  step.operands = 2;
+  step.signal = signals ? DevicePlan::kWholeRound : 0;
+  step.awaits[0] = waits ? DevicePlan::kWholeRound : 0;
+  const DevicePlan::Piece piece{uint64_t{rounds} * gpu::kWidestAccess,
+                                gpu::kWidestAccess,
+                                0,
+                                1,
+                                1,
+                                gpu::Kernel::copy_u8,
+                                {},
+                                0,
+                                {}};
+  std::vector<char> plan;
+  append(plan, &header, 1);
+  append(plan, &step, 1);
+  append(plan, &piece, 1);
+  for (const uint64_t place : {0, 256}) {
+    const DevicePlan::Operand operand{
+        reinterpret_cast<uintptr_t>(memory) + DevicePlan::kFlagBytes + place,
+        0,
+        DevicePlan::Base::scratch,
+        {},
+        0};
+    append(plan, &operand, 1);
+  }
+  plan.resize(round_up(plan.size(), gpu::kWidestAccess));
+  gpu::RunParameters parameters{};
+  parameters.parking.patience = gpu::kPatience;
+  parameters.plan_bytes = plan.size();
+  parameters.end_turn = rounds;
+  parameters.messages.first_block = 1;
+  constexpr int kFew = 21;
+  return median_microseconds(
+      [&] {
+        parameters.epoch = pad.epoch() + 1;
+        pad.launch(plan, parameters, stream);
+        using State = gpu::ParkingKernel::State;
+        for (State state = State::running; state != State::finished; state = pad.kernel().poll()) {
+          if (state == State::parked) pad.resume(stream);
+        }
+      },
+      kFew);
+}
+
+void time_the_models_constants(gpu::Device& device) {
+  const auto memory =
+      device.allocate(gpu::SignalPad::bytes_with(gpu::SignalPad::kSmallInbox), gpu::Use::shared)
+          .value;
+  const auto pad =
+      memory ? gpu::SignalPad::make(device, memory->address(), gpu::SignalPad::kSmallInbox)
+             : nullptr;
+  if (!pad) fail("there is no memory for a signal pad");
+  const gpu::QueueLease queue = device.lease_queue();
+  Waiter waiter;
+  pad->clear(*queue, 0);
+  queue->drain(waiter);
+  const auto time = [&](uint32_t rounds, bool signals, bool waits) {
+    return time_rounds(*pad, memory->address(), queue->stream(), rounds, signals, waits);
+  };
+  constexpr uint32_t kRounds = 200;
+  const double launch = time(0, false, false);
+  const double plain = time(kRounds, false, false);
+  const double fenced = time(kRounds, true, false);
+  std::printf("%-44s %10s %10s\n", "The constants of the cost model", "median us", "assumed");
+  for (const auto& [name, measured, assumed] :
+       {std::tuple("a launch", launch, coll::kLaunchTime),
+        {"a step, with one load and store", (plain - launch) / kRounds,
+         coll::kStepInstructions * coll::kHundredInstructionsTime / 100},
+        {"a fence", (fenced - plain) / kRounds, coll::kFenceTime},
+        {"a signal, though within one GPU", (time(kRounds, true, true) - fenced) / kRounds,
+         coll::kSignalTime}}) {
+    std::printf("%-44s %10.2f %10.2f\n", name, measured, static_cast<double>(assumed) / 1000);
+  }
+  queue->drain(waiter);
 }
 
 // What the host pays for single calls of the driver, with no wait for the GPU.
@@ -184,6 +277,7 @@ void measure() {
   cpu_set_t cores;
   sched_getaffinity(0, sizeof cores, &cores);
   for (int ranks = 2; ranks <= std::min(CPU_COUNT(&cores), 8); ranks *= 2) time_vote(ranks);
+  if (device->facts().kernels_may_wait) time_the_models_constants(*device);
 }
 
 }  // namespace

@@ -33,6 +33,7 @@ uint64_t chunk_for(const Pipeline& pipeline, uint64_t lane_bytes, uint64_t block
 
 Builder::Builder(const Problem& problem, Schedule& schedule)
     : problem_(problem), schedule_(schedule) {
+  schedule.lag_from.fill(Schedule::kNoLag);
   schedule.steps.clear();
   schedule.pieces.clear();
   schedule.operands.clear();
@@ -164,6 +165,10 @@ void Builder::step(int id) {
   message_ = Message::none;
 }
 
+void Builder::lag_from(int id) {
+  schedule_.lag_from[schedule_.lag_from[0] == Schedule::kNoLag ? 0 : 1] = id;
+}
+
 void Builder::wait(int rank, int step) {
   if (rank == problem_.rank) return;
   schedule_.waits.push_back({rank, static_cast<uint32_t>(step)});
@@ -189,7 +194,7 @@ void Builder::transfer(std::vector<Transfer>& all, Range& range, int rank, const
   const uint64_t offset = slot * chunk_;
   const bool continues =
       message_ == Message::going && all.back().offset + all.back().chunk == offset;
-  all.push_back({part.bytes, part.chunk, offset, rank, continues});
+  all.push_back({part.bytes, part.chunk, offset, rank, continues ? 1U : 0U});
   ++range.end;
   if (message_ == Message::begun) message_ = Message::going;
 }

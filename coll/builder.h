@@ -69,6 +69,8 @@ class Builder {
   Operand net(int index) const { return {Space::net, problem_.rank, index * chunk_}; }
 
   void step(int id);
+  // As Schedule::lag_from has it. Every rank must have a step from that id on.
+  void lag_from(int id);
   void wait(int rank, int step);
   // `rank` will read this rank's scratch, where this step or another rank leaves something.
   void lend(int rank);

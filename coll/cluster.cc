@@ -7,7 +7,7 @@
 namespace convoy::coll {
 
 Cluster::Cluster(const std::vector<std::vector<int>>& nodes, Shape shape, std::vector<int> radices,
-                 const Cards& cards, std::vector<Ring> rings)
+                 const Cards& cards, Rings rings)
     : shape_(nodes.size() > 1 ? Shape::nodes : shape), radices_(std::move(radices)), cards_(cards) {
   if (shape_ == Shape::ring) rings_ = std::move(rings);
   std::set<int> sizes;

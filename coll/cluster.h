@@ -33,6 +33,18 @@ using Ring = std::vector<int>;
 constexpr size_t kMaxRings = 6;
 constexpr size_t kMaxRanksInRings = 8;
 
+// Those that can carry data at once, since they share no link. There may be none.
+struct Rings {
+  std::vector<Ring> all;
+  // In each, the first two places are the GPUs of one card, and so on. Their link has room to
+  // spare.
+  bool pass_pairs = false;
+
+  bool operator==(const Rings& other) const {
+    return all == other.all && pass_pairs == other.pass_pairs;
+  }
+};
+
 // Where a communicator's ranks are. All of them have the same value. Each rank has a position, and
 // near ranks have near positions; those of a node are consecutive.
 class Cluster {
@@ -40,15 +52,13 @@ class Cluster {
   // Takes each node's ranks, by position. For a tree, `radices` are the sizes of its groups, from
   // the innermost out.
   explicit Cluster(const std::vector<std::vector<int>>& nodes, Shape shape = Shape::mesh,
-                   std::vector<int> radices = {}, const Cards& cards = {},
-                   std::vector<Ring> rings = {});
+                   std::vector<int> radices = {}, const Cards& cards = {}, Rings rings = {});
   // Nodes of these sizes, filled one after another.
   static Cluster in_blocks(const std::vector<int>& sizes);
 
   Shape shape() const { return shape_; }
   const std::vector<int>& radices() const { return radices_; }
-  // Those that can carry data at once, since they share no link. There may be none.
-  const std::vector<Ring>& rings() const { return rings_; }
+  const Rings& rings() const { return rings_; }
   const Cards& cards() const { return cards_; }
 
   int ranks() const { return static_cast<int>(order_.size()); }
@@ -85,7 +95,7 @@ class Cluster {
 
   Shape shape_;
   std::vector<int> radices_;
-  std::vector<Ring> rings_;
+  Rings rings_;
   Cards cards_;
   std::vector<int> order_;
   std::vector<Place> places_;

@@ -1,4 +1,4 @@
-// Predicts the time of a call from latencies and bandwidths that are fixed figures, never timings.
+// Predicts the time of a warm blocking call from what it counts, and from the constants of costs.h.
 // It counts in integers, so that every rank of every run comes to the same choice.
 #pragma once
 
@@ -8,7 +8,7 @@
 namespace convoy::coll {
 
 // The room for packets on each GPU, in a call that is voted on.
-constexpr uint64_t kInboxBytes = kMiB;
+constexpr uint64_t kInboxBytes = 4 * kMiB;
 
 // What all ranks know of a call.
 struct Facts {
@@ -28,9 +28,27 @@ struct Facts {
   }
 };
 
+// Of what happens in sequence, on the busiest rank.
+struct Term {
+  uint64_t count = 0;
+  uint64_t nanoseconds = 0;
+};
+
 struct Prediction {
-  uint64_t nanoseconds;
-  uint64_t hops;  // messages between nodes, in sequence
+  uint64_t nanoseconds() const {
+    uint64_t all = 0;
+    for (const Term& term : {votes, launches, instructions, fences, signals, hops, bytes})
+      all += term.nanoseconds;
+    return all;
+  }
+
+  Term votes;  // as far as no other work hides them
+  Term launches;
+  Term instructions;
+  Term fences;
+  Term signals;  // from one rank of a node to another
+  Term hops;     // messages between nodes
+  Term bytes;    // on the busiest link
 };
 
 bool can_run(const Facts& facts, const Choice& choice);

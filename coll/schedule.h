@@ -17,6 +17,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -50,7 +51,7 @@ struct Transfer {
   uint64_t chunk;
   uint64_t offset;  // in the net slots
   int rank;
-  bool continues;  // the one before at both ends, so that they may go as one message
+  uint32_t continues;  // the one before at both ends, so that they may go as one message
 };
 
 struct Wait {
@@ -95,6 +96,10 @@ struct Schedule {
   uint64_t passes = 1;
   uint64_t part_bytes = 0;  // these two only if there are several
   uint64_t pass_bytes = 0;
+  // A kernel takes the steps in a fixed order. From each of these ids on, they are best a further
+  // round behind, since they await an answer from another node. It is the same on all ranks.
+  static constexpr uint8_t kNoLag = 255;
+  std::array<uint8_t, 2> lag_from = {kNoLag, kNoLag};
   std::vector<Step> steps;
   std::vector<Piece> pieces;
   std::vector<Operand> operands;

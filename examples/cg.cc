@@ -1,10 +1,11 @@
-// Conjugate gradients on GPUs, twice: with blocking MPI calls, and then as a CUDA graph that holds
-// the kernels and the same MPI calls. Both must give the same bits. Two info keys are all that it
-// knows of Convoy.
+// Conjugate gradients on GPUs, twice: with MPI calls that the host waits for, and then as a CUDA
+// graph that holds a whole iteration: its kernels, its halo exchange and its two sums. Both must
+// give the same bits. Two info keys are all that it knows of Convoy.
 //
 //   cg gpu
 #include "cg.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -18,8 +19,7 @@ namespace {
 
 using example::check;
 
-constexpr int kIterationsInGraph = 10;
-constexpr int kReplays = 4;
+constexpr int kIterations = 50;
 
 CUdeviceptr number(const double* address) { return reinterpret_cast<CUdeviceptr>(address); }
 
@@ -34,24 +34,27 @@ class Run {
  public:
   // From x = 0.
   Run(const example::Job& job, CUmodule module, CUstream stream, bool enqueues)
-      : module_(module), stream_(stream) {
-    const int first = job.rank * kRowsOfRank;
-    std::vector<double> b(size_t{1} * job.ranks * kRowsOfRank);
+      : module_(module),
+        stream_(stream),
+        above_(job.rank > 0 ? job.rank - 1 : MPI_PROC_NULL),
+        below_(job.rank + 1 < job.ranks ? job.rank + 1 : MPI_PROC_NULL) {
+    std::vector<double> b(size_t{1} * job.ranks * kCells);
     double rr = 0;
     for (size_t i = 0; i < b.size(); ++i) {
       b[i] = std::sin(static_cast<double>(i * i));
       rr += b[i] * b[i];
     }
-    const std::vector<double> zeros(kRowsOfRank);
+    const auto own = b.begin() + ptrdiff_t{job.rank} * kCells;
+    std::vector<double> with_halo(kCells + 2 * kColumns);
+    std::copy_n(own, kCells, with_halo.begin() + kColumns);
+    const std::vector<double> zeros(kCells);
     solver_ = {on_gpu(zeros),
-               on_gpu({b.begin() + first, b.begin() + first + kRowsOfRank}),
-               on_gpu(b),
+               on_gpu({own, own + kCells}),
+               on_gpu(with_halo) + kColumns,
                on_gpu(zeros),
                on_gpu(zeros),
                on_gpu({0}),
-               on_gpu({rr}),
-               first,
-               static_cast<int>(b.size())};
+               on_gpu({rr})};
     check(cuCtxSynchronize());
 
     std::array<char, 32> handle{};
@@ -59,7 +62,7 @@ class Run {
     MPI_Info info = MPI_INFO_NULL;
     MPI_Info_create(&info);
     MPI_Info_set(info, "convoy_stream", handle.data());
-    MPI_Info_set(info, "convoy_enqueue", enqueues ? "true" : "false");
+    MPI_Info_set(info, "convoy_enqueue", enqueues ? "all" : "false");
     MPI_Comm_dup_with_info(MPI_COMM_WORLD, info, &comm_);
     MPI_Info_free(&info);
     MPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN);
@@ -69,26 +72,22 @@ class Run {
   Run& operator=(const Run&) = delete;
 
   // Returns whether every MPI call has succeeded.
-  bool iterate(int iterations) {
-    int errors = 0;
-    for (int i = 0; i < iterations && errors == 0; ++i) {
-      launch("apply");
-      errors |= add_terms();
-      launch("descend");
-      errors |= add_terms();
-      launch("turn");
-      check(cuMemcpyAsync(number(solver_.rr), number(solver_.sum), sizeof(double), stream_));
-      errors |=
-          MPI_Allgather(MPI_IN_PLACE, 0, MPI_DOUBLE, solver_.p, kRowsOfRank, MPI_DOUBLE, comm_);
-    }
-    return errors == 0;
+  bool iterate() {
+    if (exchange_halo() != MPI_SUCCESS) return false;
+    launch("apply");
+    if (add_terms() != MPI_SUCCESS) return false;
+    launch("descend");
+    if (add_terms() != MPI_SUCCESS) return false;
+    launch("turn");
+    check(cuMemcpyAsync(number(solver_.rr), number(solver_.sum), sizeof(double), stream_));
+    return true;
   }
 
   // This rank's part of x, and then r . r.
   std::vector<double> result() const {
-    std::vector<double> values(kRowsOfRank + 1);
+    std::vector<double> values(kCells + 1);
     check(cuStreamSynchronize(stream_));
-    check(cuMemcpyDtoH(values.data(), number(solver_.x), kRowsOfRank * sizeof(double)));
+    check(cuMemcpyDtoH(values.data(), number(solver_.x), kCells * sizeof(double)));
     check(cuMemcpyDtoH(&values.back(), number(solver_.rr), sizeof(double)));
     return values;
   }
@@ -98,7 +97,18 @@ class Run {
     CUfunction kernel = nullptr;
     void* parameter = &solver_;
     check(cuModuleGetFunction(&kernel, module_, name));
-    check(cuLaunchKernel(kernel, 1, 1, 1, kRowsOfRank, 1, 1, 0, stream_, &parameter, nullptr));
+    check(cuLaunchKernel(kernel, 1, 1, 1, kCells, 1, 1, 0, stream_, &parameter, nullptr));
+  }
+  int exchange_halo() {
+    double* p = solver_.p;
+    std::array<MPI_Request, 4> requests{};
+    requests.fill(MPI_REQUEST_NULL);
+    int errors = MPI_Irecv(p - kColumns, kColumns, MPI_DOUBLE, above_, 0, comm_, requests.data());
+    errors |= MPI_Irecv(p + kCells, kColumns, MPI_DOUBLE, below_, 0, comm_, &requests[1]);
+    errors |= MPI_Isend(p, kColumns, MPI_DOUBLE, above_, 0, comm_, &requests[2]);
+    errors |=
+        MPI_Isend(p + kCells - kColumns, kColumns, MPI_DOUBLE, below_, 0, comm_, &requests[3]);
+    return errors | MPI_Waitall(requests.size(), requests.data(), MPI_STATUSES_IGNORE);
   }
   int add_terms() {
     launch("add_terms");
@@ -107,12 +117,16 @@ class Run {
 
   CUmodule module_;
   CUstream stream_;
+  int above_;
+  int below_;
   Solver solver_{};
   MPI_Comm comm_ = MPI_COMM_NULL;
 };
 
 std::vector<double> solve(Run&& run) {
-  if (!run.iterate(kReplays * kIterationsInGraph)) example::stop("an MPI call has failed");
+  for (int i = 0; i < kIterations; ++i) {
+    if (!run.iterate()) example::stop("an MPI call has failed");
+  }
   return run.result();
 }
 
@@ -121,11 +135,11 @@ std::vector<double> solve_by_graph(Run&& run, CUstream stream, bool& is_captured
   CUgraph graph = nullptr;
   CUgraphExec replay = nullptr;
   check(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-  is_captured = run.iterate(kIterationsInGraph);
+  is_captured = run.iterate();
   check(cuStreamEndCapture(stream, &graph));
   if (!is_captured) return solve(std::move(run));
   check(cuGraphInstantiateWithFlags(&replay, graph, 0));
-  for (int i = 0; i < kReplays; ++i) check(cuGraphLaunch(replay, stream));
+  for (int i = 0; i < kIterations; ++i) check(cuGraphLaunch(replay, stream));
   return run.result();
 }
 
@@ -151,8 +165,8 @@ int main(int argc, char** argv) {
     std::printf(
         "cg: %d iterations %s on %d ranks, to a residual of %.1e; %d ranks differ from the "
         "blocking run\n",
-        kReplays * kIterationsInGraph, is_captured ? "replayed from a graph" : "without a graph",
-        job.ranks, residual, wrong);
+        kIterations, is_captured ? "replayed from a graph" : "without a graph", job.ranks, residual,
+        wrong);
     std::fflush(stdout);
   }
   MPI_Finalize();

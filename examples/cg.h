@@ -1,17 +1,16 @@
 #pragma once
 
-// Of each rank. A kernel is one block, with a thread for each.
-constexpr int kRowsOfRank = 512;
+// Each rank has a strip of a grid. A kernel is one block, with a thread for each of its cells.
+constexpr int kColumns = 32;
+constexpr int kCells = 16 * kColumns;
 
-// One rank's part of A x = b, where A has 2.5 on its diagonal and -1 beside it.
+// One rank's part of A x = b, where A takes 5 times a cell, less its four neighbours.
 struct Solver {
   double* x;
   double* r;      // the residual
-  double* p;      // the direction, of all ranks
+  double* p;      // the direction. A row of halo lies before it, and another after it.
   double* q;      // A p
   double* terms;  // of the next dot product
   double* sum;    // of those
   double* rr;     // r . r, before this iteration
-  int first;      // row
-  int rows;       // of all ranks
 };

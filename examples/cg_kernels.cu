@@ -2,9 +2,10 @@
 
 extern "C" __global__ void apply(Solver s) {
   const int i = static_cast<int>(threadIdx.x);
-  const int row = s.first + i;
-  s.q[i] = 2.5 * s.p[row] - (row > 0 ? s.p[row - 1] : 0) - (row + 1 < s.rows ? s.p[row + 1] : 0);
-  s.terms[i] = s.p[row] * s.q[i];
+  const int column = i % kColumns;
+  s.q[i] = 5 * s.p[i] - s.p[i - kColumns] - s.p[i + kColumns] - (column > 0 ? s.p[i - 1] : 0) -
+           (column + 1 < kColumns ? s.p[i + 1] : 0);
+  s.terms[i] = s.p[i] * s.q[i];
 }
 
 // Floats of like size add up exactly as doubles. So the ranks' sum is the same in any order, and a
@@ -12,7 +13,7 @@ extern "C" __global__ void apply(Solver s) {
 extern "C" __global__ void add_terms(Solver s) {
   if (threadIdx.x != 0) return;
   double sum = 0;
-  for (int i = 0; i < kRowsOfRank; ++i) sum += s.terms[i];
+  for (int i = 0; i < kCells; ++i) sum += s.terms[i];
   *s.sum = static_cast<float>(sum);
 }
 
@@ -20,7 +21,7 @@ extern "C" __global__ void add_terms(Solver s) {
 extern "C" __global__ void descend(Solver s) {
   const int i = static_cast<int>(threadIdx.x);
   const double alpha = *s.rr / *s.sum;
-  s.x[i] += alpha * s.p[s.first + i];
+  s.x[i] += alpha * s.p[i];
   s.r[i] -= alpha * s.q[i];
   s.terms[i] = s.r[i] * s.r[i];
 }
@@ -28,5 +29,5 @@ extern "C" __global__ void descend(Solver s) {
 // The sum is the new r . r.
 extern "C" __global__ void turn(Solver s) {
   const int i = static_cast<int>(threadIdx.x);
-  s.p[s.first + i] = s.r[i] + *s.sum / *s.rr * s.p[s.first + i];
+  s.p[i] = s.r[i] + *s.sum / *s.rr * s.p[i];
 }

@@ -3,14 +3,6 @@
 #include "gpu/device.h"
 
 namespace convoy::gpu {
-namespace {
-
-uint64_t alignment_bits(const Operand& operand) {
-  return reinterpret_cast<uintptr_t>(operand.address) | operand.packed |
-         (operand.layout == nullptr ? 0 : operand.layout->grain());
-}
-
-}  // namespace
 
 void Batcher::copy_by_runs(const Operand& to, const Operand& from, uint64_t bytes, Handle stream) {
   each_common_run(to, from, bytes, [&](char* target, const char* source, uint64_t length) {
@@ -70,7 +62,7 @@ bool Batcher::add_move(const Operand& to, const Operand& from, uint64_t bytes, E
   const std::optional<MoveEnd> source = end_of(from);
   if (!target || !source) return false;
   if (move_.count == MoveBatch::kMoves) flush_moves();
-  const uint64_t bits = alignment_bits(to) | alignment_bits(from) | bytes | kWidestAccess;
+  const uint64_t bits = to.low_bits() | from.low_bits() | bytes | kWidestAccess;
   move_.moves[move_.count++] = {*target, *source, bytes, bits & -bits};
   return true;
 }

@@ -64,6 +64,8 @@ class Context {
     bool has_fp64 = true;
     // Whether its vendor promises that it sees what a peer has written into the program's memory.
     bool sees_writes_of_peers = true;
+    // Likewise, that a running kernel sees what a network card has written into its memory.
+    bool sees_writes_of_cards = false;
     // Of the clock by which its kernels park.
     uint32_t ticks_per_microsecond = 1000;
     // Why a launch cannot be captured in a graph, or null.

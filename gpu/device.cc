@@ -179,8 +179,12 @@ void Device::copy(void* to, const void* from, uint64_t bytes, Handle stream) con
 }
 
 void Device::launch(const Launch& launch, Handle stream) const {
+  context_->as_current([&] { launch_while_current(launch, stream); });
+}
+
+void Device::launch_while_current(const Launch& launch, Handle stream) const {
   submissions.fetch_add(1, std::memory_order_relaxed);
-  context_->as_current([&] { require_success(context_->launch(launch, stream)); });
+  require_success(context_->launch(launch, stream));
 }
 
 bool Device::has_faulted(Waiter& waiter) {

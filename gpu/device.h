@@ -115,8 +115,10 @@ class Device {
   }
   Handle function(Entry entry) const { return functions_[static_cast<size_t>(entry)]; }
   void launch(const Launch& launch, Handle stream) const;
+  // Within Context::as_current.
+  void launch_while_current(const Launch& launch, Handle stream) const;
   void copy(void* to, const void* from, uint64_t bytes, Handle stream) const;
-  // Of those two, on all devices of the process.
+  // Of those, on all devices of the process.
   static uint64_t launches_and_copies();
   uint32_t ticks_in(uint32_t nanoseconds) const {
     return uint64_t{nanoseconds} * facts_.ticks_per_microsecond / 1000;

@@ -8,10 +8,12 @@ the .s that llvm-readelf --notes and llvm-objdump -d print for one AMD code obje
 import re
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
 MOST_REGISTERS = 64
+MOST_BEFORE_DATA = 200
 IN_FLIGHT = 4
 KERNELS = ["convoy_combine", "convoy_move", "convoy_run", "convoy_stage"]
 WAITING_KERNELS = ["convoy_run", "convoy_stage"]
@@ -44,6 +46,45 @@ def wide_loads_in_flight(code: str) -> Iterator[int]:
             pending.update(range(registers[0], registers[0] + 4))
 
 
+def instructions_before_data(code: str) -> int:
+    """A lower bound for a thread of a collective: the shortest way to a wide load, through the
+    barriers that follow the plan's arrival, a step's decoding, and its waits."""
+    instructions = [x.strip() for x in code.split(";")]
+
+    def successors(at: int) -> Iterator[int]:
+        instruction = instructions[at]
+        if target := re.search(r"\bBRA\b.*0x(\w+)", instruction):
+            yield int(target[1], 16) // 16
+        is_conditional = re.search(r"@!?U?P\d|BRA !?U?P", instruction)
+        if is_conditional or not re.search(r"\b(BRA|EXIT|RET)\b", instruction):
+            yield at + 1
+
+    # The blocks for messages never come to a sum.
+    sources: dict[int, list[int]] = {}
+    for at in range(len(instructions)):
+        for after in successors(at):
+            sources.setdefault(after, []).append(at)
+    pending = deque(at for at, x in enumerate(instructions) if re.search(r"\bDADD\b", x))
+    before_sums = set(pending)
+    while pending:
+        found = set(sources.get(pending.pop(), [])) - before_sums
+        before_sums |= found
+        pending.extend(found)
+
+    milestones = [r"BAR\.SYNC", r"BAR\.SYNC", r"BAR\.RED", r"LDG\.E\.128"]
+    lengths = {(0, 0): 0}
+    queue = deque(lengths)
+    while True:
+        at, passed = state = queue.popleft()
+        passed += bool(re.search(milestones[passed], instructions[at]))
+        if passed == len(milestones):
+            return lengths[state]
+        for after in before_sums.intersection(successors(at)):
+            if (after, passed) not in lengths:
+                lengths[after, passed] = lengths[state] + 1
+                queue.append((after, passed))
+
+
 def sass_faults(kernel: str, usage: str, code: str) -> Iterator[str]:
     used = {name: int(number) for name, number in re.findall(r"(\w+):(\d+)", usage)}
     if used["REG"] > MOST_REGISTERS:
@@ -58,6 +99,11 @@ def sass_faults(kernel: str, usage: str, code: str) -> Iterator[str]:
         yield "has a flag or fence that other processors would not see"
     if kernel == "convoy_move" and re.search(r"\b(CALL|MUFU\.RCP)", code):
         yield "divides"
+    if kernel == "convoy_run":
+        least = instructions_before_data(code)
+        print(f"A thread of {kernel} runs at least {least} instructions before it loads data.")
+        if least > MOST_BEFORE_DATA:
+            yield f"needs over {MOST_BEFORE_DATA} instructions to come to its data"
     for purpose, pattern in FOR_WAITING.items():
         if kernel in WAITING_KERNELS and not re.search(pattern, code):
             yield f"lacks {purpose}"

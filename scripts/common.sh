@@ -129,7 +129,7 @@ install_mpi4py() {
 device_tests() {
   for suite in Collectives MemoryKinds Ops Forms Requests Messages Pulled RandomMessages Neighbours \
     Files OneSided Partitioned ExternalPacking AttachedBuffers RandomWindows Windows PassiveTargets Enqueue \
-    Learning; do
+    Queued Learning; do
     quietly "$@" --gtest_filter="$suite.*-Ops.GiveAllRanks*"
   done
 }

@@ -145,7 +145,8 @@ rank_tests = \
 	tests/mpi/isolation_test.cc tests/mpi/offload_test.cc tests/mpi/pools_test.cc \
 	tests/mpi/same_answer_test.cc tests/mpi/streams_test.cc tests/mpi/flags_test.cc \
 	tests/mpi/files_test.cc tests/mpi/one_sided_test.cc tests/mpi/pulled_test.cc \
-	tests/mpi/random_messages_test.cc tests/mpi/enqueue_test.cc tests/mpi/own_stream_test.cc \
+	tests/mpi/random_messages_test.cc tests/mpi/enqueue_test.cc tests/mpi/box.h \
+	tests/mpi/queued_messages_test.cc tests/mpi/random_queues_test.cc tests/mpi/own_stream_test.cc \
 	tests/mpi/level_zero_test.cc tests/mpi/early_arming_test.cc tests/mpi/headers_test.cc \
 	tests/mpi/busy_streams_test.cc tests/mpi/pulled.h tests/mpi/pulled_limits_test.cc \
 	tests/mpi/connections_test.cc tests/mpi/halo_test.cc tests/mpi/links_test.cc \

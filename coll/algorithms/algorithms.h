@@ -32,6 +32,8 @@ inline int network_radix(const Choice& choice, int fallback = 8) {
 }
 // That `ring` takes at once.
 int rings_for(Collective collective, const Cluster& cluster);
+// 2 where a pair of GPUs shares one, and else 1.
+int ranks_per_part(Collective collective, const Cluster& cluster);
 // The slots that a rank needs for a hierarchical all-to-all.
 uint64_t slots_for_bundles(const Choice& choice, const Cluster& cluster);
 // Whether a hierarchical scan treats a node as one, rather than each rank by itself.

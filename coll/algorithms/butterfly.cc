@@ -28,6 +28,7 @@ class Butterfly {
     constexpr int kDepth = 2;
     b_.cut_vector(rails_.count, rails_.most_slots([&](int size) { return slots(size); }), kDepth);
     reduce_within_node();
+    b_.lag_from(step_);
     if (rails_.node >= core_) {
       send_sums(rails_.node - core_);
       b_.step(step_++);

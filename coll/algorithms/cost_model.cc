@@ -3,39 +3,29 @@
 #include <utility>
 
 #include "coll/algorithms/algorithms.h"
+#include "coll/costs.h"
 
 namespace convoy::coll {
 namespace {
 
 using C = Collective;
 
-// Times are in nanoseconds, and rates in bytes per microsecond. docs/algorithms.md has the table.
-struct Medium {
-  uint64_t latency;
-  uint64_t rate;
-  uint64_t per_message = 0;
+uint64_t time_for(uint64_t bytes, uint64_t rate) {
+  return bytes / rate * 1000 + bytes % rate * 1000 / rate;
+}
 
-  uint64_t time_for(uint64_t bytes) const {
-    return bytes / rate * 1000 + bytes % rate * 1000 / rate;
-  }
-};
-
-Medium medium_within_node(Link link, Shape shape) {
-  constexpr uint64_t kByFlags = 4000;
-  constexpr uint64_t kByHosts = 9000;
-  constexpr uint64_t kPcie = 24000;
-  constexpr uint64_t kSwitchedLinks = 370000;
-  if (link == Link::host) return {300, 8000};
-  if (link == Link::pinned) return {kByHosts, kPcie};
-  if (shape == Shape::nodes) return {kByHosts, kSwitchedLinks};
-  return {kByFlags, shape == Shape::mesh ? kSwitchedLinks : shape == Shape::ring ? 50000 : kPcie};
+uint64_t rate_within_node(Link link, Shape shape) {
+  if (link == Link::host) return kHostRate;
+  if (link == Link::pinned || shape == Shape::tree) return kPcieRate;
+  return shape == Shape::ring ? kRingRate : kMeshRate;
 }
 
 // For one node, of whose ranks so many share the work.
-Medium medium_between_nodes(const Cards& cards, uint64_t carriers) {
-  const uint64_t rate = uint64_t{125} * cards.gigabits * std::min<uint64_t>(cards.count, carriers);
-  return cards.rdma ? Medium{2000, rate, 300} : Medium{30000, rate, 5000};
+uint64_t rate_between_nodes(const Cards& cards, uint64_t carriers) {
+  return uint64_t{125} * cards.gigabits * std::min<uint64_t>(cards.count, carriers);
 }
+
+Term times(uint64_t count, uint64_t nanoseconds_each) { return {count, count * nanoseconds_each}; }
 
 struct Traffic {
   uint64_t steps = 0;   // in sequence
@@ -93,10 +83,11 @@ class Estimate {
                       ? std::max<uint64_t>(ranks_ / 2, 1)
                       : 1) {}
 
-  // Packets need no flags, but carry a tag as long as their data, and must fit the inbox.
+  // Packets need no flags, but carry a tag as long as their data, and must fit the inbox. From 1
+  // MiB up, Convoy promises to move no more than the lower bound.
   bool suits_ll(Algorithm algorithm) const {
     if (algorithm == Algorithm::twoshot)
-      return 4 * (ranks_ - 1) * round_up(part(), kChunkAlignment) <= inbox_bytes_;
+      return bytes_ < kMiB && 4 * (ranks_ - 1) * round_up(part(), kChunkAlignment) <= inbox_bytes_;
     return algorithm == Algorithm::push && bytes_ <= 64 * kKiB && ranks_ * block_ <= 512 * kKiB;
   }
 
@@ -164,8 +155,11 @@ class Estimate {
   Effort ring() const {
     const Traffic all{passes_ * (ranks_ - 1), passes_ * (bytes_ - bytes_ / ranks_)};
     const uint64_t rings = rings_for(kind_, cluster_);
+    const uint64_t sharing = ranks_per_part(kind_, cluster_);
+    const uint64_t narrowest = passes_ * (bytes_ - bytes_ / ranks_ * sharing) / rings;
     if (nodes_ == 1)
-      return {{all.steps, all.bytes / rings}, {}, 0, 1, part() / rings, rings * all.steps};
+      return {{all.steps, narrowest},     {}, 0, 1, part() * sharing / rings,
+              rings * all.steps / sharing};
     return {{0, all.bytes}, all, all.steps, 1, part(), 2 * all.steps};
   }
 
@@ -335,7 +329,7 @@ void each_within_node(const Facts& facts, FunctionRef<void(const Choice&)> offer
 // Rounds overlap, so all but the busiest link count only for one round.
 Prediction predict(const Facts& facts, const Choice& choice) {
   const Cluster& cluster = *facts.cluster;
-  if (cluster.ranks() == 1) return {0, 0};
+  if (cluster.ranks() == 1) return {};
   const Estimate estimate(facts);
   const Effort effort = estimate.of(choice);
   const Pipeline pipeline = full_pipeline_for(facts.link, cluster);
@@ -344,18 +338,45 @@ Prediction predict(const Facts& facts, const Choice& choice) {
   const uint64_t rounds =
       std::max<uint64_t>(divide_up(effort.block, std::max(chunk, kSmallestChunk)), 1);
 
-  Medium local = medium_within_node(facts.link, cluster.shape());
-  if (estimate.suits_ll(choice.algorithm)) local.latency /= 2;
-  const Medium net = medium_between_nodes(cluster.cards(), effort.carriers);
-  const uint64_t within = local.time_for(effort.local.bytes);
+  const bool is_fabric = cluster.cards().rdma;
+  const uint64_t within =
+      time_for(effort.local.bytes, rate_within_node(facts.link, cluster.shape()));
   const uint64_t between =
-      net.time_for(effort.net.bytes) + rounds * effort.messages * net.per_message;
+      time_for(effort.net.bytes, rate_between_nodes(cluster.cards(), effort.carriers)) +
+      rounds * effort.messages * (is_fabric ? kFabricMessageTime : kTcpMessageTime);
   const uint64_t busiest = std::max(within, between);
   const uint64_t in_sequence =
       std::max(within * effort.local.relays + between * effort.net.relays, busiest);
-  const uint64_t latencies = (effort.local.steps + effort.net.steps + rounds - 1) * local.latency +
-                             effort.net.steps * net.latency;
-  return {latencies + busiest + (in_sequence - busiest) / rounds, effort.net.steps};
+  Prediction p;
+  p.bytes = {within >= between ? effort.local.bytes : effort.net.bytes,
+             busiest + (in_sequence - busiest) / rounds};
+
+  const uint64_t latency = is_fabric ? kFabricLatency : kTcpLatency;
+  const uint64_t signals = effort.local.steps + rounds - 1;
+  const uint64_t steps = signals + effort.net.steps;
+  Term vote_hops = times(stages_among(cluster.nodes(), kVoteRadix).count, latency);
+  uint64_t exchanges = 1;
+  if (facts.link == Link::gpu) {
+    const bool by_packets = estimate.suits_ll(choice.algorithm);
+    p.launches = times(1, kLaunchTime);
+    p.instructions.count = (steps + 1) * kStepInstructions;
+    p.instructions.nanoseconds = p.instructions.count * kHundredInstructionsTime / 100;
+    p.fences = times(by_packets ? 0 : steps, kFenceTime);
+    p.signals = times(signals, kSignalTime);
+    p.hops = times(effort.net.steps, latency + kProxyTime);
+    // By flags, a rank leaves only when all have finished.
+    exchanges += by_packets ? 0 : 1;
+    // The kernel starts while the nodes vote, unless only the vote shows the sizes.
+    const uint64_t head_start =
+        traits(facts.collective).shared_size ? kLaunchTime / 2 + kFenceTime : 0;
+    vote_hops.nanoseconds -= std::min(vote_hops.nanoseconds, head_start);
+  } else {
+    (facts.link == Link::host ? p.signals : p.launches) =
+        times(steps, facts.link == Link::host ? kHostStepTime : kHostDrivenStepTime);
+    p.hops = times(effort.net.steps, latency);
+  }
+  p.votes = {exchanges + vote_hops.count, exchanges * kExchangeTime + vote_hops.nanoseconds};
+  return p;
 }
 
 void each_candidate(const Facts& facts, FunctionRef<void(const Choice&)> visit) {
@@ -376,7 +397,7 @@ Choice fastest_candidate(const Facts& facts) {
   Choice fastest;
   uint64_t least = UINT64_MAX;
   each_candidate(facts, [&](const Choice& choice) {
-    const uint64_t time = predict(facts, choice).nanoseconds;
+    const uint64_t time = predict(facts, choice).nanoseconds();
     if (time < std::exchange(least, std::min(least, time))) fastest = choice;
   });
   fastest.is_built_in = true;

@@ -51,6 +51,7 @@ class Hierarchical {
     }
     if (reduces_) {
       reduce_within_node();
+      b_.lag_from(step_);
       for (int stage = 0; stage < stages_; ++stage) reduce_across_nodes(stage);
     } else {
       b_.step(step_++);
@@ -59,6 +60,7 @@ class Hierarchical {
       });
     }
     if (!gathers_) return;
+    b_.lag_from(step_);
     for (int stage = stages_ - 1; stage >= 0; --stage) gather_across_nodes(stage);
     gather_within_node();
   }

@@ -63,6 +63,7 @@ class Bruck {
     rails_.wait_for_members(b_, 0);
     int64_t leaving = rails_.nodes;
     int step = 1;
+    b_.lag_from(step + 1);
     for (Digit digit = first_; digit.exists(); digit = digit.next()) {
       rails_.each_own([&](int rail) { send(rail, digit, leaving); });
       b_.step(++step);

@@ -53,6 +53,7 @@ void plan_alltoall(const Problem& problem, int turns_per_step, Builder& b) {
                                                             : problem.inboxes[to];
     return b.slot_after(wrap(from - to - 1, members), bytes_before);
   };
+  if (cluster.nodes() > 1 && turns_per_step >= ranks) b.lag_from(1);
   for (int first = 0, id = 0; first < ranks; first += turns_per_step, id += 2) {
     const int end = std::min(first + turns_per_step, ranks);
     b.step(id);

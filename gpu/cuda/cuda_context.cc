@@ -132,6 +132,9 @@ class CudaContext final : public Context {
     for (const char* module : {"/sys/module/nvidia_peermem", "/sys/module/nv_peer_mem",
                                "/sys/kernel/mm/memory_peers/nv_mem"})
       facts.has_gpudirect |= access(module, F_OK) == 0;
+    constexpr int kWritesOrdering = 118;  // from CUDA 11.3
+    constexpr int kOrderedForOwner = 100;
+    facts.sees_writes_of_cards = value_of(kWritesOrdering) >= kOrderedForOwner;
     std::memcpy(facts.uuid.data(), uuid.bytes, facts.uuid.size());
     return status;
   }

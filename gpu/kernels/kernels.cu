@@ -1,6 +1,7 @@
 // Built by nvcc into machine code and PTX; by clang, without CUDA's headers, into PTX that old
 // drivers and GPUs accept; by clang, without ROCm's, into AMD code objects; and into SPIR-V.
-#include "gpu/kernels/move.h"
+#include "gpu/kernels/copier.h"
+#include "gpu/kernels/matcher.h"
 #include "gpu/kernels/run.h"
 #include "gpu/kernels/stage.h"
 
@@ -34,9 +35,8 @@ struct Gpu : Hardware {
   }
 };
 
-template <class Body>
-CONVOY_KERNEL_PART void take_turns(const typename Body::Parameters& parameters) {
-  __attribute__((shared)) typename Body::Shared shared;
+template <class Body, class Parameters>
+CONVOY_KERNEL_PART void take_turns(const Parameters& parameters, typename Body::Shared& shared) {
   for (Body body(parameters, shared); body.turn();) {
   }
 }
@@ -54,10 +54,20 @@ CONVOY_KERNEL convoy_combine(CONVOY_PARAMETER CombineBatch batch) {
 }
 CONVOY_KERNEL convoy_move(CONVOY_PARAMETER MoveBatch batch) { move<Gpu>(Gpu::parameter(batch)); }
 CONVOY_KERNEL convoy_run(CONVOY_PARAMETER RunParameters run) {
-  take_turns<Run<Gpu> >(Gpu::parameter(run));
+  union Shared {
+    Run<Gpu>::Shared run;
+    Matcher<Gpu>::Shared matcher;
+    ChunkCopier<Gpu>::Shared copier;
+  };
+  __attribute__((shared)) Shared shared;
+  const RunParameters& p = Gpu::parameter(run);
+  if (Gpu::block() < p.messages.first_block) return take_turns<Run<Gpu> >(p, shared.run);
+  if (Gpu::block() == p.messages.first_block) return take_turns<Matcher<Gpu> >(p, shared.matcher);
+  take_turns<ChunkCopier<Gpu> >(p, shared.copier);
 }
 CONVOY_KERNEL convoy_stage(CONVOY_PARAMETER StageParameters stage) {
-  take_turns<Stage<Gpu> >(Gpu::parameter(stage));
+  Stage<Gpu>::Shared none;
+  take_turns<Stage<Gpu> >(Gpu::parameter(stage), none);
 }
 #endif
 

@@ -13,6 +13,18 @@ CONVOY_KERNEL_PART uint64_t* packet_at(char* inbox, uint64_t at) {
   return reinterpret_cast<uint64_t*>(inbox + 2 * at);
 }
 
+template <class Gpu>
+CONVOY_KERNEL_PART Payload peek_payload(char* inbox, uint64_t at) {
+  const Packet packet = Gpu::peek_pair(packet_at(inbox, at));
+  return {{static_cast<uint32_t>(packet[0]), static_cast<uint32_t>(packet[1])}};
+}
+
+template <class Gpu>
+CONVOY_KERNEL_PART void poke_payload(char* inbox, uint64_t at, Payload payload, uint32_t epoch) {
+  const uint64_t tag = uint64_t{epoch} << 32U;
+  Gpu::poke_pair(packet_at(inbox, at), Packet{{tag | payload[0], tag | payload[1]}});
+}
+
 // Sets `missing` unless every source's packets have arrived.
 template <class Gpu>
 CONVOY_KERNEL_PART void poll_packets(const Team& team, const Stretch& s, uint32_t epoch,
@@ -139,8 +151,7 @@ CONVOY_KERNEL_PART Payload fetch_payload(const Stretch& s, unsigned source, uint
                                          unsigned bytes) {
   if (s.formats[source] != Format::packets)
     return load_payload<Gpu>(s.operands[source] + at, bytes);
-  const Packet packet = Gpu::peek_pair(packet_at(s.operands[source], at));
-  return {{static_cast<uint32_t>(packet[0]), static_cast<uint32_t>(packet[1])}};
+  return peek_payload<Gpu>(s.operands[source], at);
 }
 
 // Combines in registers, and sends the result on in the same pass. Any operand may be packets,
@@ -168,11 +179,10 @@ CONVOY_KERNEL_PART void combine_packets(Kernel kernel, const Team& team, const S
       for (unsigned i = 1; i < kInFlight; ++i) loaded[i - 1] = loaded[i];
     }
     const Payload payload = finish(kernel, result, scaling);
-    const uint64_t tag = uint64_t{epoch} << 32U;
     CONVOY_ROLLED
     for (unsigned d = s.sources; d < s.sources + s.destinations; ++d) {
       if (s.formats[d] == Format::packets) {
-        Gpu::poke_pair(packet_at(s.operands[d], at), Packet{{tag | payload[0], tag | payload[1]}});
+        poke_payload<Gpu>(s.operands[d], at, payload, epoch);
       } else {
         store_payload<Gpu>(s.operands[d] + at, bytes, payload);
       }

@@ -7,6 +7,9 @@ namespace {
 
 uint64_t as_reported(const uint64_t& word) { return __atomic_load_n(&word, __ATOMIC_ACQUIRE); }
 uint64_t room_for(uint64_t bytes) { return round_up(bytes, kCacheLine); }
+std::optional<QueuedMessage> message_in(uint64_t summary) {
+  return summary == 0 ? std::nullopt : std::optional(QueuedMessage::from_summary(summary));
+}
 
 }  // namespace
 
@@ -59,7 +62,8 @@ const EnqueuedKernel::Stored* EnqueuedKernel::store(const std::vector<char>& byt
   return &found->second;
 }
 
-const char* EnqueuedKernel::keep_for_good(const std::vector<char>& bytes, Waiter& waiter) {
+const EnqueuedKernel::Stored* EnqueuedKernel::store_for_good(const std::vector<char>& bytes,
+                                                             Waiter& waiter) {
   // A quarter stays for the calls that are not captured, which no rank may refuse.
   const bool is_new = [&] {
     const auto found = stored_.find({bytes.data(), bytes.size()});
@@ -67,41 +71,49 @@ const char* EnqueuedKernel::keep_for_good(const std::vector<char>& bytes, Waiter
   }();
   if (is_new && kept_for_good_ + room_for(bytes.size()) > kStoreBytes / 4 * 3) return nullptr;
   const Stored* stored = store(bytes, kForGood, waiter);
-  if (stored == nullptr) return nullptr;
-  if (is_new) kept_for_good_ += room_for(bytes.size());
-  return for_kernels_ + kStoreAt + stored->offset;
+  if (stored != nullptr && is_new) kept_for_good_ += room_for(bytes.size());
+  return stored;
 }
 
-bool EnqueuedKernel::prepare(const std::vector<char>& device_plan, unsigned blocks, bool captured,
-                             Waiter& waiter) {
-  if (captured && keep_for_good(device_plan, waiter) == nullptr) return false;
-  const Stored* stored = store(device_plan, ticket_ + 1, waiter);
-  if (stored == nullptr) return false;
-  device_plan_ = *stored;
-  plan_bytes_ = device_plan.size();
-  blocks_ = blocks;
-  is_captured_ = captured;
-  return true;
+const char* EnqueuedKernel::keep_for_good(const std::vector<char>& bytes, Waiter& waiter) {
+  const Stored* stored = store_for_good(bytes, waiter);
+  return stored == nullptr ? nullptr : for_kernels_ + kStoreAt + stored->offset;
 }
 
-void EnqueuedKernel::launch(RunParameters parameters, Handle stream) {
+bool EnqueuedKernel::launch(RunParameters parameters, unsigned blocks,
+                            const std::vector<char>& device_plan, const std::vector<char>& table,
+                            Target target, Waiter& waiter) {
+  const auto keep = [&](const std::vector<char>& bytes) {
+    return target.is_captured ? store_for_good(bytes, waiter) : store(bytes, ticket_ + 1, waiter);
+  };
+  Enqueued& enqueued = parameters.enqueued;
+  if (!device_plan.empty()) {
+    const Stored* plan = keep(device_plan);
+    if (plan == nullptr) return false;
+    parameters.device_plan = for_kernels_ + kStoreAt + plan->offset;
+    enqueued.serial = plan->serial;
+    if (parameters.plan_bytes <= DevicePlan::kMaxBytes)
+      parameters.keep = signal_pad_ + Enqueued::kPlansAt +
+                        plan->serial % Enqueued::kPlans * DevicePlan::kMaxBytes;
+  }
+  if (!table.empty()) {
+    const Stored* messages = keep(table);
+    if (messages == nullptr) return false;
+    parameters.messages.table =
+        reinterpret_cast<QueuedMessage*>(for_kernels_ + kStoreAt + messages->offset);
+  }
   auto* for_kernels = reinterpret_cast<Words*>(for_kernels_);
   parameters.parking.reports = for_kernels->tickets;
   parameters.parking.patience = device_.ticks_in(parameters.parking.patience);
-  parameters.device_plan = for_kernels_ + kStoreAt + device_plan_.offset;
-  parameters.keep = signal_pad_ + Enqueued::kPlansAt +
-                    device_plan_.serial % Enqueued::kPlans * DevicePlan::kMaxBytes;
-  parameters.plan_bytes = plan_bytes_;
-  Enqueued& enqueued = parameters.enqueued;
   enqueued.signal_pad = signal_pad_;
   enqueued.watch = &for_kernels->watch;
-  enqueued.serial = device_plan_.serial;
-  enqueued.ticket = is_captured_ ? 0 : ticket_ + 1;
-  device_.require_success(device_.context().launch(
-      {device_.function(Entry::run), &parameters, sizeof parameters, blocks_}, stream));
-  if (is_captured_ || !enqueued.is_last) return;
+  enqueued.ticket = target.is_captured ? 0 : ticket_ + 1;
+  device_.launch_while_current(
+      {device_.function(Entry::run), &parameters, sizeof parameters, blocks}, target.stream);
+  if (target.is_captured) return true;
   ++ticket_;
-  blocks_of_ticket_ = blocks_;
+  blocks_of_ticket_ = blocks;
+  return true;
 }
 
 uint64_t EnqueuedKernel::stall() const {
@@ -118,5 +130,16 @@ uint32_t EnqueuedKernel::absent() const {
     members |= static_cast<uint32_t>(as_reported(words().watch.absent[member])) << member;
   return members;
 }
+
+std::optional<QueuedMessage> EnqueuedKernel::take_awaited() {
+  return message_in(__atomic_exchange_n(&words().watch.awaited, 0, __ATOMIC_ACQUIRE));
+}
+
+std::optional<QueuedMessage> EnqueuedKernel::too_short_receive() const {
+  return message_in(as_reported(words().watch.too_long));
+}
+
+bool EnqueuedKernel::is_out_of_turn() const { return as_reported(words().watch.out_of_turn) != 0; }
+bool EnqueuedKernel::is_aborted() const { return as_reported(words().watch.abort) != 0; }
 
 }  // namespace convoy::gpu

@@ -36,6 +36,8 @@ struct Operand {
       packed += bytes;
     }
   }
+  // A power of two that divides these divides every address and length of its runs.
+  uint64_t low_bits() const;
   Operand after(uint64_t bytes) const {
     Operand later = *this;
     later.skip(bytes);
@@ -141,6 +143,10 @@ class Layout : public std::enable_shared_from_this<Layout> {
   int64_t extent_ = 0;
   Span element_;
 };
+
+inline uint64_t Operand::low_bits() const {
+  return reinterpret_cast<uintptr_t>(address) | packed | (layout == nullptr ? 0 : layout->grain());
+}
 
 // Without recursion, since a type may be nested as deeply as the program likes.
 template <class Visit>

@@ -24,6 +24,11 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A message was longer than its receive.
+class Truncated : public Error {
+  using Error::Error;
+};
+
 template <class... Parts>
 [[noreturn]] void fail(const Parts&... parts) {
   throw Error(text(parts...));

@@ -99,11 +99,15 @@ class ProgressThread {
         round = watched;
       }
       const bool has_calls = !round.empty();
-      for (const auto& pending : round) moved |= pending->advance_unless_attended();
+      bool expects_work = false;
+      for (const auto& pending : round) {
+        moved |= pending->advance_unless_attended();
+        expects_work |= pending->expects_work();
+      }
       round.clear();
       const Clock::time_point now = Clock::now();
       const Clock::duration until_due = run_timers(now) - now;
-      if (moved) last_move = now;
+      if (moved || expects_work) last_move = now;
       const Clock::duration idle = now - last_move;
       if (!has_calls) {
         nap(until_due);

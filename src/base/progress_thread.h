@@ -24,6 +24,8 @@ class Watched {
     return !attended_.exchange(false, std::memory_order_relaxed) &&
            try_steps([&] { return take_steps(false); });
   }
+  // For the progress thread: whether work may come at any moment, without a wake().
+  virtual bool expects_work() const { return false; }
   virtual void give_up(const std::string& cause) = 0;
 
  protected:

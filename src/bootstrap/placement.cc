@@ -30,9 +30,9 @@ coll::Cluster agree_on_cluster(const Bootstrap& ranks, const std::vector<PeerInf
   // Each rank's index in its node, and for a lone node, its shape, rings and radices.
   constexpr size_t kMaxRadices = 7;
   constexpr size_t kRingWords = coll::kMaxRings * coll::kMaxRanksInRings;
-  std::vector<int64_t> found(size + 2 + kRingWords + kMaxRadices);
+  std::vector<int64_t> found(size + 3 + kRingWords + kMaxRadices);
   int64_t& ring_count = found[size + 1];
-  int64_t* ring_words = &found[size + 2];
+  int64_t* ring_words = &found[size + 3];
   const std::vector<int>& members = nodes[numbers[peers[rank].node]];
   if (members[0] == rank) {
     std::vector<gpu::BusId> gpus(members.size());
@@ -41,7 +41,8 @@ coll::Cluster agree_on_cluster(const Bootstrap& ranks, const std::vector<PeerInf
     for (size_t i = 0; i < order.size(); ++i) found[members[order[i]]] = static_cast<int64_t>(i);
     if (nodes.size() == 1) {
       found[size] = static_cast<int64_t>(shape);
-      for (const coll::Ring& ring : rings)
+      found[size + 2] = rings.pass_pairs ? 1 : 0;
+      for (const coll::Ring& ring : rings.all)
         std::copy(ring.begin(), ring.end(), ring_words + size * ring_count++);
       std::copy(radices.begin(), radices.end(), ring_words + kRingWords);
     }
@@ -54,9 +55,9 @@ coll::Cluster agree_on_cluster(const Bootstrap& ranks, const std::vector<PeerInf
   for (std::vector<int>& node : nodes) {
     std::sort(node.begin(), node.end(), [&](int a, int b) { return found[a] < found[b]; });
   }
-  std::vector<coll::Ring> rings;
+  coll::Rings rings{{}, found[size + 2] != 0};
   for (int64_t i = 0; i < ring_count; ++i, ring_words += size)
-    rings.emplace_back(ring_words, ring_words + size);
+    rings.all.emplace_back(ring_words, ring_words + size);
   const auto radices = found.end() - kMaxRadices;
   return coll::Cluster(nodes, shape, {radices, std::find(radices, found.end(), 0)}, cards,
                        std::move(rings));

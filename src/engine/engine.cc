@@ -16,19 +16,27 @@ void Engine::start(Task& task) {
 }
 
 bool Engine::advance() {
-  if (!(running_ != nullptr ? running_->advance() : agreement_.advance())) {
-    team_.check_peers();
-    return false;
+  const Terms& terms = agreement_.terms();
+  bool moved = !agreement_.done() && agreement_.advance();
+  if (running_ == nullptr) {
+    if (moved && terms.plan && (agreement_.done() || terms.are_provisional)) {
+      running_ = terms.by_flags ? static_cast<Executor*>(&device_executor_) : &host_executor_;
+      running_->start(*task_, terms);
+    }
+  } else if (!agreement_.is_refuted()) {
+    moved |= running_->advance();
+  } else if (device_executor_.stop()) {
+    running_ = nullptr;
+    agreement_.withdraw();
+    return true;
   }
-  if (running_ == nullptr && agreement_.done() && agreement_.terms().plan) {
-    running_ =
-        agreement_.terms().by_flags ? static_cast<Executor*>(&device_executor_) : &host_executor_;
-    running_->start(*task_, agreement_.terms());
-  } else if (running_ != nullptr ? running_->done() : agreement_.done()) {
+  if (!moved) {
+    team_.check_peers();
+  } else if (agreement_.done() && (running_ == nullptr || running_->done())) {
     running_ = nullptr;
     agreement_.release();
   }
-  return true;
+  return moved;
 }
 
 bool Engine::is_behind_program_stream() {

@@ -67,7 +67,8 @@ constexpr bool is_persistent_collective(int function) {
 constexpr bool may_be_absent(int function) {
   return is_persistent_collective(function) || has(function, "Isendrecv") ||
          has(function, "get_status_") || has(function, "from_group") || has(function, "ession") ||
-         has(function, "tach_buffer") || (kPsend_init <= function && function <= kParrived);
+         has(function, "tach_buffer") || (kPsend_init <= function && function <= kParrived) ||
+         function >= kXStream_create;
 }
 
 // If the MPI has any, Convoy serves the large-count form and the other name too.

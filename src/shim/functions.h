@@ -54,7 +54,7 @@
   CONVOY_FORMS(X, Neighbor_alltoall, Ineighbor_alltoall, 7, "bntbntc") \
   CONVOY_FORMS(X, Neighbor_alltoallv, Ineighbor_alltoallv, 9, "bOOtbIItc") \
   CONVOY_FORMS(X, Neighbor_alltoallw, Ineighbor_alltoallw, 9, "bO..bI..c") \
-  CONVOY_PLAIN(X, Barrier, 1, "c") \
+  CONVOY_PLAIN(X, Barrier, 1, "c") CONVOY_PLAIN(X, Ibarrier, 2, "cq") \
   CONVOY_PLAIN(X, Barrier_init, 3, "c.Q") CONVOY_EXTENSION(X, Barrier_init, 3, 0, "c.Q")
 
 #define CONVOY_MODE(X, name, nonblocking) \
@@ -160,6 +160,16 @@
   CONVOY_PLAIN(X, Session_init, 3, "i..") CONVOY_PLAIN(X, Session_finalize, 1, ".") \
   CONVOY_PLAIN(X, Group_from_session_pset, 3, "...")
 
+#define CONVOY_ENQUEUED(X, name, count, signature) \
+  CONVOY_EXTENSION(X, name##_enqueue, count, 0, signature) CONVOY_EXTENSION(X, name##_enqueue_c, count, 0, signature)
+#define CONVOY_MPICH_STREAMS(X) \
+  CONVOY_EXTENSION(X, Stream_create, 2, 0, "i.") CONVOY_EXTENSION(X, Stream_free, 1, 0, ".") \
+  CONVOY_EXTENSION(X, Stream_comm_create, 3, 0, "c.o") CONVOY_EXTENSION(X, Comm_get_stream, 3, 0, "c..") \
+  CONVOY_ENQUEUED(X, Send, 6, "snte.c") CONVOY_ENQUEUED(X, Isend, 7, "snte.cq") \
+  CONVOY_ENQUEUED(X, Recv, 7, "dnte.cu") CONVOY_ENQUEUED(X, Irecv, 7, "dnte.cq") \
+  CONVOY_ENQUEUED(X, Allreduce, 6, "bbntac") \
+  CONVOY_EXTENSION(X, Wait_enqueue, 2, 0, "..") CONVOY_EXTENSION(X, Waitall_enqueue, 3, 0, "...")
+
 #define CONVOY_FUNCTIONS(X) \
   CONVOY_PLAIN(X, Init, 2, "..") CONVOY_PLAIN(X, Init_thread, 4, "....") \
   CONVOY_PLAIN(X, Finalize, 0, "") \
@@ -174,7 +184,8 @@
   CONVOY_REQUESTS(X) \
   CONVOY_CONSTRUCTORS(X) CONVOY_FILES(X) CONVOY_ONE_SIDED(X) CONVOY_WINDOW_SYNCHRONISATION(X) \
   CONVOY_WINDOWS(X) CONVOY_OTHER_SYNCHRONISATION(X) CONVOY_PARTITIONED(X) \
-  CONVOY_EXTERNAL_PACKING(X) CONVOY_ATTACHING(X) CONVOY_DETACHING(X) CONVOY_SESSIONS(X)
+  CONVOY_EXTERNAL_PACKING(X) CONVOY_ATTACHING(X) CONVOY_DETACHING(X) CONVOY_SESSIONS(X) \
+  CONVOY_MPICH_STREAMS(X)
 // clang-format on
 
 namespace convoy::shim {

@@ -10,7 +10,7 @@ struct Arrangement {
   coll::Shape shape = coll::Shape::mesh;
   std::vector<int> order;    // of the ranks, as indices into the list that was given
   std::vector<int> radices;  // for a tree
-  std::vector<coll::Ring> rings{};
+  coll::Rings rings{};
 };
 
 // Takes each rank's GPU. The order of the GPUs does not depend on that of the ranks. If any is

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "base/function_ref.h"
+
 namespace convoy::topology {
 namespace {
 
@@ -50,11 +52,11 @@ class RingSearch {
 
 class RingPacking {
  public:
-  explicit RingPacking(Widths widths) : free_(std::move(widths)) {
+  RingPacking(Widths widths, FunctionRef<bool(coll::Ring&)> admits) : free_(std::move(widths)) {
     coll::Ring ring(free_.size());
     std::iota(ring.begin(), ring.end(), 0);
     do {
-      if (fits(ring)) all_.push_back(ring);
+      if (coll::Ring turned = ring; fits(ring) && admits(turned)) all_.push_back(turned);
     } while (std::next_permutation(ring.begin() + 1, ring.end()));
     extend(0);
   }
@@ -99,9 +101,25 @@ class RingPacking {
 
 coll::Ring widest_ring(Widths widths) { return RingSearch(std::move(widths)).best(); }
 
-std::vector<coll::Ring> disjoint_rings(Widths widths) {
+coll::Rings disjoint_rings(Widths widths) {
   if (widths.size() > coll::kMaxRanksInRings) return {};
-  return RingPacking(std::move(widths)).best();
+  std::vector<coll::Ring> any = RingPacking(widths, [](coll::Ring&) { return true; }).best();
+  // A pair's link must be wide enough for all the rings, whichever way they take it.
+  const auto begins_with_pairs = [&](const coll::Ring& ring) {
+    for (size_t place = 0; place < ring.size(); place += 2) {
+      if (place + 1 == ring.size() ||
+          widths[ring[place]][ring[place + 1]] < static_cast<int>(any.size()))
+        return false;
+    }
+    return true;
+  };
+  std::vector<coll::Ring> paired = RingPacking(widths, [&](coll::Ring& ring) {
+                                     if (!begins_with_pairs(ring))
+                                       std::rotate(ring.begin(), ring.begin() + 1, ring.end());
+                                     return begins_with_pairs(ring);
+                                   }).best();
+  if (any.size() > 1 && paired.size() >= any.size()) return {std::move(paired), true};
+  return {std::move(any)};
 }
 
 }  // namespace convoy::topology

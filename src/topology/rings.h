@@ -15,6 +15,6 @@ coll::Ring widest_ring(Widths widths);
 
 // As many as it finds, of which no two take a link in the same direction. None if there are too
 // many GPUs.
-std::vector<coll::Ring> disjoint_rings(Widths widths);
+coll::Rings disjoint_rings(Widths widths);
 
 }  // namespace convoy::topology

@@ -63,7 +63,12 @@ class Exchange {
 // block from its process's shared pool, with exchanges, progress flags and scratch. No call waits.
 class Node {
  public:
+  // Of the counters. A schedule's rounds have the first four, and the others count calls.
   static constexpr int kMaxLanes = 8;
+  static constexpr int kLaunchedLane = 4;
+  static constexpr int kStartedLane = 5;
+  static constexpr int kFinishedLane = 6;
+  static constexpr int kLeftLane = 7;
   static constexpr uint64_t table_bytes(int ranks) { return round_up(256 + 16 * ranks, kApart); }
 
   // Takes this rank's block. Of its scratch, only `granted` bytes count against the cap at first.

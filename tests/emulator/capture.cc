@@ -1,6 +1,7 @@
 #include "tests/emulator/capture.h"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "base/immortal.h"
@@ -11,6 +12,7 @@ namespace {
 
 using Captures = std::vector<std::shared_ptr<Capture>>;
 thread_local int own_capture_mode = kGlobalCapture;
+thread_local bool is_in_host_function = false;
 
 template <class Conflicts>
 Result invalidate(Result error, const Conflicts& conflicts) {
@@ -50,6 +52,8 @@ Result end_capture(Stream& stream, Graph& graph) {
   const std::shared_ptr<Capture> capture = stream.capture;
   if (!capture) return kIllegalState;
   if (capture->streams[0] != &stream) return kCaptureUnmatched;
+  if (capture->mode != kRelaxedCapture && capture->thread != std::this_thread::get_id())
+    return kCaptureWrongThread;
   bool is_joined = true;
   for (Stream* each : std::exchange(capture->streams, {})) {
     is_joined &= each == &stream || each->joined == each->captured;
@@ -84,6 +88,26 @@ Result submit(Stream& stream, const Node& node) {
     node(stream);
   }
   return kSuccess;
+}
+
+// On another thread, since no query waits for it.
+Result submit_host_function(Stream& stream, void (*function)(void*), void* argument) {
+  return submit(stream, [=](Stream& target) {
+    target.enqueue({});
+    target.waiting.back().until = [=, call = std::make_shared<std::future<void>>()] {
+      if (!call->valid()) {
+        *call = std::async(std::launch::async, [=] {
+          is_in_host_function = true;
+          function(argument);
+        });
+      }
+      return call->wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    };
+  });
+}
+
+void before_any_call() {
+  if (is_in_host_function) violation("a host function must not call the driver");
 }
 
 Result record(Event& event, Stream& stream) {

@@ -33,9 +33,11 @@ int exchange_capture_mode(int mode);
 
 // Now, or in each replay.
 Result submit(Stream& stream, const Node& node);
+Result submit_host_function(Stream& stream, void (*function)(void*), void* argument);
 Result record(Event& event, Stream& stream);
 Result wait_in(Stream& stream, const Event& event);
 
+void before_any_call();
 // These come before a call, which they may refuse. That invalidates the capture.
 Result before_asking_after(const Stream& stream);
 Result before_asking_after(const Event& event);

@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "base/immortal.h"
-#include "gpu/kernels/parameters.h"
+#include "gpu/kernels/mailbox.h"
 
 namespace emulator {
 namespace {
@@ -256,6 +256,7 @@ void* instantiate(void* graph, Context& context) {
 }
 
 Result launch_graph(void* graph, Stream& stream) {
+  if (stream.capture) return before_asking_after(stream);
   Result result = kSuccess;
   for (const Node& node : driver().graphs.get(graph)) result = submit(stream, node);
   return result;
@@ -307,7 +308,8 @@ Result queue_launch(void* handle, unsigned blocks, unsigned threads, const void*
   if (blocks == 0) return kInvalidValue;
   // The kernels count on it.
   if (threads != convoy::gpu::kThreadsPerBlock ||
-      (kernel.waits ? blocks > convoy::gpu::kMaxBlocks : (blocks & (blocks - 1)) != 0)) {
+      (kernel.waits ? blocks > convoy::gpu::kMaxBlocksWithMessages
+                    : (blocks & (blocks - 1)) != 0)) {
     violation("a grid does not have the shape that its kernel needs");
   }
   const auto* bytes = static_cast<const char*>(parameter);

@@ -1,6 +1,7 @@
 #include "tests/emulator/kernels.h"
 
-#include "gpu/kernels/move.h"
+#include "gpu/kernels/copier.h"
+#include "gpu/kernels/matcher.h"
 #include "gpu/kernels/run.h"
 #include "gpu/kernels/stage.h"
 #include "tests/emulator/thread_view.h"
@@ -18,9 +19,8 @@ Kernel plain() {
           }};
 }
 
-template <class Body>
-Kernel waiting() {
-  using Parameters = typename Body::Parameters;
+template <class Body, class Parameters>
+Kernel::Turn start_waiting(const void* parameter) {
   struct Block {
     explicit Block(const Parameters& parameters)
         : body(parameters,
@@ -28,10 +28,19 @@ Kernel waiting() {
     typename Body::Shared shared;
     Body body;
   };
-  return {sizeof(Parameters), true, [](const void* parameter) -> Kernel::Turn {
-            const auto block = std::make_shared<Block>(*static_cast<const Parameters*>(parameter));
-            return [block] { return block->body.turn(); };
-          }};
+  const auto block = std::make_shared<Block>(*static_cast<const Parameters*>(parameter));
+  return [block] { return block->body.turn(); };
+}
+
+// As kernels.cu has it.
+Kernel::Turn start_run(const void* parameter) {
+  using gpu::RunParameters;
+  const unsigned first = static_cast<const RunParameters*>(parameter)->messages.first_block;
+  if (ThreadView::block() < first)
+    return start_waiting<gpu::Run<ThreadView>, RunParameters>(parameter);
+  if (ThreadView::block() == first)
+    return start_waiting<gpu::Matcher<ThreadView>, RunParameters>(parameter);
+  return start_waiting<gpu::ChunkCopier<ThreadView>, RunParameters>(parameter);
 }
 
 }  // namespace
@@ -41,8 +50,10 @@ const Kernel* find_kernel(const std::string& name) {
     auto* kernels = new std::map(example_kernels());
     kernels->insert({{"convoy_combine", plain<gpu::CombineBatch, gpu::combine<ThreadView>>()},
                      {"convoy_move", plain<gpu::MoveBatch, gpu::move<ThreadView>>()},
-                     {"convoy_run", waiting<gpu::Run<ThreadView>>()},
-                     {"convoy_stage", waiting<gpu::Stage<ThreadView>>()}});
+                     {"convoy_run", {sizeof(gpu::RunParameters), true, start_run}},
+                     {"convoy_stage",
+                      {sizeof(gpu::StageParameters), true,
+                       start_waiting<gpu::Stage<ThreadView>, gpu::StageParameters>}}});
     return kernels;
   }();
   const auto found = all->find(name);

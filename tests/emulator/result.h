@@ -30,6 +30,7 @@ enum Result : int {
   kCaptureIsolation = 905,
   kCaptureImplicit = 906,
   kCapturedEvent = 907,
+  kCaptureWrongThread = 908,
 };
 
 }  // namespace emulator

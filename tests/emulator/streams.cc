@@ -1,5 +1,7 @@
 #include "tests/emulator/streams.h"
 
+#include <algorithm>
+#include <map>
 #include <thread>
 
 #include "tests/emulator/machine.h"
@@ -53,6 +55,14 @@ void Context::activate() {
   active = true;
   default_stream = std::make_shared<Stream>(*this, true);
   ++machine().counts.contexts;
+}
+
+Stream& Context::stream_of_thread() {
+  thread_local std::map<Context*, std::weak_ptr<Stream>> own_streams;
+  std::shared_ptr<Stream> own = own_streams[this].lock();
+  if (std::count(streams.begin(), streams.end(), own) == 0)
+    own_streams[this] = own = streams.emplace_back(std::make_shared<Stream>(*this, true));
+  return *own;
 }
 
 void Context::synchronize() {

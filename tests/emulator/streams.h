@@ -63,6 +63,7 @@ struct Context {
   explicit Context(int gpu) : gpu(gpu) {}
 
   void activate();
+  Stream& stream_of_thread();
   void synchronize();
   // Loses all streams, events and memory, and the work that was queued.
   void reset();

@@ -107,6 +107,7 @@ const char* ThreadView::source(const char* address, uint64_t bytes, uint64_t ali
   if (window.loses_reads) return elsewhere.data();
   if (state_.memory == nullptr) return window.contents + offset;
   state_.memory->before_load();
+  if (window.on_host) state_.memory->before_far_load(window.contents + offset);
   return window.cache == nullptr ? window.contents + offset
                                  : window.cache->read(offset, bytes, state_.memory->acquired());
 }

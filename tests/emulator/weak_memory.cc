@@ -36,6 +36,16 @@ void BlockMemory::Buffer::land(size_t count) {
   before_barrier = 0;
 }
 
+void BlockMemory::before_far_load(const char* place) {
+  Buffer& far = buffers_[static_cast<size_t>(Reach::far)];
+  const auto first = far.stores.begin();
+  const auto covers = [&](const Store& store) {
+    return store.to <= place && place < store.to + store.bytes;
+  };
+  if (std::any_of(first, first + static_cast<ptrdiff_t>(far.before_barrier), covers))
+    far.land(far.before_barrier);
+}
+
 void BlockMemory::poke(uint64_t* to, uint64_t word) {
   // No turn pokes an address twice.
   for (size_t i = 0; i < left_over_; ++i) {

@@ -65,6 +65,8 @@ class BlockMemory {
   void before_load() {
     if (buffers_[0].before_barrier > 0) buffers_[0].land(buffers_[0].before_barrier);
   }
+  // Likewise, if the load is of host memory. Others go on to see those as late as they may.
+  void before_far_load(const char* place);
   void poke(uint64_t* to, uint64_t word);
 
   void acquire() { acquired_ = Cache::next_moment(); }

@@ -22,6 +22,13 @@ inline Rig threads_on_one_gpu(int ranks) {
   return {{ranks}, [](int) { return std::make_unique<SharedContext>(first_gpu().context()); }};
 }
 
+inline Reason queue(engine::Enqueuer& enqueuer, const engine::Task& task, Waiter& waiter) {
+  const auto call = std::make_shared<engine::QueuedCall>();
+  call->task = task;
+  enqueuer.plan(*call);
+  return enqueuer.run(call, waiter);
+}
+
 // Device memory, and a stream to use it in.
 class DeviceArray {
  public:

@@ -22,13 +22,14 @@ void expect_queued_sum(int count) {
   EXPECT_THAT(threads_on_one_gpu(1).run([&](Rank& own) {
     Summer summer(own, 1, 2 * count);
     Waiter waiter(kSecondsToHang, true);
-    engine::Enqueuer enqueuer(own.new_team(transport::Team::Purpose::queued_calls), own.device);
+    engine::Enqueuer enqueuer(own.new_team(transport::Team::Purpose::queued_calls), own.device,
+                              false);
     ASSERT_EQ(enqueuer.connect("one rank", waiter), Reason::none);
     enqueuer.configure(summer.data.queue().stream(), kSecondsToHang, waiter);
     engine::Task& task = summer.prepare(count, 5);
     task.problem.in_place = false;
     task.output[0].skip(task.bytes);
-    EXPECT_EQ(enqueuer.run(task, waiter).queueing, Reason::queued);
+    EXPECT_EQ(queue(enqueuer, task, waiter), Reason::queued);
     const std::vector<int> both = summer.data.read<int>(size_t{2} * count);
     EXPECT_TRUE(std::equal(both.begin(), both.begin() + count, both.begin() + count));
     enqueuer.close(waiter);

@@ -86,12 +86,13 @@ TEST_P(ThreadRanks, QueueSumsAndReplayThemFromAGraph) {
     Summer summer(own, ranks, kFlags);
     gpu::Handle stream = summer.data.queue().stream();
     Waiter waiter(kSecondsToHang, true);
-    engine::Enqueuer enqueuer(own.new_team(transport::Team::Purpose::queued_calls), own.device);
+    engine::Enqueuer enqueuer(own.new_team(transport::Team::Purpose::queued_calls), own.device,
+                              false);
     ASSERT_EQ(enqueuer.connect("the test's ranks", waiter), Reason::none);
     enqueuer.configure(stream, kSecondsToHang / 2, waiter);
     for (const int count : {kPackets, kFlags}) {
       engine::Task& task = summer.prepare(count, 0);
-      const auto enqueue = [&] { EXPECT_EQ(enqueuer.run(task, waiter).queueing, Reason::queued); };
+      const auto enqueue = [&] { EXPECT_EQ(queue(enqueuer, task, waiter), Reason::queued); };
       meet();
       enqueue();
       EXPECT_TRUE(summer.has_the_sum());
@@ -157,13 +158,13 @@ TEST_P(ThreadRanks, VoteQueueAndSendOverTheSameConnections) {
     // The first gets much scratch, and so a second slab.
     std::list<engine::Enqueuer> queues;
     for (int salt = 1; salt <= 2; ++salt) {
-      engine::Enqueuer& enqueuer =
-          queues.emplace_back(own.new_team(transport::Team::Purpose::queued_calls), own.device);
+      engine::Enqueuer& enqueuer = queues.emplace_back(
+          own.new_team(transport::Team::Purpose::queued_calls), own.device, false);
       ASSERT_EQ(enqueuer.connect("the test's ranks", waiter), Reason::none);
       enqueuer.configure(summer.data.queue().stream(), kSecondsToHang / 2, waiter);
       engine::Task& task = summer.prepare(kFlags, salt);
       meet();
-      EXPECT_EQ(enqueuer.run(task, waiter).queueing, Reason::queued);
+      EXPECT_EQ(queue(enqueuer, task, waiter), Reason::queued);
       EXPECT_TRUE(summer.has_the_sum());
       meet();
       EXPECT_EQ(opens, 2 * (ranks - 1));

@@ -276,13 +276,16 @@ TEST_F(Bench, TimesHalos) {
         ContainsRegex("device memory, with an interior kernel\n[^\n]*\nhalo_isend +1.3 +convoy "));
     EXPECT_EQ(run({"python3", "-m", "json.tool", path("json")}).status, 0);
     const std::vector<Row> rows = csv_rows("out");
-    // Memories, ways, boxes, with the interior or not, and contenders.
-    EXPECT_EQ(rows.size(), 2 * 3 * 2 * 2 * 2);
+    // Memories, ways, boxes, with the interior or not, and contenders. Then the two in a stream.
+    EXPECT_EQ(rows.size(), 2 * 3 * 2 * 2 * 2 + 2 * 2);
     for (const Row& row : rows) {
       EXPECT_EQ(row.at("bytes"), row.at("box") == "1" ? "208" : "1744");
       EXPECT_EQ(row.at("overlap").empty(), row.at("interior") == "false");
       EXPECT_EQ(row.at("right"), "true");
-      if (row.at("contender") == "convoy" && row.at("memory") == "device") {
+      if (row.at("form") == "queued" || row.at("form") == "graph") {
+        EXPECT_EQ(row.at("route"), "engine: queued");
+        EXPECT_EQ(row.at("launches"), row.at("form") == "queued" ? "1" : "");
+      } else if (row.at("contender") == "convoy" && row.at("memory") == "device") {
         EXPECT_THAT(std::stod(row.at("launches")), testing::AllOf(testing::Ge(2), testing::Lt(26)));
       } else {
         EXPECT_EQ(row.at("launches"), "");

@@ -142,6 +142,7 @@ TEST(Counts, MeetTheirBounds) {
   const Finished finished = Job(4).never_parking().run_tests("Cost.*:OneLaunch.*-*1GiB");
   EXPECT_EQ(finished.status, 0);
   std::cout << finished.output;
+  Job(8).never_parking().passes("OneLaunch.Sums*");
   Job(4).host_driven().passes("Cost.*");
   Job(32).host_driven().passes("Cost.OfASparse*");
 }

@@ -105,9 +105,13 @@ TEST(Flags, NeedEveryFence) {
   NEEDS_EMULATOR();
   const auto run_without = [](const std::string& fence) {
     Job job = with_short_rounds(2).set("CONVOY_TIMEOUT=1").set("TEST_CALLS=100");
-    const bool is_for_queued_calls = fence.find("enqueued.h") == 0;
+    const std::string file = fence.substr(0, fence.find('.'));
+    const bool is_for_messages = file == "matcher" || file == "copier" || file == "message_block";
+    if (is_for_messages) job = Job(2).set("CONVOY_TIMEOUT=1");
     return job.set("EMULATOR_WITHOUT=" + fence)
-        .run_tests(is_for_queued_calls ? "HeldStream.LeavesNothing*" : "Flags.Carry*");
+        .run_tests(is_for_messages      ? "RandomQueues.*:Queued.MessagesHaveAnySize"
+                   : file == "enqueued" ? "HeldStream.LeavesNothing*"
+                                        : "Flags.Carry*");
   };
   ASSERT_EQ(run_without("nothing").status, 0);
   const std::regex fence(R"(Gpu::(barrier|acquire|release)\()");

@@ -46,7 +46,11 @@ INSTANTIATE_TEST_SUITE_P(Every, Placement, testing::Values("0011", "00112", "010
 TEST_F(OnNodes, PipelineThroughLittleScratch) {
   placed("0102").on_host().set("CONVOY_SCRATCH=1M").passes("Collectives.ArePipelined");
   NEEDS_GPU();
-  placed("0011").set("CONVOY_SCRATCH=2M").passes("Collectives.ArePipelined");
+  placed("0011").set("CONVOY_SCRATCH=4M").passes("Collectives.ArePipelined");
+  placed("0011")
+      .set("CONVOY_SCRATCH=2M")
+      .set("TEST_LINK=gpu: host-driven, for lack of memory for flags")
+      .passes("Collectives.ArePipelined");
 }
 
 TEST_F(OnNodes, KeepPartialSumsOfHalvesAsFloats) {
@@ -94,10 +98,23 @@ TEST_F(OnNodes, ServeThreads) {
 
 TEST_F(OnNodes, SendNoMoreThanTheyMust) {
   for (const char* nodes : {"00001111", "01010101"}) {
-    const Finished finished = placed(nodes).run_tests("Nodes.SendNoMore*");
+    const Finished finished = placed(nodes).run_tests("Nodes.SendNoMoreThan*");
     EXPECT_EQ(finished.status, 0);
     std::cout << nodes << ": " << finished.output;
   }
+}
+
+TEST_F(OnNodes, TakeOneLaunchThatNoVoteHoldsUp) {
+  NEEDS_EMULATOR();
+  placed("0011").never_parking().passes("Nodes.WaitFor*");
+  placed("0011").set("TEST_THREADS=1").passes("Nodes.LaunchBefore*");
+}
+
+TEST_F(OnNodes, SendNoMoreForQueuedCalls) {
+  NEEDS_EMULATOR();
+  const Finished finished = placed("0011").run_tests("Nodes.SendNoMoreFor*");
+  EXPECT_EQ(finished.status, 0);
+  std::cout << finished.output;
 }
 
 TEST_F(OnNodes, LeaveSignalHandlersAlone) { placed("01").passes("Nodes.LeaveThePrograms*"); }
@@ -166,11 +183,44 @@ TEST_F(OnNodes, ReplaceACommunicatorThatHasFailed) {
   }
 }
 
-TEST_F(OnNodes, QueueNoCall) {
+TEST_F(OnNodes, QueueCollectives) {
   NEEDS_GPU();
   placed("001")
-      .set("TEST_WHY=several nodes")
-      .passes_saying("NotQueued.Calls*", {"cannot be queued: several nodes"});
+      .set("TEST_ROUNDS=25")
+      .passes_saying("Enqueue.*", {"cannot run on 3 ranks of several nodes"});
+  if (!on_real_gpu())
+    placed("011").set("TEST_REPLAYS=1100").passes("HeldStream.LetsARoot*:HeldStream.Holds*");
+}
+
+TEST_F(OnNodes, QueueMessages) {
+  NEEDS_GPU();
+  placed("001").passes("Queued.*:RandomQueues.*");
+  placed("01").set("CONVOY_SCRATCH=16M").set("TEST_SEED=4").passes("Queued.*:RandomQueues.*");
+  if (!on_real_gpu()) placed("0101").passes("QueuedHalo.*");
+}
+
+TEST_F(OnNodes, QueueNothingWithoutUcx) {
+  NEEDS_GPU();
+  placed("001")
+      .set("CONVOY_NETWORK=mpi")
+      .set("TEST_WHY=nodes are linked through MPI")
+      .passes_saying("NotQueued.Calls*", {"cannot be queued"});
+}
+
+TEST_F(OnNodes, EndQueuedKernelsAfterAFailure) {
+  NEEDS_EMULATOR();
+  placed("001").passes_saying("FailingMessages.*",
+                              {"a receive from rank 2 with tag 3 is shorter than its message",
+                               "it waits for a receive from rank 2 with tag 7"});
+  placed("01").says_after_a_death("DeadPeer.*",
+                                  {"the connection to rank 1", "rank 0 has its error"});
+}
+
+TEST_F(OnNodes, ReplayASolver) {
+  NEEDS_EMULATED_CUDA();
+  const Finished finished = placed("0011").run_program({built("bin/cg"), "gpu"});
+  EXPECT_EQ(finished.status, 0) << finished.output;
+  EXPECT_THAT(finished.output, ContainsRegex("replayed from a graph .*; 0 ranks differ"));
 }
 
 TEST_F(OnNodes, SumInOneOrderWhateverScratchIsFree) {
@@ -199,7 +249,7 @@ TEST_F(OnNodes, GiveDeviceMemoryToAUcxOverTcpOnlyIfTold) {
       .set("OMPI_MCA_osc=^ucx")
       // These nodes are one machine, whose GPUs UCX would otherwise link by IPC.
       .set("CONVOY_UCX_TLS=tcp,cuda_copy");
-  const Finished finished = job.run_tests("Nodes.PinMemory*:Nodes.WaitFor*");
+  const Finished finished = job.run_tests("Nodes.PinMemory*");
   EXPECT_EQ(finished.status, 0);
   std::cout << finished.output;
   job.set("CONVOY_GPUDIRECT=yes")
@@ -218,13 +268,17 @@ class OverAnAwareMpi : public OnNodes {
   static Job aware() {
     return placed("0011").preload(built("tests/lib/.libs/gpu_aware_messages.so"));
   }
+  static Job directly(Job job) {
+    return job.set("TEST_DIRECT=1")
+        .set("TEST_LINK=gpu: host-driven, as the network writes to the GPU");
+  }
   static Job on_slingshot() {
     return aware().set("CONVOY_TOPOLOGY=" + fixture("xgmi8")).set("CONVOY_PEER_ACCESS=yes");
   }
 };
 
 TEST_F(OverAnAwareMpi, DeviceMemoryGoesToAFabricThatUcxDoesNotDrive) {
-  on_slingshot().set("TEST_DIRECT=1").passes("Nodes.PinMemory*:Collectives.RunOnTheEngine");
+  directly(on_slingshot()).passes("Nodes.PinMemory*:Collectives.RunOnTheEngine");
   on_slingshot().set("CONVOY_GPUDIRECT=no").passes("Nodes.PinMemory*");
 }
 
@@ -232,7 +286,7 @@ TEST_F(OverAnAwareMpi, MemoryIsPinnedWithoutEvidenceOfGpudirect) {
   aware().set("CONVOY_NETWORK=mpi").passes("Nodes.PinMemory*");
   Job on_infiniband = aware().set("CONVOY_TOPOLOGY=" + fixture("nvlink4"));
   on_infiniband.passes("Nodes.PinMemory*");
-  on_infiniband.set("EMULATOR_MODE=dmabuf").set("TEST_DIRECT=1").passes("Nodes.PinMemory*");
+  directly(on_infiniband.set("EMULATOR_MODE=dmabuf")).passes("Nodes.PinMemory*");
 }
 
 TEST_F(OverAnAwareMpi, AllStepDownIfOneCardFailsItsTrial) {
@@ -311,7 +365,7 @@ TEST(Info, DrawsAndExplainsAnotherMachine) {
   EXPECT_THAT(info({"--topology", fixture("pcie8"), "--explain", "Allreduce"}).output,
               ContainsRegex("bcube.2x2x2.\n.*steps per round +7\n.*sockets +32 MiB\n"));
   EXPECT_THAT(info({"--topology", fixture("nvlink4"), "--cluster=2x4", "--size", "16M"}).output,
-              ContainsRegex("hierarchical\n.*NVLink +96 MiB\n.*network, out +16 MiB\n"
+              ContainsRegex("butterfly\n.*NVLink +96 MiB\n.*network, out +16 MiB\n"
                             "Predicted.*not measured\n +hierarchical +[0-9.]+ us\n +butterfly"));
 }
 

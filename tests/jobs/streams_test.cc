@@ -79,6 +79,52 @@ TEST(Enqueue, ReportsAFailure) {
       {"the process of rank 1 of this communicator has ended", "rank 0 has its error"});
 }
 
+TEST(QueueAll, GivesTheRightValues) {
+  NEEDS_GPU();
+  Job(3).passes("Queued.*:RandomQueues.*");
+  Job(1).passes("Queued.*:RandomQueues.*");
+  Job(2, all_mpis().back())
+      .set("CONVOY_SCRATCH=16M")
+      .set("TEST_SEED=2")
+      .passes("Queued.*:RandomQueues.*");
+}
+
+TEST(QueueAll, NeverWaits) {
+  NEEDS_EMULATOR();
+  Job(4).passes("QueuedHalo.*");
+}
+
+TEST(QueueAll, WorksOnRocm) {
+  if (!has_gpu_tests(true) || on_real_gpu()) GTEST_SKIP() << "needs the emulator of HIP";
+  Job(2).set("TEST_VENDOR=rocm").set("TEST_SEED=3").passes("RandomQueues.*:QueuedHalo.IsOne*");
+}
+
+TEST(QueueAll, NamesARuleThatIsBroken) {
+  NEEDS_GPU();
+  Job(2).passes_saying(
+      "QueueRules.*",
+      {"MPI_Irecv: with convoy_enqueue=all, a receive must name its source and its tag",
+       "the data of a message must be in the memory of the stream's GPU", "no probe can see them",
+       "at most 256 sends and receives", "only MPI_Wait and MPI_Waitall",
+       "started before the capture"});
+}
+
+TEST(QueueAll, ReportsAFailure) {
+  NEEDS_EMULATOR();
+  Job(3).passes_saying(
+      "FailingMessages.*",
+      {"a receive from rank 2 with tag 3 is shorter than its message",
+       "it waits for a receive from rank 2 with tag 7", "a graph ran while messages"});
+  if (all_mpis()[0].name != "openmpi") return;
+  Job(2).says_after_a_death("DeadPeer.*", {"the process of rank 1", "rank 0 has its error"});
+}
+
+// scripts/check-abi runs it over an MPICH that has them.
+TEST(QueueAll, HidesMpichsNamesWhereTheMpiLacksThem) {
+  NEEDS_GPU();
+  for (const Mpi& mpi : all_mpis()) Job(2, mpi).passes("MpichStreams.*");
+}
+
 TEST(Example, ReplaysASolver) {
   NEEDS_EMULATED_CUDA();
   const auto expect_output = [](const Job& job, const std::vector<std::string>& command,

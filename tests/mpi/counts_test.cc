@@ -30,10 +30,10 @@ class Cost : public MpiTest {
 
   // `least` is what the ranks together must move between GPUs.
   template <class Call>
-  void expect_lean(const char* name, uint64_t least, const Call& call, bool has_gaps = false) {
+  void expect_lean(const char* name, uint64_t least, const Call& call) {
     SCOPED_TRACE(name);
     const Counts cost = of_warm(call);
-    EXPECT_ENGINE(has_gaps ? kGaps : "");
+    EXPECT_ENGINE();
     EXPECT_EQ(cost.host_link_bytes, 0);
     EXPECT_LE(cost.launches + cost.copies, cost.run_launches > 0 ? 1 : 12);
     EXPECT_EQ(cost.allocations, 0);
@@ -157,7 +157,7 @@ TEST_F(OneLaunch, Serves8BytesTo16MiB) {
 }
 
 TEST_F(OneLaunch, SumsPacketsInRegistersWithoutAFence) {
-  for (const uint64_t bytes : {16 * kKiB, 64 * kKiB, 100 * kKiB, 256 * kKiB, kMiB}) {
+  for (const uint64_t bytes : {16 * kKiB, 64 * kKiB, 100 * kKiB, 256 * kKiB, kMiB - 4, kMiB}) {
     SCOPED_TRACE(bytes);
     const int count = static_cast<int>(bytes / sizeof(int));
     const Buffer<int> input(Memory::device, count, 1);
@@ -170,8 +170,7 @@ TEST_F(OneLaunch, SumsPacketsInRegistersWithoutAFence) {
     const emulator::SideEffects after = side_effects();
     EXPECT_ENGINE();
     EXPECT_TRUE(same(output.get(), std::vector(count, size)));
-    // With fewer ranks, one exchange by flags is quicker than two by packets.
-    const bool by_packets = bytes <= (size < 4 ? 64 : 256) * kKiB;
+    const bool by_packets = bytes < kMiB;
     EXPECT_EQ(after.peer_fences == before.peer_fences, by_packets);
     if (by_packets) {
       EXPECT_EQ(after.local_stores - before.local_stores, bytes);
@@ -239,13 +238,10 @@ TEST_F(Cost, OfSubarraysInShortRunsIsAFewLaunches) {
   gpu().finish_all();
   const std::vector<int> ones(size, 1);
   const std::vector<int> zeros(size, 0);
-  expect_lean(
-      "alltoallw", values.size() * sizeof(double) * (size - 1),
-      [&] {
-        MPI_Alltoallw(input.data(), ones.data(), zeros.data(), send_types.data(), output.data(),
-                      ones.data(), zeros.data(), receive_types.data(), comm);
-      },
-      true);
+  expect_lean("alltoallw", values.size() * sizeof(double) * (size - 1), [&] {
+    MPI_Alltoallw(input.data(), ones.data(), zeros.data(), send_types.data(), output.data(),
+                  ones.data(), zeros.data(), receive_types.data(), comm);
+  });
   EXPECT_TRUE(same(output.get(), expected));
 }
 

@@ -39,7 +39,7 @@ TEST_F(Direct, ServesEveryCallWhoseBuffersItCanReach) {
   Trial trial{Collective::allgather, comm, 4200, kCommonInts};
   if (rank == 1) trial.receive_shape = &shape_named("vector");
   trial.run();
-  expect_direct(false, kGaps);
+  expect_direct(false);
 }
 
 using ZeroCopy = Direct;

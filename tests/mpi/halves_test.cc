@@ -151,7 +151,7 @@ class Learning : public MpiTest {
 
   static void expect_engine() { EXPECT_ENGINE(); }
   // A split along an inner axis leaves gaps.
-  static void expect_engine_for_slices() { EXPECT_ENGINE(kGaps); }
+  static void expect_engine_for_slices() { EXPECT_ENGINE("data with gaps"); }
   static void expect_staged() { EXPECT_THAT(last_route(), StartsWith("stage")); }
 };
 

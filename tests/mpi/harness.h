@@ -44,7 +44,6 @@ std::string usual_link();
 std::string usual_route(const std::string& excuse = "");
 #define EXPECT_ENGINE(...) \
   EXPECT_THAT(::test::last_route(), testing::MatchesRegex(::test::usual_route(__VA_ARGS__)))
-constexpr const char* kGaps = "data with gaps";
 constexpr const char* kTooManyAtOnce = "lack of memory for flags";
 
 // Whether a real machine lacks the GPUs, or the MPS, for all ranks' kernels to run at once. Comes

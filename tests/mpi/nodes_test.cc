@@ -23,6 +23,14 @@ uint64_t bytes_sent_by_this_node() {
   return total;
 }
 
+uint64_t bytes_sent_once_all_are_done() {
+  gpu().finish_all();
+  MPI_Barrier(MPI_COMM_WORLD);
+  const uint64_t bytes = bytes_sent_by_this_node();
+  MPI_Barrier(MPI_COMM_WORLD);
+  return bytes;
+}
+
 using Nodes = MpiTest;
 
 // On two nodes.
@@ -61,6 +69,7 @@ TEST_F(Nodes, PinMemoryOnlyIfTheNetworkNeedsIt) {
   EXPECT_EQ(counts().pinned_memory <= 2 * kMiB, env_number("TEST_DIRECT", 0) != 0);
 }
 
+// The launcher has the emulator's clock stand still, so that nothing parks.
 TEST_F(Nodes, WaitForTheirGpuSeldom) {
   const Buffer<float> values(Memory::device, std::vector(4 << 20, 1.0F));
   const auto sum = [&] {
@@ -71,9 +80,64 @@ TEST_F(Nodes, WaitForTheirGpuSeldom) {
   sum();
   const uint64_t waits = counts().waits - before.waits;
   EXPECT_ENGINE();
-  EXPECT_LT(waits, 50);
+  EXPECT_LE(waits, 8);
+  EXPECT_EQ(counts().launches - before.launches, 1);
   EXPECT_TRUE(same(values.get(), std::vector(4 << 20, static_cast<float>(size * size))));
   if (rank == 0) std::cout << waits << " waits\n";
+}
+
+// The last rank enters a call only once the first has launched its kernel for that.
+TEST_F(Nodes, LaunchBeforeTheOthersHaveVoted) {
+  const Buffer<int> values(Memory::device, kLarge, 1);
+  const auto sum = [&] {
+    MPI_Allreduce(MPI_IN_PLACE, values.data(), kLarge, MPI_INT, MPI_SUM, comm);
+  };
+  sum();
+  std::thread watcher;
+  if (rank == 0) {
+    watcher = std::thread([last = size - 1, before = counts().run_launches] {
+      while (counts().run_launches == before) std::this_thread::yield();
+      MPI_Send(nullptr, 0, MPI_INT, last, 0, MPI_COMM_WORLD);
+    });
+  }
+  if (rank == size - 1) MPI_Recv(nullptr, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  sum();
+  if (rank == 0) watcher.join();
+  EXPECT_ENGINE();
+  // Here the first node's guess is wrong, and its input must still be whole.
+  const Buffer<int> on_host(Memory::host, values.get());
+  const Buffer<int>& own = rank == size - 1 ? on_host : values;
+  MPI_Allreduce(MPI_IN_PLACE, own.data(), kLarge, MPI_INT, MPI_SUM, comm);
+  EXPECT_THAT(last_route(), EndsWith("pinned: mixed memory"));
+  EXPECT_TRUE(same(own.get(), std::vector(kLarge, size * size * size)));
+  expect_sum(comm, Memory::device);
+  EXPECT_ENGINE();
+}
+
+// On two nodes, as a share of what the same steps send when they are not queued.
+TEST_F(Nodes, SendNoMoreForQueuedCalls) {
+  constexpr int kSteps = 20;
+  for (const int count : {8000, 400000}) {
+    const Buffer<int> in(Memory::device, count, 1);
+    const Buffer<int> out(Memory::device, count);
+    const int peer = (rank + size / 2) % size;
+    std::vector<double> bytes;
+    for (const char* enqueues : {"false", "all"}) {
+      set_hint(comm, "convoy_enqueue", enqueues);
+      uint64_t before = 0;
+      for (int step = -2; step < kSteps; ++step) {
+        if (step == 0) before = bytes_sent_once_all_are_done();
+        MPI_Sendrecv(in.data(), count, MPI_INT, peer, 0, out.data(), count, MPI_INT, peer, 0, comm,
+                     MPI_STATUS_IGNORE);
+        MPI_Allreduce(in.data(), out.data(), count, MPI_INT, MPI_SUM, comm);
+      }
+      bytes.push_back(static_cast<double>(bytes_sent_once_all_are_done() - before));
+    }
+    EXPECT_THAT(last_route(), EndsWith(": queued"));
+    // The count includes TCP's acknowledgements, whose number varies.
+    EXPECT_LE(bytes[1] / bytes[0], 1.02);
+    if (rank == 0) std::cout << "queued steps sent " << bytes[1] / bytes[0] << " times as much\n";
+  }
 }
 
 // On nodes of two ranks each. The launcher says in CONVOY_NARROW_SUMS what to expect.

@@ -55,4 +55,24 @@ class OwnStreamTest : public MpiTest {
   int total = size * (size + 1) / 2;
 };
 
+// For one that also queues all its calls there.
+class QueueTest : public OwnStreamTest {
+ protected:
+  QueueTest() { queue_all(comm); }
+
+  void SetUp() override {
+    if (emulated()) return;
+    MPI_Barrier(comm);
+    NEEDS_KERNELS_AT_ONCE();
+  }
+  void queue_all(MPI_Comm which) const {
+    EXPECT_EQ(set_hint(which, "convoy_stream", text(stream).c_str()), MPI_SUCCESS);
+    EXPECT_EQ(set_hint(which, "convoy_enqueue", "all"), MPI_SUCCESS);
+  }
+  static void expect_queued() { EXPECT_THAT(last_route(), EndsWith(": queued")); }
+
+  int next = (rank + 1) % size;
+  int previous = (rank + size - 1) % size;
+};
+
 }  // namespace test

@@ -37,7 +37,7 @@ TEST_F(Routing, GathersPlainIntsIntoAStridedType) {
     trial.receive_shape = &shape_named("vector");
     trial.run();
   }
-  EXPECT_ENGINE(kGaps);
+  EXPECT_ENGINE();
 }
 
 TEST_F(Routing, AsksEverMoreRarelyAndRemembersADeviceBuffer) {

@@ -305,8 +305,7 @@ std::vector<Collective> all_collectives() {
 }
 
 std::string Trial::excuse() const {
-  if (collective == Collective::reduce_scatter && in_place) return "uneven blocks in place";
-  return unit > 1 && !traits(collective).reduces ? kGaps : "";
+  return collective == Collective::reduce_scatter && in_place ? "uneven blocks in place" : "";
 }
 
 std::string Trial::describe() const {

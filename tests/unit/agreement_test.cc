@@ -64,7 +64,7 @@ TEST(CopyTuner, FollowsTheFastestWayAndSeldomTriesTheOthers) {
 
 TEST(Agreement, ConnectsTheGpusAndMovesNoData) {
   expect_outcome(make_rig({3}), on_engine(coll::Link::gpu, Reason::flags_off));
-  expect_outcome(make_rig({2, 1}), on_engine(coll::Link::gpu, Reason::none));
+  expect_outcome(make_rig({2, 1}), on_engine(coll::Link::gpu, Reason::flags_off));
 }
 
 TEST(Agreement, StepsDownOnAllRanksForOne) {
@@ -96,6 +96,22 @@ TEST(Agreement, KeepsAPlanForCallsAlikeAndNeverChangesOneThatIsHeld) {
     EXPECT_EQ(agreeing.on(alike.task).plan, held);
     EXPECT_EQ(agreeing.on(larger.task).plan->problem.input[0], larger.task.bytes);
     EXPECT_EQ(held->problem.input[0], first.task.bytes);
+  }));
+}
+
+// The second rank starts only when the first has its terms, so a vote would never end.
+TEST(Agreement, StartsAPersistentRequestAgainWithoutAVote) {
+  std::atomic<int> starts_of_first = 0;
+  expect_no_errors(make_rig({1, 1}).run([&](Rank& own) {
+    Agreeing agreeing(own);
+    Sum sum(own, 2, true, kLarge);
+    sum.task.is_persistent = sum.task.obligatory = true;
+    const std::shared_ptr<const engine::Plan> first = agreeing.on(sum.task).plan;
+    for (int start = 1; start <= 100; ++start) {
+      if (own.rank == 1) patient().wait_until([&] { return starts_of_first >= start; });
+      EXPECT_EQ(agreeing.on(sum.task).plan, first);
+      if (own.rank == 0) ++starts_of_first;
+    }
   }));
 }
 

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cstring>
+#include <future>
 
 #include "gpu/cuda/driver.h"
 #include "gpu/images.h"
@@ -172,6 +173,26 @@ TEST_F(EmulatorDeathTest, ReplaysWhatItHasCaptured) {
   EXPECT_EQ(read(0), 8);
 }
 
+TEST_F(EmulatorDeathTest, RunsAHostFunctionInEachReplay) {
+  int calls = 0;
+  CUgraph graph = nullptr;
+  CUgraphExec replay = nullptr;
+  ASSERT_EQ(cuStreamBeginCapture(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_GLOBAL),
+            CUDA_SUCCESS);
+  ASSERT_EQ(cuLaunchHostFunc(
+                CU_STREAM_PER_THREAD, [](void* count) { ++*static_cast<int*>(count); }, &calls),
+            CUDA_SUCCESS);
+  ASSERT_EQ(cuStreamEndCapture(CU_STREAM_PER_THREAD, &graph), CUDA_SUCCESS);
+  ASSERT_EQ(cuGraphInstantiateWithFlags(&replay, graph, 0), CUDA_SUCCESS);
+  for (int i = 0; i < 3; ++i) ASSERT_EQ(cuGraphLaunch(replay, stream), CUDA_SUCCESS);
+  ASSERT_EQ(cuStreamSynchronize(stream), CUDA_SUCCESS);
+  EXPECT_EQ(calls, 3);
+  EXPECT_DEATH((cuLaunchHostFunc(
+                    stream, [](void*) { cuCtxSynchronize(); }, nullptr),
+                cuStreamSynchronize(stream)),
+               "a host function must not call the driver");
+}
+
 TEST_F(EmulatorDeathTest, RefusesWhatACaptureForbids) {
   CUstream blocking = nullptr;
   CUevent earlier = nullptr;
@@ -199,6 +220,22 @@ TEST_F(EmulatorDeathTest, RefusesWhatACaptureForbids) {
          [&] { return cuEventRecord(earlier, CU_STREAM_LEGACY); });
   expect(CUDA_SUCCESS, CUDA_ERROR_STREAM_CAPTURE_UNJOINED,
          [&] { return cuStreamWaitEvent(stream, captured, 0); });
+  const auto in_another_thread = [](const std::function<CUresult()>& call) {
+    CUcontext current = nullptr;
+    cuCtxGetCurrent(&current);
+    return std::async(std::launch::async, [&] { return cuCtxSetCurrent(current), call(); }).get();
+  };
+  CUgraph other = nullptr;
+  CUgraphExec replay = nullptr;
+  expect(unsupported, invalid,
+         [&] { return in_another_thread([&] { return cuMemAlloc(&memory, 8); }); });
+  expect(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, CUDA_SUCCESS,
+         [&] { return in_another_thread([&] { return cuStreamEndCapture(blocking, &other); }); });
+  ASSERT_EQ(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), CUDA_SUCCESS);
+  EXPECT_EQ(in_another_thread([&] { return cuMemAlloc(&memory, 8); }), CUDA_SUCCESS);
+  ASSERT_EQ(cuStreamEndCapture(stream, &other), CUDA_SUCCESS);
+  ASSERT_EQ(cuGraphInstantiateWithFlags(&replay, other, 0), CUDA_SUCCESS);
+  expect(unsupported, invalid, [&] { return cuGraphLaunch(replay, blocking); });
   expect(CUDA_SUCCESS, CUDA_SUCCESS, [&] {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     cuThreadExchangeStreamCaptureMode(&mode);

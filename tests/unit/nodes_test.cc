@@ -128,7 +128,7 @@ Planned plan_by_default(const std::shared_ptr<const Cluster>& cluster, Collectiv
   const Facts facts{collective, block * (has_one_vector(collective) ? 1 : cluster->ranks()),
                     cluster.get(), Link::gpu};
   Planned planned{Selection("").choose(facts), 0, {}, {}};
-  planned.hops = predict(facts, planned.choice).hops;
+  planned.hops = predict(facts, planned.choice).hops.count;
   plan(problem_of(scenario, rank), planned.choice, planned.schedule);
   for (const auto* transfers : {&planned.schedule.sends, &planned.schedule.receives}) {
     for (const Transfer& transfer : *transfers) planned.peers.insert(transfer.rank);

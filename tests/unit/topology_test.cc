@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "coll/cost_model.h"
 #include "coll/selection.h"
 #include "config.h"
 #include "tests/unit/proving.h"
@@ -42,6 +43,24 @@ class Topology : public testing::Test {
     for (const Gpu& gpu : machine.gpus)
       names.push_back(machine.nic_for(gpu.bus, machine.fabrics().fastest())->name);
     return names;
+  }
+
+  // In an allreduce on 8 ranks.
+  static std::map<std::pair<int, int>, uint64_t> bytes_between_ranks(
+      const std::shared_ptr<const coll::Cluster>& cluster, const coll::Choice& choice) {
+    coll::Scenario scenario = small_scenario(coll::Collective::allreduce, cluster, kBytes);
+    scenario.pipeline = coll::full_pipeline_for(coll::Link::gpu, *cluster);
+    std::map<std::pair<int, int>, uint64_t> bytes;
+    const std::vector<coll::Schedule> schedules = plan_all(problems_of(scenario), choice);
+    for (int rank = 0; rank < 8; ++rank) {
+      for (const coll::Piece& piece : schedules[rank].pieces) {
+        for (const coll::Operand& operand : schedules[rank].operands_of(piece)) {
+          if (operand.space == coll::Space::scratch && operand.index != rank)
+            bytes[{rank, operand.index}] += schedules[rank].bytes_in_all_rounds(piece);
+        }
+      }
+    }
+    return bytes;
   }
 
   struct Plan {
@@ -209,32 +228,44 @@ TEST_F(Topology, WithUnevenXgmiTakesARingOfTheWidestLinks) {
 }
 
 // Each card of two GPUs has 5 links to the others. A ring that crosses it once enters at one GPU
-// and leaves at the other, and one of those has only 2, so there are 4 rings at most.
+// and leaves at the other, and one of those has only 2, so there are 4 rings at most. Any allreduce
+// must move its message from card to card 6 times, over those 20 links.
 TEST_F(Topology, WithUnevenXgmiSharesAnAllreduceAmongFourRings) {
   load("xgmi8");
   const Arrangement found = arrange(machine, machine.buses());
-  ASSERT_EQ(found.rings.size(), 4);
+  ASSERT_EQ(found.rings.all.size(), 4);
+  ASSERT_TRUE(found.rings.pass_pairs);
   const auto cluster =
       std::make_shared<coll::Cluster>(std::vector<std::vector<int>>{found.order}, found.shape,
                                       found.radices, coll::Cards{}, found.rings);
   const coll::Choice ring{coll::Algorithm::ring};
+  constexpr uint64_t kAt80Percent = kBytes * 6 * 100 / 20 / 80;
   coll::prove_collectives(ring, cluster);
 
-  coll::Scenario scenario = small_scenario(coll::Collective::allreduce, cluster, kBytes);
-  scenario.pipeline = coll::full_pipeline_for(coll::Link::gpu, *cluster);
-  const std::vector<coll::Schedule> schedules = plan_all(problems_of(scenario), ring);
+  auto bytes = bytes_between_ranks(cluster, ring);
   for (int from = 0; from < 8; ++from) {
-    std::array<uint64_t, 8> bytes{};
-    for (const coll::Piece& piece : schedules[from].pieces) {
-      const coll::Operand& last = *(schedules[from].operands_of(piece).end() - 1);
-      if (last.space == coll::Space::scratch)
-        bytes[last.index] += schedules[from].bytes_in_all_rounds(piece);
-    }
     for (int to = 0; to < 8; ++to) {
       const int links = link(from, to).path == Path::xgmi ? link(from, to).width : 0;
-      EXPECT_LE(bytes[to], links * (kBytes * 14 / 8 / 4)) << from << " to " << to;
+      EXPECT_LE((bytes[{from, to}]), links * kAt80Percent) << from << " to " << to;
     }
   }
+  EXPECT_EQ(predict({coll::Collective::allreduce, kBytes, cluster.get(), coll::Link::gpu}, ring)
+                .bytes.count,
+            kAt80Percent);
+}
+
+// As on MI300X. Each GPU must send 14/8 of the message, and has 7 links for that.
+TEST_F(Topology, WithAFullMeshOfXgmiLoadsEveryLinkAlike) {
+  load("pcie8");
+  for (int one = 0; one < 8; ++one) {
+    for (int other = 0; other < one; ++other)
+      machine.add_link(machine.gpus[one].bus, machine.gpus[other].bus, {Path::xgmi, 1});
+  }
+  EXPECT_EQ(plan_for().tie(), (Plan{"bcube", 3, {{Path::xgmi, 14 * kBytes}}}).tie());
+  const auto cluster = std::make_shared<coll::Cluster>(coll::Cluster::in_blocks({8}));
+  const auto bytes = bytes_between_ranks(cluster, {coll::Algorithm::bcube});
+  EXPECT_EQ(bytes.size(), 8 * 7);
+  EXPECT_THAT(bytes, testing::Each(testing::Pair(testing::_, kBytes * 14 / 8 / 7)));
 }
 
 TEST_F(Topology, WithBridgedPairsStartsWithinThem) {

@@ -12,6 +12,12 @@ Agreement::Agreement(transport::Team& team)
 
 void Agreement::start(Task& task) {
   task_ = &task;
+  if (starts_left_ > 0) {
+    --starts_left_;
+    ++terms_.epoch;
+    phase_ = Phase::awaiting_members;
+    return;
+  }
   coll::Problem& problem = task.problem;
   if (problem.cluster != team_.shared_cluster()) problem.cluster = team_.shared_cluster();
   // Only those read it who send here, and they have done so by the time this call ends.
@@ -20,11 +26,21 @@ void Agreement::start(Task& task) {
   cast_ballot();
 }
 
+// They may be reading what this rank sent them in the start before.
+bool Agreement::have_members_left() {
+  transport::Node& node = team_.node();
+  for (int member = 0; member < node.ranks(); ++member) {
+    if (!node.has_reached(member, transport::Node::kLeftLane, calls_)) return false;
+  }
+  phase_ = Phase::done;
+  return true;
+}
+
 void Agreement::cast_ballot() {
   Tally ballot = ballot_for(*task_);
   task_->problem.largest_block = ballot.largest_block;
-  ballot.shared_scratch = std::min(team_.node().grow_scratch(shared_scratch_wanted_),
-                                   std::max(shared_scratch_wanted_, coll::kMinScratch));
+  ballot.shared_scratch = std::min(team_.node().grow_scratch(wanted_.shared_scratch),
+                                   std::max(wanted_.shared_scratch, coll::kMinScratch));
   terms_.processor = Processor::idle;
   if (task_->place.on_one_device()) {
     bind_gpu(ballot);
@@ -38,9 +54,12 @@ void Agreement::cast_ballot() {
   if (timing_) ballot.last_time = timing_->nanoseconds;
   terms_.gpu = terms_.processor == Processor::gpu ? &*binding_ : nullptr;
   ballot.all_exposed = offer_buffers();
+  ballot.may_keep =
+      task_->is_persistent &&
+      (terms_.gpu != nullptr ? binding_->try_to_keep() : terms_.processor == Processor::idle);
   ballot.sign(terms_.processor, team_.rank(), team_.node().rank());
   votes_.post(ballot);
-  phase_ = Phase::voting;
+  phase_ = usual_ ? Phase::voting_in_node : Phase::voting;
 }
 
 void Agreement::bind_gpu(Tally& ballot) {
@@ -50,7 +69,7 @@ void Agreement::bind_gpu(Tally& ballot) {
   }
   binding_->return_scratch();
   binding_->set_urgency(task_->options->urgent);
-  binding_->borrow_scratch(device_scratch_wanted_, least_scratch_for(team_.cluster()),
+  binding_->borrow_scratch(wanted_.device_scratch, least_scratch_for(team_.cluster()),
                            ballot.shared_scratch);
   ballot.device_scratch = binding_->scratch().bytes();
   ballot.needs_connecting = binding_->peer_scratch().has_moved(binding_->scratch());
@@ -59,41 +78,52 @@ void Agreement::bind_gpu(Tally& ballot) {
   const bool runs = obstacle == Reason::none;
   ballot.trouble = runs ? binding_->trouble().reason : obstacle;
   terms_.processor = runs ? Processor::gpu : Processor::relay;
-  if (runs && could_use_flags()) bind_pad(ballot);
+  if (runs && team_.cluster().ranks() > 1) bind_pad(ballot);
 }
 
-bool Agreement::could_use_flags() const {
-  return team_.channel() == nullptr && team_.cluster().ranks() > 1;
+Reason Agreement::own_obstacle_to_flags() {
+  gpu::Device& device = binding_->device();
+  if (!task_->options->device_flags) return Reason::flags_off;
+  if (!device.facts().kernels_may_wait) return Reason::flags_vendor;
+  if (binding_->peer_scratch().shares_gpu() && !device.facts().runs_processes_at_once)
+    return Reason::flags_shared_gpu;
+  if (team_.cluster().widest() > static_cast<int>(gpu::DevicePlan::kMaxMembers))
+    return Reason::flags_limit;
+  // An MPI might use the stream in which the kernel waits.
+  if (binding_->net().registration != nullptr &&
+      !(device.facts().sees_writes_of_cards && team_.channel()->network().works_without_mpi()))
+    return Reason::flags_gpudirect;
+  bool has_tables = true;
+  each_block(*task_, [&](const gpu::Operand& block, uint64_t) {
+    has_tables = has_tables && device.tables().end_for(block, binding_->queue().stream());
+  });
+  return has_tables ? obstacle_to_stripes(*task_) : Reason::flags_gaps;
 }
 
 void Agreement::bind_pad(Tally& ballot) {
-  Reason& obstacle = ballot.flags_obstacle;
-  if (!task_->options->device_flags) {
-    obstacle = Reason::flags_off;
-  } else if (!binding_->device().facts().kernels_may_wait) {
-    obstacle = Reason::flags_vendor;
-  } else if (binding_->peer_scratch().shares_gpu() &&
-             !binding_->device().facts().runs_processes_at_once) {
-    obstacle = Reason::flags_shared_gpu;
-  } else if (team_.cluster().ranks() > static_cast<int>(gpu::DevicePlan::kMaxMembers)) {
-    obstacle = Reason::flags_limit;
-  } else {
-    obstacle = obstacle_to_stripes(*task_);
-  }
+  Reason& obstacle = ballot.flags_obstacle = own_obstacle_to_flags();
   if (obstacle != Reason::none || !pad_wanted_) return;
   if (!binding_->borrow_pad()) {
     obstacle = Reason::flags_no_signal_pad;
     return;
   }
   ballot.epoch = binding_->signal_pad().epoch();
+  ballot.has_small_inbox = binding_->signal_pad().inbox_bytes() < gpu::SignalPad::kLargeInbox;
   ballot.pad_needs_connecting = binding_->peer_pads().has_moved(binding_->pad_memory()) ||
                                 ballot.epoch >= gpu::SignalPad::kLastEpoch;
 }
 
-Reason Agreement::flags_obstacle(const coll::Schedule& schedule) const {
+Reason Agreement::flags_obstacle(const Plan& plan) const {
   if (connector_.flags_have_failed(tally_.generation)) return Reason::flags_failed;
-  return schedule.rounds >= gpu::DevicePlan::kMaxRounds ? Reason::flags_limit
-                                                        : tally_.flags_obstacle;
+  return fits_a_kernel(plan, gpu::SignalPad::kLongestPlan) ? tally_.flags_obstacle
+                                                           : Reason::flags_limit;
+}
+
+uint64_t Agreement::inbox_bytes() const {
+  static_assert(coll::kInboxBytes == gpu::SignalPad::kLargeInbox);
+  if (tally_.flags_obstacle != Reason::none || connector_.flags_have_failed(tally_.generation))
+    return 0;
+  return tally_.has_small_inbox ? gpu::SignalPad::kSmallInbox : gpu::SignalPad::kLargeInbox;
 }
 
 bool Agreement::offer_buffers() {
@@ -112,20 +142,93 @@ bool Agreement::offer_buffers() {
 }
 
 bool Agreement::advance() {
-  if (phase_ == Phase::voting) {
-    const std::optional<Tally> all = votes_.collect();
-    if (!all) return false;
-    tally_ = *all;
+  switch (phase_) {
+    case Phase::awaiting_members:
+      return have_members_left();
+    case Phase::voting_in_node: {
+      const std::optional<Tally> of_node = votes_.collect_from_node();
+      if (of_node) presume(*of_node);
+      return of_node.has_value();
+    }
+    case Phase::voting:
+      return count_votes();
+    case Phase::refuted:
+      return false;
+    case Phase::withdrawing:
+      if (!team_.node().calls().collect(withdrawals_)) return false;
+      decide();
+      return true;
+    default:
+      return connect();
+  }
+}
+
+// All members of the node come to the same terms, or to none.
+void Agreement::presume(Tally of_node) {
+  if (of_node.is_plain() && traits(task_->problem.collective).shared_size &&
+      !task_->options->ccl() && !task_->is_persistent &&
+      of_node.device_scratch >= usual_->device_scratch &&
+      of_node.shared_scratch >= usual_->shared_scratch) {
+    of_node.device_scratch = usual_->device_scratch;
+    of_node.shared_scratch = usual_->shared_scratch;
+    of_node.generation = usual_->generation;
+    of_node.balance = 0;
+    tally_ = of_node;
     task_->problem.largest_block = tally_.largest_block;
-    if (timing_) copy_tuner_.record(timing_->call, timing_->way, tally_.last_time);
-    timing_.reset();
+    terms_.are_provisional = true;
     decide();
-  } else if (phase_ == Phase::connecting_scratch) {
+    terms_.are_provisional = terms_.plan && terms_.by_flags;
+    if (!terms_.are_provisional) terms_.plan.reset();
+  }
+  phase_ = Phase::voting;
+}
+
+bool Agreement::confirms(const Tally& all) const {
+  const auto sizes = [](const Tally& t) {
+    return std::tie(t.bytes, t.largest_block, t.device_scratch, t.shared_scratch, t.generation,
+                    t.balance);
+  };
+  return all.is_plain() && sizes(all) == sizes(tally_);
+}
+
+bool Agreement::count_votes() {
+  const std::optional<Tally> all = votes_.collect();
+  if (!all) return false;
+  if (terms_.are_provisional && confirms(*all)) {
+    terms_.are_provisional = false;
+    phase_ = Phase::done;
+    return true;
+  }
+  tally_ = *all;
+  task_->problem.largest_block = tally_.largest_block;
+  if (timing_) copy_tuner_.record(timing_->call, timing_->way, tally_.last_time);
+  timing_.reset();
+  if (terms_.are_provisional) {
+    phase_ = Phase::refuted;
+  } else {
+    decide();
+  }
+  return true;
+}
+
+// The scratch is free only when all members' kernels have stopped. They have used the epoch.
+void Agreement::withdraw() {
+  terms_.are_provisional = false;
+  terms_.plan.reset();
+  usual_.reset();
+  ++tally_.epoch;
+  team_.node().calls().post(Tally{});
+  phase_ = Phase::withdrawing;
+}
+
+bool Agreement::connect() {
+  usual_.reset();
+  if (phase_ == Phase::connecting_scratch) {
     if (!connector_.advance()) return false;
     if (!connector_.done()) return true;
     tally_.needs_connecting = false;
     tally_.pad_needs_connecting = true;
-    if (connector_.failure(tally_.generation) != Reason::none) device_scratch_wanted_ = 0;
+    if (connector_.failure(tally_.generation) != Reason::none) wanted_.device_scratch = 0;
     // Only now do the ranks know whether they share a GPU.
     if (tally_.generation != std::exchange(connected_generation_, tally_.generation))
       pad_wanted_ = false;
@@ -186,12 +289,9 @@ bool Agreement::is_meant_for_ccl() {
 }
 
 coll::Choice Agreement::choose(coll::Link link, uint64_t bytes, bool exposed, bool may_hand_over) {
-  static_assert(coll::kInboxBytes == gpu::SignalPad::kInboxBytes);
-  const bool has_inbox =
-      tally_.flags_obstacle == Reason::none && !connector_.flags_have_failed(tally_.generation);
   return chooser_.choose(task_->options, {task_->problem.collective, bytes, &team_.cluster(), link,
                                           task_->problem.largest_block, !task_->obligatory, exposed,
-                                          may_hand_over, has_inbox ? coll::kInboxBytes : 0});
+                                          may_hand_over, inbox_bytes()});
 }
 
 // A sum must not change with the memory that happens to be free, so this keeps the order that the
@@ -230,20 +330,16 @@ void Agreement::tune_copies(coll::Choice& choice) {
   if (way == CopyWay::direct) choice = {coll::Algorithm::direct};
 }
 
-// Returns whether the ranks have not asked for that much before.
-bool Agreement::want_more_scratch(uint64_t needed) {
-  if (team_.cluster().ranks() == 1) return false;
-  needed = std::max(power_of_two_from(needed), coll::kMinScratch);
-  const auto raise = [](uint64_t& wanted, uint64_t bytes) {
-    return bytes > std::exchange(wanted, std::max(wanted, bytes));
-  };
+Agreement::Wanted Agreement::wanted_with(uint64_t needed) const {
+  Wanted wanted = wanted_;
+  if (team_.cluster().ranks() == 1) return wanted;
   const bool on_gpus = decision_.link == coll::Link::gpu;
-  const bool more_on_gpus = on_gpus && raise(device_scratch_wanted_, needed);
+  if (on_gpus) wanted.device_scratch = std::max(wanted.device_scratch, needed);
   // Some rank's net slots may be in its shared scratch.
-  const bool more_shared =
-      (!on_gpus || team_.channel() != nullptr) &&
-      raise(shared_scratch_wanted_, std::min(needed, team_.node().scratch_bytes()));
-  return more_on_gpus || (more_shared && needed > tally_.shared_scratch);
+  if (!on_gpus || team_.channel() != nullptr)
+    wanted.shared_scratch =
+        std::max(wanted.shared_scratch, std::min(needed, team_.node().scratch_bytes()));
+  return wanted;
 }
 
 // The link may turn out plainer than the vote has made it.
@@ -288,8 +384,14 @@ void Agreement::settle() {
   const bool declines = choice.algorithm == coll::Algorithm::mpi;
   if (!declines) complete_problem();
   const uint64_t needed = declines ? 0 : planner_.plan(*task_, choice, planned_link);
+  const uint64_t ample = std::max(power_of_two_from(needed), coll::kMinScratch);
+  const Wanted wanted = wanted_with(ample);
+  const bool wants_on_gpus = wanted.device_scratch > wanted_.device_scratch;
+  const bool wants_shared = wanted.shared_scratch > wanted_.shared_scratch;
+  if (terms_.are_provisional && (wants_on_gpus || wants_shared || !pad_wanted_)) return;
+  wanted_ = wanted;
   // The vote tells all ranks what they have got.
-  if (want_more_scratch(needed)) {
+  if (wants_on_gpus || (wants_shared && ample > tally_.shared_scratch)) {
     timing_.reset();
     return cast_ballot();
   }
@@ -310,8 +412,8 @@ void Agreement::settle() {
     planner_.plan(*task_, choice = {coll::Algorithm::pairwise}, planned_link);
   const bool direct = choice.algorithm == coll::Algorithm::direct;
   std::shared_ptr<const Plan> plan = planner_.fit(*task_, scratch);
-  const bool suits_flags = on_gpus && !direct && could_use_flags();
-  const Reason host_driven = suits_flags ? flags_obstacle(plan->schedule) : Reason::none;
+  const bool suits_flags = on_gpus && !direct && cluster.ranks() > 1;
+  const Reason host_driven = suits_flags ? flags_obstacle(*plan) : Reason::none;
   terms_.by_flags = suits_flags && host_driven == Reason::none;
   if (terms_.by_flags && !std::exchange(pad_wanted_, true)) return cast_ballot();
   if (terms_.by_flags && tally_.pad_needs_connecting) {
@@ -326,6 +428,12 @@ void Agreement::settle() {
   terms_.shared_scratch = tally_.shared_scratch;
   terms_.members = tally_.members;
   terms_.epoch = tally_.epoch + 1;
+  terms_.inbox_bytes = inbox_bytes();
+  if (terms_.by_flags && team_.channel() != nullptr) usual_ = tally_;
+  // A vote now and then finds a signal pad that must be cleared, and terms that could be better.
+  constexpr uint32_t kStartsWithoutVote = 1023;
+  if (tally_.may_keep && on_gpus && !direct && host_driven != Reason::flags_no_signal_pad)
+    starts_left_ = kStartsWithoutVote;
   Reason reason = decision_.reason != Reason::none ? decision_.reason : tally_.ccl_obstacle;
   if (reason == Reason::none) reason = host_driven;
   finish({Route::engine, reason, choice.algorithm, decision_.link, true});
@@ -342,6 +450,9 @@ void Agreement::finish(const Outcome& outcome) {
 }
 
 void Agreement::release() {
+  if (task_ != nullptr && task_->is_persistent)
+    team_.node().publish(transport::Node::kLeftLane, ++calls_);
+  if (starts_left_ > 0) return;
   if (timing_) {
     const std::chrono::nanoseconds taken = std::chrono::steady_clock::now() - timing_->start;
     timing_->nanoseconds = std::min<int64_t>(taken.count(), UINT32_MAX);
@@ -353,6 +464,8 @@ void Agreement::release() {
 
 void Agreement::abandon() {
   phase_ = Phase::done;
+  starts_left_ = 0;
+  terms_.are_provisional = false;
   votes_.drop_all();
   connector_.abandon();
   if (binding_ && binding_->abandon()) team_.node().withhold();

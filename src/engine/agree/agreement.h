@@ -21,10 +21,16 @@ struct Terms {
   bool by_flags = false;                     // rather than driven by the hosts
   uint32_t members = 0;                      // then: a bit for each that has data
   uint32_t epoch = 0;                        // and the call's
+  uint64_t inbox_bytes = 0;
+  // The other nodes have yet to confirm them. No message may leave, and the input must stay whole.
+  bool are_provisional = false;
 };
 
 // Brings the ranks to terms on each call: they vote, choose an algorithm, get the scratch that it
 // needs, and open each other's memory. No data moves, and nothing waits.
+//
+// Two kinds of call need not wait for all votes. A persistent request may keep its terms. And a
+// node whose own ranks are as in an earlier call takes the other nodes to be so too.
 class Agreement {
  public:
   explicit Agreement(transport::Team& team);
@@ -36,8 +42,11 @@ class Agreement {
   bool is_behind_program_stream() const {
     return phase_ == Phase::mapping && peer_buffers_->is_behind_program_stream();
   }
-  // Once it is done. Only the outcome lasts beyond release().
+  // Once it is done, or they are provisional. Only the outcome lasts beyond release().
   const Terms& terms() const { return terms_; }
+  // Whether provisional terms have proved wrong. It goes on when this rank's kernel has stopped.
+  bool is_refuted() const { return phase_ == Phase::refuted; }
+  void withdraw();
 
   // Gives back what the call has borrowed. No peer may still be using that.
   void release();
@@ -45,13 +54,34 @@ class Agreement {
   void abandon();
 
  private:
-  enum class Phase : uint8_t { voting, connecting_scratch, connecting_pads, mapping, done };
+  enum class Phase : uint8_t {
+    awaiting_members,
+    voting_in_node,
+    voting,
+    refuted,
+    withdrawing,
+    connecting_scratch,
+    connecting_pads,
+    mapping,
+    done
+  };
+  // The most that any call has needed, so the same on all ranks. Each call asks for it anew.
+  struct Wanted {
+    uint64_t device_scratch = 0;
+    uint64_t shared_scratch = 0;
+  };
 
+  bool have_members_left();
+  bool count_votes();
+  void presume(Tally of_node);
+  bool confirms(const Tally& all) const;
+  bool connect();
   void cast_ballot();
   void bind_gpu(Tally& ballot);
   void bind_pad(Tally& ballot);
-  bool could_use_flags() const;
-  Reason flags_obstacle(const coll::Schedule& schedule) const;
+  Reason own_obstacle_to_flags();
+  Reason flags_obstacle(const Plan& plan) const;
+  uint64_t inbox_bytes() const;
   bool offer_buffers();
   void decide();
   bool is_meant_for_ccl();
@@ -60,7 +90,7 @@ class Agreement {
   coll::Choice choose_and_step_down();
   void complete_problem();
   void tune_copies(coll::Choice& choice);
-  bool want_more_scratch(uint64_t needed);
+  Wanted wanted_with(uint64_t needed) const;
   void settle();
   void finish(const Outcome& outcome);
 
@@ -83,10 +113,12 @@ class Agreement {
 
   uint32_t generation_ = 0;
   uint32_t connected_generation_ = 0;  // of all ranks
-  // The most that any call has needed, so the same on all ranks. Each call asks for it anew.
-  uint64_t device_scratch_wanted_ = 0;
-  uint64_t shared_scratch_wanted_ = 0;
+  Wanted wanted_;
   bool pad_wanted_ = false;
+  std::optional<Tally> usual_;  // of the latest call that one kernel has run across nodes
+  uint32_t starts_left_ = 0;    // for which a persistent request keeps its terms
+  uint64_t calls_ = 0;          // of that request
+  std::vector<Tally> withdrawals_;
 
   Task* task_ = nullptr;
   Phase phase_ = Phase::done;

@@ -92,7 +92,7 @@ void Tally::include(const Tally& other) {
   generation += other.generation;
   const auto precedence = [](const Tally& tally) {
     return std::tuple(tally.trouble == Reason::none, is_shortage(tally.trouble),
-                      tally.troubled_rank);
+                      int{tally.troubled_rank});
   };
   if (precedence(other) < precedence(*this)) {
     troubled_rank = other.troubled_rank;
@@ -100,9 +100,16 @@ void Tally::include(const Tally& other) {
   }
   ccl_obstacle = std::max(ccl_obstacle, other.ccl_obstacle);
   all_exposed &= other.all_exposed;
+  has_small_inbox |= other.has_small_inbox;
+  may_keep &= other.may_keep;
   any_idle |= other.any_idle;
   any_host |= other.any_host;
   any_device |= other.any_device;
+}
+
+bool Tally::is_plain() const {
+  return any_device && !any_host && !any_idle && !arguments_differ && !needs_connecting &&
+         !pad_needs_connecting && trouble == Reason::none && flags_obstacle == Reason::none;
 }
 
 Decision decide(const Tally& all, const Policy& policy) {

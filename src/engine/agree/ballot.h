@@ -22,7 +22,10 @@ enum class Processor : uint8_t {
 // of fetching lines.
 struct Tally {
   Tally()
-      : arguments_differ(false),
+      : troubled_rank((1 << 29) - 1),
+        has_small_inbox(false),
+        may_keep(false),
+        arguments_differ(false),
         needs_connecting(false),
         pad_needs_connecting(false),
         all_exposed(false),
@@ -34,6 +37,8 @@ struct Tally {
   // Completes one rank's ballot.
   void sign(Processor processor, int rank, int member);
   void include(const Tally& other);
+  // Whether all ranks have their data on GPUs that are ready to run it in one kernel.
+  bool is_plain() const;
 
   uint64_t bytes = 0;
   uint64_t largest_block = 0;
@@ -42,10 +47,12 @@ struct Tally {
   uint32_t argument_hash = 0;   // equal on all ranks, if the program is correct
   uint32_t balance = 0;         // adds up to 0, if each block is received at the size it is sent
   uint32_t generation = 0;      // rises whenever a rank changes its GPU
-  uint32_t epoch = 0;           // the highest of the signal pads
+  uint32_t epoch = 0;           // the highest of the node's signal pads
   uint32_t last_time = 0;  // the longest, in nanoseconds, of the call before, if that was timed
-  uint32_t members = 0;    // a bit for each that has data, if there are few enough for flags
-  int troubled_rank = INT32_MAX;  // the first, but for those that are only short of scratch
+  uint32_t members = 0;    // a bit for each of the node's that has data, if they are few
+  int troubled_rank : 30;  // the first, but for those that are only short of scratch
+  bool has_small_inbox : 1;
+  bool may_keep : 1;              // a persistent request's memory, until its next start
   Reason trouble = Reason::none;  // why that one relays, or has no device scratch
   Reason ccl_obstacle = Reason::none;
   Reason flags_obstacle = Reason::none;

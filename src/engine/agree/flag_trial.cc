@@ -23,10 +23,10 @@ FlagTrial::FlagTrial(GpuBinding& binding, int own, uint32_t members, Protocol pr
 
   Task task;
   coll::Problem& problem = task.problem;
-  std::vector<MemberMemory> memory;
+  KernelMemory memory{{}, gpu::SignalPad::kSmallInbox};
   for (int member = 0; member < static_cast<int>(gpu::DevicePlan::kMaxMembers); ++member) {
-    if (member == own) problem.rank = static_cast<int>(memory.size());
-    if ((members >> member & 1U) != 0) memory.push_back(binding.memory_of(member));
+    if (member == own) problem.rank = static_cast<int>(memory.members.size());
+    if ((members >> member & 1U) != 0) memory.members.push_back(binding.memory_of(member));
   }
   problem.ranks = ranks_;
   problem.in_place = true;
@@ -52,8 +52,7 @@ void FlagTrial::launch() {
     return binding_.signal_pad().resume(binding_.queue().stream());
   gpu::RunParameters parameters = writer_.parameters();
   parameters.epoch = epoch_;
-  binding_.signal_pad().launch(writer_.device_plan(), parameters, writer_.blocks(),
-                               binding_.queue().stream());
+  binding_.signal_pad().launch(writer_.device_plan(), parameters, binding_.queue().stream());
 }
 
 bool FlagTrial::is_right() const {

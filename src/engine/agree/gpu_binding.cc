@@ -19,14 +19,15 @@ GpuBinding::GpuBinding(gpu::Device& device, transport::Team& team)
       traits(device.vendor()).without_kernels};
 }
 
-void GpuBinding::borrow_scratch(uint64_t wanted, uint64_t least, uint64_t shared_bytes) {
+void GpuBinding::borrow_scratch(uint64_t wanted, uint64_t least,
+                                std::optional<uint64_t> shared_bytes) {
   if (trouble_.reason == Reason::no_kernel_image) return;
   trouble_.reason = Reason::none;
   if (wanted == 0) return;
   auto [lease, refusal] = pool_.take(device_, wanted, least);
   lease_ = std::move(lease);
   if (lease_) {
-    if (channel_ != nullptr) prepare_net(shared_bytes);
+    if (channel_ != nullptr && shared_bytes) prepare_net(*shared_bytes);
   } else if (refusal.empty()) {
     trouble_ = {Reason::scratch_cap, "other calls hold all the device scratch",
                 "Have fewer pending at once, or raise CONVOY_SCRATCH."};
@@ -34,6 +35,22 @@ void GpuBinding::borrow_scratch(uint64_t wanted, uint64_t least, uint64_t shared
     trouble_ = {Reason::no_device_scratch, text("cannot set up device scratch (", refusal, ")"),
                 "Later calls try again; if the GPU is full, leave a few MiB free."};
   }
+}
+
+void GpuBinding::return_scratch() {
+  if (kept_bytes_ > 0) pool_.keeping().give_back(std::exchange(kept_bytes_, 0));
+  lease_ = {};
+  if (!pad_) return;
+  pad_->is_kept = false;
+  std::exchange(pad_, nullptr)->is_borrowed = false;
+}
+
+bool GpuBinding::try_to_keep() {
+  const uint64_t bytes = lease_.bytes() + (pad_ ? pad_->memory.bytes() : 0);
+  if (!pool_.keeping().take(bytes)) return false;
+  kept_bytes_ = bytes;
+  if (pad_) pad_->is_kept = true;
+  return true;
 }
 
 void GpuBinding::prepare_net(uint64_t shared_bytes) {

@@ -31,14 +31,13 @@ class GpuBinding {
     if (std::exchange(urgent_, urgent) != urgent) queue_ = device_.lease_queue(urgent);
   }
 
-  // For one call, as DevicePool::take() does. Net slots may use `shared_bytes` of shared
-  // scratch.
-  void borrow_scratch(uint64_t wanted, uint64_t least, uint64_t shared_bytes);
+  // For one call, as DevicePool::take() does. If it needs net slots, they may use
+  // `shared_bytes` of shared scratch.
+  void borrow_scratch(uint64_t wanted, uint64_t least, std::optional<uint64_t> shared_bytes = {});
   // No peer may still be using it.
-  void return_scratch() {
-    lease_ = {};
-    if (pad_) std::exchange(pad_, nullptr)->is_borrowed = false;
-  }
+  void return_scratch();
+  // Returns whether a persistent request may put that off, which it then does at a cost to others.
+  bool try_to_keep();
   const gpu::Lease& scratch() const { return lease_; }
   PeerLeases& peer_scratch() { return peer_scratch_; }
   // Why the peers cannot reach this rank in this call.
@@ -46,7 +45,8 @@ class GpuBinding {
 
   // Along with the scratch. Returns whether there was one. A pad that is `for_good` is a new one.
   bool borrow_pad(bool for_good = false) {
-    pad_ = for_good ? pool_.make_pad(device_) : pool_.borrow_pad(device_);
+    pad_ =
+        for_good ? pool_.make_pad(device_, gpu::SignalPad::kSmallInbox) : pool_.borrow_pad(device_);
     return pad_ != nullptr;
   }
   gpu::SignalPad& signal_pad() const { return *pad_->pad; }
@@ -83,6 +83,7 @@ class GpuBinding {
   gpu::QueueLease queue_;
   bool urgent_ = false;
   gpu::Lease lease_;
+  uint64_t kept_bytes_ = 0;
   PeerLeases peer_scratch_;
   std::shared_ptr<transport::DevicePool::Pad> pad_;
   PeerLeases peer_pads_;

@@ -8,31 +8,39 @@
 namespace convoy::engine {
 
 // Adds up all ranks' tallies, and gives each rank the total. Within a node that is one exchange.
-// Each node's first member then takes it up a tree of the nodes and down again.
+// Between nodes, nobody waits for an answer: the nodes are split into a few groups, again and
+// again, and from the smallest groups up, each node's first member gets the total of each other
+// group from a node there.
 class VoteExchange {
  public:
   explicit VoteExchange(transport::Team& team);
 
   void post(const Tally& own);
-  // Never waits. Having the total also shows that every rank is past whatever it did before
-  // posting.
+  // These two never wait. The first may be left out, and gives the total of this node.
+  std::optional<Tally> collect_from_node();
+  // Having the total also shows that every rank is past whatever it did before posting. Its epoch
+  // and members are the node's.
   std::optional<Tally> collect();
   void drop_all();
 
  private:
-  enum class Phase : uint8_t { members, children, parent, total };
+  enum class Phase : uint8_t { members, nodes, total };
+  struct Stage {
+    std::vector<int> senders;
+    std::vector<int> receivers;
+  };
 
-  void ask_children();
-  void ask_parent();
-  void announce();
+  void plan_stages(const coll::Cluster& cluster, int own);
+  void begin_stage();
 
   transport::Node& node_;
   transport::Channel* channel_;
-  std::optional<int> parent_;
-  std::vector<int> children_;
+  std::vector<Stage> stages_;
 
   Phase phase_ = Phase::members;
+  size_t stage_ = 0;
   std::vector<Tally> tallies_;
+  Tally of_node_;
   // In this rank's shared block, which is kept after a failure for as long as messages may come.
   struct Buffer;
   Buffer& buffer_;

@@ -24,6 +24,7 @@ struct Options {
   std::string stream_name;    // empty unless the communicator has its own
   std::string memory_kinds;   // that the program has asserted
   bool enqueues = false;
+  bool enqueues_all = false;  // and not only its blocking collectives
 
   bool gives_all_to_ccl() const { return backend >= BackendChoice::nccl; }
   // The back end, or else the library that a rule names.

@@ -18,10 +18,11 @@ struct Task {
   std::vector<gpu::Operand> input;  // where each of the problem's blocks starts
   std::vector<gpu::Operand> output;
   gpu::Place place;
-  uint64_t bytes = 0;         // the size of the call, as far as this rank knows it
-  bool obligatory = false;    // MPI cannot have the call, whatever the vote shows
-  gpu::ProgramStream stream;  // none, once the call has waited for it
-  bool strided = false;       // a reduction's input has a layout, on all ranks
+  uint64_t bytes = 0;          // the size of the call, as far as this rank knows it
+  bool obligatory = false;     // MPI cannot have the call, whatever the vote shows
+  bool is_persistent = false;  // so its engine gets no other task
+  gpu::ProgramStream stream;   // none, once the call has waited for it
+  bool strided = false;        // a reduction's input has a layout, on all ranks
   std::shared_ptr<const Options> options;
   Reason ccl_obstacle = Reason::none;  // if the options name a library
 };

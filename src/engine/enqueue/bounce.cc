@@ -15,10 +15,11 @@ auto& blocks_in(AnyTask& task, coll::Space space) {
 
 }  // namespace
 
-Bounce::Sides Bounce::needed_by(const Task& task) {
+Bounce::Sides Bounce::needed_by(const Task& task, bool has_tables) {
+  const bool follows_gaps = has_tables && task.kernel == gpu::Kernel::copy_u8;
   const auto is_awkward = [&](const std::vector<gpu::Operand>& blocks) {
     return std::any_of(blocks.begin(), blocks.end(), [&](const gpu::Operand& block) {
-      return block.layout != nullptr ||
+      return (block.layout != nullptr && !follows_gaps) ||
              reinterpret_cast<uintptr_t>(block.address) % traits(task.kernel).alignment != 0;
     });
   };
@@ -61,8 +62,8 @@ gpu::RunParameters Bounce::for_round(uint64_t round, gpu::RunParameters paramete
   const auto passed = static_cast<int64_t>(plan_->schedule.offset_of(round));
   if (sides_.input) parameters.input = displace(parameters.input, -passed);
   if (sides_.output) parameters.output = displace(parameters.output, -passed);
-  parameters.enqueued.first_round = round;
-  parameters.enqueued.end_round = round + 1;
+  parameters.first_turn = round;
+  parameters.end_turn = round + 1;
   parameters.enqueued.is_last = round + 1 == plan_->schedule.rounds;
   return parameters;
 }

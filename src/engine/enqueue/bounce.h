@@ -16,8 +16,8 @@ class Bounce {
   // Gets a place in the bounce buffer, counted from its start.
   using Copy = FunctionRef<void(uint64_t place, const gpu::Operand& user, uint64_t bytes)>;
 
-  // Those that have gaps or are misaligned.
-  static Sides needed_by(const Task& task);
+  // Those that are misaligned, or have gaps that the kernel cannot follow.
+  static Sides needed_by(const Task& task, bool has_tables);
   // The most that a round takes of either side, on any rank.
   static uint64_t bytes_per_side(const Plan& plan);
 

@@ -3,31 +3,43 @@
 #include <utility>
 
 #include "base/immortal.h"
-#include "gpu/copy/copier.h"
 
 namespace convoy::engine {
 
-Enqueuer::Enqueuer(std::unique_ptr<transport::Team> team, gpu::Device& device)
-    : device_(device), team_(std::move(team)), scratch_(*team_, device), batcher_(device) {}
+Enqueuer::Enqueuer(std::unique_ptr<transport::Team> team, gpu::Device& device, bool with_messages)
+    : device_(device), team_(std::move(team)), scratch_(*team_, device, with_messages) {}
 
 Enqueuer::~Enqueuer() {
+  if (launcher_ && launcher_->proxy()) {
+    progress_thread::forget(launcher_->proxy().get());
+    is_drained_ &= launcher_->proxy()->stop();
+  }
   watchdog_.reset();
   if (!peers_are_done_) scratch_.withhold();
-  if (!is_drained_) leave_allocated(std::move(held_));
+  if (!is_drained_) leave_allocated(std::move(launcher_));
 }
 
 Reason Enqueuer::connect(const std::string& name, Waiter& waiter) {
+  peers_are_done_ = true;
+  if (team_->cluster().widest() > static_cast<int>(gpu::DevicePlan::kMaxMembers))
+    return Reason::flags_limit;
+  if (team_->channel() != nullptr && !team_->channel()->network().works_without_mpi())
+    return Reason::network_needs_mpi;
+  peers_are_done_ = false;
   try {
     Reason obstacle = scratch_.connect(waiter);
     if (obstacle == Reason::none) {
-      held_ = std::make_unique<Held>(device_, scratch_.signal_pad());
-      const Reason own = held_->kernel.works() ? Reason::none : Reason::no_pinning;
+      launcher_ = std::make_unique<Launcher>(*team_, device_, scratch_);
+      const Reason own = launcher_->works() ? Reason::none : Reason::no_pinning;
       obstacle = scratch_.vote(Tally::of_trouble(own, team_->rank()), waiter).trouble;
     }
     peers_are_done_ = obstacle != Reason::none;
     if (obstacle != Reason::none) return obstacle;
-    writer_ = DevicePlanWriter(scratch_.most_blocks(), gpu::Enqueued::kInboxBytes);
-    watchdog_.emplace(*team_, held_->kernel, name);
+    watchdog_.emplace(*team_, launcher_->kernel(), name);
+    if (launcher_->proxy()) {
+      launcher_->proxy()->report_to(*watchdog_);
+      progress_thread::watch(launcher_->proxy());
+    }
     is_drained_ = false;
     return Reason::none;
   } catch (...) {
@@ -38,8 +50,9 @@ Reason Enqueuer::connect(const std::string& name, Waiter& waiter) {
 
 // A stream that has nothing of Convoy's left may be gone, and is not touched.
 void Enqueuer::configure(gpu::Handle stream, int timeout, Waiter& waiter) {
+  const std::lock_guard lock(mutex_);
   watchdog_->set_timeout(timeout);
-  if (stream != stream_ && !earlier_stream_ && !is_idle()) {
+  if (stream != stream_ && !earlier_stream_ && (!pending_.empty() || !is_idle())) {
     if (gpu::ProgramStream::named(stream_, device_).is_capturing()) {
       await_idle(waiter);
     } else {
@@ -47,6 +60,13 @@ void Enqueuer::configure(gpu::Handle stream, int timeout, Waiter& waiter) {
     }
   }
   stream_ = stream;
+}
+
+bool Enqueuer::is_capturing() { return gpu::ProgramStream::named(stream_, device_).is_capturing(); }
+
+bool Enqueuer::has_room_for(size_t messages) {
+  const std::lock_guard lock(mutex_);
+  return launcher_->messages().size() + messages <= PendingMessages::kMost;
 }
 
 void Enqueuer::check() {
@@ -77,31 +97,31 @@ std::shared_ptr<const Plan> Enqueuer::plan_for(Task& task) {
   return plan;
 }
 
-Outcome Enqueuer::run(Task& task, Waiter& waiter) {
-  check();
+Outcome Enqueuer::plan(QueuedCall& call) {
+  // It must fit the store beside what graphs may keep there.
+  constexpr uint64_t kLongestPlan = gpu::EnqueuedKernel::kStoreBytes / 8;
   Outcome outcome{Route::engine};
   outcome.queueing = Reason::queued;
-  if (task.bytes == 0) return outcome;
-  try {
-    const std::shared_ptr<const Plan> plan = plan_for(task);
-    outcome.algorithm = plan->choice.algorithm;
-    outcome.planned = true;
-    if (task.place.device != &device_ && !device_.alive())
-      fail("the GPU has been reset since convoy_enqueue was set");
-    // Once for both of a warm call's uses of the driver.
-    device_.context().as_current([&] { outcome.queueing = enqueue(*plan, task, waiter); });
-    return outcome;
-  } catch (const CannotCapture&) {
-    throw;
-  } catch (const std::exception& error) {
+  call.plan.reset();
+  if (call.task.bytes == 0) return outcome;
+  if (call.task.place.device != &device_ && !device_.alive()) {
+    const char* cause = "the GPU has been reset since convoy_enqueue was set";
     has_thrown_ = true;
-    watchdog_->give_up(error.what());
-    throw;
+    watchdog_->give_up(cause);
+    fail(cause);
   }
+  call.plan = plan_for(call.task);
+  outcome.algorithm = call.plan->choice.algorithm;
+  outcome.planned = true;
+  if (!fits_a_kernel(*call.plan, kLongestPlan)) outcome.queueing = Reason::flags_limit;
+  each_block(call.task, [&](const gpu::Operand& block, uint64_t) {
+    if (block.layout != nullptr) call.layouts.push_back(block.layout->shared_from_this());
+  });
+  return outcome;
 }
 
-// Nobody finishes an allreduce before all have begun it.
-Outcome Enqueuer::barrier(Task& task, Waiter& waiter) {
+Outcome Enqueuer::plan_barrier(QueuedCall& call) {
+  Task& task = call.task;
   coll::Problem& problem = task.problem;
   problem.collective = coll::Collective::allreduce;
   problem.ranks = team_->cluster().ranks();
@@ -114,110 +134,152 @@ Outcome Enqueuer::barrier(Task& task, Waiter& waiter) {
   task.kernel = gpu::Kernel::sum_u32;
   task.scaling = {};
   task.place = {device_.alive() ? &device_ : nullptr};
-  return run(task, waiter);
+  return plan(call);
 }
 
-void Enqueuer::prepare(const Plan& plan, const Task& task, bool captured, Waiter& waiter) {
-  writer_.write(plan, task, scratch_.members());
-  if (!held_->kernel.prepare(writer_.device_plan(), writer_.blocks(), captured, waiter)) {
-    const char* cause = "the communicator has no room for more kinds of captured calls";
-    captured ? throw CannotCapture(cause) : fail(cause);
+void Enqueuer::in_stream(Waiter& waiter, FunctionRef<void()> action) {
+  check();
+  const std::lock_guard lock(mutex_);
+  const uint64_t launches = launcher_->launches();
+  try {
+    // Once for all of a warm call's uses of the driver.
+    device_.context().as_current([&] {
+      const gpu::Status status = device_.context().is_capturing(stream_, is_captured_);
+      // As the default stream does while a blocking one is captured.
+      if (const std::string refusal = device_.refusal(status); !refusal.empty())
+        throw CannotCapture(refusal);
+      if (const char* obstacle = device_.facts().capture_obstacle;
+          is_captured_ && obstacle != nullptr)
+        throw CannotCapture(obstacle);
+      if (!is_captured_ && earlier_stream_) std::exchange(earlier_stream_, {})->hold_up(stream_);
+      launcher_->aim({stream_, is_captured_}, waiter);
+      action();
+    });
+  } catch (const std::exception& error) {
+    if (dynamic_cast<const CannotCapture*>(&error) != nullptr && launcher_->launches() == launches)
+      throw;
+    has_thrown_ = true;
+    watchdog_->give_up(error.what());
+    throw;
   }
-  has_graphs_ |= captured;
-  if (!captured && earlier_stream_) std::exchange(earlier_stream_, {})->hold_up(stream_);
 }
 
-gpu::RunParameters Enqueuer::parameters() const {
-  gpu::RunParameters parameters = writer_.parameters();
-  parameters.enqueued.half_scratch = scratch_.quarter();
-  return parameters;
-}
-
-Reason Enqueuer::enqueue(const Plan& plan, const Task& task, Waiter& waiter) {
-  bool captured = false;
-  const gpu::Status status = device_.context().is_capturing(stream_, captured);
-  // As the default stream does while a blocking one is captured.
-  if (const std::string refusal = device_.refusal(status); !refusal.empty())
-    throw CannotCapture(refusal);
-  if (const char* obstacle = device_.facts().capture_obstacle; captured && obstacle != nullptr)
-    throw CannotCapture(obstacle);
-  if (!task.place.on_one_device() || task.place.device != &device_) {
-    const Reason reason = task.place.device == nullptr ? Reason::host_memory : Reason::mixed_memory;
-    if (captured)
-      throw CannotCapture(text(describe(reason), " (all data must be on the stream's GPU)"));
-    run_through_host(plan, task, waiter);
-    return reason;
+// A graph must hold the whole of each call that it has any part of.
+void Enqueuer::require_one_capture() const {
+  for (const std::shared_ptr<QueuedCall>& call : pending_) {
+    if (call->is_captured == is_captured_) continue;
+    if (is_captured_)
+      throw CannotCapture("a request that was started before the capture has not been waited for");
+    fail("a request that was started in a capture was not waited for in that capture");
   }
-  const Bounce::Sides sides = Bounce::needed_by(task);
-  if (sides.input || sides.output) {
-    enqueue_by_rounds(plan, task, sides, captured, waiter);
-  } else {
-    prepare(plan, task, captured, waiter);
-    gpu::RunParameters whole = parameters();
-    whole.enqueued.end_round = plan.schedule.rounds;
-    whole.enqueued.is_last = true;
-    held_->kernel.launch(whole, stream_);
-  }
-  if (!captured && (sides.output || !device_.facts().flags_show_completion))
-    end_ = device_.lease_fence(stream_);
-  return Reason::queued;
 }
 
-// The program may free a datatype as soon as the call returns.
-void Enqueuer::keep_layouts(const Task& task, bool captured, Waiter& waiter) {
-  auto& layouts = held_->layouts;
-  const uint64_t ticket = held_->kernel.ticket();
-  // A call's unpacking is over only when the next has run.
-  while (!layouts.empty() && layouts.front().first + 1 < held_->kernel.first_unfinished())
-    layouts.pop_front();
-  for (const auto* blocks : {&task.input, &task.output}) {
-    for (const gpu::Operand& block : *blocks) {
-      if (block.layout == nullptr) continue;
-      std::shared_ptr<const gpu::Layout> layout = block.layout->shared_from_this();
-      if (!captured) {
-        layouts.emplace_back(ticket + 1, std::move(layout));
-      } else if (device_.tables().resident_end_for(block)) {
-        held_->layouts_of_graphs.emplace(std::move(layout), nullptr);
-      } else if (held_->layouts_of_graphs.count(layout) == 0) {
-        const char* copy =
-            held_->kernel.keep_for_good(gpu::LayoutTables::bytes_of(*layout), waiter);
-        if (copy == nullptr)
-          throw CannotCapture("its datatype is large, so make such a call once before the capture");
-        held_->layouts_of_graphs.emplace(std::move(layout), copy);
-      }
+void Enqueuer::note_start(const std::shared_ptr<QueuedCall>& call) {
+  require_one_capture();
+  if (!call->plan && call->messages.empty()) return;
+  call->plan ? static_cast<void>(launcher_->needs_bounce(call->task))
+             : launcher_->add_messages(*call);
+  call->is_pending = true;
+  call->is_captured = is_captured_;
+  call->is_awaited = call->has_shared_a_launch = false;
+  pending_.push_back(call);
+}
+
+void Enqueuer::start(const std::shared_ptr<QueuedCall>& call, Waiter& waiter) {
+  in_stream(waiter, [&] { note_start(call); });
+}
+
+// Collectives run in the order of their starts. So those before an awaited one are completed too.
+void Enqueuer::launch_for(Calls calls) {
+  require_one_capture();
+  for (const std::shared_ptr<QueuedCall>& call : calls) call->is_awaited = true;
+  const auto past_awaited = std::find_if(pending_.rbegin(), pending_.rend(), [](const auto& call) {
+                              return call->plan && call->is_awaited;
+                            }).base();
+  bool ends_with_copies = false;
+  for (auto call = pending_.begin(); call != past_awaited; ++call) {
+    if (!(*call)->plan) continue;
+    ends_with_copies = launcher_->complete(**call);
+    (*call)->is_awaited = true;
+  }
+  if (takes_messages() && launcher_->messages().any_awaited()) {
+    size_t position = 0;
+    for (auto call = past_awaited; call != pending_.end(); ++call) {
+      if (!(*call)->plan) continue;
+      if (launcher_->needs_bounce((*call)->task)) break;
+      launcher_->share_launch(**call, position++);
     }
+    launcher_->complete_awaited_messages();
   }
-}
-
-std::optional<gpu::MoveEnd> Enqueuer::end_for_graph(const gpu::Operand& operand) const {
-  if (std::optional<gpu::MoveEnd> end = device_.tables().resident_end_for(operand)) return end;
-  return gpu::LayoutTables::end_with(
-      operand, held_->layouts_of_graphs.at(operand.layout->shared_from_this()));
-}
-
-void Enqueuer::enqueue_by_rounds(const Plan& plan, const Task& task, Bounce::Sides sides,
-                                 bool captured, Waiter& waiter) {
-  keep_layouts(task, captured, waiter);
-  char* buffer = scratch_.bounce();
-  bounce_.begin(plan, task, sides, buffer);
-  prepare(bounce_.plan(), bounce_.task(), captured, waiter);
-  const auto launch_copies = [&] {
-    batcher_.run(work_, stream_, [&](const gpu::Operand& operand) {
-      return captured ? end_for_graph(operand) : device_.tables().end_for(operand, stream_);
-    });
-    work_.clear();
+  const auto retire = [&](const std::shared_ptr<QueuedCall>& call) {
+    if (call->is_awaited && !is_captured_) launcher_->retire(*call);
+    call->is_pending = !call->is_awaited;
+    return call->is_awaited;
   };
-  for (uint64_t round = 0; round < plan.schedule.rounds; ++round) {
-    bounce_.before(round, [&](uint64_t place, const gpu::Operand& user, uint64_t bytes) {
-      work_.add_copy({buffer + place}, user, bytes);
-    });
-    launch_copies();
-    held_->kernel.launch(bounce_.for_round(round, parameters()), stream_);
-    bounce_.after(round, [&](uint64_t place, const gpu::Operand& user, uint64_t bytes) {
-      work_.add_copy(user, {buffer + place}, bytes);
-    });
-    launch_copies();
+  pending_.erase(std::remove_if(pending_.begin(), pending_.end(), retire), pending_.end());
+  has_graphs_ |= is_captured_;
+  if (is_captured_ || (!ends_with_copies && device_.facts().flags_show_completion)) return;
+  if (end_) return end_->record(stream_);
+  end_ = device_.lease_fence(stream_);
+}
+
+void Enqueuer::wait_for(Calls calls, Waiter& waiter) {
+  if (std::none_of(calls.begin(), calls.end(), [](const auto& call) { return call->is_pending; }))
+    return check();
+  in_stream(waiter, [&] { launch_for(calls); });
+}
+
+void Enqueuer::run_started(const std::shared_ptr<QueuedCall>& call) {
+  if (!call->is_pending) return;
+  try {
+    launch_for({&call, &call + 1});
+  } catch (const CannotCapture&) {
+    if (!call->plan) launcher_->messages().withdraw(*call);
+    call->is_pending = false;
+    pending_.pop_back();
+    throw;
   }
+}
+
+Reason Enqueuer::run(const std::shared_ptr<QueuedCall>& call, Waiter& waiter) {
+  const gpu::Place& place = call->task.place;
+  const Reason reason = !call->plan || holds(place) ? Reason::queued
+                        : place.device == nullptr   ? Reason::host_memory
+                                                    : Reason::mixed_memory;
+  in_stream(waiter, [&] {
+    if (reason == Reason::queued) {
+      note_start(call);
+      return run_started(call);
+    }
+    if (is_captured_)
+      throw CannotCapture(text(describe(reason), " (all data must be on the stream's GPU)"));
+    std::vector<std::shared_ptr<QueuedCall>> earlier;
+    std::copy_if(pending_.begin(), pending_.end(), std::back_inserter(earlier),
+                 [](const auto& other) { return other->plan != nullptr; });
+    launch_for({earlier.data(), earlier.data() + earlier.size()});
+    launcher_->complete_through_host(*call, [&] { await_stream(waiter); });
+  });
+  return reason;
+}
+
+void Enqueuer::run_replacing(const std::shared_ptr<QueuedCall>& call, Waiter& waiter) {
+  in_stream(waiter, [&] {
+    QueuedCall::Message& sent = call->messages.front();
+    launcher_->copy_to_bounce(kReplacedAt, sent.data, sent.bytes);
+    sent.data = {scratch_.bounce() + kReplacedAt};
+    note_start(call);
+    run_started(call);
+  });
+}
+
+void Enqueuer::wait_for_all(Waiter& waiter) {
+  const std::vector<std::shared_ptr<QueuedCall>> all = pending_;
+  wait_for({all.data(), all.data() + all.size()}, waiter);
+}
+
+void Enqueuer::await_all(Waiter& waiter) {
+  wait_for_all(waiter);
+  await_idle(waiter);
 }
 
 void Enqueuer::await_stream(Waiter& waiter) {
@@ -228,43 +290,11 @@ void Enqueuer::await_stream(Waiter& waiter) {
         check();
         return is_over;
       },
-      [&] { return held_->kernel.stall() == 0; });
-}
-
-// Other ranks may have queued their kernels already, so this one must run its own.
-void Enqueuer::run_through_host(const Plan& plan, const Task& task, Waiter& waiter) {
-  char* buffer = scratch_.bounce();
-  bounce_.begin(plan, task, {true, true}, buffer);
-  prepare(bounce_.plan(), bounce_.task(), false, waiter);
-  await_stream(waiter);
-  const uint64_t side = Bounce::bytes_per_side(plan);
-  const gpu::HostBuffer mirror(device_, 2 * side);
-  char* host = mirror.address();
-  gpu::Copier copier;
-  for (uint64_t round = 0; round < plan.schedule.rounds; ++round) {
-    uint64_t used = 0;
-    bounce_.before(round, [&](uint64_t place, const gpu::Operand& user, uint64_t bytes) {
-      copier.download({host + place}, user, bytes);
-      used = std::max(used, place + bytes);
-    });
-    copier.finish(waiter);
-    copier.upload({buffer}, {host}, used);
-    copier.finish(waiter);
-    held_->kernel.launch(bounce_.for_round(round, parameters()), stream_);
-    await_stream(waiter);
-    bounce_.after(round, [&](uint64_t place, const gpu::Operand& /*user*/, uint64_t bytes) {
-      copier.download({host + place}, {buffer + place}, bytes);
-    });
-    copier.finish(waiter);
-    bounce_.after(round, [&](uint64_t place, const gpu::Operand& user, uint64_t bytes) {
-      copier.upload(user, {host + place}, bytes);
-    });
-    copier.finish(waiter);
-  }
+      [&] { return launcher_->kernel().stall() == 0; });
 }
 
 bool Enqueuer::is_idle() {
-  return !device_.alive() || (held_->kernel.is_idle() && (!end_ || end_->reached()));
+  return !device_.alive() || (launcher_->kernel().is_idle() && (!end_ || end_->reached()));
 }
 
 void Enqueuer::await_idle(Waiter& waiter) {
@@ -277,24 +307,26 @@ void Enqueuer::await_idle(Waiter& waiter) {
         if (device_.has_faulted(waiter)) fail("the GPU has faulted, perhaps in earlier work");
         return is_idle();
       },
-      [&] { return held_->kernel.stall() == 0; });
+      [&] { return launcher_->kernel().stall() == 0; });
 }
 
 void Enqueuer::finish(Waiter& waiter, bool meets) {
   const bool was_told = has_thrown_;
-  std::optional<std::string> failure;
+  std::exception_ptr failure;
   const auto attempt = [&](const auto& step) {
     try {
       step();
     } catch (const Error& error) {
       watchdog_->give_up(error.what());
-      if (!failure) failure = error.what();
+      if (!failure) failure = std::current_exception();
     }
   };
   const auto meet = [&] {
     check();
     if (meets) scratch_.vote({}, waiter, [&] { check(); });
   };
+  // MPI completes the requests of a communicator that has been freed.
+  if (meets) attempt([&] { wait_for_all(waiter); });
   // All ranks have launched everything then, so a wait in the driver holds no peer up.
   attempt(meet);
   attempt([&] {
@@ -302,10 +334,11 @@ void Enqueuer::finish(Waiter& waiter, bool meets) {
     // Nothing else shows that no replay is left.
     if (has_graphs_ && device_.alive()) device_.require(&gpu::Context::synchronize);
     is_drained_ = true;
+    if (launcher_->proxy()) waiter.yield_until([&] { return launcher_->proxy()->is_idle(); });
   });
   if (!failure) attempt(meet);
   peers_are_done_ = meets && !failure;
-  if (failure && !was_told) fail(*failure);
+  if (failure && !was_told) std::rethrow_exception(failure);
 }
 
 }  // namespace convoy::engine

@@ -2,8 +2,8 @@
 
 namespace convoy::engine {
 
-OwnScratch::OwnScratch(transport::Team& team, gpu::Device& device)
-    : team_(team), binding_(device, team), votes_(team) {}
+OwnScratch::OwnScratch(transport::Team& team, gpu::Device& device, bool with_messages)
+    : team_(team), with_messages_(with_messages), binding_(device, team), votes_(team) {}
 
 Tally OwnScratch::vote(const Tally& own, Waiter& waiter, FunctionRef<void()> check_peers) {
   std::optional<Tally> all;
@@ -17,12 +17,15 @@ Tally OwnScratch::vote(const Tally& own, Waiter& waiter, FunctionRef<void()> che
 }
 
 Tally OwnScratch::borrow() {
-  constexpr uint64_t kLeast = 2 * kMiB;
+  const uint64_t least_quarter = std::max(
+      512 * kKiB, team_.channel() != nullptr ? coll::least_scratch_for(team_.cluster()) : 0);
+  const uint64_t least = (with_messages_ ? 8 : 4) * least_quarter;
   // It is held for good. So the first few get much, and half of the cap is for the many later ones.
   transport::DevicePool& pool = team_.peers().device_memory;
   const uint64_t spare = std::max(pool.bytes_left(), pool.cap() / 2) - pool.cap() / 2;
   binding_.borrow_scratch(
-      std::clamp(power_of_two_from(spare / 3 + 1) / 2, kLeast, 2 * coll::kAmpleScratch), kLeast, 0);
+      std::max(std::min(power_of_two_from(spare / 3 + 1) / 2, 2 * coll::kAmpleScratch), least),
+      least);
   Tally ballot;
   ballot.device_scratch = binding_.scratch().bytes();
   ballot.trouble = binding_.trouble().reason;
@@ -41,14 +44,25 @@ Reason OwnScratch::agree_on_blocks(Waiter& waiter) {
     own = facts.runs_processes_at_once ? own / team_.node().ranks() : 0;
   Tally least;
   least.device_scratch = own;  // of which the vote finds the least
-  most_blocks_ = std::min<unsigned>(vote(least, waiter).device_scratch, gpu::kMaxBlocks);
-  return most_blocks_ == 0 ? Reason::queue_shared_gpu : Reason::none;
+  const auto blocks = static_cast<unsigned>(vote(least, waiter).device_scratch);
+  if (with_messages_) message_blocks_ = std::clamp(blocks / 2, 2U, gpu::kMaxMessageBlocks);
+  if (blocks <= message_blocks_) return Reason::queue_shared_gpu;
+  most_blocks_ = std::min(blocks - message_blocks_, gpu::kMaxBlocks);
+  return Reason::none;
+}
+
+void OwnScratch::prepare_mailbox(Waiter& waiter) {
+  const auto empty = std::make_unique<gpu::Mailbox>();
+  for (size_t member = 0; member < members_.size(); ++member)
+    empty->members[member] = mailbox_in(members_[member]);
+  binding_.queue().copy(mailbox(), empty.get(), sizeof(gpu::Mailbox));
+  binding_.queue().drain(waiter);
 }
 
 Reason OwnScratch::connect(Waiter& waiter) {
   const Tally all = vote(borrow(), waiter);
   if (all.trouble != Reason::none) return all.trouble;
-  quarter_ = all.device_scratch / 4;
+  quarter_ = all.device_scratch / (with_messages_ ? 8 : 4);
 
   Connector connector(team_, votes_);
   const auto drive = [&] {
@@ -67,8 +81,9 @@ Reason OwnScratch::connect(Waiter& waiter) {
   drive();
   if (connector.flags_have_failed(all.generation)) return Reason::flags_failed;
 
-  for (int rank = 0; rank < team_.cluster().ranks(); ++rank)
-    members_.push_back(binding_.memory_of(team_.cluster().index_of(rank)));
+  for (int member = 0; member < team_.node().ranks(); ++member)
+    members_.push_back(binding_.memory_of(member));
+  if (with_messages_) prepare_mailbox(waiter);
   binding_.signal_pad().hand_over(binding_.queue());
   binding_.queue().drain(waiter);
   return Reason::none;

@@ -18,12 +18,17 @@ class Watchdog {
   void set_timeout(int seconds) { timeout_ = seconds; }
   // Throws the first failure on any rank.
   void check();
-  // For a failure that this rank has met.
+  // For a failure that this rank has met: in a call that throws it, or else in the background.
   void give_up(const std::string& cause);
+  void fail_now(const std::string& cause);
 
  private:
   void look();
+  void look_for_misuse();
+  int rank_of(unsigned member) const;
+  std::string describe(const gpu::QueuedMessage& message) const;
   std::string who_is_missing() const;
+  void abort_and_tell(const std::string& cause);
   void abort(const std::string& cause);
 
   transport::Team& team_;
@@ -33,7 +38,9 @@ class Watchdog {
 
   std::mutex mutex_;
   std::string failure_;
+  bool is_truncation_ = false;
   uint64_t stall_ = 0;
+  std::optional<gpu::QueuedMessage> awaited_;
   Stopwatch stalled_;
   bool has_warned_ = false;
   Timer timer_;  // last, since it uses the rest

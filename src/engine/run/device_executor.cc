@@ -4,17 +4,20 @@ namespace convoy::engine {
 namespace {
 
 using KernelState = gpu::ParkingKernel::State;
-
-// The host executor's rounds never take these.
-constexpr int kStartedLane = transport::Node::kMaxLanes - 2;
-constexpr int kFinishedLane = transport::Node::kMaxLanes - 1;
+using transport::Node;
 
 }  // namespace
+
+DeviceExecutor::DeviceExecutor(transport::Team& team) : node_(team.node()) {
+  memory_.members.resize(node_.ranks());
+  if (team.channel() != nullptr) proxy_.emplace(*team.channel());
+}
 
 void DeviceExecutor::start(const Task& task, const Terms& terms) {
   ++calls_;
   gpu_ = terms.gpu;
-  unstarted_ = unfinished_ = terms.members;
+  terms_ = &terms;
+  unlaunched_ = unstarted_ = unfinished_ = terms.members;
   has_told_of_start_ = false;
   is_request_ = task.obligatory;
   back_off_ = {};
@@ -23,23 +26,33 @@ void DeviceExecutor::start(const Task& task, const Terms& terms) {
     unfinished_ = 0;
     return;
   }
-  for (int rank = 0; rank < cluster_.ranks(); ++rank) {
-    const int member = cluster_.index_of(rank);
-    memory_[rank] = (terms.members >> member & 1U) != 0 ? gpu_->memory_of(member) : MemberMemory{};
-  }
-  writer_.write(*terms.plan, task, memory_);
-  // Every packet is awaited, so none can come late.
-  if (writer_.uses_ll()) unfinished_ = 0;
-  gpu::RunParameters parameters = writer_.parameters();
-  parameters.epoch = terms.epoch;
+  for (int member = 0; member < node_.ranks(); ++member)
+    memory_.members[member] =
+        (terms.members >> member & 1U) != 0 ? gpu_->memory_of(member) : MemberMemory{};
+  memory_.inbox_bytes = terms.inbox_bytes;
+  memory_.net = gpu_->net().for_queue;
 
   // In the program's stream itself, it follows that work without an event.
   follows_ = !task.stream.is_none();
   const bool joins = task.stream.takes_kernels_of(gpu_->device()) && !task.options->urgent;
   if (!joins) gpu_->queue().follow(task.stream);
-  gpu_->signal_pad().launch(
-      writer_.device_plan(), parameters, writer_.blocks(),
-      joins ? task.stream.handle_for(gpu_->device()) : gpu_->queue().stream());
+  gpu::Handle stream = joins ? task.stream.handle_for(gpu_->device()) : gpu_->queue().stream();
+  writer_.write(*terms.plan, task, memory_, [&](const gpu::Operand& block) {
+    return gpu_->device().tables().end_for(block, stream).value();
+  });
+  // Every packet is awaited, so none can come late.
+  if (writer_.uses_ll()) unfinished_ = 0;
+  gpu::RunParameters parameters = writer_.parameters();
+  parameters.epoch = terms.epoch;
+  if (proxy_) {
+    // Another communicator's call may have left this epoch there, before the pad was cleared.
+    gpu::ProxyWords& words = gpu_->signal_pad().proxy_words() = {};
+    proxy_->start(*reinterpret_cast<const gpu::DevicePlan*>(writer_.device_plan().data()),
+                  terms.plan->schedule, gpu_->net(), words, terms.epoch);
+    allowed_at_launch_ = 0;
+  }
+  gpu_->signal_pad().launch(writer_.device_plan(), parameters, stream);
+  node_.publish(Node::kLaunchedLane, calls_);
   phase_ = Phase::running;
 }
 
@@ -48,12 +61,12 @@ bool DeviceExecutor::poll() {
   gpu::ParkingKernel& kernel = gpu_->signal_pad().kernel();
   const KernelState state = kernel.poll();
   if (!has_told_of_start_ && kernel.has_started()) {
-    node_.publish(kStartedLane, calls_);
+    node_.publish(Node::kStartedLane, calls_);
     has_told_of_start_ = true;
   }
   if (state == KernelState::running) return false;
   if (state == KernelState::finished) {
-    node_.publish(kFinishedLane, calls_);
+    node_.publish(Node::kFinishedLane, calls_);
     phase_ = Phase::leaving;
     return true;
   }
@@ -76,27 +89,44 @@ bool DeviceExecutor::all_have_reached(int lane, uint32_t& members) {
 // A peer's kernel may be behind any amount of its program's work, and its host tells when that is
 // over. The host of a request may be computing instead.
 bool DeviceExecutor::is_time_to_resume() {
-  if (unstarted_ != 0 && all_have_reached(kStartedLane, unstarted_)) {
+  if (!all_have_reached(Node::kLaunchedLane, unlaunched_)) return false;
+  if ((unstarted_ != 0 && all_have_reached(Node::kStartedLane, unstarted_)) ||
+      (proxy_ && proxy_->allowed() != allowed_at_launch_)) {
     back_off_ = {};
     return true;
   }
-  return (unstarted_ == 0 || is_request_) && Clock::now() >= resume_at_;
+  // A rank on its own can only be waiting for its proxy.
+  return node_.ranks() > 1 && (unstarted_ == 0 || is_request_) && Clock::now() >= resume_at_;
 }
 
 bool DeviceExecutor::advance() {
+  const bool has_proxy = proxy_ && gpu_ != nullptr;
+  const bool moved = has_proxy && !terms_->are_provisional && proxy_->advance();
+  if (phase_ != Phase::leaving) return advance_kernel() || moved;
+  // Until then the peers' kernels may read this rank's scratch, and raise flags in its signal pad.
+  // The hosts see that at about the same time, so it costs less than a last exchange between the
+  // GPUs would.
+  if ((!has_proxy || proxy_->done()) && all_have_reached(Node::kFinishedLane, unfinished_))
+    phase_ = Phase::done;
+  return moved || done();
+}
+
+bool DeviceExecutor::advance_kernel() {
   if (phase_ == Phase::running) return poll();
-  if (phase_ == Phase::leaving) {
-    // Until then the peers' kernels may read this rank's scratch, and raise flags in its signal
-    // pad. The hosts see that at about the same time, so it costs less than a last exchange between
-    // the GPUs would.
-    if (all_have_reached(kFinishedLane, unfinished_)) phase_ = Phase::done;
-    return done();
-  }
-  if (!is_time_to_resume()) return false;
+  if (terms_->are_provisional || !is_time_to_resume()) return false;
+  if (proxy_) allowed_at_launch_ = proxy_->allowed();
   // Not in the program's stream, where other threads may since have queued work.
   gpu_->signal_pad().resume(gpu_->queue().stream());
   phase_ = Phase::running;
   return false;
+}
+
+// Without its proxy, it parks.
+bool DeviceExecutor::stop() {
+  if (phase_ == Phase::running && gpu_->signal_pad().kernel().poll() == KernelState::running)
+    return false;
+  phase_ = Phase::done;
+  return true;
 }
 
 bool DeviceExecutor::is_behind_program_stream() {
@@ -104,6 +134,7 @@ bool DeviceExecutor::is_behind_program_stream() {
 }
 
 void DeviceExecutor::abandon(Waiter& waiter) {
+  if (proxy_) proxy_->drop_all();
   try {
     if (phase_ == Phase::running) {
       waiter.wait_until([&] { return gpu_->signal_pad().kernel().poll() != KernelState::running; },

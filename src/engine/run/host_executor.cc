@@ -25,9 +25,10 @@ void HostExecutor::start(const Task& task, const Terms& terms) {
   lanes_ = plan.problem.pipeline.lanes;
   rounds_before_ += rounds_;
   rounds_ = plan.schedule.rounds;
-  oldest_ = completed_ = sent_ = 0;
-  begun_ = transfers_ ? 0 : rounds_;
-  if (transfers_) transfers_->start(plan, workspace_.bases().net);
+  oldest_ = completed_ = 0;
+  if (transfers_)
+    transfers_->start(plan.schedule, plan.problem.pipeline.lanes, plan.encoding.stretch,
+                      workspace_.bases().net);
   next_.fill(0);
   done_ = false;
 }
@@ -90,14 +91,6 @@ bool HostExecutor::retire() {
   return any;
 }
 
-bool HostExecutor::turn_over_lanes() {
-  transfers_->progress();
-  const uint64_t before = sent_ + begun_;
-  while (sent_ < completed_ && transfers_->has_sent(sent_)) ++sent_;
-  while (begun_ < std::min(sent_ + lanes_, rounds_)) transfers_->post_receives(begun_++);
-  return sent_ + begun_ != before;
-}
-
 void HostExecutor::abandon(Waiter& waiter) {
   if (transfers_) transfers_->drop_all();
   workspace_.abandon(waiter);
@@ -111,15 +104,16 @@ bool HostExecutor::borrowers_have_left() {
 
 bool HostExecutor::advance() {
   bool moved = retire();
-  if (transfers_) moved |= turn_over_lanes();
+  if (transfers_) moved |= transfers_->turn_over_lanes(completed_);
   // One step of each round in flight, the newest first, which keeps the peers supplied.
   const uint64_t oldest = oldest_;
-  for (uint64_t round = std::min(oldest + lanes_, begun_); round-- > oldest;) {
+  const uint64_t begun = transfers_ ? transfers_->begun() : rounds_;
+  for (uint64_t round = std::min(oldest + lanes_, begun); round-- > oldest;) {
     if (!may_start(round)) continue;
     start_step(round);
     moved = true;
   }
-  done_ = (transfers_ ? sent_ : completed_) == rounds_ && borrowers_have_left();
+  done_ = (transfers_ ? transfers_->sent() : completed_) == rounds_ && borrowers_have_left();
   if (done_) workspace_.release();
   return moved || done_;
 }

@@ -37,7 +37,6 @@ class HostExecutor final : public Executor {
   void start_step(uint64_t round);
   void complete_step(uint64_t round, size_t step);
   bool retire();
-  bool turn_over_lanes();
   bool borrowers_have_left();
 
   const coll::Cluster& cluster_;
@@ -53,8 +52,6 @@ class HostExecutor final : public Executor {
   uint64_t rounds_ = 0;
   uint64_t oldest_ = 0;                                    // round with a step yet to start
   uint64_t completed_ = 0;                                 // rounds whose pieces are complete
-  uint64_t sent_ = 0;                                      // and whose messages are too
-  uint64_t begun_ = 0;                                     // rounds that may start
   std::array<size_t, transport::Node::kMaxLanes> next_{};  // step to start, in each lane
   std::vector<Pending> pending_;
   bool done_ = true;

@@ -4,11 +4,12 @@ namespace convoy::engine {
 
 static_assert(transport::Node::kMaxLanes <= transport::Channel::kVoteTopic);
 
-void NetTransfers::start(const Plan& plan, const NetBuffer& net) {
-  const coll::Schedule& schedule = plan.schedule;
-  stretch_ = plan.encoding.stretch;
+void NetTransfers::start(const coll::Schedule& schedule, int lanes, uint64_t stretch,
+                         const NetBuffer& net) {
+  stretch_ = stretch;
   schedule_ = &schedule;
-  lanes_in_use_ = plan.problem.pipeline.lanes;
+  lanes_in_use_ = lanes;
+  begun_ = sent_ = 0;
   net_ = net;
   for (Lane& lane : lanes_) {
     if (lane.receives.size() < schedule.steps.size()) lane.receives.resize(schedule.steps.size());
@@ -28,7 +29,7 @@ void NetTransfers::each_message(coll::Range transfers, const std::vector<coll::T
   bool unbroken = false;
   for (const coll::Transfer& transfer : view(all, transfers)) {
     const uint64_t bytes = schedule_->bytes_in_round(transfer, round);
-    unbroken &= transfer.continues;
+    unbroken &= transfer.continues != 0;
     if (bytes == 0) continue;
     if (!unbroken || transfer.offset - end > kWidestGap) {
       if (end > begin) post(rank, lane + begin * stretch_, (end - begin) * stretch_);
@@ -49,6 +50,14 @@ void NetTransfers::post_receives(uint64_t round) {
                        channel_.receive(rank, topic_of(round), data, bytes, net_.registration));
                  });
   }
+}
+
+bool NetTransfers::turn_over_lanes(uint64_t completed) {
+  channel_.network().progress();
+  const uint64_t before = sent_ + begun_;
+  while (sent_ < completed && channel_.complete(lane_of(sent_).sends)) ++sent_;
+  while (begun_ < std::min(sent_ + lanes_in_use_, schedule_->rounds)) post_receives(begun_++);
+  return sent_ + begun_ != before;
 }
 
 bool NetTransfers::has_received(uint64_t round, size_t step) {

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "engine/agree/gpu_binding.h"
-#include "engine/plan/plan.h"
 
 namespace convoy::engine {
 
@@ -13,14 +12,17 @@ class NetTransfers {
  public:
   explicit NetTransfers(transport::Channel& channel) : channel_(channel) {}
 
-  void start(const Plan& plan, const NetBuffer& net);
-  void progress() { channel_.network().progress(); }
+  // A byte of the schedule's takes `stretch` in the net slots.
+  void start(const coll::Schedule& schedule, int lanes, uint64_t stretch, const NetBuffer& net);
+  // So many rounds have all their pieces complete, and their sends started. It posts the receives
+  // of each lane that has come free, and returns whether anything happened.
+  bool turn_over_lanes(uint64_t completed);
+  // The rounds that may start, and those whose messages are all complete.
+  uint64_t begun() const { return begun_; }
+  uint64_t sent() const { return sent_; }
 
-  // The lane's round before must be over, and its messages sent.
-  void post_receives(uint64_t round);
   bool has_received(uint64_t round, size_t step);
   void send(uint64_t round, size_t step);
-  bool has_sent(uint64_t round) { return channel_.complete(lane_of(round).sends); }
 
   void drop_all();
 
@@ -32,6 +34,7 @@ class NetTransfers {
 
   int topic_of(uint64_t round) const { return static_cast<int>(round % lanes_in_use_); }
   Lane& lane_of(uint64_t round) { return lanes_[topic_of(round)]; }
+  void post_receives(uint64_t round);
   template <class Post>
   void each_message(coll::Range transfers, const std::vector<coll::Transfer>& all, uint64_t round,
                     const Post& post) const;
@@ -41,6 +44,8 @@ class NetTransfers {
   int lanes_in_use_ = 1;
   NetBuffer net_;
   uint64_t stretch_ = 1;
+  uint64_t begun_ = 0;
+  uint64_t sent_ = 0;
   std::array<Lane, transport::Node::kMaxLanes> lanes_;
 };
 

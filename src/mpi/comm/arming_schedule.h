@@ -26,7 +26,8 @@ class ArmingSchedule {
   // In its place, for a call that needs no engine. Returns false, and does nothing, if the call has
   // to ask, vote or be queued.
   bool take_turn_alone(Form form, bool eligible) {
-    const bool is_due = form == Form::blocking && calls_ + (eligible ? 1 : 0) >= next_turn_;
+    const bool is_due =
+        (form == Form::blocking || enqueues_all_) && calls_ + (eligible ? 1 : 0) >= next_turn_;
     if (is_due || (eligible && (form == Form::persistent || votes(form)))) return false;
     calls_ += eligible ? 1 : 0;
     return true;
@@ -45,8 +46,9 @@ class ArmingSchedule {
     if (!votes(Form::blocking)) ask_at(std::min(next_question_, calls_ + 1));
   }
   void ask_at_once() { ask_at(0); }
-  void note_queueing(bool enqueues) {
+  void note_queueing(bool enqueues, bool all) {
     enqueues_ = enqueues;
+    enqueues_all_ = all;
     ask_at(next_question_);
   }
 
@@ -68,6 +70,7 @@ class ArmingSchedule {
   uint64_t next_turn_;  // from which no blocking call goes alone
   Voters voters_ = Voters::none;
   bool enqueues_ = false;
+  bool enqueues_all_ = false;
 };
 
 }  // namespace convoy::mpi

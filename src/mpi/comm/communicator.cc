@@ -67,6 +67,7 @@ Arming::Arming(FormedTeam formed) : obstacle(formed.obstacle) {
 
 HandleCache<MPI_Comm, Communicator> Communicator::cache_;
 std::atomic<bool> Communicator::any_has_own_stream_ = false;
+std::atomic<bool> Communicator::any_queues_all_ = false;
 
 Communicator::Communicator(MPI_Comm handle)
     : handle_(std::make_shared<std::atomic<MPI_Comm>>(handle)),
@@ -122,6 +123,7 @@ int Communicator::free(MPI_Comm handle, FunctionRef<int()> real_call) {
   if (Communicator* state = registry.find(handle)) {
     queued = guarded(shim::kComm_free, handle, [&] {
       CallWaiter waiter(shim::kComm_free, state);
+      state->queues_all_ = false;
       state->queueing_.close(waiter);
       return MPI_SUCCESS;
     });
@@ -155,6 +157,7 @@ bool Communicator::drain_all() {
   for (Communicator* state : immortal<Registry>().list()) {
     try {
       MpiWaiter waiter(state->options_->timeout);
+      state->queues_all_ = false;
       state->queueing_.drain(waiter);
     } catch (const Error& error) {
       say(text("MPI_Finalize: ", error.what()));
@@ -242,7 +245,8 @@ void Communicator::set_options(std::shared_ptr<const engine::Options> options) {
   options_ = std::move(options);
   timeout_ = options_->timeout;
   has_only_host_memory_ = memory_kinds::are_on_host(options_->memory_kinds);
-  schedule_.note_queueing(options_->enqueues);
+  schedule_.note_queueing(options_->enqueues, options_->enqueues_all);
+  queues_all_ = false;
   queueing_is_current_ = false;
   const std::lock_guard lock(changing_stream_);
   stream_ = options_->stream;
@@ -261,18 +265,27 @@ gpu::ProgramStream stream_to_wait_for(Communicator* comm) {
   const gpu::Handle own = stream.per_thread_handle();
   gpu::Device* current = own != nullptr ? gpu::owner_of_stream(own) : nullptr;
   if ((current != nullptr ? gpu::ProgramStream::named(own, *current) : stream).is_capturing())
-    throw engine::CannotCapture("only blocking collectives can, with convoy_enqueue");
+    throw engine::CannotCapture("it needs convoy_enqueue=all, or true for a blocking collective");
   return stream;
 }
 
 Queueing& Communicator::queueing(Waiter& waiter) {
-  if (std::exchange(queueing_is_current_, true)) return queueing_;
+  if (queueing_is_current_) return queueing_;
+  queueing_is_current_ = true;
   if (obstacle() != Reason::none) {
     queueing_.rule_out(obstacle(), *options_);
   } else {
     queueing_.configure(MpiBootstrap(*handle_, waiter), *options_, identity()->describe());
   }
+  queues_all_ = options_->enqueues_all && queueing_.obstacle() == Reason::none;
+  if (queues_all_) any_queues_all_ = true;
   return queueing_;
+}
+
+bool Communicator::is_one_that_queues_all(MPI_Comm handle) {
+  const Communicator* state = cached(handle);
+  if (state == nullptr) state = immortal<Registry>().find(handle);
+  return state != nullptr && state->queues_all();
 }
 
 CclComm* Communicator::ccl_comm() {

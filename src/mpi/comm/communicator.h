@@ -85,8 +85,15 @@ class Communicator {
   static bool any_has_own_stream() { return any_has_own_stream_.load(std::memory_order_relaxed); }
   bool has_own_stream() const { return has_own_stream_; }
   gpu::ProgramStream stream();
-  // For a blocking collective, if the options have convoy_enqueue.
+  // For a blocking collective if the options have convoy_enqueue, and for any call if that is
+  // `all`.
   Queueing& queueing(Waiter& waiter);
+  // Whether its messages and requests are queued too. These three are for any thread.
+  bool queues_all() const { return queues_all_; }
+  static bool any_queues_all() { return any_queues_all_.load(std::memory_order_relaxed); }
+  static bool queues_all(MPI_Comm handle) {
+    return any_queues_all() && is_one_that_queues_all(handle);
+  }
   void check_queued_calls() const { queueing_.check(); }
   // Null unless the options name a library.
   CclComm* ccl_comm();
@@ -132,6 +139,7 @@ class Communicator {
  private:
   explicit Communicator(MPI_Comm handle);
   static Communicator* look_up(MPI_Comm handle);
+  static bool is_one_that_queues_all(MPI_Comm handle);
   static int forget(MPI_Comm handle, int key, void* attribute, void* extra);
   const Arming& arming_for(Form form) const {
     return form == Form::nonblocking && early_.call_queue ? early_ : arming_;
@@ -146,6 +154,7 @@ class Communicator {
 
   static HandleCache<MPI_Comm, Communicator> cache_;
   static std::atomic<bool> any_has_own_stream_;
+  static std::atomic<bool> any_queues_all_;
 
   std::shared_ptr<std::atomic<MPI_Comm>> handle_;
   Membership membership_;
@@ -165,6 +174,7 @@ class Communicator {
   gpu::ProgramStream stream_;
   Queueing queueing_;
   bool queueing_is_current_ = false;
+  std::atomic<bool> queues_all_ = false;
   std::optional<CclComm> ccl_comm_;
   std::mutex identifying_;  // threads may send at the same time
   std::shared_ptr<const Identity> identity_;

@@ -50,6 +50,15 @@ void parse_stream(const std::string& given, Options& o) {
                                                 : gpu::ProgramStream::named(handle, *owner);
 }
 
+void parse_enqueue(const std::string& words, Options& o) {
+  o.enqueues_all = tidy(words) == "all";
+  try {
+    o.enqueues = o.enqueues_all || parse_switch(words);
+  } catch (const Error& error) {
+    fail(error.what(), ", all");
+  }
+}
+
 std::string show_switch(bool on) { return on ? "true" : "false"; }
 
 constexpr std::array<Hint, 6> kHints = {{
@@ -73,9 +82,8 @@ constexpr std::array<Hint, 6> kHints = {{
      [](const Options& o) {
        return o.stream_name.empty() ? show(settings().stream) : o.stream_name;
      }},
-    {"convoy_enqueue",
-     [](const std::string& words, Options& o) { o.enqueues = parse_switch(words); },
-     [](const Options& o) { return show_switch(o.enqueues); }},
+    {"convoy_enqueue", parse_enqueue,
+     [](const Options& o) { return o.enqueues_all ? "all" : show_switch(o.enqueues); }},
 }};
 
 const Hint* hint_named(const std::string& key) {

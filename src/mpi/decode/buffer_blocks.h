@@ -101,6 +101,12 @@ class BufferBlocks {
     }
   }
 
+  std::vector<Block> all() const {
+    std::vector<Block> blocks;
+    each_block([&](int, const Block& block) { blocks.push_back(block); });
+    return blocks;
+  }
+
   gpu::Span span() const;
   gpu::Place survey() const;
 

@@ -248,7 +248,16 @@ class Signatures {
 
 int barrier(MPI_Comm comm) {
   const auto call = [=] { return real<shim::kBarrier>(comm); };
-  return HostFastPath::passes_barrier(comm) ? call() : route_barrier(comm, call);
+  return HostFastPath::passes_barrier(comm) ? call() : route_barrier({shim::kBarrier, comm}, call);
+}
+
+template <Function function, class... Tail>
+int barrier_request(MPI_Comm comm, Tail... tail) {
+  const auto call = [=] { return real<function>(comm, tail...); };
+  return Communicator::any_queues_all()
+             ? route_barrier(
+                   {function, comm, static_cast<Form>(sizeof...(Tail)), request_in(tail...)}, call)
+             : call();
 }
 
 template <class... Tail>
@@ -264,6 +273,8 @@ void serve_collectives() {
   serve_form<MPI_Request*>();
   serve_form<MPI_Info, MPI_Request*>();
   serve<shim::kBarrier>(barrier);
+  serve<shim::kIbarrier>(barrier_request<shim::kIbarrier, MPI_Request*>);
+  serve<shim::kBarrier_init>(barrier_request<shim::kBarrier_init, MPI_Info, MPI_Request*>);
 }
 
 }  // namespace convoy::mpi

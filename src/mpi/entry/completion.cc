@@ -8,6 +8,7 @@
 #include "mpi/pmpi/errors.h"
 #include "mpi/pmpi/real.h"
 #include "mpi/request/host_array.h"
+#include "mpi/request/queued_request.h"
 #include "mpi/request/request_array.h"
 #include "mpi/request/request_table.h"
 #include "mpi/staging/joint_download.h"
@@ -327,6 +328,11 @@ struct Entry<function, mixed> {
   }
 
   __attribute__((noinline)) static int enter_mixed(Words... words) {
+    if (function != shim::kStart && function != shim::kStartall && Communicator::any_queues_all()) {
+      const Completion a = arguments_in({words...});
+      const int result = queue_waits(function, a.count, a.handles);
+      if (result != MPI_SUCCESS) return result;
+    }
     return guarded(function, MPI_COMM_NULL, [&] { return mixed(words...); });
   }
 

@@ -191,6 +191,12 @@ int start_duplicate(const Site& site, MPI_Info info, MPI_Comm* made) {
     hand_out_around(site, std::make_unique<Request>(site, std::move(operation)));
     if (Communicator::takes_hints() && info != MPI_INFO_NULL)
       duplication.options = read_hints(info, engine::default_options());
+    // A message might come before any call in which the ranks could set that up.
+    if (duplication.options->enqueues_all) {
+      duplication.options = engine::default_options();
+      throw MpiError(MPI_ERR_INFO_VALUE,
+                     "convoy_enqueue=all needs a blocking call, such as MPI_Comm_set_info");
+    }
     return result;
   });
 }

@@ -23,6 +23,7 @@ void serve_everything() {
   serve_collectives();
   serve_point_to_point();
   serve_probes();
+  serve_mpich_streams();
   serve_local_calls();
   serve_files();
   serve_one_sided();

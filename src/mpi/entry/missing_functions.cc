@@ -86,7 +86,7 @@ int stand_in(GenericCall& call) {
 // Persistent collectives are MPIX_ in Open MPI 4, and MPI_ since.
 constexpr Function standard_name_of(Function function) {
   if (function == shim::kXBarrier_init) return shim::kBarrier_init;
-  const bool renamed = name_of(function)[3] == 'X' && kArgumentKinds[function].size() > 2;
+  const bool renamed = name_of(function)[3] == 'X' && is_collective(function);
   return renamed ? static_cast<Function>(function - 2) : function;
 }
 

@@ -5,10 +5,13 @@
 #include "mpi/message/host_messages.h"
 #include "mpi/message/matched_messages.h"
 #include "mpi/message/message_request.h"
+#include "mpi/message/queued_messages.h"
 #include "mpi/pmpi/errors.h"
 
 namespace convoy::mpi {
 namespace {
+
+int enter_queue(GenericCall& call) { return queue_message(call); }
 
 template <Function function, class = std::make_index_sequence<kArgumentKinds[function].size()>>
 class MessageEntry;
@@ -21,6 +24,10 @@ class MessageEntry<function, std::index_sequence<index...>> {
   using Argument = Word;
 
   static int enter(Argument<index>... words) {
+    if constexpr (kCommAt != std::string_view::npos) {
+      if (__builtin_expect(Communicator::queues_all((MPI_Comm)Words{words...}[kCommAt]), false))
+        return GenericEntries<function, enter_queue>::always(words...);
+    }
     if (__builtin_expect(!Entries::is_on_host(words...) && !asserts_host({words...}), false))
       return Entries::always(words...);
     if constexpr (kCommAt == std::string_view::npos) {

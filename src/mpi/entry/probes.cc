@@ -4,6 +4,7 @@
 #include "mpi/matching/posted_receive.h"
 #include "mpi/message/matched_messages.h"
 #include "mpi/pmpi/errors.h"
+#include "mpi/request/queued_request.h"
 #include "mpi/world/world.h"
 
 namespace convoy::mpi {
@@ -72,6 +73,12 @@ int serve_probe(const Probe& probe, int* flag, MPI_Status* given, Answers... ans
   if (((answers == nullptr) || ...) || (given == nullptr && given != MPI_STATUS_IGNORE) ||
       probe.source == MPI_PROC_NULL) {
     return pass();
+  }
+  if (Communicator::queues_all(probe.comm)) {
+    return guarded(function, probe.comm, []() -> int {
+      throw broken_rule(MPI_ERR_UNSUPPORTED_OPERATION,
+                        "messages are matched on the GPUs, and no probe can see them");
+    });
   }
   const Addressing* addressing = Addressing::of(probe.comm);
   if (addressing != nullptr && !addressing->may_get_header_from(probe.source)) addressing = nullptr;

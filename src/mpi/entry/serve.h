@@ -30,6 +30,7 @@ void serve_attached_buffers();
 void serve_completion();
 void serve_constructors();
 void serve_queries();
+void serve_mpich_streams();
 void serve_extensions(shim::Api& api);
 // Comes last, and stands in for each function that this MPI lacks.
 void stand_in_for_missing_functions(shim::Connection& connection);

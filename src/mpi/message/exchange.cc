@@ -27,13 +27,13 @@ class NeighbourExchange final : public Operation {
     const bool persistent = site.form == Form::persistent;
     const std::shared_ptr<const Identity> identity = Communicator::of(site.comm)->identity();
     const Neighbours& neighbours = *call.neighbours;
-    const std::vector<Block> outputs = blocks_of(call.output);
+    const std::vector<Block> outputs = call.output.all();
     for (const size_t i : order_of_receives(site.function, neighbours)) {
       if (neighbours.sources[i] == MPI_PROC_NULL) continue;
       add_edge(persistent ? shim::kRecv_init : shim::kIrecv, call.output, outputs[i],
                identity->members[neighbours.sources[i]], edges_->tags->own());
     }
-    const std::vector<Block> inputs = blocks_of(call.input);
+    const std::vector<Block> inputs = call.input.all();
     for (size_t i = 0; i < neighbours.destinations.size(); ++i) {
       if (neighbours.destinations[i] == MPI_PROC_NULL) continue;
       add_edge(persistent ? shim::kSend_init : shim::kIsend, call.input,
@@ -101,12 +101,6 @@ class NeighbourExchange final : public Operation {
   static void require_accepted(int result) {
     if (result != MPI_SUCCESS)
       throw MpiError(class_of(result), "a message to or from a neighbour was refused");
-  }
-
-  static std::vector<Block> blocks_of(const BufferBlocks& side) {
-    std::vector<Block> blocks;
-    side.each_block([&](int, const Block& block) { blocks.push_back(block); });
-    return blocks;
   }
 
   bool any_awaits_mpi() const {

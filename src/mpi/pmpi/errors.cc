@@ -12,6 +12,8 @@ int catching(FunctionRef<int()> action, FunctionRef<int(const char*, int)> handl
     return action();
   } catch (const MpiError& error) {
     return handle(error.what(), error.code());
+  } catch (const Truncated& error) {
+    return handle(error.what(), MPI_ERR_TRUNCATE);
   } catch (const std::bad_alloc&) {
     return handle("out of host memory", MPI_ERR_NO_MEM);
   } catch (const std::exception& error) {

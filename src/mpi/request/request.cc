@@ -13,7 +13,8 @@ namespace {
 // of any other kind. So the program's handle must be a real one there.
 bool needs_real_handle([[maybe_unused]] const Site& site) {
 #ifdef OPEN_MPI
-  return site.form == Form::persistent && is_collective(site.function);
+  return site.form == Form::persistent &&
+         (is_collective(site.function) || site.function == shim::kBarrier_init);
 #else
   return false;
 #endif

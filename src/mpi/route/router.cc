@@ -10,6 +10,7 @@
 #include "mpi/datatype/faulty_ops.h"
 #include "mpi/decode/make_task.h"
 #include "mpi/message/exchange.h"
+#include "mpi/message/queued_messages.h"
 #include "mpi/pmpi/awareness.h"
 #include "mpi/pmpi/errors.h"
 #include "mpi/request/engine_call.h"
@@ -23,6 +24,10 @@ namespace {
 
 using engine::CallQueue;
 using engine::Route;
+
+bool wants_queueing(const Communicator& comm, Form form) {
+  return form == Form::blocking ? comm.options()->enqueues : comm.queues_all();
+}
 
 // One call on its way.
 class Routing {
@@ -71,7 +76,7 @@ class Routing {
       survey();
       return leave_to_mpi(Reason::none);
     }
-    if (site_.form == Form::blocking && comm_->options()->enqueues && enqueue()) return MPI_SUCCESS;
+    if (wants_queueing(*comm_, site_.form) && enqueue()) return MPI_SUCCESS;
     // Before the call is counted, since it may be refused.
     if (comm_->has_own_stream()) survey();
 
@@ -121,16 +126,40 @@ class Routing {
   bool enqueue() {
     Queueing& queueing = comm_->queueing(*waiter_);
     Reason obstacle = queueing.obstacle();
-    if (obstacle == Reason::none)
-      obstacle = traits(a_.collective).shared_size ? reduction_.obstacle : Reason::queue_uneven;
-    if (obstacle != Reason::none) {
-      queueing.await_stream(obstacle, *waiter_);
-      record_.note_not_queued(obstacle);
-      return false;
+    if (obstacle == Reason::none && !traits(a_.collective).shared_size) {
+      if (comm_->queues_all() && can_go_as_messages(a_, call_, comm_->membership()))
+        return enqueue_as_messages();
+      obstacle = Reason::queue_uneven;
     }
+    if (obstacle == Reason::none) obstacle = reduction_.obstacle;
+    if (obstacle == Reason::none) obstacle = enqueue_as_task(queueing);
+    if (obstacle == Reason::queued) return true;
+    if (site_.form != Form::blocking)
+      throw broken_rule(
+          MPI_ERR_UNSUPPORTED_OPERATION,
+          text("a call that cannot be queued must be a blocking one: ", describe(obstacle)));
+    queueing.await_stream(obstacle, comm_->options(), *waiter_);
+    record_.note_not_queued(obstacle);
+    return false;
+  }
+
+  Reason enqueue_as_task(Queueing& queueing) {
     places_ = Places::survey(call_);
-    describe_in(comm_->task);
-    record_.close(queueing.enqueuer().run(comm_->task, *waiter_), call_.bytes);
+    Queueable queueable{queueing.new_collective(site_.form), {}, call_.bytes};
+    describe_in(queueable.call->task);
+    queueable.outcome = queueing.enqueuer()->plan(*queueable.call);
+    if (queueable.outcome.queueing != Reason::queued) return queueable.outcome.queueing;
+    if (site_.form != Form::blocking && call_.bytes > 0 &&
+        !queueing.enqueuer()->holds(places_.together()))
+      throw broken_rule(MPI_ERR_BUFFER,
+                        "the data of a request must be in the memory of the stream's GPU");
+    queue(site_, *comm_, record_, std::move(queueable), *waiter_);
+    return Reason::queued;
+  }
+
+  bool enqueue_as_messages() {
+    queue(site_, *comm_, record_, as_messages(site_, a_, call_, *comm_, comm_->queueing(*waiter_)),
+          *waiter_);
     return true;
   }
 
@@ -162,6 +191,7 @@ class Routing {
   int run_among_neighbours() {
     const Neighbours* neighbours = comm_->neighbours();
     const bool valid = neighbours != nullptr && decode(a_, *neighbours, call_);
+    if (valid && comm_->queues_all() && enqueue_as_messages()) return MPI_SUCCESS;
     if (valid) survey();
     gpu::Device* device = places_.together().device;
     const bool is_ours = device != nullptr && !device_pointers_pass();
@@ -251,6 +281,7 @@ class Routing {
   int submit(const std::shared_ptr<CallQueue>& call_queue) {
     auto job = std::make_shared<engine::Job>();
     fill(*call_queue, job->task);
+    job->task.is_persistent = site_.form == Form::persistent;
     for (const auto* operands : {&job->task.input, &job->task.output}) {
       for (const gpu::Operand& operand : *operands) {
         if (operand.layout != nullptr) job->layouts.push_back(operand.layout->shared_from_this());
@@ -281,15 +312,17 @@ int route(const Site& site, const Arguments& arguments, RealCall real_call) {
 }
 
 // For some programs, the only blocking collective in which the ranks can ask about arming.
-int route_barrier(MPI_Comm comm, FunctionRef<int()> real_call) {
+int route_barrier(const Site& site, FunctionRef<int()> real_call) {
+  MPI_Comm comm = site.comm;
   if (World::get() == nullptr || gpu::ccl::inside_ccl()) return real_call();
-  const Site site{shim::kBarrier, comm};
+  if (site.form != Form::blocking && (site.request == nullptr || !Communicator::queues_all(comm)))
+    return real_call();
   return guarded(site.function, comm, [&] {
     Communicator* state = Communicator::of(comm);
     if (state == nullptr) return real_call();
     CallWaiter waiter(site.function, state);
     state->check_queued_calls();
-    if (state->is_checked())
+    if (site.form == Form::blocking && state->is_checked())
       ArgumentCheck(site, state->membership(), nullptr, nullptr).finish(waiter);
     if (!state->options()->enqueues) {
       state->ask_if_due(waiter);
@@ -298,11 +331,12 @@ int route_barrier(MPI_Comm comm, FunctionRef<int()> real_call) {
     Record record(site);
     Queueing& queueing = state->queueing(waiter);
     if (queueing.obstacle() == Reason::none) {
-      state->task.options = state->options();
-      record.close(queueing.enqueuer().barrier(state->task, waiter), 0);
+      const std::shared_ptr<engine::QueuedCall> call = queueing.new_collective(site.form);
+      call->task.options = state->options();
+      queue(site, *state, record, {call, queueing.enqueuer()->plan_barrier(*call)}, waiter);
       return MPI_SUCCESS;
     }
-    queueing.await_stream(queueing.obstacle(), waiter);
+    queueing.await_stream(queueing.obstacle(), state->options(), waiter);
     record.note_not_queued(queueing.obstacle());
     state->ask_if_due(waiter);
     const int result = real_call();

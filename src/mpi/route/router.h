@@ -14,6 +14,6 @@ using RealCall =
 // Passes, stages or runs a collective of any form, and returns its MPI error code.
 int route(const Site& site, const Arguments& arguments, RealCall real_call);
 // MPI runs every barrier that is not queued.
-int route_barrier(MPI_Comm comm, FunctionRef<int()> real_call);
+int route_barrier(const Site& site, FunctionRef<int()> real_call);
 
 }  // namespace convoy::mpi

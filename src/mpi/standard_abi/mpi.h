@@ -124,6 +124,7 @@ using MPI_Datatype = struct MPI_ABI_Datatype*;
 #define MPI_ERR_BUFFER 1
 #define MPI_ERR_COUNT 2
 #define MPI_ERR_TYPE 3
+#define MPI_ERR_TAG 4
 #define MPI_ERR_COMM 5
 #define MPI_ERR_RANK 6
 #define MPI_ERR_REQUEST 7

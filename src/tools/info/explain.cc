@@ -118,6 +118,8 @@ void explain(const Question& question, const topology::Machine& machine, std::os
   facts.may_hand_over = question.link != coll::Link::host;
   const coll::Algorithm first_choice = selection.choose(facts).algorithm;
 
+  const coll::Prediction prediction = predict(facts, choice);
+
   Totals totals;
   coll::Schedule schedule;
   std::vector<int> order(cluster.size_of(0));
@@ -152,16 +154,31 @@ void explain(const Question& question, const topology::Machine& machine, std::os
   out << "The most for any rank of the first node\n";
   row("steps per round", totals.steps);
   row("remote peers", totals.peers);
-  if (cluster.nodes() > 1) row("hops in sequence", predict(facts, choice).hops);
+  if (cluster.nodes() > 1) row("hops in sequence", prediction.hops.count);
   row("scratch", format_bytes(scratch));
   row("time to plan", std::fixed, std::setprecision(3), planning.count(), " ms");
   out << "Bytes of the first node, by link\n";
   for (const auto& [path, bytes] : totals.bytes) row(path, format_bytes(bytes));
   out << "Predicted by the cost model, not measured\n";
+  const auto microseconds = [](uint64_t nanoseconds) {
+    return text(std::fixed, std::setprecision(1), static_cast<double>(nanoseconds) / 1000, " us");
+  };
   each_candidate(facts, [&](const coll::Choice& candidate) {
-    row(spell_out(candidate, cluster), std::fixed, std::setprecision(1),
-        static_cast<double>(predict(facts, candidate).nanoseconds) / 1000, " us");
+    row(spell_out(candidate, cluster), microseconds(predict(facts, candidate).nanoseconds()));
   });
+  out << "What happens in sequence with " << spell_out(choice, cluster)
+      << ", and its predicted time\n";
+  for (const auto& [label, term] : {std::pair("hosts' exchanges", prediction.votes),
+                                    {"launches", prediction.launches},
+                                    {"instructions", prediction.instructions},
+                                    {"fences", prediction.fences},
+                                    {"signals", prediction.signals},
+                                    {"network hops", prediction.hops},
+                                    {"bytes on a link", prediction.bytes}}) {
+    if (term.count > 0)
+      row(label, std::left, std::setw(12), term.count, microseconds(term.nanoseconds));
+  }
+  row("in all", std::setw(12), "", microseconds(prediction.nanoseconds()));
 }
 
 }  // namespace convoy::info

@@ -100,21 +100,28 @@ Attempt<gpu::Lease> DevicePool::take(gpu::Device& device, uint64_t wanted, uint6
   }
 }
 
-std::shared_ptr<DevicePool::Pad> DevicePool::make_pad(gpu::Device& device) {
-  gpu::Lease memory = take(device, gpu::SignalPad::kBytes, gpu::SignalPad::kBytes).value;
-  auto pad = memory ? gpu::SignalPad::make(device, address_of(memory)) : nullptr;
+std::shared_ptr<DevicePool::Pad> DevicePool::make_pad(gpu::Device& device, uint64_t inbox_bytes) {
+  const uint64_t bytes = gpu::SignalPad::bytes_with(inbox_bytes);
+  gpu::Lease memory = take(device, bytes, bytes).value;
+  auto pad = memory ? gpu::SignalPad::make(device, address_of(memory), inbox_bytes) : nullptr;
   if (!pad) return nullptr;
   return std::shared_ptr<Pad>(new Pad{device, std::move(memory), std::move(pad)});
 }
 
 std::shared_ptr<DevicePool::Pad> DevicePool::borrow_pad(gpu::Device& device) {
   const std::lock_guard lock(lending_);
+  // The rest of the memory is for scratch, without which a call would go through the host.
+  const int64_t most = cap_ < 4 * kMiB ? 0 : std::clamp<int64_t>(cap_ / (32 * kMiB), 1, 8);
+  int64_t few = 0;
+  pads_.remove_if(
+      [&](const auto& pad) { return !pad->is_kept && ++few > most && !pad->is_borrowed; });
   for (const std::shared_ptr<Pad>& pad : pads_) {
     if (&pad->device == &device && !pad->is_borrowed.exchange(true)) return pad;
   }
-  // The rest of the memory is for scratch, without which a call would go through the host.
-  const uint64_t most = cap_ < 4 * kMiB ? 0 : std::clamp<uint64_t>(cap_ / (32 * kMiB), 1, 8);
-  std::shared_ptr<Pad> made = pads_.size() < most ? make_pad(device) : nullptr;
+  if (few >= most) return nullptr;
+  std::shared_ptr<Pad> made =
+      cap_ >= 256 * kMiB ? make_pad(device, gpu::SignalPad::kLargeInbox) : nullptr;
+  if (!made) made = make_pad(device, gpu::SignalPad::kSmallInbox);
   if (made) pads_.push_back(made);
   return made;
 }

@@ -6,6 +6,7 @@
 #include "gpu/launch/signal_pad.h"
 #include "gpu/memory/slab_pool.h"
 #include "transport/device/export.h"
+#include "transport/host/budget.h"
 #include "transport/network/network.h"
 
 namespace convoy::transport {
@@ -64,7 +65,8 @@ class DevicePool {
     gpu::Device& device;
     gpu::Lease memory;
     std::unique_ptr<gpu::SignalPad> pad;
-    std::atomic<bool> is_borrowed = true;  // its borrower clears this
+    std::atomic<bool> is_borrowed = true;  // its borrower clears these two
+    std::atomic<bool> is_kept = false;     // by a persistent request, and so not one of the few
   };
 
   DevicePool(int owner, int processes_on_node, uint64_t cap);
@@ -76,7 +78,9 @@ class DevicePool {
   uint64_t bytes_left() { return slabs_.bytes_left(); }
   // For one call. A few are kept, since a new one must be cleared. Both give null if there is none.
   std::shared_ptr<Pad> borrow_pad(gpu::Device& device);
-  std::shared_ptr<Pad> make_pad(gpu::Device& device);
+  std::shared_ptr<Pad> make_pad(gpu::Device& device, uint64_t inbox_bytes);
+  // For the scratch and pads that persistent requests keep between their starts.
+  Budget& keeping() { return keeping_; }
   void forget_dead_slabs();
 
   void deregister();
@@ -90,6 +94,7 @@ class DevicePool {
   uint64_t cap_;
   uint64_t header_bytes_;
   gpu::SlabPool slabs_;
+  Budget keeping_{cap_ / 4};
   std::atomic<uint32_t> serials_ = 0;
   std::atomic<uint32_t> resets_ = 0;
   std::mutex lending_;

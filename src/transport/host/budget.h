@@ -5,8 +5,8 @@
 
 namespace convoy::transport {
 
-// Keeps the shared scratch of all communicators under one cap. Each starts with the least that
-// works, and grows when its calls need more.
+// Keeps some memory of all communicators under one cap. Of shared scratch, each starts with the
+// least that works, and grows when its calls need more.
 class Budget {
  public:
   explicit Budget(uint64_t cap) : cap_(cap), left_(cap) {}

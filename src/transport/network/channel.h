@@ -36,6 +36,11 @@ class Channel {
   // After those of the lanes.
   static constexpr int kVoteTopic = 8;
 
+  // For queued calls. Their tags lie above those of links, and only UCX has such.
+  static constexpr int queue_topic(unsigned number) {
+    return (3 << 29) + static_cast<int>(number) * 16 * (Port::kMax + 1);
+  }
+
   struct Address {
     int world_rank;
     int port;

@@ -131,6 +131,10 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
       case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED:
         *value = machine().profile.has_mode("dmabuf") ? 1 : 0;
         break;
+      case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING:
+        *value =
+            machine().profile.architecture >= 80 ? CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER : 0;
+        break;
       default:
         violation("device attribute " + std::to_string(attribute) + " is not emulated");
     }

@@ -1,7 +1,4 @@
 // Streams, events, copies, modules and launches.
-#include <future>
-#include <map>
-
 #include "tests/emulator/cuda/face.h"
 #include "tests/emulator/cuda/image.h"
 #include "tests/emulator/memory.h"
@@ -14,12 +11,7 @@ Stream& emulator::stream_of(void* handle) {
   Context& context = *current_context();
   if (handle != CU_STREAM_PER_THREAD)
     return handle == CU_STREAM_LEGACY ? *context.default_stream : created_stream(handle);
-  thread_local std::map<Context*, std::weak_ptr<Stream>> own_streams;
-  std::shared_ptr<Stream> own = own_streams[&context].lock();
-  if (std::count(context.streams.begin(), context.streams.end(), own) == 0)
-    own_streams[&context] = own =
-        context.streams.emplace_back(std::make_shared<Stream>(context, true));
-  return *own;
+  return context.stream_of_thread();
 }
 
 namespace {
@@ -38,11 +30,9 @@ CUresult queue_for_program(CUstream handle, const std::function<void()>& action,
 }  // namespace
 
 CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void*), void* argument) {
-  // On another thread, since no query waits for it.
-  const auto call = std::make_shared<std::future<void>>();
-  return queue_for_program(stream, {}, [=] {
-    if (!call->valid()) *call = std::async(std::launch::async, function, argument);
-    return call->wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  return with_context([&](Context&) {
+    return submit_host_function(stream_of(stream != nullptr ? stream : CU_STREAM_LEGACY), function,
+                                argument);
   });
 }
 

@@ -15,6 +15,7 @@ inline void* as_pointer(CUdeviceptr address) { return reinterpret_cast<void*>(ad
 // Every entry point runs inside one of these two.
 template <class Body>
 CUresult with_driver(const Body& body) {
+  before_any_call();
   const std::lock_guard lock(machine().mutex);
   ++machine().counts.calls;
   return driver().initialised ? static_cast<CUresult>(result_of(body)) : CUDA_ERROR_NOT_INITIALIZED;

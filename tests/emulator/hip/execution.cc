@@ -6,7 +6,13 @@ using namespace emulator::hip;  // NOLINT(google-build-using-namespace)
 
 Stream& emulator::stream_of(void* handle) {
   if (handle == reinterpret_cast<void*>(1)) violation("hipStreamLegacy needs ROCm 6.2");
+  if (handle == hipStreamPerThread) return current_context()->stream_of_thread();
   return handle == nullptr ? *current_context()->default_stream : created_stream(handle);
+}
+
+hipError_t hipLaunchHostFunc(hipStream_t stream, void (*function)(void*), void* argument) {
+  return with_context(
+      [&](Context&) { return submit_host_function(stream_of(stream), function, argument); });
 }
 
 hipError_t hipDeviceGetStreamPriorityRange(int* least, int* greatest) {
@@ -117,7 +123,8 @@ hipError_t hipModuleLaunchKernel(hipFunction_t handle, unsigned grid_x, unsigned
 
 int hipGetStreamDeviceId(hipStream_t stream) {
   const std::lock_guard lock(machine().mutex);
-  return ordinal_of(driver().streams.get(stream)->context.gpu);
+  return ordinal_of(stream == hipStreamPerThread ? current_context()->gpu
+                                                 : driver().streams.get(stream)->context.gpu);
 }
 
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) {

@@ -20,6 +20,7 @@ hipError_t finish(Result result);
 // Every entry point runs inside one of these three.
 template <class Body>
 hipError_t with_runtime(const Body& body) {
+  before_any_call();
   const std::lock_guard lock(machine().mutex);
   const Result started = start_runtime();
   return finish(started != kSuccess ? started : result_of(body));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "convoy.h"
+#include "tools/bench/contenders/in_stream.h"
 #include "tools/bench/contenders/through_mpi.h"
 
 #define CONVOY_OWN(function) own("P" #function, function)
@@ -46,7 +47,7 @@ std::vector<Messenger> Messenger::enter_all(const Site& site,
   const auto is_wanted = [&](const char* peer) {
     return std::count(against.begin(), against.end(), peer) > 0;
   };
-  std::vector<Messenger> all = {{"convoy", buffers}};
+  std::vector<Messenger> all = {{"convoy", buffers, site.device}};
   if (is_wanted("mpi") && mpi_takes(site, buffers.memory)) all.push_back({"mpi", buffers});
   if (is_wanted("copy") && on_gpu(buffers.memory)) all.push_back({"copy", buffers});
   return all;
@@ -84,9 +85,43 @@ Call Messenger::ping_pong(const Edges& edges) const {
           2};
 }
 
-Call Messenger::isend(const Edges& edges) const {
+Call Messenger::isend(const Edges& edges) const { return isend_on(duplicate_world(), edges); }
+
+Call Messenger::isend_in_stream(Form form, const Edges& edges) const {
+  if (device_ == nullptr || !on_gpu(buffers_->memory) ||
+      (form == Form::graph && device_->facts().capture_obstacle != nullptr))
+    return {};
+  // In this order, since the stream must outlive the communicator.
+  struct Held {
+    gpu::QueueLease queue;
+    Call step;
+  };
+  const auto held = std::make_shared<Held>(Held{device_->lease_queue(), {}});
+  const Comm comm = new_comm();
+  *comm = duplicate_world_with(
+      {{"convoy_stream", text(held->queue->stream())}, {"convoy_enqueue", "all"}});
+  held->step = isend_on(comm, edges);
+  const auto enqueue = [held] {
+    held->step.start();
+    held->step.finish();
+  };
+  const auto wait = [held] {
+    Waiter waiter;
+    held->queue->drain(waiter);
+  };
+  enqueue();
+  wait();
+  const std::string route = convoy_last_route();
+  if (route.find(": queued") == std::string::npos) return {};
+  Call call = in_stream(form, *held->queue, enqueue, wait);
+  call.route = [route] { return std::string(route); };
+  if (form == Form::queued) call.launches_and_copies = held->step.launches_and_copies;
+  return call;
+}
+
+Call Messenger::isend_on(const Comm& comm, const Edges& edges) const {
   const auto requests = std::make_shared<std::vector<MPI_Request>>(2 * edges.count());
-  return complete({[&edges, requests, from = input(), to = output(), comm = duplicate_world(),
+  return complete({[&edges, requests, from = input(), to = output(), comm,
                     receive = CONVOY_OWN(MPI_Irecv), send = CONVOY_OWN(MPI_Isend)] {
                      make_requests(edges, from, to, *comm, receive, send, requests->data());
                    },

@@ -21,6 +21,9 @@ class Messenger {
   Call ping_pong(const Edges& edges) const;
   Call isend(const Edges& edges) const;
   Call startall(const Edges& edges) const;
+  // As isend(), in a stream. These two are empty unless Convoy can queue them.
+  Call queued(const Edges& edges) const { return isend_in_stream(Form::queued, edges); }
+  Call replayed(const Edges& edges) const { return isend_in_stream(Form::graph, edges); }
   // On a Cartesian ring of all ranks, whose two edges these are.
   Call neighbor_alltoall(const Edges& edges) const;
   Call neighbor_alltoallv(const Edges& edges) const;
@@ -28,7 +31,8 @@ class Messenger {
  private:
   using Comm = std::shared_ptr<MPI_Comm>;
 
-  Messenger(const char* name, Buffers& buffers) : name_(name), buffers_(&buffers) {}
+  Messenger(const char* name, Buffers& buffers, gpu::Device* device = nullptr)
+      : name_(name), buffers_(&buffers), device_(device) {}
 
   template <class Function>
   Function* own(const char* profiling_name, Function* served) const {
@@ -40,11 +44,14 @@ class Messenger {
     return copies() ? buffers_->output.on_host() : buffers_->output.address();
   }
   Comm duplicate_world() const;
+  Call isend_on(const Comm& comm, const Edges& edges) const;
+  Call isend_in_stream(Form form, const Edges& edges) const;
   // Adds the copies or the route, for those who have them.
   Call complete(Call call, const Edges& edges) const;
 
   std::string name_;
   Buffers* buffers_;
+  gpu::Device* device_;  // for Convoy
 };
 
 }  // namespace convoy::bench

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
 
 #include "base/numbers.h"
 #include "base/settings.h"
@@ -19,7 +18,7 @@ class ThroughConvoy : public Contender {
   ThroughConvoy(const std::string& algorithm, gpu::Device* device)
       : Contender(algorithm.empty() ? "convoy" : algorithm), device_(device) {
     if (!algorithm.empty()) hints_["convoy_algorithm"] = algorithm;
-    comm_ = duplicate();
+    comm_ = duplicate_world_with(hints_);
   }
   ~ThroughConvoy() override {
     MPI_Comm_free(&comm_);
@@ -56,21 +55,12 @@ class ThroughConvoy : public Contender {
   }
 
  private:
-  MPI_Comm duplicate() const {
-    MPI_Info info = MPI_INFO_NULL;
-    MPI_Comm made = MPI_COMM_NULL;
-    MPI_Info_create(&info);
-    for (const auto& [key, value] : hints_) MPI_Info_set(info, key.c_str(), value.c_str());
-    MPI_Comm_dup_with_info(MPI_COMM_WORLD, info, &made);
-    MPI_Info_free(&info);
-    return made;
-  }
   MPI_Comm queueing() {
     if (queue_) return queueing_;
     queue_ = device_->lease_queue();
     hints_["convoy_stream"] = text(queue_->stream());
     hints_["convoy_enqueue"] = "true";
-    return queueing_ = duplicate();
+    return queueing_ = duplicate_world_with(hints_);
   }
 
   gpu::Device* device_;
@@ -146,6 +136,16 @@ bool mpi_knows(gpu::Vendor vendor) {
 }
 
 }  // namespace
+
+MPI_Comm duplicate_world_with(const std::map<std::string, std::string>& hints) {
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Comm made = MPI_COMM_NULL;
+  MPI_Info_create(&info);
+  for (const auto& [key, value] : hints) MPI_Info_set(info, key.c_str(), value.c_str());
+  MPI_Comm_dup_with_info(MPI_COMM_WORLD, info, &made);
+  MPI_Info_free(&info);
+  return made;
+}
 
 std::unique_ptr<Contender> make_convoy(const Site& site, Memory memory,
                                        const std::string& algorithm) {

@@ -1,9 +1,14 @@
 // The contenders that make MPI calls.
 #pragma once
 
+#include <map>
+
 #include "tools/bench/contenders/contender.h"
 
 namespace convoy::bench {
+
+// Collective.
+MPI_Comm duplicate_world_with(const std::map<std::string, std::string>& hints);
 
 // Convoy, on a communicator of its own that is armed for this memory. An `algorithm` is forced, and
 // is then the contender's name.

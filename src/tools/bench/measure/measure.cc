@@ -92,7 +92,8 @@ class Runner {
       meanwhile.finish();
       const double taken = seconds_since(start) / call_.repeats;
       route_ = call_.route();
-      if (is_counted()) launches_.push_back(static_cast<double>(count_launches() - launches));
+      if (is_counted())
+        launches_.push_back(static_cast<double>(count_launches() - launches) / call_.repeats);
       // A rank that checks at once would compete with one that is still being timed.
       team_.barrier();
       buffers_.output.download(payload_.output_bytes());

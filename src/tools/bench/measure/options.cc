@@ -39,7 +39,8 @@ Instead:
   --messages          time a ping-pong, a halo exchange and a neighbour collective, for each of
                       --sizes and --memory
   --halo              time the halo of a 3-D box with 26 neighbours, by Isend, by Startall and by a
-                      neighbour collective, alone and beside an interior kernel
+                      neighbour collective, alone and beside an interior kernel; and on a GPU,
+                      queued in a stream and replayed from a graph
   --boxes LIST        for --halo: the cells along a box's side, up to 512 (default: 32,128)
   --overhead          time what Convoy adds to small host calls on rank 0
   --help, --version   show this, or the version

@@ -31,12 +31,14 @@ class Series {
     progress_.begin(what);
     std::vector<Entrant> entrants;
     entrants.reserve(messengers_.size());
-    for (const Messenger& each : messengers_)
-      entrants.push_back({each.name(), (each.*pattern.prepare)(edges)});
+    for (const Messenger& each : messengers_) {
+      if (Call call = (each.*pattern.prepare)(edges); call.start)
+        entrants.push_back({each.name(), std::move(call)});
+    }
     const std::vector<Result> results =
         measure(site_.team, what, edges, entrants, *buffers_, {options_.rounds}, interior);
     progress_.end();
-    table_.add(results);
+    if (!results.empty()) table_.add(results);
     all_.insert(all_.end(), results.begin(), results.end());
   }
 
@@ -85,18 +87,22 @@ std::vector<Result> time_messages(const Site& site, const Options& options) {
 }
 
 std::vector<Result> time_halos(const Site& site, const Options& options) {
-  constexpr std::array<Pattern, 3> kPatterns = {
+  constexpr std::array<Pattern, 5> kPatterns = {
       {{"halo_isend", Form::nonblocking, &Messenger::isend},
        {"halo_startall", Form::persistent, &Messenger::startall},
-       {"halo_neighbor", Form::blocking, &Messenger::neighbor_alltoallv}}};
+       {"halo_neighbor", Form::blocking, &Messenger::neighbor_alltoallv},
+       {"halo_queued", Form::queued, &Messenger::queued},
+       {"halo_graph", Form::graph, &Messenger::replayed}}};
+  constexpr size_t kBesideInterior = 3;  // the others repeat their step
   const auto edges_of = [&](int box) {
     return Edges::of_box(box, site.team.rank(), site.team.ranks());
   };
-  Series series(site, options, 2 * kPatterns.size() * options.boxes.size());
+  Series series(site, options, (kPatterns.size() + kBesideInterior) * options.boxes.size());
   for (const Memory memory : options.memories) {
     series.use(memory, edges_of(options.boxes.back()).input_bytes());
     for (const bool has_interior : {false, true}) {
       for (const Pattern& pattern : kPatterns) {
+        if (has_interior && is_in_stream(pattern.form)) continue;
         for (const int box : options.boxes) {
           const Edges edges = edges_of(box);
           std::optional<Interior> interior;
