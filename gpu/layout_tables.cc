@@ -53,6 +53,13 @@ LayoutTables::~LayoutTables() = default;
 
 void LayoutTables::clear() {
   const std::lock_guard lock(mutex_);
+  // No kernel has waited for the table of a call that went to the CPU after all.
+  try {
+    Waiter waiter;
+    for (const auto& entry : copies_)
+      waiter.wait_until([&] { return !device_.alive() || entry.second->has_arrived(); });
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a GPU that has faulted copies no more
+  }
   copies_.clear();
   memory_.drop([](Slab&) { return true; });
 }

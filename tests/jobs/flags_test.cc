@@ -103,17 +103,20 @@ TEST(Flags, AreLeftByAllIfTheirTrialFails) {
 
 TEST(Flags, NeedEveryFence) {
   NEEDS_EMULATOR();
-  const auto run_without = [](const std::string& fence) {
+  const auto run_without = [](const std::string& fence, bool is_acquire) {
     Job job = with_short_rounds(2).set("CONVOY_TIMEOUT=1").set("TEST_CALLS=100");
     const std::string file = fence.substr(0, fence.find('.'));
     const bool is_for_messages = file == "matcher" || file == "copier" || file == "message_block";
     if (is_for_messages) job = Job(2).set("CONVOY_TIMEOUT=1");
+    // A stale load needs a message that passes through its buffer more than once.
+    const char* messages =
+        file == "copier" && is_acquire ? "Queued.MessagesHaveAnySize" : "RandomQueues.*";
     return job.set("EMULATOR_WITHOUT=" + fence)
-        .run_tests(is_for_messages      ? "RandomQueues.*:Queued.MessagesHaveAnySize"
+        .run_tests(is_for_messages      ? messages
                    : file == "enqueued" ? "HeldStream.LeavesNothing*"
                                         : "Flags.Carry*");
   };
-  ASSERT_EQ(run_without("nothing").status, 0);
+  ASSERT_EQ(run_without("nothing", false).status, 0);
   const std::regex fence(R"(Gpu::(barrier|acquire|release)\()");
   int fences = 0;
   for (const auto& file : std::filesystem::directory_iterator(source("gpu/kernels"))) {
@@ -125,7 +128,7 @@ TEST(Flags, NeedEveryFence) {
       // Some barriers guard the addresses and indices in shared memory, which starts as 0xcd.
       const char* wild_access =
           line.find("barrier") == std::string::npos ? "" : "|access at 0xcdcd|Segmentation fault";
-      EXPECT_THAT(run_without(site).output,
+      EXPECT_THAT(run_without(site, line.find("acquire") != std::string::npos).output,
                   ContainsRegex(text("gave wrong bytes|element [0-9]+ of [0-9]+ is", wild_access)))
           << site << line;
       ++fences;

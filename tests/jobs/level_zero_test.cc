@@ -132,7 +132,7 @@ TEST_F(LevelZero, SharesAJobWithOtherVendors) {
     GTEST_SKIP() << "cannot make nodes";
   Job mixed = job(5)
                   .on_nodes("00112")
-                  .set("TEST_LINK=gpu")
+                  .set("TEST_LINK=gpu: host-driven on this kind of GPU")
                   .set_on(2, "TEST_VENDOR=cuda")
                   .set_on(3, "TEST_VENDOR=cuda");
   if (CONVOY_HAVE_HIP_HEADER) mixed.set_on(4, "TEST_VENDOR=rocm");
