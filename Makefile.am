@@ -11,9 +11,10 @@ include_HEADERS = include/convoy.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = packaging/convoy.pc packaging/convoy-aware.pc
 awaredir = $(includedir)/convoy-aware
+aware_HEADERS = include/convoy-aware/mpi.h
 nodist_aware_HEADERS = include/convoy-aware/mpi-ext.h
 EXTRA_DIST = README README.md autogen.sh docs examples/cg_kernels.cu examples/enqueue.py \
-	examples/reduce.py scripts src/mpi/entry/core.map \
+	examples/reduce.py pyproject.toml python scripts src/mpi/entry/core.map \
 	src/base/reasons.def src/base/settings.def src/component/glue.h
 CLEANFILES =
 dist_man_MANS =
@@ -32,6 +33,13 @@ lib_libconvoy_la_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti
 lib_libconvoy_la_LIBADD = -ldl -lpthread
 lib_libconvoy_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) $(CFLAGS) $(LDFLAGS) \
 	-version-info 0 -no-undefined -o $@
+
+anchordir = $(libdir)
+anchor_DATA = lib/convoy-anchor.o
+EXTRA_DIST += src/shim/anchor.c
+CLEANFILES += $(anchor_DATA)
+lib/convoy-anchor.o: src/shim/anchor.c
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) -fPIC -c $< -o $@
 
 # Everything that knows nothing of MPI.
 
@@ -353,7 +361,7 @@ component_moduledir = $(datadir)/modulefiles/convoy-component
 component_module_DATA = modules/convoy-component/$(PACKAGE_VERSION)
 endif
 
-# Environment modules, the CMake package, and man pages.
+# Environment modules, the CMake package, the compiler wrappers, and man pages.
 
 moduledir = $(datadir)/modulefiles/convoy
 module_DATA = modules/convoy/$(PACKAGE_VERSION)
@@ -370,7 +378,17 @@ modules/%/$(PACKAGE_VERSION): packaging/%.in Makefile
 packaging/%.cmake: packaging/%.cmake.in Makefile
 	$(fill_in)
 
-dist_man_MANS += man/convoy-info.1 man/convoy-run.1 man/convoy.3
+bin_SCRIPTS = bin/convoy-mpicc bin/convoy-mpicxx bin/convoy-mpifort
+EXTRA_DIST += packaging/convoy-wrapper.in
+CLEANFILES += $(bin_SCRIPTS)
+from_bindir = $$(realpath -ms --relative-to='$(bindir)' '$(1)')
+$(bin_SCRIPTS): bin/convoy-%: packaging/convoy-wrapper.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@wrapper[@]|$*|g' \
+	  -e "s|@WRAPPER[@]|$$(echo $* | tr a-z A-Z)|g" \
+	  -e "s|@bin_to_include[@]|$(call from_bindir,$(includedir))|" \
+	  -e "s|@bin_to_lib[@]|$(call from_bindir,$(libdir))|" $< >$@ && chmod +x $@
+
+dist_man_MANS += man/convoy-mpicc.1 man/convoy-info.1 man/convoy-run.1 man/convoy.3
 man_MANS = man/convoy.7
 dist_doc_DATA = README.md
 manualdir = $(docdir)/docs
@@ -397,7 +415,8 @@ bin_convoy_info_SOURCES = \
 	src/tools/info/picture.cc src/tools/info/picture.h
 bin_convoy_info_LDADD = lib/libtools.la lib/libconvoy-kernels.la
 # So that an installation may be moved.
-bin_convoy_info_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../$(notdir $(libdir))'
+tool_ldflags = -Wl,-rpath,'$$ORIGIN/../$(notdir $(libdir))'
+bin_convoy_info_LDFLAGS = $(tool_ldflags)
 
 include src/tools/bench/bench.mk
 

@@ -125,6 +125,18 @@ install_mpi4py() {
   tar -xf "$mpi4py/mpi4py-$version.tar.gz" -C "$mpi4py" --strip-components 1 "mpi4py-$version/test"
 }
 
+# Makes a Python environment with conda-forge's PyTorch, which has no GPU code and so is small.
+torch=$build/pytorch
+install_torch() {
+  [ ! -f "$torch/installed" ] || return 0
+  from_conda_forge "$torch" python=3.12 'pytorch-cpu=2.13' numpy pip
+  # PyTorch's own tests need these.
+  quietly "$torch/bin/pip" install expecttest hypothesis pytest || {
+    rm "$torch/installed"
+    return 1
+  }
+}
+
 # device_tests COMMAND...: the suites that need no setting, for a command that starts 2 ranks.
 device_tests() {
   for suite in Collectives MemoryKinds Ops Forms Requests Messages Pulled RandomMessages Neighbours \

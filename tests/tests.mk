@@ -99,7 +99,7 @@ tests_lib_libnvidia_ml_la_SOURCES = tests/emulator/nvml.cc
 tests_lib_libnvidia_ml_la_LDFLAGS = -version-info 1 -rpath /nowhere
 endif
 
-EXTRA_DIST += tests/programs/bindings.F90 tests/topologies tests/model tests/mpi4py tests/samples \
+EXTRA_DIST += tests/programs/bindings.F90 tests/topologies tests/model tests/mpi4py tests/python tests/samples \
 	tests/projects tests/programs/sycl_on_cpu.cc tests/programs/nvidia-cuda-mps-control
 
 if HAVE_GTEST

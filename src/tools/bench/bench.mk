@@ -39,6 +39,7 @@ bin_PROGRAMS += bin/convoy-bench
 dist_man_MANS += man/convoy-bench.1
 bin_convoy_bench_SOURCES = src/tools/bench/launch/entry.h src/tools/bench/launch/main.cc
 bin_convoy_bench_LDADD = lib/libconvoy.la -ldl
+bin_convoy_bench_LDFLAGS = $(tool_ldflags)
 
 if HAVE_OPENMPI
 lib_LTLIBRARIES += lib/libconvoy-bench-openmpi.la
