@@ -123,6 +123,9 @@ class Collectives(Case):
             dist.gather(put(each[rank]), gathered, 1)
             dist.scatter(own, gathered and gathered[::-1], 1)
             self.same(own, each[size - 1 - rank])
+            single = zeros(sum(counts))
+            dist.group.WORLD.gather_single(single, put(each[rank])).wait()
+            self.same(single, torch.cat(each) * (rank == 0))
 
     def test_one_tensor_may_lie_within_the_other(self):
         whole = zeros(size, LARGE)

@@ -98,8 +98,8 @@ class Collective:
         )
         return _sizes(parts)
 
-    def _require_equal_blocks(self, parts: Sequence[Tensor], own: Tensor) -> None:
-        counts = self._counts(parts, own, is_single=False)
+    def _require_equal_blocks(self, parts: Sequence[Tensor], own: Tensor, is_single: bool) -> None:
+        counts = self._counts(parts, own, is_single)
         _require(len(set(counts)) == 1, "the tensors of the list must have one size")
 
     def allreduce(self, tensor: Tensor, reduction: Reduction) -> None:
@@ -146,18 +146,18 @@ class Collective:
             self._call("Reduce_scatter", whole(source, reduction), total, numbers, reduction.op)
         self._divide_later(own, reduction)
 
-    def gather(self, outputs: Sequence[Tensor], own: Tensor, root: int) -> None:
+    def gather(self, outputs: Sequence[Tensor], own: Tensor, root: int, is_single: bool) -> None:
         source = self._input([own])
         parts = None
         if self.rank == root:
-            self._require_equal_blocks(outputs, own)
+            self._require_equal_blocks(outputs, own, is_single)
             parts = blocks(self._output(outputs, source), own.numel())
         self._call("Gather", whole(source), parts, root)
 
     def scatter(self, own: Tensor, inputs: Sequence[Tensor], root: int) -> None:
         source = parts = None
         if self.rank == root:
-            self._require_equal_blocks(inputs, own)
+            self._require_equal_blocks(inputs, own, is_single=False)
             source = self._input(inputs)
             parts = blocks(source, own.numel())
         self._call("Scatter", parts, whole(self._output([own], source)), root)

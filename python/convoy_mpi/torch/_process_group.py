@@ -234,7 +234,14 @@ class ProcessGroupConvoy(dist.ProcessGroup):
             _only(inputs),
             _root(opts),
         )
-        return self._run("gather", lambda c: c.gather(parts, own, root), inputs, parts, opts)
+        return self._run("gather", lambda c: c.gather(parts, own, root, False), inputs, parts, opts)
+
+    def gather_single(self, output: Tensor, input: Tensor, opts: object = None) -> dist.Work:
+        root = _root(opts)
+        parts = [output] if root == self.rank() else []
+        return self._run(
+            "gather", lambda c: c.gather(parts, input, root, True), [input], parts, opts
+        )
 
     @_with_short_form(2, "root")
     def scatter(self, outputs: Tensors, inputs: list[Tensors], opts: object = None) -> dist.Work:
@@ -270,4 +277,5 @@ class ProcessGroupConvoy(dist.ProcessGroup):
     allgather_into_tensor_coalesced = all_gather_single_coalesced
     _reduce_scatter_base = reduce_scatter_single
     reduce_scatter_tensor_coalesced = reduce_scatter_single_coalesced
+    gather_into_tensor = gather_single
     alltoall_base = all_to_all_single
