@@ -86,7 +86,7 @@ TEST_F(Queued, DataMayBeReplaced) {
   expect_queued();
   MPI_Sendrecv(nullptr, 1, MPI_INT, MPI_PROC_NULL, 0, nullptr, 1, MPI_INT, MPI_PROC_NULL,
                MPI_ANY_TAG, comm, &status);
-  EXPECT_EQ(std::pair(status.MPI_SOURCE, ints_in(status)), std::pair(MPI_PROC_NULL, 0));
+  EXPECT_EQ(std::pair(status.MPI_SOURCE, ints_in(status)), std::pair(int{MPI_PROC_NULL}, 0));
   gpu().finish(stream);
   EXPECT_TRUE(both.holds(previous));
 }

@@ -26,9 +26,9 @@ struct Part {
   size_t end = 0;
 };
 
-class Program {
+class RandomProgram {
  public:
-  Program(uint64_t seed, int rank, int ranks)
+  RandomProgram(uint64_t seed, int rank, int ranks)
       : random_(seed), rank_(rank), ranks_(ranks), last_collective_(ranks) {
     constexpr int kOperations = 24;
     for (int now = 0; now < kOperations; ++now)
@@ -187,7 +187,7 @@ TEST_F(RandomQueues, MatchTheirHostRuns) {
   for (int round = 0; round < env_number("TEST_ROUNDS", 12); ++round) {
     const uint64_t seed = 1000 * env_number("TEST_SEED", 1) + round;
     SCOPED_TRACE(text("program ", seed));
-    const Program program(seed, rank, size);
+    const RandomProgram program(seed, rank, size);
     const size_t ints = program.ints() + 1;
     const std::vector junk(ints, -7);
     Buffer<int> data(Memory::device, ints);

@@ -34,10 +34,16 @@ int call_served(Function function, Arguments... arguments) {
   return GenericCall{function, {word_of(arguments)...}}.call(served(function));
 }
 
-// MPIX_Info_set_hex writes the bytes of the handle in the order that they have in memory.
+// MPIX_Info_set_hex writes the bytes of the handle in the order that they have in memory. MPICH 5
+// writes a run of n zeros as [n].
 std::string stream_named_in(MPI_Info info) {
-  const std::string digits = value_in(info, "value").value_or("");
+  std::string digits = value_in(info, "value").value_or("");
   uint64_t swapped = 0;
+  for (size_t zeros = 1; zeros <= sizeof swapped; ++zeros) {
+    const std::string run = text("[", zeros, "]");
+    for (size_t at = digits.find(run); at != std::string::npos; at = digits.find(run))
+      digits.replace(at, run.size(), 2 * zeros, '0');
+  }
   const char* end = digits.data() + digits.size();
   if (digits.size() != 2 * sizeof swapped ||
       std::from_chars(digits.data(), end, swapped, 16).ptr != end)
