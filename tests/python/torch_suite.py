@@ -45,6 +45,8 @@ def load_suite(folder):
     from torch.testing._internal.distributed import distributed_test
 
     distributed_test.BACKEND = Backend("convoy")
+    # For any other, the tests of subgroups want 8 ranks, though another needs exactly 4.
+    os.environ["BACKEND"] = "mpi"
     # Theirs sleeps, and is slower than the tests.
     distributed_test.Barrier.sync = lambda wait_for=None, timeout=None: wait_for or world.Barrier()
 
