@@ -163,6 +163,7 @@ class Collectives(Case):
         group.allreduce(least, op=ReduceOp.MIN).wait()
         group.allgather(gathered, spread).wait()
         group.broadcast(spread, 1).wait()
+        group.barrier(timeout=timedelta(seconds=30)).wait()
         each = [values(r) for r in ranks]
         self.same([least, spread, *gathered], [reduce(torch.minimum, each), each[1], *each])
 
@@ -198,6 +199,8 @@ class Collectives(Case):
             dist.group.WORLD.all_gather_single(zeros(size + 1), zeros(1))
         with self.assertRaisesRegex(ValueError, "do not divide 7 rows"):
             dist.all_to_all_single(zeros(7), zeros(7), [1] * size, [1] * size)
+        with self.assertRaisesRegex(TypeError, "takes the options of its collective"):
+            dist.group.WORLD.allreduce_coalesced([zeros(1)], ReduceOp.MAX)
         with self.assertRaisesRegex(TypeError, "only dense"):
             dist.all_reduce(torch.eye(2).to_sparse())
         self.test_subgroups()

@@ -42,8 +42,8 @@ def _with_short_form(operands: int, *options: str) -> Callable[[Method], Method]
                 return method(self, *lists, *rest, **named)
             values = dict(zip((*options, "timeout"), rest, strict=False)) | named
             names = {"op": "reduceOp", "root": "rootRank", "timeout": "timeout"}
-            opts = SimpleNamespace(**{names[x]: y for x, y in values.items() if y is not None})
-            return method(self, *lists, opts)
+            chosen = {names[x]: y for x, y in values.items() if y is not None}
+            return method(self, *lists, SimpleNamespace(**{"timeout": timedelta(0)} | chosen))
 
         return either
 
@@ -59,7 +59,11 @@ def _root(opts: object) -> int:
 
 
 def _timeout(opts: object) -> timedelta:
-    return getattr(opts, "timeout", timedelta(0))
+    """Every collective asks this, so a bare op or root is never taken for the defaults."""
+    timeout = timedelta(0) if opts is None else getattr(opts, "timeout", None)
+    if not isinstance(timeout, timedelta):
+        raise TypeError(f"this method takes the options of its collective, and not {opts!r}")
+    return timeout
 
 
 class _Works(dist.Work):
@@ -145,6 +149,7 @@ class ProcessGroupConvoy(dist.ProcessGroup):
         with torch.inference_mode():
             return self._noted(self._group.collective(name, fill, inputs, outputs, timeout))
 
+    @_with_short_form(0)
     def barrier(self, opts: object = None) -> dist.Work:
         return self._noted(self._group.barrier(_timeout(opts)))
 
@@ -229,11 +234,7 @@ class ProcessGroupConvoy(dist.ProcessGroup):
 
     @_with_short_form(2, "root")
     def gather(self, outputs: list[Tensors], inputs: Tensors, opts: object = None) -> dist.Work:
-        parts, own, root = (
-            outputs[0] if outputs else [],
-            _only(inputs),
-            _root(opts),
-        )
+        parts, own, root = outputs[0] if outputs else [], _only(inputs), _root(opts)
         return self._run("gather", lambda c: c.gather(parts, own, root, False), inputs, parts, opts)
 
     def gather_single(self, output: Tensor, input: Tensor, opts: object = None) -> dist.Work:
